@@ -1,0 +1,1 @@
+//! The swell compiler as a library.

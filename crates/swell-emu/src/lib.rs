@@ -1,0 +1,3 @@
+//! The GPU emulator and the IR interpreter.
+//!
+//! Internal to swell: this API may change in any release.

@@ -1,0 +1,3 @@
+//! Types, constants, function bodies and modules, with their verifier and printer.
+//!
+//! Internal to swell: this API may change in any release.

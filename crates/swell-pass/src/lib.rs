@@ -1,0 +1,3 @@
+//! Passes, pipelines and their instrumentation.
+//!
+//! Internal to swell: this API may change in any release.
