@@ -1,3 +1,20 @@
 //! AMD GPU targets, their opcode table, and its encoder, decoder and assembly text.
 //!
 //! Internal to swell: this API may change in any release.
+
+mod chips;
+mod constant;
+mod instruction;
+mod modifiers;
+mod opcode;
+mod register;
+mod target;
+mod wait;
+
+pub use chips::{Feature, Generation, Isa};
+pub use instruction::{Instruction, Operand, Packet};
+pub use modifiers::{Cache, Dpp, DppControl, Modifiers, Omod, Sdwa};
+pub use opcode::{Flags, Format, Implicit, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Unit};
+pub use register::Reg;
+pub use target::{Setting, Target, TargetError};
+pub use wait::Waits;

@@ -1,0 +1,286 @@
+//! The opcodes of every generation, and what each reads, writes and does.
+//!
+//! The rows come from `opcodes/*.txt`. Operands are in gfx11's assembly order:
+//!
+//! | format | results | sources |
+//! |---|---|---|
+//! | `Valu` | vdst, then any carry-out; a compare's lane mask | src0, src1, src2 (a carry-in or selector too) |
+//! | `Sopk`, `Sopp` | sdst | the register, if it is read; the constant is `Modifiers::imm` |
+//! | `Smem` | sdata | sbase, soffset or `Off` |
+//! | `Ds` | vdst | addr, data0, data1 |
+//! | `Flat` | vdst | vaddr, data |
+//! | `Global` | vdst | vaddr (one dword if there is an saddr, else two), data, saddr or `Off` |
+//! | `Scratch` | vdst | vaddr or `Off`, data, saddr or `Off` |
+//! | `Mubuf` | vdata | vdata, vaddr or `Off`, srsrc, soffset |
+//!
+//! A flat or buffer atomic returns the old value exactly if it has a result. A tied source that
+//! assembly does not show (`v_fmac_f32`, `v_writelane_b32`, d16 loads) comes last.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::OnceLock;
+
+use bitflags::bitflags;
+
+use crate::{Isa, Target};
+
+include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
+
+impl Opcode {
+    pub fn all() -> &'static [Opcode] {
+        &ALL
+    }
+
+    #[inline]
+    pub fn info(self) -> &'static OpcodeInfo {
+        &INFO[self as usize]
+    }
+
+    /// The lower-case name of the variant.
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// How `isa`'s assembly spells this opcode.
+    pub fn mnemonic(self, isa: Isa) -> &'static str {
+        let spelling = self.info().spellings.iter().find(|(isas, _)| isas >> isa as u16 & 1 != 0);
+        spelling.map_or(self.name(), |&(_, spelling)| spelling)
+    }
+
+    /// The opcode whose own name is `name`, in lower case.
+    pub fn from_name(name: &str) -> Option<Opcode> {
+        Self::spelled(name).iter().copied().find(|opcode| opcode.name() == name)
+    }
+
+    /// Every opcode that some generation spells as `mnemonic`.
+    pub fn spelled(mnemonic: &str) -> &'static [Opcode] {
+        static BY_SPELLING: OnceLock<HashMap<&str, Vec<Opcode>>> = OnceLock::new();
+        let by_spelling = BY_SPELLING.get_or_init(|| {
+            let mut map: HashMap<&str, Vec<Opcode>> = HashMap::new();
+            for &opcode in &ALL {
+                let others = opcode.info().spellings.iter().map(|&(_, spelling)| spelling);
+                others.chain([opcode.name()]).for_each(|name| map.entry(name).or_default().push(opcode));
+            }
+            map
+        });
+        by_spelling.get(mnemonic).map_or(&[], Vec::as_slice)
+    }
+
+    /// The value of the encoding's opcode field; for `Format::Valu`, of VOP3's.
+    #[inline]
+    pub fn number(self, isa: Isa) -> Option<u16> {
+        Some(self.info().numbers[isa as usize]).filter(|&number| number != u16::MAX)
+    }
+
+    /// Whether the opcode has any of `flags`.
+    #[inline]
+    pub fn is(self, flags: Flags) -> bool {
+        self.info().flags.intersects(flags)
+    }
+
+    #[inline]
+    pub fn format(self) -> Format {
+        self.info().format
+    }
+
+    #[inline]
+    pub fn unit(self) -> Unit {
+        match self.format() {
+            Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk => Unit::Salu,
+            Format::Sopp => Unit::Control,
+            Format::Smem => Unit::Smem,
+            Format::Valu | Format::Vop3p => Unit::Valu,
+            Format::Ds => Unit::Lds,
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Unit::Vmem,
+        }
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name().to_uppercase())
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Debug)]
+pub struct OpcodeInfo {
+    pub name: &'static str,
+    pub format: Format,
+    pub defs: &'static [OperandInfo],
+    pub sources: &'static [OperandInfo],
+    pub flags: Flags,
+    pub reads: Implicit,
+    pub writes: Implicit,
+    /// The opcode that gives the same result with the first two sources exchanged.
+    pub commuted: Option<Opcode>,
+    numbers: [u16; Isa::COUNT],
+    spellings: &'static [(u16, &'static str)],
+}
+
+impl OpcodeInfo {
+    /// The index of the source that must be in the first result's register.
+    #[inline]
+    pub fn tied_source(&self) -> Option<usize> {
+        self.sources.iter().position(|source| source.tied)
+    }
+}
+
+/// A family of encodings. `Valu` covers VOP1, VOP2, VOPC and VOP3, among which the encoder chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    Sop1,
+    Sop2,
+    Sopc,
+    Sopk,
+    Sopp,
+    Smem,
+    Valu,
+    Vop3p,
+    Ds,
+    Flat,
+    Global,
+    Scratch,
+    Mubuf,
+}
+
+/// The part of the GPU that executes an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    Salu,
+    Control,
+    Smem,
+    Valu,
+    Lds,
+    Vmem,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: u32 {
+        const LOAD = 1;
+        const STORE = 1 << 1;
+        /// Reads and writes memory. Does not imply `LOAD` or `STORE`.
+        const ATOMIC = 1 << 2;
+        /// Has an effect that its operands and the other flags do not describe.
+        const EFFECT = 1 << 3;
+        /// May go to the dword offset in `Modifiers::imm`.
+        const BRANCH = 1 << 4;
+        /// Never falls through.
+        const JUMP = 1 << 5;
+        const CALL = 1 << 6;
+        /// Reads or writes other lanes.
+        const CROSSLANE = 1 << 7;
+        /// Runs on the transcendental unit.
+        const TRANS = 1 << 8;
+        /// Runs on the double-precision unit.
+        const DOUBLE = 1 << 9;
+        /// WMMA or MFMA.
+        const MATRIX = 1 << 10;
+        /// Takes `Modifiers::imm`.
+        const IMM = 1 << 11;
+        /// Has no VOP3 encoding.
+        const SHORT = 1 << 12;
+        /// An LDS access to two addresses, `offset` and `offset1` elements from the base.
+        const PAIR = 1 << 13;
+        /// An LDS compare-and-store. The sources are always address, new value and expected value,
+        /// although generations before gfx11 encode and print the last two the other way round.
+        const CMPSTORE = 1 << 14;
+        /// Also reads its result's register and writes its source's.
+        const EXCHANGE = 1 << 15;
+    }
+}
+
+bitflags! {
+    /// Registers that an opcode uses without naming them.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Implicit: u8 {
+        const SCC = 1;
+        const EXEC = 2;
+        const VCC = 4;
+        const M0 = 8;
+    }
+}
+
+bitflags! {
+    /// What an operand may be in the opcode's most general encoding. The constant bus, and whether
+    /// VOP3 takes a literal, limit this further.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Kinds: u8 {
+        /// Includes the special scalar registers.
+        const SGPR = 1;
+        const VGPR = 2;
+        const AGPR = 4;
+        const INLINE = 8;
+        const LITERAL = 16;
+        const SCALAR = Self::SGPR.bits() | Self::INLINE.bits() | Self::LITERAL.bits();
+        const ANY = Self::SCALAR.bits() | Self::VGPR.bits();
+        const DATA = Self::VGPR.bits() | Self::AGPR.bits();
+        const ACCUMULATOR = Self::DATA.bits() | Self::INLINE.bits();
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OperandInfo {
+    pub kinds: Kinds,
+    pub ty: OperandType,
+    /// Dwords in wave32 and in wave64.
+    widths: [u8; 2],
+    /// A source that may be `Operand::Off`, or a result that may be left out.
+    pub optional: bool,
+    /// A source that is in the first result's register.
+    pub tied: bool,
+}
+
+impl OperandInfo {
+    /// The width of a register operand. An `Address` may be narrower.
+    #[inline]
+    pub fn dwords(&self, target: &Target) -> u8 {
+        self.widths[usize::from(target.is_wave64())]
+    }
+}
+
+/// How an operand's bits are read, which decides what a constant in its place means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandType {
+    B16,
+    F16,
+    BF16,
+    B32,
+    F32,
+    /// 64 bits, to which a literal is zero-extended.
+    B64,
+    /// 64 bits, to which a literal is sign-extended.
+    I64,
+    /// A double, whose high half a literal gives.
+    F64,
+    V2B16,
+    V2F16,
+    V2BF16,
+    V2F32,
+    /// A source of `v_fma_mix*`: f16 if its `op_sel_hi` bit is set, else f32.
+    Mix,
+    /// One bit per lane.
+    Mask,
+    /// A vector address of one or two dwords, by the addressing mode.
+    Address,
+    /// More than two dwords, or a matrix fragment.
+    Tuple,
+}
+
+impl OperandType {
+    pub fn is_16_bit(self) -> bool {
+        matches!(self, Self::B16 | Self::F16 | Self::BF16)
+    }
+
+    /// Whether the operand takes `neg` and `abs`.
+    pub fn is_float(self) -> bool {
+        use OperandType::*;
+        matches!(self, F16 | BF16 | F32 | F64 | V2F16 | V2BF16 | V2F32 | Mix)
+    }
+}
