@@ -1,0 +1,73 @@
+//! Sealing: from a body under edit to an immutable revision with a content hash.
+//!
+//! Equal hashes must mean equal futures. So the sealed body is rebuilt from the layout alone: the
+//! numbers of all entities and the order of uses and predecessors follow from what is hashed.
+
+use std::hash::{Hash, Hasher};
+
+use super::{Block, Body, Origin, Version};
+use crate::{ContentHasher, Hashed, Name, Type};
+
+/// An immutable, canonically numbered body. To edit it, clone the body inside.
+pub type Revision = Hashed<Body>;
+
+/// Where the parts of a revision came from. It is kept apart so that it cannot change the hash.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origins {
+    /// By instruction number.
+    pub insts: Vec<Origin>,
+    /// By block number.
+    pub blocks: Vec<Option<Block>>,
+    /// In order of `first`.
+    pub inlined: Vec<Inlined>,
+}
+
+/// One inlined call: the origins from `first` on are the instructions of the callee's revision.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inlined {
+    pub callee: Name,
+    pub call: Origin,
+    pub first: u32,
+}
+
+impl Body {
+    /// In the revision, every instruction and block is its own origin.
+    pub fn seal(&self) -> (Revision, Origins) {
+        let types: Vec<Type> = self.params.iter().map(|param| param.ty).collect();
+        let mut sealed = Body::new(&types);
+        let operand_count = self.all_insts().map(|inst| self.operands(inst).len()).sum();
+        sealed.operands.reserve_exact(operand_count);
+        sealed.links.reserve_exact(operand_count);
+        sealed.blocks.reserve_exact(self.block_count());
+        sealed.import(self, &self.params().collect::<Vec<_>>(), None);
+        let origins = Origins {
+            insts: sealed.insts.values().map(|data| data.head.origin).collect(),
+            blocks: self.blocks().map(|block| self.block_origin(block)).collect(),
+            inlined: self.inlined.clone(),
+        };
+        sealed.insts.iter_mut().for_each(|(inst, data)| data.head.origin = Origin(inst.as_u32()));
+        sealed.blocks.iter_mut().for_each(|(block, data)| data.origin = block.into());
+        sealed.origin_limit = sealed.inst_limit() as u32;
+        sealed.version = Version::default();
+        (Hashed::with_hash(sealed.sealed_hash(&types), sealed), origins)
+    }
+
+    /// Terminators mark the ends of blocks, and each operation implies its number of blocks.
+    fn sealed_hash(&self, params: &[Type]) -> u128 {
+        let mut hasher = ContentHasher::with_capacity(56 * self.inst_limit() + 32 * self.constants.len());
+        params.hash(&mut hasher);
+        hasher.write_usize(self.inst_limit());
+        for data in self.insts.values() {
+            let head = &data.head;
+            (head.op, head.ty).hash(&mut hasher);
+            let counts = u128::from(data.operand_count) << 64 | u128::from(head.flags.bits()) << 96;
+            hasher.write_u128(u128::from(head.site) | u128::from(head.attachments) << 32 | counts);
+        }
+        self.operands.hash(&mut hasher);
+        self.block_operands.hash(&mut hasher);
+        self.constants.as_slice().hash(&mut hasher);
+        self.sites.as_slice().hash(&mut hasher);
+        self.attachments.as_slice().hash(&mut hasher);
+        hasher.finish_wide()
+    }
+}

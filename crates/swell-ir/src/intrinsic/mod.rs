@@ -1,0 +1,71 @@
+//! The intrinsics that swell knows, and what passes need to know of each.
+
+mod table;
+
+pub use self::table::Intrinsic;
+use crate::MemoryEffects;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Traits: u16 {
+        const SPECULATABLE = 1;
+        const CONVERGENT = 1 << 1;
+        /// The result may differ between lanes whatever the operands are.
+        const DIVERGENT = 1 << 2;
+        /// The result is the same in all lanes whatever the operands are.
+        const UNIFORM = 1 << 3;
+        /// The first two operands may be swapped.
+        const COMMUTATIVE = 1 << 4;
+        /// On vectors it works on each element apart.
+        const ELEMENTWISE = 1 << 5;
+        const MAY_NOT_RETURN = 1 << 6;
+        /// The top bit of the last operand makes it volatile.
+        const VOLATILE_FLAG = 1 << 7;
+        /// It tells the optimizer something and generates no code.
+        const MARKER = 1 << 8;
+    }
+}
+
+struct Row {
+    intrinsic: Intrinsic,
+    name: &'static str,
+    signature: &'static str,
+    traits: Traits,
+    memory: MemoryEffects,
+}
+
+impl Intrinsic {
+    #[inline]
+    fn row(self) -> &'static Row {
+        &table::ROWS[self as usize]
+    }
+
+    pub fn all() -> impl Iterator<Item = Intrinsic> {
+        table::ROWS.iter().map(|row| row.intrinsic)
+    }
+
+    /// Without `llvm.` and type suffixes.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// The result's type and then the parameters', separated by spaces.
+    ///
+    /// `I`, `F`, `P` and `A` each bring in an overloaded type, which adds a suffix to the name: integers,
+    /// floats, pointers, or anything, with their vectors. `=0` is the first overloaded type again, `e0` its
+    /// element, and `b0` an `i1` of its shape. `{a,b}` is a struct and `md` metadata. Other types are
+    /// spelled as in suffixes. `#` marks a parameter that must be a constant.
+    pub fn signature(self) -> &'static str {
+        self.row().signature
+    }
+
+    #[inline]
+    pub fn is(self, traits: Traits) -> bool {
+        self.row().traits.contains(traits)
+    }
+
+    #[inline]
+    pub fn memory(self) -> MemoryEffects {
+        self.row().memory
+    }
+}

@@ -1,0 +1,366 @@
+//! One row for each intrinsic. Rows are grouped by their traits and their effects on memory.
+
+use super::{Row, Traits};
+use crate::MemoryEffects;
+
+macro_rules! intrinsics {
+    ($([$($traits:ident)*] [$($memory:ident)*] { $($rows:tt)* })*) => {
+        intrinsics!(@rows $(
+            (Traits::empty()$(.union(Traits::$traits))*, MemoryEffects::empty()$(.union(MemoryEffects::$memory))*)
+            { $($rows)* }
+        )*);
+    };
+    (@rows $(($traits:expr, $memory:expr) { $($variant:ident $name:literal $signature:literal)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u16)]
+        pub enum Intrinsic { $($($variant,)*)* }
+
+        pub(super) static ROWS: &[Row] = &[$($(
+            Row { intrinsic: Intrinsic::$variant, name: $name, signature: $signature, traits: $traits, memory: $memory },
+        )*)*];
+    };
+}
+
+intrinsics! {
+    // Arithmetic.
+    [SPECULATABLE ELEMENTWISE] [] {
+        Fabs "fabs" "F =0"
+        Sqrt "sqrt" "F =0"
+        Floor "floor" "F =0"
+        Ceil "ceil" "F =0"
+        Trunc "trunc" "F =0"
+        Rint "rint" "F =0"
+        Nearbyint "nearbyint" "F =0"
+        Round "round" "F =0"
+        Roundeven "roundeven" "F =0"
+        Canonicalize "canonicalize" "F =0"
+        Exp "exp" "F =0"
+        Exp2 "exp2" "F =0"
+        Exp10 "exp10" "F =0"
+        Log "log" "F =0"
+        Log2 "log2" "F =0"
+        Log10 "log10" "F =0"
+        Sin "sin" "F =0"
+        Cos "cos" "F =0"
+        ArithmeticFence "arithmetic.fence" "F =0"
+        Copysign "copysign" "F =0 =0"
+        Pow "pow" "F =0 =0"
+        Powi "powi" "F =0 I"
+        Ldexp "ldexp" "F =0 I"
+        Frexp "frexp" "{F,I} =0"
+        IsFpclass "is.fpclass" "b0 F #i32"
+        Lround "lround" "I F"
+        Llround "llround" "I F"
+        Lrint "lrint" "I F"
+        Llrint "llrint" "I F"
+        FptosiSat "fptosi.sat" "I F"
+        FptouiSat "fptoui.sat" "I F"
+        Abs "abs" "I =0 #i1"
+        Ctlz "ctlz" "I =0 #i1"
+        Cttz "cttz" "I =0 #i1"
+        Ctpop "ctpop" "I =0"
+        Bswap "bswap" "I =0"
+        Bitreverse "bitreverse" "I =0"
+        Fshl "fshl" "I =0 =0 =0"
+        Fshr "fshr" "I =0 =0 =0"
+        UsubSat "usub.sat" "I =0 =0"
+        SsubSat "ssub.sat" "I =0 =0"
+        UshlSat "ushl.sat" "I =0 =0"
+        SshlSat "sshl.sat" "I =0 =0"
+        UsubWithOverflow "usub.with.overflow" "{I,b0} =0 =0"
+        SsubWithOverflow "ssub.with.overflow" "{I,b0} =0 =0"
+        Ucmp "ucmp" "I I =1"
+        Scmp "scmp" "I I =1"
+        Ptrmask "ptrmask" "P =0 I"
+    }
+    [SPECULATABLE ELEMENTWISE COMMUTATIVE] [] {
+        Fma "fma" "F =0 =0 =0"
+        Fmuladd "fmuladd" "F =0 =0 =0"
+        Minnum "minnum" "F =0 =0"
+        Maxnum "maxnum" "F =0 =0"
+        Minimum "minimum" "F =0 =0"
+        Maximum "maximum" "F =0 =0"
+        Minimumnum "minimumnum" "F =0 =0"
+        Maximumnum "maximumnum" "F =0 =0"
+        Smin "smin" "I =0 =0"
+        Smax "smax" "I =0 =0"
+        Umin "umin" "I =0 =0"
+        Umax "umax" "I =0 =0"
+        UaddSat "uadd.sat" "I =0 =0"
+        SaddSat "sadd.sat" "I =0 =0"
+        UaddWithOverflow "uadd.with.overflow" "{I,b0} =0 =0"
+        SaddWithOverflow "sadd.with.overflow" "{I,b0} =0 =0"
+        UmulWithOverflow "umul.with.overflow" "{I,b0} =0 =0"
+        SmulWithOverflow "smul.with.overflow" "{I,b0} =0 =0"
+    }
+    [SPECULATABLE] [] {
+        ReduceAdd "vector.reduce.add" "e0 I"
+        ReduceMul "vector.reduce.mul" "e0 I"
+        ReduceAnd "vector.reduce.and" "e0 I"
+        ReduceOr "vector.reduce.or" "e0 I"
+        ReduceXor "vector.reduce.xor" "e0 I"
+        ReduceSmax "vector.reduce.smax" "e0 I"
+        ReduceSmin "vector.reduce.smin" "e0 I"
+        ReduceUmax "vector.reduce.umax" "e0 I"
+        ReduceUmin "vector.reduce.umin" "e0 I"
+        ReduceFadd "vector.reduce.fadd" "e0 e0 F"
+        ReduceFmul "vector.reduce.fmul" "e0 e0 F"
+        ReduceFmax "vector.reduce.fmax" "e0 F"
+        ReduceFmin "vector.reduce.fmin" "e0 F"
+        ReduceFmaximum "vector.reduce.fmaximum" "e0 F"
+        ReduceFminimum "vector.reduce.fminimum" "e0 F"
+    }
+
+    // Memory.
+    [VOLATILE_FLAG] [ARGS] {
+        Memcpy "memcpy" "void P P I #i1"
+        MemcpyInline "memcpy.inline" "void P P I #i1"
+        Memmove "memmove" "void P P I #i1"
+    }
+    [VOLATILE_FLAG] [WRITE_ARGS] {
+        Memset "memset" "void P i8 I #i1"
+        MemsetInline "memset.inline" "void P i8 I #i1"
+    }
+    [] [HIDDEN] {
+        Stacksave "stacksave" "P"
+        Readcyclecounter "readcyclecounter" "i64"
+        Readsteadycounter "readsteadycounter" "i64"
+        Debugtrap "debugtrap" "void"
+    }
+    [] [ALL] {
+        Stackrestore "stackrestore" "void P"
+    }
+    [CONVERGENT] [READ_HIDDEN] {
+        ReadRegister "read_register" "I md"
+    }
+    [MAY_NOT_RETURN] [WRITE_HIDDEN] {
+        Trap "trap" "void"
+        Ubsantrap "ubsantrap" "void #i8"
+        Endpgm "amdgcn.endpgm" "void"
+    }
+
+    // Hints.
+    [MARKER] [ARGS] {
+        LifetimeStart "lifetime.start" "void P"
+        LifetimeEnd "lifetime.end" "void P"
+        InvariantEnd "invariant.end" "void p0 #i64 P"
+    }
+    [] [ARGS] {
+        InvariantStart "invariant.start" "p0 #i64 P"
+    }
+    [MARKER] [WRITE_HIDDEN] {
+        Assume "assume" "void i1"
+        Sideeffect "sideeffect" "void"
+        NoaliasScopeDecl "experimental.noalias.scope.decl" "void md"
+        Prefetch "prefetch" "void P #i32 #i32 #i32"
+    }
+    [MARKER] [] {
+        Donothing "donothing" "void"
+    }
+    [SPECULATABLE] [] {
+        Expect "expect" "I =0 =0"
+        ExpectWithProbability "expect.with.probability" "I =0 =0 #f64"
+        IsConstant "is.constant" "i1 A"
+        Objectsize "objectsize" "I P #i1 #i1 #i1"
+        LaunderInvariantGroup "launder.invariant.group" "P =0"
+        StripInvariantGroup "strip.invariant.group" "P =0"
+    }
+
+    // What a wave is launched with.
+    [SPECULATABLE DIVERGENT] [] {
+        WorkitemIdX "amdgcn.workitem.id.x" "i32"
+        WorkitemIdY "amdgcn.workitem.id.y" "i32"
+        WorkitemIdZ "amdgcn.workitem.id.z" "i32"
+        MbcntLo "amdgcn.mbcnt.lo" "i32 i32 i32"
+        MbcntHi "amdgcn.mbcnt.hi" "i32 i32 i32"
+    }
+    [SPECULATABLE UNIFORM] [] {
+        WorkgroupIdX "amdgcn.workgroup.id.x" "i32"
+        WorkgroupIdY "amdgcn.workgroup.id.y" "i32"
+        WorkgroupIdZ "amdgcn.workgroup.id.z" "i32"
+        WaveId "amdgcn.wave.id" "i32"
+        Wavefrontsize "amdgcn.wavefrontsize" "i32"
+        Groupstaticsize "amdgcn.groupstaticsize" "i32"
+        LdsKernelId "amdgcn.lds.kernel.id" "i32"
+        DispatchPtr "amdgcn.dispatch.ptr" "p4"
+        QueuePtr "amdgcn.queue.ptr" "p4"
+        ImplicitargPtr "amdgcn.implicitarg.ptr" "p4"
+        KernargSegmentPtr "amdgcn.kernarg.segment.ptr" "p4"
+        DispatchId "amdgcn.dispatch.id" "i64"
+    }
+
+    // AMD arithmetic.
+    [SPECULATABLE] [] {
+        Rcp "amdgcn.rcp" "F =0"
+        Rsq "amdgcn.rsq" "F =0"
+        RsqClamp "amdgcn.rsq.clamp" "F =0"
+        AmdSqrt "amdgcn.sqrt" "F =0"
+        AmdExp2 "amdgcn.exp2" "F =0"
+        AmdLog "amdgcn.log" "F =0"
+        AmdSin "amdgcn.sin" "F =0"
+        AmdCos "amdgcn.cos" "F =0"
+        Fract "amdgcn.fract" "F =0"
+        FrexpMant "amdgcn.frexp.mant" "F =0"
+        FrexpExp "amdgcn.frexp.exp" "I F"
+        Class "amdgcn.class" "i1 F i32"
+        Fmed3 "amdgcn.fmed3" "F =0 =0 =0"
+        TrigPreop "amdgcn.trig.preop" "F =0 i32"
+        DivScale "amdgcn.div.scale" "{F,i1} =0 =0 #i1"
+        DivFmas "amdgcn.div.fmas" "F =0 =0 =0 i1"
+        DivFixup "amdgcn.div.fixup" "F =0 =0 =0"
+        FdivFast "amdgcn.fdiv.fast" "f32 f32 f32"
+        FmulLegacy "amdgcn.fmul.legacy" "f32 f32 f32"
+        FmaLegacy "amdgcn.fma.legacy" "f32 f32 f32 f32"
+        Cubeid "amdgcn.cubeid" "f32 f32 f32 f32"
+        Cubema "amdgcn.cubema" "f32 f32 f32 f32"
+        Cubesc "amdgcn.cubesc" "f32 f32 f32 f32"
+        Cubetc "amdgcn.cubetc" "f32 f32 f32 f32"
+        Perm "amdgcn.perm" "i32 i32 i32 i32"
+        Alignbyte "amdgcn.alignbyte" "i32 i32 i32 i32"
+        Lerp "amdgcn.lerp" "i32 i32 i32 i32"
+        SadU8 "amdgcn.sad.u8" "i32 i32 i32 i32"
+        SadHiU8 "amdgcn.sad.hi.u8" "i32 i32 i32 i32"
+        SadU16 "amdgcn.sad.u16" "i32 i32 i32 i32"
+        MsadU8 "amdgcn.msad.u8" "i32 i32 i32 i32"
+        Ubfe "amdgcn.ubfe" "I =0 i32 i32"
+        Sbfe "amdgcn.sbfe" "I =0 i32 i32"
+        Sffbh "amdgcn.sffbh" "I =0"
+        MulU24 "amdgcn.mul.u24" "I i32 i32"
+        MulI24 "amdgcn.mul.i24" "I i32 i32"
+        MulhiU24 "amdgcn.mulhi.u24" "i32 i32 i32"
+        MulhiI24 "amdgcn.mulhi.i24" "i32 i32 i32"
+        CvtPkrtz "amdgcn.cvt.pkrtz" "v2f16 f32 f32"
+        CvtPknormI16 "amdgcn.cvt.pknorm.i16" "v2i16 f32 f32"
+        CvtPknormU16 "amdgcn.cvt.pknorm.u16" "v2i16 f32 f32"
+        CvtPkI16 "amdgcn.cvt.pk.i16" "v2i16 i32 i32"
+        CvtPkU16 "amdgcn.cvt.pk.u16" "v2i16 i32 i32"
+        CvtPkU8F32 "amdgcn.cvt.pk.u8.f32" "i32 f32 i32 i32"
+        Fdot2 "amdgcn.fdot2" "f32 v2f16 v2f16 f32 #i1"
+        Fdot2F16F16 "amdgcn.fdot2.f16.f16" "f16 v2f16 v2f16 f16"
+        Fdot2Bf16Bf16 "amdgcn.fdot2.bf16.bf16" "bf16 v2bf16 v2bf16 bf16"
+        Fdot2F32Bf16 "amdgcn.fdot2.f32.bf16" "f32 v2bf16 v2bf16 f32 #i1"
+        Sdot2 "amdgcn.sdot2" "i32 v2i16 v2i16 i32 #i1"
+        Udot2 "amdgcn.udot2" "i32 v2i16 v2i16 i32 #i1"
+        Sdot4 "amdgcn.sdot4" "i32 i32 i32 i32 #i1"
+        Udot4 "amdgcn.udot4" "i32 i32 i32 i32 #i1"
+        Sdot8 "amdgcn.sdot8" "i32 i32 i32 i32 #i1"
+        Udot8 "amdgcn.udot8" "i32 i32 i32 i32 #i1"
+        Sudot4 "amdgcn.sudot4" "i32 #i1 i32 #i1 i32 i32 #i1"
+        Sudot8 "amdgcn.sudot8" "i32 #i1 i32 #i1 i32 i32 #i1"
+        IsShared "amdgcn.is.shared" "i1 p0"
+        IsPrivate "amdgcn.is.private" "i1 p0"
+        MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P P i16 i64 i32"
+    }
+
+    // Across lanes.
+    [CONVERGENT UNIFORM] [] {
+        Ballot "amdgcn.ballot" "I i1"
+        AmdIcmp "amdgcn.icmp" "I I =1 #i32"
+        AmdFcmp "amdgcn.fcmp" "I F =1 #i32"
+        Readfirstlane "amdgcn.readfirstlane" "A =0"
+        Readlane "amdgcn.readlane" "A =0 i32"
+    }
+    [CONVERGENT DIVERGENT] [] {
+        InverseBallot "amdgcn.inverse.ballot" "i1 I"
+        Writelane "amdgcn.writelane" "A =0 i32 =0"
+        DsBpermute "amdgcn.ds.bpermute" "i32 i32 i32"
+        DsPermute "amdgcn.ds.permute" "i32 i32 i32"
+        DsSwizzle "amdgcn.ds.swizzle" "i32 i32 #i32"
+        Permlane16 "amdgcn.permlane16" "A =0 =0 i32 i32 #i1 #i1"
+        Permlanex16 "amdgcn.permlanex16" "A =0 =0 i32 i32 #i1 #i1"
+        Permlane64 "amdgcn.permlane64" "A =0"
+        UpdateDpp "amdgcn.update.dpp" "A =0 =0 #i32 #i32 #i32 #i1"
+        MovDpp "amdgcn.mov.dpp" "I =0 #i32 #i32 #i32 #i1"
+        MovDpp8 "amdgcn.mov.dpp8" "A =0 #i32"
+        SetInactive "amdgcn.set.inactive" "A =0 =0"
+        StrictWwm "amdgcn.strict.wwm" "A =0"
+        WmmaF3216x16x16F16 "amdgcn.wmma.f32.16x16x16.f16" "F A =1 =0"
+        WmmaF3216x16x16Bf16 "amdgcn.wmma.f32.16x16x16.bf16" "F A =1 =0"
+        WmmaF1616x16x16F16 "amdgcn.wmma.f16.16x16x16.f16" "A A =1 =0 #i1"
+        WmmaBf1616x16x16Bf16 "amdgcn.wmma.bf16.16x16x16.bf16" "A A =1 =0 #i1"
+        WmmaF1616x16x16F16Tied "amdgcn.wmma.f16.16x16x16.f16.tied" "A A =1 =0 #i1"
+        WmmaBf1616x16x16Bf16Tied "amdgcn.wmma.bf16.16x16x16.bf16.tied" "A A =1 =0 #i1"
+        WmmaI3216x16x16Iu8 "amdgcn.wmma.i32.16x16x16.iu8" "I #i1 I #i1 =1 =0 #i1"
+        WmmaI3216x16x16Iu4 "amdgcn.wmma.i32.16x16x16.iu4" "I #i1 I #i1 =1 =0 #i1"
+        MfmaF3216x16x16f16 "amdgcn.mfma.f32.16x16x16f16" "v4f32 v4f16 v4f16 v4f32 #i32 #i32 #i32"
+        MfmaF3232x32x8f16 "amdgcn.mfma.f32.32x32x8f16" "v16f32 v4f16 v4f16 v16f32 #i32 #i32 #i32"
+    }
+
+    // Buffers.
+    [VOLATILE_FLAG] [READ_ARGS] {
+        RawPtrBufferLoad "amdgcn.raw.ptr.buffer.load" "A p8 i32 i32 #i32"
+        StructPtrBufferLoad "amdgcn.struct.ptr.buffer.load" "A p8 i32 i32 i32 #i32"
+    }
+    [VOLATILE_FLAG] [WRITE_ARGS] {
+        RawPtrBufferStore "amdgcn.raw.ptr.buffer.store" "void A p8 i32 i32 #i32"
+        StructPtrBufferStore "amdgcn.struct.ptr.buffer.store" "void A p8 i32 i32 i32 #i32"
+    }
+    [VOLATILE_FLAG] [READ] {
+        RawBufferLoad "amdgcn.raw.buffer.load" "A v4i32 i32 i32 #i32"
+        StructBufferLoad "amdgcn.struct.buffer.load" "A v4i32 i32 i32 i32 #i32"
+    }
+    [VOLATILE_FLAG] [WRITE] {
+        RawBufferStore "amdgcn.raw.buffer.store" "void A v4i32 i32 i32 #i32"
+        StructBufferStore "amdgcn.struct.buffer.store" "void A v4i32 i32 i32 i32 #i32"
+    }
+    [DIVERGENT VOLATILE_FLAG] [ARGS] {
+        RawPtrBufferAtomicSwap "amdgcn.raw.ptr.buffer.atomic.swap" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicAdd "amdgcn.raw.ptr.buffer.atomic.add" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicSub "amdgcn.raw.ptr.buffer.atomic.sub" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicSmin "amdgcn.raw.ptr.buffer.atomic.smin" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicUmin "amdgcn.raw.ptr.buffer.atomic.umin" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicSmax "amdgcn.raw.ptr.buffer.atomic.smax" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicUmax "amdgcn.raw.ptr.buffer.atomic.umax" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicAnd "amdgcn.raw.ptr.buffer.atomic.and" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicOr "amdgcn.raw.ptr.buffer.atomic.or" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicXor "amdgcn.raw.ptr.buffer.atomic.xor" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicInc "amdgcn.raw.ptr.buffer.atomic.inc" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicDec "amdgcn.raw.ptr.buffer.atomic.dec" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicFadd "amdgcn.raw.ptr.buffer.atomic.fadd" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicFmin "amdgcn.raw.ptr.buffer.atomic.fmin" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicFmax "amdgcn.raw.ptr.buffer.atomic.fmax" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicCmpswap "amdgcn.raw.ptr.buffer.atomic.cmpswap" "I =0 =0 p8 i32 i32 #i32"
+    }
+
+    // Control of the wave.
+    [CONVERGENT] [ALL] {
+        SBarrier "amdgcn.s.barrier" "void"
+        WaveBarrier "amdgcn.wave.barrier" "void"
+        SBarrierSignal "amdgcn.s.barrier.signal" "void #i32"
+        SBarrierWait "amdgcn.s.barrier.wait" "void #i16"
+        SWaitcnt "amdgcn.s.waitcnt" "void #i32"
+        SSendmsg "amdgcn.s.sendmsg" "void #i32 i32"
+        SSendmsghalt "amdgcn.s.sendmsghalt" "void #i32 i32"
+        SchedBarrier "amdgcn.sched.barrier" "void #i32"
+        SchedGroupBarrier "amdgcn.sched.group.barrier" "void #i32 #i32 #i32"
+        IglpOpt "amdgcn.iglp.opt" "void #i32"
+        DsGwsInit "amdgcn.ds.gws.init" "void i32 i32"
+        DsGwsBarrier "amdgcn.ds.gws.barrier" "void i32 i32"
+    }
+    [] [HIDDEN] {
+        SSleep "amdgcn.s.sleep" "void #i32"
+        SSetprio "amdgcn.s.setprio" "void #i16"
+        SNop "amdgcn.s.nop" "void #i16"
+        SSethalt "amdgcn.s.sethalt" "void #i32"
+        SSetreg "amdgcn.s.setreg" "void #i32 i32"
+    }
+    [UNIFORM] [HIDDEN] {
+        SGetreg "amdgcn.s.getreg" "i32 #i32"
+        SGetpc "amdgcn.s.getpc" "i64"
+        SMemtime "amdgcn.s.memtime" "i64"
+        SMemrealtime "amdgcn.s.memrealtime" "i64"
+        SSendmsgRtn "amdgcn.s.sendmsg.rtn" "I #i32"
+    }
+
+    // Marks of structured control flow.
+    [CONVERGENT] [HIDDEN] {
+        AmdIf "amdgcn.if" "{i1,I} i1"
+        AmdElse "amdgcn.else" "{i1,I} I"
+        AmdLoop "amdgcn.loop" "i1 I"
+        EndCf "amdgcn.end.cf" "void I"
+        AmdUnreachable "amdgcn.unreachable" "void"
+    }
+    [CONVERGENT UNIFORM] [] {
+        IfBreak "amdgcn.if.break" "I i1 =0"
+    }
+}
