@@ -1,3 +1,5 @@
 //! Machine IR and its passes, from IR to encoded bytes.
 //!
 //! Internal to swell: this API may change in any release.
+
+pub mod mir;

@@ -1,0 +1,86 @@
+//! What an instruction does beyond its operands, and what it demands of their registers.
+
+use swell_isa::{Flags, Implicit, Isa, Opcode, OperandType, Reg, Setting, Target, Unit};
+
+use super::{Access, Inst, Op, Operand};
+
+impl Inst {
+    /// Whether this is a target instruction with any of `flags`.
+    pub fn is(&self, flags: Flags) -> bool {
+        self.opcode().is_some_and(|opcode| opcode.is(flags))
+    }
+
+    pub fn unit(&self) -> Option<Unit> {
+        self.opcode().map(Opcode::unit)
+    }
+
+    pub fn reads_scc(&self) -> bool {
+        self.opcode().is_some_and(|opcode| opcode.info().reads.contains(Implicit::SCC))
+    }
+
+    pub fn writes_scc(&self) -> bool {
+        match self.op {
+            Op::Target(opcode) => opcode.info().writes.contains(Implicit::SCC),
+            Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::EndCf => true,
+            Op::Call | Op::DynamicAlloca | Op::SymbolAddress => true,
+            _ => false,
+        }
+    }
+
+    /// Whether this must run even if nothing reads its virtual registers or SCC.
+    pub fn has_effect(&self) -> bool {
+        let writes_physical =
+            || self.defs().iter().any(|def| matches!(def, Operand::Reg(reg, _) if *reg != Reg::NULL));
+        match self.op {
+            Op::Target(opcode) => {
+                opcode.is(Flags::STORE
+                    | Flags::ATOMIC
+                    | Flags::EFFECT
+                    | Flags::BRANCH
+                    | Flags::JUMP
+                    | Flags::CALL)
+                    || opcode.unit() == Unit::Control
+                    || opcode.info().writes.intersects(Implicit::EXEC | Implicit::M0)
+                    || self.memory.access == Access::Ordered
+                    || writes_physical()
+            }
+            Op::Copy => writes_physical(),
+            Op::Phi | Op::RegSequence | Op::ImplicitDef | Op::IfBreak | Op::SymbolAddress => false,
+            _ => true,
+        }
+    }
+
+    /// The index of the source that must be in the first result's registers.
+    pub fn tied_source(&self) -> Option<usize> {
+        let info = self.opcode()?.info();
+        let index = match info.tied_source() {
+            Some(index) => index,
+            None if self.modifiers.dpp.is_some() => info.sources.len(),
+            // An accumulator may not overlap the result partly, and is best updated in place.
+            None if info.flags.contains(Flags::MATRIX) => 2,
+            None => return None,
+        };
+        let is_register = matches!(self.sources().get(index)?, Operand::Virtual(_) | Operand::Reg(..));
+        (is_register && !self.defs().is_empty()).then_some(index)
+    }
+
+    /// Whether result `index` is written before all sources but a tied one are read.
+    pub fn clobbers_early(&self, index: usize, target: &Target) -> bool {
+        let Some(opcode) = self.opcode() else { return false };
+        match opcode {
+            // gfx11 can forward a half-written result to the instruction's own sources.
+            Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 if index == 0 => target.isa() == Isa::Gfx1100,
+            Opcode::V_QSAD_PK_U16_U8 | Opcode::V_MQSAD_PK_U16_U8 | Opcode::V_MQSAD_U32_U8 => true,
+            _ if opcode.is(Flags::MATRIX) => true,
+            // A load that is replayed after a page fault reads its address again.
+            _ if opcode.unit() == Unit::Smem => matches!(target.xnack(), Setting::Any | Setting::On),
+            // RDNA runs 64 lanes in two passes, and the first writes its half of the mask.
+            _ if target.is_wave64() && target.isa() >= Isa::Gfx1010 && opcode.unit() == Unit::Valu => {
+                let info = opcode.info();
+                info.defs.get(index).is_some_and(|def| def.ty == OperandType::Mask)
+                    && info.sources.iter().all(|source| source.ty != OperandType::Mask)
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! Instructions of machine IR and their operands.
+
+use smallvec::SmallVec;
+use swell_isa::{Modifiers, Opcode, Reg};
+
+use super::{Block, StackObject, Symbol, Text, VReg};
+
+/// What an instruction does. Pseudo-instructions are shown as `defs = sources`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A branch takes its target as [`Operand::Block`]; a conditional one is followed by `S_BRANCH`.
+    /// Extra sources follow the table's: DPP's old value, or a value pinned to an implicitly read `vcc`.
+    Target(Opcode),
+    /// `dst = (value, block)...`, one pair per predecessor. A value is whatever [`Op::Copy`] can read.
+    Phi,
+    /// `dst = source`: a register of any bank (but not vector into scalar), undef, a stack slot's address,
+    /// or an immediate, which is sign-extended or truncated to the width of `dst`.
+    Copy,
+    /// `dst = piece...`, low dwords first. Anything but a register fills one dword.
+    RegSequence,
+    /// `dst =`
+    ImplicitDef,
+    /// `saved = condition, skip target`. Disables the lanes whose condition is false. Followed by an
+    /// `S_BRANCH` to the block that the others run.
+    If,
+    /// `saved = the mask of an If, skip target`, at the end of that `If`'s skip target, whose other
+    /// instructions run for the lanes of both sides. Followed by an `S_BRANCH` to the else side.
+    Else,
+    /// `finished = condition, finished before`: adds the active lanes whose condition holds.
+    IfBreak,
+    /// `= finished, header`. Disables the finished lanes and loops while any is left. Followed by an
+    /// `S_BRANCH` to the exit, which has an `EndCf` of the same mask.
+    Loop,
+    /// `= mask`. Enables those lanes again, from the start of its block.
+    EndCf,
+    /// `pinned... =`, the first instruction of the function: its arguments and return address.
+    Entry,
+    /// `pinned results... = callee's address (two SGPRs), pinned arguments...`
+    Call,
+    /// `= return address (two SGPRs), pinned results...`. A kernel ends with `S_ENDPGM` instead.
+    Return,
+    /// `pointer (SGPR) = size in bytes (SGPR or immediate), alignment (immediate)`. Clobbers SCC.
+    DynamicAlloca,
+    /// `pointer (SGPR) =`
+    StackSave,
+    /// `= pointer (SGPR)`
+    StackRestore,
+    /// `address (two SGPRs) = symbol, addend (immediate)`, relative to the program counter. Clobbers SCC.
+    SymbolAddress,
+    /// `G_PHI` of MIR text, laid out as [`Op::Phi`].
+    GenericPhi,
+    /// Any other opcode of MIR text, by name.
+    Generic(Text),
+}
+
+impl From<Opcode> for Op {
+    fn from(opcode: Opcode) -> Op {
+        Op::Target(opcode)
+    }
+}
+
+/// Consecutive dwords of a virtual register; all of it, when it is being defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Part {
+    pub vreg: VReg,
+    pub offset: u8,
+    pub dwords: u8,
+}
+
+impl Part {
+    /// The `dwords` dwords that start `offset` into this part.
+    pub fn slice(self, offset: u8, dwords: u8) -> Part {
+        debug_assert!(offset + dwords <= self.dwords);
+        Part { vreg: self.vreg, offset: self.offset + offset, dwords }
+    }
+
+    pub fn dword(self, index: u8) -> Part {
+        self.slice(index, 1)
+    }
+}
+
+/// A place in private memory that is known once the frame is laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    Object(StackObject),
+    /// The start of the arguments and results that this function's caller passes in memory.
+    Incoming,
+    /// The same area for the next call, which the callee sees as `Incoming`.
+    Outgoing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Virtual(Part),
+    /// A virtual register that must be in this physical one at this instruction.
+    Pinned(Part, Reg),
+    /// A physical register and its width in dwords.
+    Reg(Reg, u8),
+    /// An optional operand that is absent.
+    Off,
+    /// The operand's bits, sign-extended.
+    Imm(i64),
+    /// A symbol, for [`Op::SymbolAddress`].
+    Symbol(Symbol),
+    /// The address of a slot plus a byte offset: the source of a copy, or a scratch instruction's scalar base.
+    Slot(Slot, i32),
+    Block(Block),
+    /// This many dwords of no particular value.
+    Undef(u8),
+    /// An operand of MIR text that no pass looks into.
+    Text(Text),
+}
+
+impl Operand {
+    /// The virtual register that this names, pinned or not.
+    pub fn part(&self) -> Option<Part> {
+        match *self {
+            Operand::Virtual(part) | Operand::Pinned(part, _) => Some(part),
+            _ => None,
+        }
+    }
+
+    pub fn part_mut(&mut self) -> Option<&mut Part> {
+        match self {
+            Operand::Virtual(part) | Operand::Pinned(part, _) => Some(part),
+            _ => None,
+        }
+    }
+
+    pub fn block(&self) -> Option<Block> {
+        match *self {
+            Operand::Block(block) => Some(block),
+            _ => None,
+        }
+    }
+}
+
+impl From<Part> for Operand {
+    fn from(part: Part) -> Operand {
+        Operand::Virtual(part)
+    }
+}
+
+impl From<Block> for Operand {
+    fn from(block: Block) -> Operand {
+        Operand::Block(block)
+    }
+}
+
+/// How freely a memory instruction may move.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Keeps its order with the accesses to its address space that it may conflict with.
+    #[default]
+    Plain,
+    /// A load of memory that nothing writes while the kernel runs.
+    Invariant,
+    /// Volatile, atomic or part of a fence: no other access moves across it, and it is never removed.
+    Ordered,
+}
+
+/// What the scheduler knows of a memory instruction. The default may touch any address space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Memory {
+    /// LLVM's number for the address space.
+    pub space: u8,
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inst {
+    pub op: Op,
+    def_count: u16,
+    /// Definitions, then sources.
+    operands: SmallVec<[Operand; 4]>,
+    pub modifiers: Modifiers,
+    pub memory: Memory,
+    /// The IR instruction that this came from, for line tables.
+    pub origin: u32,
+}
+
+impl Inst {
+    /// The origin of an instruction that stands for no IR instruction.
+    pub const NO_ORIGIN: u32 = u32::MAX;
+
+    pub fn new(op: impl Into<Op>, defs: &[Operand], sources: &[Operand]) -> Inst {
+        let mut operands = SmallVec::with_capacity(defs.len() + sources.len());
+        operands.extend_from_slice(defs);
+        operands.extend_from_slice(sources);
+        let op = op.into();
+        Inst {
+            op,
+            def_count: defs.len() as u16,
+            operands,
+            modifiers: if let Op::Target(opcode) = op {
+                Modifiers::default_for(opcode)
+            } else {
+                Modifiers::default()
+            },
+            memory: Memory::default(),
+            origin: Inst::NO_ORIGIN,
+        }
+    }
+
+    pub fn copy(dst: impl Into<Operand>, source: impl Into<Operand>) -> Inst {
+        Inst::new(Op::Copy, &[dst.into()], &[source.into()])
+    }
+
+    pub fn branch(target: Block) -> Inst {
+        Inst::new(Opcode::S_BRANCH, &[], &[target.into()])
+    }
+
+    pub fn with_modifiers(self, modifiers: Modifiers) -> Inst {
+        Inst { modifiers, ..self }
+    }
+
+    pub fn with_memory(self, memory: Memory) -> Inst {
+        Inst { memory, ..self }
+    }
+
+    pub fn with_origin(self, origin: u32) -> Inst {
+        Inst { origin, ..self }
+    }
+
+    pub fn defs(&self) -> &[Operand] {
+        &self.operands[..usize::from(self.def_count)]
+    }
+
+    pub fn sources(&self) -> &[Operand] {
+        &self.operands[usize::from(self.def_count)..]
+    }
+
+    /// Definitions, then sources.
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    pub fn defs_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[..usize::from(self.def_count)]
+    }
+
+    pub fn sources_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[usize::from(self.def_count)..]
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands
+    }
+
+    pub fn push_source(&mut self, source: impl Into<Operand>) {
+        self.operands.push(source.into());
+    }
+
+    pub fn set_sources(&mut self, sources: &[Operand]) {
+        self.operands.truncate(usize::from(self.def_count));
+        self.operands.extend_from_slice(sources);
+    }
+
+    /// The virtual registers that this defines.
+    pub fn defined(&self) -> impl Iterator<Item = Part> {
+        self.defs().iter().filter_map(Operand::part)
+    }
+
+    /// The virtual registers that this reads.
+    pub fn used(&self) -> impl Iterator<Item = Part> {
+        self.sources().iter().filter_map(Operand::part)
+    }
+
+    /// The blocks that a terminator may branch to.
+    pub fn targets(&self) -> impl Iterator<Item = Block> {
+        self.sources().iter().filter_map(Operand::block)
+    }
+
+    /// A phi's values, each with the predecessor that it comes from.
+    pub fn incoming(&self) -> impl Iterator<Item = (Operand, Block)> {
+        self.sources().chunks_exact(2).filter_map(|pair| Some((pair[0], pair[1].block()?)))
+    }
+
+    pub fn opcode(&self) -> Option<Opcode> {
+        match self.op {
+            Op::Target(opcode) => Some(opcode),
+            _ => None,
+        }
+    }
+
+    pub fn is_phi(&self) -> bool {
+        matches!(self.op, Op::Phi | Op::GenericPhi)
+    }
+
+    /// Whether this ends the function or, not being a phi, names a block.
+    pub fn is_terminator(&self) -> bool {
+        match self.op {
+            Op::Return | Op::Target(Opcode::S_ENDPGM) => true,
+            Op::Phi | Op::GenericPhi => false,
+            _ => self.targets().next().is_some(),
+        }
+    }
+}
