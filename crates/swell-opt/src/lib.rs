@@ -1,3 +1,31 @@
-//! Every pass from IR to IR.
+//! Every pass from IR to IR, and the pipelines that they form.
+//!
+//! Each folder's `PASSES` table registers its passes.
 //!
 //! Internal to swell: this API may change in any release.
+
+pub mod amdgpu;
+pub mod cfg;
+pub mod inspect;
+pub mod ipo;
+pub mod loops;
+pub mod lower;
+pub mod memory;
+pub mod scalar;
+pub mod utils;
+pub mod vector;
+
+use swell_pass::Pass;
+
+/// The registry, by topic.
+pub const PASSES: &[(&str, &[Pass])] = &[
+    ("Values", scalar::PASSES),
+    ("Control flow", cfg::PASSES),
+    ("Memory", memory::PASSES),
+    ("Loops", loops::PASSES),
+    ("Vectors", vector::PASSES),
+    ("Across functions", ipo::PASSES),
+    ("AMDGPU", amdgpu::PASSES),
+    ("Lowering", lower::PASSES),
+    ("Inspection", inspect::PASSES),
+];

@@ -1,0 +1,5 @@
+//! Passes that reshape control flow.
+
+use swell_pass::Pass;
+
+pub(crate) const PASSES: &[Pass] = &[];

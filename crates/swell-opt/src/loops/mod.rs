@@ -1,0 +1,5 @@
+//! Passes on loops.
+
+use swell_pass::Pass;
+
+pub(crate) const PASSES: &[Pass] = &[];
