@@ -3,18 +3,25 @@
 //! Internal to swell: this API may change in any release.
 
 mod chips;
+mod codec;
 mod constant;
 mod instruction;
 mod modifiers;
 mod opcode;
 mod register;
 mod target;
+mod text;
 mod wait;
 
 pub use chips::{Feature, Generation, Isa};
+pub use codec::{
+    DecodeError, EncodeError, Encoded, can_lead_pair, can_pair, constant_bus_uses, decode, encode,
+    encode_packet, fits_pair, fits_short, has_short_form, validate,
+};
 pub use instruction::{Instruction, Operand, Packet};
 pub use modifiers::{Cache, Dpp, DppControl, Modifiers, Omod, Sdwa};
 pub use opcode::{Flags, Format, Implicit, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Unit};
 pub use register::Reg;
 pub use target::{Setting, Target, TargetError};
+pub use text::{Printed, Substitute};
 pub use wait::Waits;

@@ -135,6 +135,8 @@ impl Waits {
             Opcode::S_WAIT_SAMPLECNT => Waits { sample: low, ..none },
             Opcode::S_WAIT_LOADCNT_DSCNT => Waits { load: field(8, 63), lds: low, ..none },
             Opcode::S_WAIT_STORECNT_DSCNT => Waits { store: field(8, 63), lds: low, ..none },
+            // Nothing here issues the ray-tracing instructions that this counts.
+            Opcode::S_WAIT_BVHCNT => none,
             _ => return None,
         };
         Some(waits.normalized(target))
