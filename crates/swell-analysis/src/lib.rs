@@ -7,3 +7,14 @@ mod gep;
 
 pub use bits::*;
 pub use gep::*;
+mod dominators;
+mod graph;
+mod loops;
+mod queries;
+mod uniformity;
+
+pub use dominators::*;
+pub use graph::*;
+pub use loops::*;
+pub use queries::*;
+pub use uniformity::*;
