@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::str::FromStr;
 
+use swell_analysis::Analyses;
 use swell_ir::{Body, Diagnostic, Header, Inst, Place, SourceMap, Symbols, Variable};
 use swell_isa::Target;
 
@@ -14,6 +15,7 @@ pub struct Context<'a> {
     /// Knows the symbols that the body mentions, and those in the initializers of such variables.
     pub symbols: &'a dyn Symbols,
     pub target: Target,
+    pub analyses: &'a Analyses<'a>,
     pub level: Level,
     /// What stands in `<>` after the pass's name.
     pub params: &'a Params,
