@@ -2,4 +2,5 @@
 //!
 //! Internal to swell: this API may change in any release.
 
+pub mod abi;
 pub mod mir;

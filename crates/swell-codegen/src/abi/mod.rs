@@ -1,0 +1,61 @@
+//! The kernel ABI: where a kernel's arguments and implicit inputs arrive.
+//!
+//! It follows "Initial Kernel Execution State" and code object V5's arguments in LLVM's AMDGPUUsage.
+
+mod arguments;
+mod inputs;
+
+pub use self::arguments::HIDDEN_ARGUMENTS;
+pub use self::arguments::{ArgumentLayout, ArgumentSlot, HiddenArgument, hidden_offset};
+pub use self::inputs::{Arrival, InputLayout, Inputs};
+
+use swell_ir::Header;
+
+/// What selection found that a kernel needs of its launch, its callees included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Launch {
+    /// What was given to [`InputLayout::new`].
+    pub inputs: Inputs,
+    /// The LDS variables of known size, padded to the alignment of any that follow.
+    pub lds_bytes: u32,
+    pub dynamic_lds: bool,
+}
+
+/// The most work-items that a workgroup running this function may have.
+pub fn max_workgroup_size(header: &Header) -> u32 {
+    let declared = header.text("amdgpu-flat-work-group-size").and_then(|range| range.split_once(','));
+    let declared = declared.and_then(|(_, max)| max.trim().parse().ok());
+    declared.filter(|max| (1..=1024).contains(max)).unwrap_or(1024)
+}
+
+/// A function's `!reqd_work_group_size` or `!work_group_size_hint`.
+pub fn dimensions(header: &Header, kind: &str) -> Option<[u32; 3]> {
+    let [x, y, z] = header.symbol.metadata.get(kind)?.operands() else { return None };
+    Some([x.as_int()?, y.as_int()?, z.as_int()?].map(|size| size as u32))
+}
+
+/// The mode register's settings, which a kernel's descriptor fixes for all that it calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatMode {
+    /// Bit 0 keeps denormal inputs and bit 1 denormal results, as in the register.
+    pub denormals_32: u8,
+    pub denormals_16_64: u8,
+    pub ieee: bool,
+    pub dx10_clamp: bool,
+}
+
+impl FloatMode {
+    pub fn of(header: &Header) -> FloatMode {
+        let denormals = |text: &str| {
+            let (output, input) = text.split_once(',').unwrap_or((text, text));
+            u8::from(input != "preserve-sign") | u8::from(output != "preserve-sign") << 1
+        };
+        let denormals_16_64 = header.text("denormal-fp-math").map_or(3, denormals);
+        FloatMode {
+            denormals_32: header.text("denormal-fp-math-f32").map_or(denormals_16_64, denormals),
+            denormals_16_64,
+            ieee: header.text("amdgpu-ieee") != Some("false"),
+            dx10_clamp: header.text("amdgpu-dx10-clamp") != Some("false"),
+        }
+    }
+}
