@@ -134,6 +134,13 @@ impl Body {
         self.version.edits += 1;
     }
 
+    /// Replaces all of a phi's entries.
+    pub fn set_incoming(&mut self, phi: Inst, incoming: &[(Block, Value)]) {
+        self.drop_operands(phi);
+        self.version.edits += 1;
+        incoming.iter().for_each(|&(pred, value)| self.add_incoming(phi, pred, value));
+    }
+
     /// Takes out a phi's value for `pred`, if it has one. The last entry moves into the gap.
     pub fn remove_incoming(&mut self, phi: Inst, pred: Block) -> Option<Value> {
         let index = self.incoming_index(phi, pred)?;

@@ -1,0 +1,120 @@
+//! The canonical forms of loops, which loop passes rely on.
+
+use rustc_hash::FxHashMap;
+use swell_analysis::{Analyses, DomTree, Loop, Loops};
+use swell_ir::{Block, Body, Inst, Use, Value};
+
+use super::edges::split_preds;
+
+/// Gives each loop a preheader, one latch, and exits that only it leads to.
+pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
+    if body.block_count() == 1 {
+        return;
+    }
+    let loops = analyses.loops(body);
+    if loops.is_empty() {
+        return;
+    }
+    // Only the work on a block changes its predecessors, so `loops` knows them all until then.
+    for &block in loops.order() {
+        let headed = loops.headed_by(block);
+        let is_latch = |pred| headed.is_some_and(|of| loops.contains(of, pred));
+        let mut latches: Vec<Block> =
+            body.preds(block).iter().copied().filter(|&pred| is_latch(pred)).collect();
+        for preds in shared_exit_edges(body, &loops, block) {
+            let exit = split_preds(body, block, &preds);
+            if is_latch(preds[0]) {
+                latches.retain(|latch| loops.loop_of(*latch) != loops.loop_of(preds[0]));
+                latches.push(exit);
+            }
+        }
+        if headed.is_none() {
+            continue;
+        }
+        if let [.., last] = latches[..]
+            && latches.len() > 1
+        {
+            latches = vec![split_preds(body, block, &latches)];
+            body.move_block_after(latches[0], last);
+        }
+        let entering: Vec<Block> =
+            body.preds(block).iter().copied().filter(|&pred| pred != latches[0]).collect();
+        if entering.len() > 1 || body.succs(entering[0]).len() > 1 {
+            split_preds(body, block, &entering);
+        }
+    }
+}
+
+/// The predecessors that leave a loop for `block`, by loop, unless one loop has the block to itself.
+fn shared_exit_edges(body: &Body, loops: &Loops, block: Block) -> Vec<Vec<Block>> {
+    let left = |&pred: &Block| Some((loops.loop_of(pred).filter(|&of| !loops.contains(of, block))?, pred));
+    let mut edges: Vec<(Loop, Block)> = body.preds(block).iter().filter_map(left).collect();
+    if edges.len() == body.preds(block).len() && edges.iter().all(|edge| edge.0 == edges[0].0) {
+        return Vec::new();
+    }
+    edges.sort_by_key(|edge| edge.0);
+    edges.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|edge| edge.1).collect()).collect()
+}
+
+/// Makes every value leave its loop through a phi of an exit: loop-closed SSA form.
+pub fn form_lcssa(body: &mut Body, analyses: &Analyses) {
+    if body.block_count() == 1 {
+        return;
+    }
+    let loops = analyses.loops(body);
+    let blocks = loops.outermost().iter().flat_map(|&of| loops.blocks(of));
+    let escapes = |&inst: &Inst| escaping_uses(body, &loops, inst).next().is_some();
+    let mut work: Vec<Inst> = blocks.flat_map(|&block| body.insts(block)).filter(escapes).collect();
+    if work.is_empty() {
+        return;
+    }
+    let dominators = analyses.dominators(body);
+    while let Some(inst) = work.pop() {
+        close(body, &loops, &dominators, inst, &mut work);
+    }
+}
+
+/// The reachable uses of an instruction outside its innermost loop.
+fn escaping_uses(body: &Body, loops: &Loops, inst: Inst) -> impl Iterator<Item = Use> {
+    let inner = loops.loop_of(body.block_of(inst));
+    let is_outside =
+        move |block| inner.is_some_and(|of| !loops.contains(of, block)) && loops.position(block).is_some();
+    body.uses(inst).filter(move |&at| is_outside(body.use_block(at)))
+}
+
+/// Each use reads a phi in its highest dominator that follows the loop. The new phis may be in loops
+/// themselves, so they join `work`.
+fn close(body: &mut Body, loops: &Loops, dominators: &DomTree, inst: Inst, work: &mut Vec<Inst>) {
+    let Some(inner) = loops.loop_of(body.block_of(inst)) else { return };
+    let is_not_past =
+        |block| loops.contains(inner, block) || dominators.dominates(block, loops.header(inner));
+    let mut phis = FxHashMap::<Block, Inst>::default();
+    let mut uses: Vec<Use> = escaping_uses(body, loops, inst).collect();
+    while let Some(at) = uses.pop() {
+        let first_past = |block| dominators.idom(block).is_none_or(is_not_past);
+        let block = dominators.find_ancestor(body.use_block(at), first_past);
+        let phi = *phis.entry(block).or_insert_with(|| {
+            let incoming: Vec<(Block, Value)> =
+                body.preds(block).iter().map(|&pred| (pred, inst.into())).collect();
+            let is_closed = |phi: &Inst| {
+                body.incoming(*phi).all(|(pred, v)| v == inst.into() && loops.contains(inner, pred))
+            };
+            let known = body
+                .users(inst)
+                .filter(|&user| body.block_of(user) == block && body.op(user) == swell_ir::Op::Phi)
+                .find(is_closed);
+            known.unwrap_or_else(|| {
+                let phi = body.add_phi(block, body.ty(inst), &incoming);
+                let is_past = |pred| !loops.contains(inner, pred) && dominators.is_reachable(pred);
+                uses.extend(
+                    (0..incoming.len())
+                        .filter(|&i| is_past(incoming[i].0))
+                        .map(|index| Use { inst: phi, index }),
+                );
+                phi
+            })
+        });
+        body.set_operand(at.inst, at.index, phi.into());
+        work.extend((work.last() != Some(&phi)).then_some(phi));
+    }
+}
