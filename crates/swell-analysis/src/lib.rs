@@ -2,9 +2,11 @@
 //!
 //! Internal to swell: this API may change in any release.
 
+mod alias;
 mod bits;
 mod gep;
 
+pub use alias::*;
 pub use bits::*;
 pub use gep::*;
 mod dominators;

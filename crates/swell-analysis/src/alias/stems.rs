@@ -1,0 +1,169 @@
+//! Takes pointers apart into a stem and a constant offset, and numbers the stems.
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use swell_ir::{Attr, Body, ConstKind, Constant, Header, Name, Op, Symbols, Value, index_type, space};
+
+use super::linear::{Linear, Term};
+use super::objects::{self, Object};
+use crate::{constant_address, gep_step};
+
+/// An address with more terms becomes the base of a new stem.
+const MAX_TERMS: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StemId(u32);
+entity_impl!(StemId, "stem");
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    Value(Value),
+    Global(Name),
+}
+
+/// An address up to a constant offset.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Stem {
+    pub base: Base,
+    pub terms: SmallVec<[Term; 4]>,
+    /// The most telling address space that the pointer has been in.
+    pub space: u32,
+    pub object: Object,
+    /// Whether nothing can change the memory there while the function runs.
+    pub constant: bool,
+}
+
+impl Stem {
+    /// The values from which the address is computed.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        let base = if let Base::Value(base) = self.base { Some(base) } else { None };
+        base.into_iter().chain(self.terms.iter().map(|term| term.value))
+    }
+
+    /// Whether the terms in which two stems differ are multiples of a stride that keeps two accesses apart.
+    pub(super) fn never_meets(&self, other: &Stem, distance: i64, size: u64, other_size: u64) -> bool {
+        if self.base != other.base || size.saturating_add(other_size) > 1 << 16 {
+            return false;
+        }
+        let own = |a: &Stem, b: &Stem| {
+            a.terms.iter().filter(|term| !b.terms.contains(term)).fold(0, |all, term| all | term.scale)
+        };
+        let stride = 1_u64 << (own(self, other) | own(other, self) | 1 << 31).trailing_zeros();
+        let rest = distance as u64 % stride;
+        size <= rest && rest + other_size <= stride
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Stems {
+    stems: PrimaryMap<StemId, Stem>,
+    ids: FxHashMap<Stem, StemId>,
+    of_inst: Vec<Option<(StemId, i64)>>,
+    of_others: FxHashMap<Value, (StemId, i64)>,
+}
+
+impl Stems {
+    #[inline]
+    pub fn get(&self, id: StemId) -> &Stem {
+        &self.stems[id]
+    }
+
+    #[inline]
+    fn known(&self, pointer: Value) -> Option<(StemId, i64)> {
+        match pointer.as_inst() {
+            Some(inst) => *self.of_inst.get(inst.index())?,
+            None => self.of_others.get(&pointer).copied(),
+        }
+    }
+
+    #[inline]
+    pub fn of(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -> (StemId, i64) {
+        self.known(pointer).unwrap_or_else(|| self.compute(body, header, symbols, pointer))
+    }
+
+    fn compute(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, mut pointer: Value) -> (StemId, i64) {
+        if self.of_inst.len() < body.inst_limit() {
+            self.of_inst.resize(body.inst_limit(), None);
+        }
+        let mut steps = SmallVec::<[_; 8]>::new();
+        let mut place = loop {
+            match (self.known(pointer), body.def(pointer)) {
+                (Some(place), _) => break place,
+                // Unreachable code may compute an address from itself.
+                (_, Some((inst, Op::Gep(_) | Op::AddrSpaceCast | Op::BitCast, operands)))
+                    if body.ty(operands[0]).is_ptr() && body.ty(inst).is_ptr() && steps.len() <= body.inst_limit() =>
+                {
+                    steps.push(inst);
+                    pointer = operands[0];
+                }
+                _ => break self.root(body, header, symbols, pointer),
+            }
+        };
+        for &inst in steps.iter().rev() {
+            place = self.step(body, header, inst, place);
+            self.of_inst[inst.index()] = Some(place);
+        }
+        place
+    }
+
+    fn root(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -> (StemId, i64) {
+        let global = body.as_constant(pointer).and_then(global_address);
+        let (object, space) = objects::underlying(body, header, symbols, pointer);
+        let constant = matches!(space, space::CONSTANT | space::CONSTANT_32BIT)
+            || global.is_some_and(|(name, ..)| symbols.variable(name).is_some_and(|variable| variable.constant))
+            || matches!(object, Object::Restricted(param) if header.attrs.param(param).has(Attr::READ_ONLY));
+        let base = global.map_or(Base::Value(pointer), |(name, ..)| Base::Global(name.clone()));
+        let stem = self.intern(Stem { base, terms: SmallVec::new(), space, object, constant });
+        let place = (stem, global.map_or(0, |(_, offset, _)| offset));
+        match pointer.as_inst() {
+            Some(inst) => self.of_inst[inst.index()] = Some(place),
+            None => _ = self.of_others.insert(pointer, place),
+        }
+        place
+    }
+
+    fn step(&mut self, body: &Body, header: &Header, inst: swell_ir::Inst, (id, offset): (StemId, i64)) -> (StemId, i64) {
+        let (stem, space) = (&self.stems[id], body.ty(inst).space().expect("a pointer"));
+        let Some(step) = gep_step(body, inst) else {
+            if stem.space != space::FLAT || space == space::FLAT {
+                return (id, offset);
+            }
+            return (self.intern(Stem { space, ..stem.clone() }), offset);
+        };
+        let bits = index_type(space).bits().min(index_type(stem.space).bits());
+        let mut sum = Linear { terms: SmallVec::new(), constant: offset.wrapping_add(step.offset) };
+        if step.terms.is_empty() {
+            sum.normalize(body, bits);
+            return (id, sum.constant);
+        }
+        sum.terms.clone_from(&stem.terms);
+        for &(index, scale) in &step.terms {
+            sum.add_index(body, header, index, scale, bits);
+        }
+        sum.normalize(body, bits);
+        let mut base = stem.base.clone();
+        if sum.terms.len() > MAX_TERMS {
+            (base, sum) = (Base::Value(inst.into()), Linear::default());
+        }
+        (self.intern(Stem { base, terms: sum.terms, ..*stem }), sum.constant)
+    }
+
+    fn intern(&mut self, stem: Stem) -> StemId {
+        *self.ids.entry(stem).or_insert_with_key(|stem| self.stems.push(stem.clone()))
+    }
+}
+
+/// The global that a constant points into, with the offset and the global's address space.
+pub(super) fn global_address(mut pointer: &Constant) -> Option<(&Name, i64, u32)> {
+    let mut offset = 0_i64;
+    loop {
+        let (base, step) = constant_address(pointer);
+        offset = offset.wrapping_add(step);
+        match &base.kind {
+            ConstKind::Global(name) => return Some((name, offset, base.ty.space()?)),
+            ConstKind::Expr(expr) if expr.op == Op::AddrSpaceCast => pointer = &expr.operands[0],
+            _ => return None,
+        }
+    }
+}
