@@ -11,7 +11,9 @@ pub fn synchronizes(body: &Body, inst: Inst) -> bool {
     match body.op(inst) {
         Op::Fence(..) => true,
         Op::CmpXchg { failure, .. } if failure.acquires() => true,
-        Op::Intrinsic(intrinsic) => intrinsic.is(Traits::CONVERGENT) && intrinsic.memory() == MemoryEffects::ALL,
+        Op::Intrinsic(intrinsic) => {
+            intrinsic.is(Traits::CONVERGENT) && intrinsic.memory() == MemoryEffects::ALL
+        }
         op => op.access().is_some_and(|access| access.ordering.acquires() || access.ordering.releases()),
     }
 }
@@ -49,14 +51,18 @@ impl AliasAnalysis<'_> {
         }
         if let Some(transfer) = Transfer::of(body, inst) {
             let ends = [(Some(transfer.destination), effects.writes()), (transfer.source, effects.reads())];
-            return ends.into_iter().filter_map(|(pointer, counts)| pointer.filter(|_| counts)).any(|pointer| {
-                let own = self.locate(body, pointer, transfer.size.unwrap_or(ANY_SIZE));
-                self.may_alias(body, &Location { inst: Some(inst), ..own }, location)
-            });
+            return ends.into_iter().filter_map(|(pointer, counts)| pointer.filter(|_| counts)).any(
+                |pointer| {
+                    let own = self.locate(body, pointer, transfer.size.unwrap_or(ANY_SIZE));
+                    self.may_alias(body, &Location { inst: Some(inst), ..own }, location)
+                },
+            );
         }
         let reaches_unnamed = match body.op(inst) {
             // They end what the variable holds, and read nothing.
-            Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) if !effects.writes() => return false,
+            Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) if !effects.writes() => {
+                return false;
+            }
             _ if MemoryEffects::ARGS.contains(effects) || synchronizes(body, inst) => false,
             Op::Call => match object {
                 Object::Restricted(_) if !body.call_has(inst, Attr::NO_SYNC, self.symbols) => true,
@@ -67,12 +73,21 @@ impl AliasAnalysis<'_> {
         reaches_unnamed || self.touches_through_arguments(body, inst, location, effects)
     }
 
-    fn touches_through_arguments(&mut self, body: &Body, inst: Inst, location: &Location, effects: MemoryEffects) -> bool {
+    fn touches_through_arguments(
+        &mut self,
+        body: &Body,
+        inst: Inst,
+        location: &Location,
+        effects: MemoryEffects,
+    ) -> bool {
         let callee = body.callee_header(inst, self.symbols);
         body.args(inst).iter().enumerate().any(|(index, &arg)| {
             let says = |attrs: &AttrList, flag| attrs.param(index).has(flag);
-            let has = |flag| says(&body.call_site(inst).attrs, flag) || callee.is_some_and(|c| says(&c.attrs, flag));
-            let counts = effects.writes() && !has(Attr::READ_ONLY) || effects.reads() && !has(Attr::WRITE_ONLY);
+            let has = |flag| {
+                says(&body.call_site(inst).attrs, flag) || callee.is_some_and(|c| says(&c.attrs, flag))
+            };
+            let counts =
+                effects.writes() && !has(Attr::READ_ONLY) || effects.reads() && !has(Attr::WRITE_ONLY);
             if body.ty(arg).space().is_none() || !counts || has(Attr::READ_NONE) {
                 return false;
             }

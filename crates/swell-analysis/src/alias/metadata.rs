@@ -50,7 +50,8 @@ impl<'a> Tag<'a> {
     fn path(self) -> impl Iterator<Item = (&'a Metadata, u128)> {
         successors(Some((self.base, self.offset)), |&(ty, offset)| {
             let fields = ty.operands().get(1..)?.chunks(2);
-            let fields = fields.map(|field| (&field[0], field.get(1).and_then(Metadata::as_int).unwrap_or(0)));
+            let fields =
+                fields.map(|field| (&field[0], field.get(1).and_then(Metadata::as_int).unwrap_or(0)));
             fields.take_while(|field| field.1 <= offset).last().map(|(field, start)| (field, offset - start))
         })
     }

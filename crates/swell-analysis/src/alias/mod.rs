@@ -18,8 +18,8 @@ use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term};
 pub use self::objects::{Object, alloca_size, is_within_alloca};
-pub use self::stems::{Base, Stem, StemId};
 use self::stems::Stems;
+pub use self::stems::{Base, Stem, StemId};
 pub use self::transfer::Transfer;
 pub use self::unclobbered::unclobbered_loads;
 
@@ -40,7 +40,8 @@ impl Location {
     /// Where `inner` starts in this location, if it is sure to lie wholly within.
     pub fn contains(&self, inner: &Location) -> Option<u64> {
         let start = u64::try_from(inner.offset.checked_sub(self.offset)?).ok()?;
-        (self.stem == inner.stem && self.size != ANY_SIZE && start.checked_add(inner.size)? <= self.size).then_some(start)
+        (self.stem == inner.stem && self.size != ANY_SIZE && start.checked_add(inner.size)? <= self.size)
+            .then_some(start)
     }
 }
 

@@ -38,7 +38,12 @@ impl Object {
 }
 
 /// The object behind a pointer and its address space, looking through phis and selects.
-pub(super) fn underlying(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -> (Object, u32) {
+pub(super) fn underlying(
+    body: &Body,
+    header: &Header,
+    symbols: &dyn Symbols,
+    pointer: Value,
+) -> (Object, u32) {
     let own_space = body.ty(pointer).space().unwrap_or(space::FLAT);
     let mut sources: SmallVec<[Value; 8]> = smallvec![pointer];
     let mut found: Option<(Object, u32)> = None;
@@ -49,7 +54,9 @@ pub(super) fn underlying(body: &Body, header: &Header, symbols: &dyn Symbols, po
             Some((_, Op::Phi, operands)) => operands,
             Some((_, Op::Select, operands)) => &operands[1..],
             Some((_, Op::Gep(_) | Op::AddrSpaceCast | Op::BitCast, operands)) => &operands[..1],
-            Some((_, Op::Intrinsic(Intrinsic::Ptrmask | Intrinsic::MakeBufferRsrc), operands)) => &operands[..1],
+            Some((_, Op::Intrinsic(Intrinsic::Ptrmask | Intrinsic::MakeBufferRsrc), operands)) => {
+                &operands[..1]
+            }
             _ if body.is_undef_or_poison(value) => continue,
             _ => {
                 let (object, space) = source(body, header, symbols, value);
@@ -76,9 +83,10 @@ fn either(a: Object, b: Object) -> Object {
     match (a, b) {
         _ if a == b => a,
         (Object::Variable(_) | Object::Outside, Object::Variable(_) | Object::Outside) => Object::Outside,
-        (Object::Variable(_) | Object::Outside | Object::Loaded, Object::Variable(_) | Object::Outside | Object::Loaded) => {
-            Object::Loaded
-        }
+        (
+            Object::Variable(_) | Object::Outside | Object::Loaded,
+            Object::Variable(_) | Object::Outside | Object::Loaded,
+        ) => Object::Loaded,
         _ => Object::Unknown,
     }
 }
@@ -95,14 +103,18 @@ fn source(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -
         }
         ValueKind::Inst(inst) => match body.op(inst) {
             Op::Alloca(..) => (Object::Alloca(inst), space),
-            Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => (Object::Loaded, from_host),
+            Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => {
+                (Object::Loaded, from_host)
+            }
             Op::Load(_) => (Object::Loaded, space),
             _ => (Object::Unknown, space),
         },
         ValueKind::Const(_) => match body.as_constant(pointer).and_then(global_address) {
             Some((name, _, space)) => match symbols.variable(name) {
                 // All dynamic LDS arrays start at one address.
-                Some(variable) if space == space::LDS && variable.initializer.is_none() => (Object::Variable(0), space),
+                Some(variable) if space == space::LDS && variable.initializer.is_none() => {
+                    (Object::Variable(0), space)
+                }
                 Some(_) => (Object::Variable(content_hash(name)), space),
                 None => (Object::Outside, space),
             },
@@ -195,7 +207,8 @@ fn is_captured(body: &Body, symbols: &dyn Symbols, pointer: Value) -> bool {
                 Op::ICmp(_) => true,
                 Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => true,
                 Op::Intrinsic(_) => {
-                    body.ty(pointer).space() == Some(space::BUFFER_RESOURCE) && body.ty(inst).space().is_none()
+                    body.ty(pointer).space() == Some(space::BUFFER_RESOURCE)
+                        && body.ty(inst).space().is_none()
                         || super::Transfer::of(body, inst).is_some()
                 }
                 Op::Call => {

@@ -78,11 +78,23 @@ impl Stems {
     }
 
     #[inline]
-    pub fn of(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -> (StemId, i64) {
+    pub fn of(
+        &mut self,
+        body: &Body,
+        header: &Header,
+        symbols: &dyn Symbols,
+        pointer: Value,
+    ) -> (StemId, i64) {
         self.known(pointer).unwrap_or_else(|| self.compute(body, header, symbols, pointer))
     }
 
-    fn compute(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, mut pointer: Value) -> (StemId, i64) {
+    fn compute(
+        &mut self,
+        body: &Body,
+        header: &Header,
+        symbols: &dyn Symbols,
+        mut pointer: Value,
+    ) -> (StemId, i64) {
         if self.of_inst.len() < body.inst_limit() {
             self.of_inst.resize(body.inst_limit(), None);
         }
@@ -92,7 +104,9 @@ impl Stems {
                 (Some(place), _) => break place,
                 // Unreachable code may compute an address from itself.
                 (_, Some((inst, Op::Gep(_) | Op::AddrSpaceCast | Op::BitCast, operands)))
-                    if body.ty(operands[0]).is_ptr() && body.ty(inst).is_ptr() && steps.len() <= body.inst_limit() =>
+                    if body.ty(operands[0]).is_ptr()
+                        && body.ty(inst).is_ptr()
+                        && steps.len() <= body.inst_limit() =>
                 {
                     steps.push(inst);
                     pointer = operands[0];
@@ -111,7 +125,8 @@ impl Stems {
         let global = body.as_constant(pointer).and_then(global_address);
         let (object, space) = objects::underlying(body, header, symbols, pointer);
         let constant = matches!(space, space::CONSTANT | space::CONSTANT_32BIT)
-            || global.is_some_and(|(name, ..)| symbols.variable(name).is_some_and(|variable| variable.constant))
+            || global
+                .is_some_and(|(name, ..)| symbols.variable(name).is_some_and(|variable| variable.constant))
             || matches!(object, Object::Restricted(param) if header.attrs.param(param).has(Attr::READ_ONLY));
         let base = global.map_or(Base::Value(pointer), |(name, ..)| Base::Global(name.clone()));
         let stem = self.intern(Stem { base, terms: SmallVec::new(), space, object, constant });
@@ -123,7 +138,13 @@ impl Stems {
         place
     }
 
-    fn step(&mut self, body: &Body, header: &Header, inst: swell_ir::Inst, (id, offset): (StemId, i64)) -> (StemId, i64) {
+    fn step(
+        &mut self,
+        body: &Body,
+        header: &Header,
+        inst: swell_ir::Inst,
+        (id, offset): (StemId, i64),
+    ) -> (StemId, i64) {
         let (stem, space) = (&self.stems[id], body.ty(inst).space().expect("a pointer"));
         let Some(step) = gep_step(body, inst) else {
             if stem.space != space::FLAT || space == space::FLAT {

@@ -46,7 +46,10 @@ pub fn unclobbered_loads(body: &Body, header: &Header, symbols: &dyn Symbols) ->
 
 fn is_candidate(body: &Body, inst: Inst) -> bool {
     matches!(body.op(inst), Op::Load(access) if access.is_plain())
-        && matches!(body.ty(body.operand(inst, 0)).space(), Some(space::GLOBAL | space::CONSTANT | space::CONSTANT_32BIT))
+        && matches!(
+            body.ty(body.operand(inst, 0)).space(),
+            Some(space::GLOBAL | space::CONSTANT | space::CONSTANT_32BIT)
+        )
 }
 
 /// The bits at the start of each block. A block is visited again only when it gains one.
@@ -80,7 +83,9 @@ impl Classes<'_> {
         }
         let from_afar = match op {
             Op::Fence(ordering, scope) => ordering.acquires() && scope.level > ScopeLevel::Workgroup,
-            _ => op.access().is_some_and(|access| access.ordering.acquires() && access.scope.level > ScopeLevel::Workgroup),
+            _ => op.access().is_some_and(|access| {
+                access.ordering.acquires() && access.scope.level > ScopeLevel::Workgroup
+            }),
         };
         let ordered = if synchronizes(body, inst) { SYNCHRONIZED } else { 0 };
         match op {
@@ -88,7 +93,9 @@ impl Classes<'_> {
             Op::Load(_) => ordered,
             _ if let Some(pointer) = body.pointer(inst) => ordered | self.class(body, inst, pointer),
             _ if ordered != 0 => ordered,
-            _ if let Some(transfer) = super::Transfer::of(body, inst) => self.class(body, inst, transfer.destination),
+            _ if let Some(transfer) = super::Transfer::of(body, inst) => {
+                self.class(body, inst, transfer.destination)
+            }
             _ if MemoryEffects::ARGS.contains(effects & MemoryEffects::WRITE) => {
                 let pointers = body.args(inst).iter().filter(|&&arg| body.ty(arg).space().is_some());
                 pointers.fold(0, |bits, &pointer| bits | self.class(body, inst, pointer))
@@ -124,6 +131,7 @@ impl Classes<'_> {
         let location = self.aliases.location(body, load).expect("a load");
         let mut written = self.members.iter().enumerate().filter(|(class, _)| before >> class & 1 != 0);
         !self.aliases.is_constant(body, &location)
-            && (before & EVERYTHING != 0 || written.any(|(_, member)| self.aliases.may_alias(body, member, &location)))
+            && (before & EVERYTHING != 0
+                || written.any(|(_, member)| self.aliases.may_alias(body, member, &location)))
     }
 }

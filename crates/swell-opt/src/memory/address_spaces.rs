@@ -26,7 +26,9 @@ pub fn run(body: &mut Body, cx: &Context) {
     computed.retain(|inst| spaces.of_inst[inst.index()] != space::FLAT);
     let mut moves: Vec<(Use, u32)> = Vec::new();
     for inst in body.all_insts().filter(|&inst| may_take_any_space(body.op(inst))) {
-        moves.extend((0..2).map(|index| Use { inst, index }).filter_map(|at| Some((at, spaces.new_space(body, at)?))));
+        moves.extend(
+            (0..2).map(|index| Use { inst, index }).filter_map(|at| Some((at, spaces.new_space(body, at)?))),
+        );
     }
     for &inst in &computed {
         moves.extend(inputs(body, inst).map(|index| (Use { inst, index }, spaces.of_inst[inst.index()])));
@@ -75,7 +77,9 @@ fn join(a: u32, b: u32) -> u32 {
 }
 
 fn known_space(ty: Type) -> u32 {
-    let known = ty.space().filter(|&space| matches!(space, space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE));
+    let known = ty
+        .space()
+        .filter(|&space| matches!(space, space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE));
     known.unwrap_or(space::FLAT)
 }
 
@@ -96,7 +100,9 @@ impl Spaces<'_> {
             ValueKind::Const(_) => constant_space(body.as_constant(pointer).expect("a constant")),
             ValueKind::Inst(inst) => match body.op(inst) {
                 Op::AddrSpaceCast => known_space(body.ty(body.operand(inst, 0))),
-                Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => space::GLOBAL,
+                Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => {
+                    space::GLOBAL
+                }
                 _ => self.of_inst.get(inst.index()).copied().unwrap_or(space::FLAT),
             },
         }
@@ -113,7 +119,8 @@ impl Spaces<'_> {
         for fallback in [ANY, space::FLAT] {
             while let Some(inst) = pending.pop() {
                 let old = self.of_inst[inst.index()];
-                let new = inputs(body, inst).fold(old, |all, index| join(all, self.of(body, body.operand(inst, index))));
+                let new = inputs(body, inst)
+                    .fold(old, |all, index| join(all, self.of(body, body.operand(inst, index))));
                 let new = if new == ANY { fallback } else { new };
                 if new != old {
                     self.of_inst[inst.index()] = new;
@@ -182,12 +189,14 @@ fn finish_user(body: &mut Body, Use { inst, index }: Use, space: u32) {
     match body.op(inst) {
         Op::AddrSpaceCast => body.replace(inst, body.operand(inst, 0)),
         Op::Intrinsic(test @ (Intrinsic::IsShared | Intrinsic::IsPrivate)) => {
-            let answer = body.bool(space == if test == Intrinsic::IsShared { space::LDS } else { space::PRIVATE });
+            let answer =
+                body.bool(space == if test == Intrinsic::IsShared { space::LDS } else { space::PRIVATE });
             body.replace(inst, answer);
         }
         // Address zero is a valid one in LDS and in scratch.
         Op::Intrinsic(_) if body.call_site(inst).attrs.param(index).has(Attr::NON_NULL) => {
-            let site = body.call_site(inst).edited(|site| site.attrs.param_mut(index).flags -= Attr::NON_NULL);
+            let site =
+                body.call_site(inst).edited(|site| site.attrs.param_mut(index).flags -= Attr::NON_NULL);
             body.set_call_site(inst, site);
         }
         _ => {}
@@ -199,7 +208,9 @@ fn constant_space(pointer: &Constant) -> u32 {
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => ANY,
         ConstKind::Expr(expr) => match expr.op {
             Op::AddrSpaceCast => known_space(expr.operands[0].ty),
-            Op::Gep(_) => Some(constant_space(&expr.operands[0])).filter(|&space| space != ANY).unwrap_or(space::FLAT),
+            Op::Gep(_) => {
+                Some(constant_space(&expr.operands[0])).filter(|&space| space != ANY).unwrap_or(space::FLAT)
+            }
             _ => space::FLAT,
         },
         _ => space::FLAT,
@@ -215,7 +226,11 @@ fn constant_in(pointer: &Constant, space: u32) -> Constant {
         ConstKind::Expr(expr) if matches!(expr.op, Op::AddrSpaceCast | Op::Gep(_)) => {
             let mut operands = expr.operands.clone();
             operands[0] = constant_in(&operands[0], space);
-            if expr.op == Op::AddrSpaceCast { operands.remove(0) } else { Constant::expr(expr.op, expr.flags, ty, operands) }
+            if expr.op == Op::AddrSpaceCast {
+                operands.remove(0)
+            } else {
+                Constant::expr(expr.op, expr.flags, ty, operands)
+            }
         }
         _ => Constant::expr(Op::AddrSpaceCast, Flags::empty(), ty, vec![pointer.clone()]),
     }

@@ -36,7 +36,10 @@ pub(crate) struct Alignments<'a> {
 
 impl<'a> Alignments<'a> {
     pub fn new(body: &Body, cx: &Context<'a>) -> Self {
-        Alignments { bits: BitAnalysis::new(cx.header, Some(cx.symbols)), known: vec![None; body.inst_limit()] }
+        Alignments {
+            bits: BitAnalysis::new(cx.header, Some(cx.symbols)),
+            known: vec![None; body.inst_limit()],
+        }
     }
 
     pub fn of(&mut self, body: &Body, pointer: Value) -> Align {

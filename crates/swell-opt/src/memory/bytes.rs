@@ -34,7 +34,8 @@ pub(crate) fn convert(at: &mut Builder, mut value: Value, to: Type) -> Value {
     if at.body.is_undef_or_poison(value) {
         return at.body.constant(Constant::undef(to));
     }
-    let as_numbers = |ty: Type| if ty.space().is_some() { ty.with_scalar(Type::int(ty.scalar_bits())) } else { ty };
+    let as_numbers =
+        |ty: Type| if ty.space().is_some() { ty.with_scalar(Type::int(ty.scalar_bits())) } else { ty };
     value = at.cast(Op::PtrToInt, value, as_numbers(from));
     if from.bits() != to.bits() {
         value = at.cast(Op::BitCast, value, Type::int(from.bits()));
@@ -56,7 +57,8 @@ pub(crate) fn extract(at: &mut Builder, whole: Value, offset: u64, ty: Type) -> 
             return extract(at, element, offset % lane, ty);
         }
         Some(lane) if offset.is_multiple_of(lane) && size.is_multiple_of(lane) => {
-            let lanes: SmallVec<[_; 16]> = (offset / lane..(offset + size) / lane).map(|n| Some(n as u32)).collect();
+            let lanes: SmallVec<[_; 16]> =
+                (offset / lane..(offset + size) / lane).map(|n| Some(n as u32)).collect();
             let poison = at.body.poison(whole_ty);
             at.shuffle(whole, poison, &lanes)
         }
@@ -84,7 +86,8 @@ pub(crate) fn insert(at: &mut Builder, whole: Value, offset: u64, part: Value) -
     let changed = match lane_size(ty) {
         Some(lane) if offset % lane + size <= lane => {
             let index = (offset / lane) as u32;
-            let old = if size < lane { at.extract_element(whole, index) } else { at.body.poison(ty.scalar()) };
+            let old =
+                if size < lane { at.extract_element(whole, index) } else { at.body.poison(ty.scalar()) };
             let new = insert(at, old, offset % lane, part);
             at.insert_element(whole, new, index)
         }
@@ -134,7 +137,9 @@ pub(crate) fn splat(at: &mut Builder, byte: Value, ty: Type) -> Value {
     let size = ty.store_size() as u32;
     match at.body.as_int(byte) {
         Some(0) => at.body.constant(Constant::zero(ty)),
-        Some(byte) if ty.space().is_none() && ty.scalar_bits().is_multiple_of(8) && ty.scalar_bits() <= 128 => {
+        Some(byte)
+            if ty.space().is_none() && ty.scalar_bits().is_multiple_of(8) && ty.scalar_bits() <= 128 =>
+        {
             at.body.constant(Constant::from_bits(ty, u128::MAX / 0xff * byte))
         }
         _ if size == 1 => convert(at, byte, ty),

@@ -26,7 +26,8 @@ pub fn run(body: &mut Body, cx: &Context) {
                 match body.op(user) {
                     Op::Gep(_) | Op::AddrSpaceCast => addresses.push(user.into()),
                     Op::Load(_) if body.ty(user).is_ptr() => {
-                        let loads = unclobbered.get_or_insert_with(|| unclobbered_loads(body, cx.header, cx.symbols));
+                        let loads =
+                            unclobbered.get_or_insert_with(|| unclobbered_loads(body, cx.header, cx.symbols));
                         from_host.extend(loads.contains(user.as_u32() as usize).then_some(Value::from(user)));
                     }
                     _ => {}

@@ -21,9 +21,13 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Gives flat accesses the address space that their pointer is sure to have.")
         .omits("Pointers that pass through integers, and facts from `llvm.assume`.")
         .idempotent(),
-    Pass::function("amdgpu-promote-kernel-arguments", "AMDGPUPromoteKernelArgumentsPass", kernel_pointers::run)
-        .does("Marks the flat pointers that a kernel gets from the host as pointing to global memory.")
-        .idempotent(),
+    Pass::function(
+        "amdgpu-promote-kernel-arguments",
+        "AMDGPUPromoteKernelArgumentsPass",
+        kernel_pointers::run,
+    )
+    .does("Marks the flat pointers that a kernel gets from the host as pointing to global memory.")
+    .idempotent(),
     Pass::function("infer-alignment", "InferAlignmentPass", alignment::run)
         .does("Raises the alignment of accesses to what their addresses prove.")
         .idempotent(),

@@ -94,7 +94,9 @@ impl Promoter {
             let mut next = body.first_inst(block);
             while let Some(inst) = next {
                 next = body.next(inst);
-                let Some(&role) = self.roles.get(inst.index()).filter(|&&role| role != NONE) else { continue };
+                let Some(&role) = self.roles.get(inst.index()).filter(|&&role| role != NONE) else {
+                    continue;
+                };
                 let (variables, store) = match body.op(inst) {
                     Op::Store(_) => (role..role + 1, Some(inst)),
                     Op::Load(_) => {
@@ -178,7 +180,9 @@ impl<'a> Resolver<'a> {
     fn resolve(&mut self, body: &mut Body, ty: Type, definitions: &[Definition], loads: &[(Variable, Inst)]) {
         if let [only] = definitions
             && self.dominators.is_reachable(only.block)
-            && loads.iter().all(|&(_, load)| self.dominators.strictly_dominates(only.block, body.block_of(load)))
+            && loads
+                .iter()
+                .all(|&(_, load)| self.dominators.strictly_dominates(only.block, body.block_of(load)))
         {
             for &(_, load) in loads {
                 let value = stored_value(body, only.store, ty);
@@ -211,7 +215,12 @@ impl<'a> Resolver<'a> {
         }
         for &definition in definitions.iter().filter(|each| self.dominators.is_reachable(each.block)) {
             self.site_of[definition.block.index()] = self.sites.len() as u32;
-            self.sites.push(Site { block: definition.block, definition: Some(definition), joins: false, phi: None });
+            self.sites.push(Site {
+                block: definition.block,
+                definition: Some(definition),
+                joins: false,
+                phi: None,
+            });
         }
         let mut done = 0;
         while let Some(site) = self.sites.get(done) {
@@ -261,7 +270,9 @@ impl<'a> Resolver<'a> {
         let nearest = self.steps[self.steps.partition_point(|step| step.0 <= place) - 1].1;
         match self.sites.get_mut(nearest as usize) {
             None => stored_value(body, None, ty),
-            Some(Site { definition: Some(definition), .. }) if at_end => stored_value(body, definition.store, ty),
+            Some(Site { definition: Some(definition), .. }) if at_end => {
+                stored_value(body, definition.store, ty)
+            }
             Some(site) => Value::from(*site.phi.get_or_insert_with(|| {
                 let phi = body.add_phi(site.block, ty, &[]);
                 self.phis.push(phi);
@@ -299,7 +310,8 @@ pub(crate) fn remove_trivial_phis(body: &mut Body, dominators: &DomTree, mut phi
         if body.is_removed(phi) {
             continue;
         }
-        let mut defined = body.operands(phi).iter().filter(|&&v| v != phi.into() && !body.is_undef_or_poison(v));
+        let mut defined =
+            body.operands(phi).iter().filter(|&&v| v != phi.into() && !body.is_undef_or_poison(v));
         let only = defined.next().copied();
         if defined.any(|&other| Some(other) != only) {
             continue;

@@ -45,7 +45,9 @@ fn can_split(body: &Body, merge: Inst, address: Inst, depth: u32) -> bool {
             Op::Load(access) => access.is_plain() && (is_select || follows_directly(body, merge, at.inst)),
             Op::Store(access) => access.is_plain() && is_select && at.index == 1,
             Op::AddrSpaceCast => can_split(body, merge, at.inst, depth + 1),
-            Op::Gep(_) => constant_step(body, at.inst).is_some() && can_split(body, merge, at.inst, depth + 1),
+            Op::Gep(_) => {
+                constant_step(body, at.inst).is_some() && can_split(body, merge, at.inst, depth + 1)
+            }
             _ => false,
         })
 }
@@ -93,7 +95,8 @@ fn copy_for(body: &mut Body, inst: Inst, merge: Inst, choice: Value, before: Ins
 
 /// Whether a load from a choice is harmless where the program would not have made it.
 fn is_safe(body: &Body, load: Value) -> bool {
-    load.as_inst().is_some_and(|load| is_within_alloca(body, body.operand(load, 0), body.ty(load).store_size()))
+    load.as_inst()
+        .is_some_and(|load| is_within_alloca(body, body.operand(load, 0), body.ty(load).store_size()))
 }
 
 fn split_over_phi(body: &mut Body, phi: Inst, load: Inst) {

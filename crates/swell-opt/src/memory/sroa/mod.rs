@@ -100,7 +100,8 @@ impl Round {
             }
             let is_copy = |kind| matches!(kind, Kind::CopyIn | Kind::CopyOut);
             let copies = self.uses.slices.iter().filter(|slice| is_copy(slice.kind));
-            let mut others = copies.filter_map(|slice| uses::root_alloca(body, slice.other_end(body))).peekable();
+            let mut others =
+                copies.filter_map(|slice| uses::root_alloca(body, slice.other_end(body))).peekable();
             if patient && self.pieces.iter().any(|piece| piece.guessed) && others.peek().is_some() {
                 return true;
             }

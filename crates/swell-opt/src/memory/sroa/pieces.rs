@@ -72,7 +72,8 @@ fn separate(slices: &[Slice]) -> (Vec<Slice>, Vec<Slice>) {
         boundaries.extend(typed.flat_map(|slice| [slice.start, slice.end]));
         boundaries.sort_unstable();
     }
-    let holds_boundary = |slice: &Slice| boundaries[boundaries.partition_point(|&at| at <= slice.start)] < slice.end;
+    let holds_boundary =
+        |slice: &Slice| boundaries[boundaries.partition_point(|&at| at <= slice.start)] < slice.end;
     slices.iter().partition(|slice| slice.ty != Type::VOID && !(is_wide(slice.ty) && holds_boundary(slice)))
 }
 
@@ -87,7 +88,8 @@ fn common_type(group: &[Slice], end: u64) -> Option<Type> {
     }
     let part = group.iter().find(|slice| slice.end - slice.start < size).map(|slice| slice.ty.scalar());
     let full = group.iter().map(|slice| slice.ty).filter(|ty| u64::from(ty.bits()) == 8 * size);
-    let merit = |ty: &Type| (Some(ty.scalar()) == part, ty.is_ptr() && part.is_none(), ty.is_vector(), !ty.is_int());
+    let merit =
+        |ty: &Type| (Some(ty.scalar()) == part, ty.is_ptr() && part.is_none(), ty.is_vector(), !ty.is_int());
     Some(full.max_by_key(merit).unwrap_or_else(|| type_of_size(size)))
 }
 
@@ -98,7 +100,8 @@ fn fill_gaps(cuttable: &[Slice], allocated: Type, pieces: &mut Vec<Piece>) {
     cuts.extend(pieces.iter().flat_map(|piece| [piece.start, piece.end]));
     cuts.sort_unstable();
     cuts.dedup();
-    let mut reads = cuttable.iter().filter(|slice| matches!(slice.kind, Kind::Load | Kind::CopyOut)).peekable();
+    let mut reads =
+        cuttable.iter().filter(|slice| matches!(slice.kind, Kind::Load | Kind::CopyOut)).peekable();
     let mut read_until = 0;
     for cut in cuts.windows(2) {
         let (start, end) = (cut[0], cut[1]);

@@ -9,7 +9,13 @@ use crate::memory::bytes::{self, type_of_size};
 use crate::memory::promote::{Promoter, Variable};
 use crate::memory::retarget_transfer;
 
-pub(super) fn rewrite(body: &mut Body, alloca: Inst, uses: &Uses, pieces: &mut [Piece], promoter: &mut Promoter) {
+pub(super) fn rewrite(
+    body: &mut Body,
+    alloca: Inst,
+    uses: &Uses,
+    pieces: &mut [Piece],
+    promoter: &mut Promoter,
+) {
     let Op::Alloca(_, align) = body.op(alloca) else { unreachable!("only allocas are cut") };
     for piece in pieces.iter_mut() {
         piece.home = match piece.ty {
@@ -58,7 +64,11 @@ impl Rewriter<'_> {
                 }
                 _ => unreachable!("a load or a store is smaller than a piece that stays in memory"),
             };
-            let part_ty = if ty.store_size() == end - start { ty } else { part_type(piece_ty, within_piece, end - start) };
+            let part_ty = if ty.store_size() == end - start {
+                ty
+            } else {
+                part_type(piece_ty, within_piece, end - start)
+            };
             if let Kind::Load | Kind::CopyOut = kind {
                 let whole = self.read(variable, piece_ty);
                 let part = bytes::extract(&mut self.at, whole, within_piece, part_ty);
@@ -129,7 +139,10 @@ fn part_type(piece: Type, offset: u64, size: u64) -> Type {
     let lane = u64::from(piece.scalar_bits() / 8);
     match size {
         _ if u64::from(piece.bits()) == 8 * size => piece,
-        _ if !piece.scalar_bits().is_multiple_of(8) || !offset.is_multiple_of(lane) || !size.is_multiple_of(lane) => {
+        _ if !piece.scalar_bits().is_multiple_of(8)
+            || !offset.is_multiple_of(lane)
+            || !size.is_multiple_of(lane) =>
+        {
             type_of_size(size)
         }
         _ if size == lane => piece.scalar(),
@@ -169,7 +182,8 @@ pub(super) fn expand(body: &mut Body, inst: Inst) {
             }
         }
         _ => {
-            let Some(Transfer { destination, source: Some(source), size: Some(size) }) = Transfer::of(at.body, inst)
+            let Some(Transfer { destination, source: Some(source), size: Some(size) }) =
+                Transfer::of(at.body, inst)
             else {
                 unreachable!("a copy of known size")
             };

@@ -55,7 +55,9 @@ impl Uses {
         self.size = swell_analysis::alloca_size(body, alloca).filter(|&size| size < 1 << 31).ok_or(alloca)?;
         self.addresses.clear();
         self.slices.clear();
-        [&mut self.starts, &mut self.useless, &mut self.merges, &mut self.compound].into_iter().for_each(Vec::clear);
+        [&mut self.starts, &mut self.useless, &mut self.merges, &mut self.compound]
+            .into_iter()
+            .for_each(Vec::clear);
         self.addresses.push((alloca, 0));
         let mut done = 0;
         while let Some(&(address, offset)) = self.addresses.get(done) {
@@ -77,7 +79,9 @@ impl Uses {
     fn add(&mut self, body: &Body, alloca: Inst, at: Use, offset: i64) -> Option<()> {
         let inst = at.inst;
         match body.op(inst) {
-            Op::Load(access) if !access.volatile => self.add_access(inst, Kind::Load, offset, body.ty(inst))?,
+            Op::Load(access) if !access.volatile => {
+                self.add_access(inst, Kind::Load, offset, body.ty(inst))?
+            }
             Op::Store(access) if !access.volatile && at.index == 1 => {
                 self.add_access(inst, Kind::Store, offset, body.ty(body.operand(inst, 0)))?;
             }
