@@ -1,0 +1,79 @@
+//! Removes edges that are never taken and blocks that are never reached.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+use swell_ir::{Block, Body, Inst, Op, Value};
+
+/// Where a conditional branch or a switch goes if its operand is `value`, when that is a constant.
+pub fn target_for(body: &Body, terminator: Inst, value: Value) -> Option<Block> {
+    let targets = body.block_operands(terminator);
+    if body.is_undef_or_poison(value) {
+        return targets.last().copied();
+    }
+    let bits = body.as_int(value)?;
+    Some(match body.op(terminator) {
+        Op::CondBr => targets[usize::from(bits == 0)],
+        _ => body.operands(terminator)[1..].iter().position(|&case| case == value).map_or(targets[0], |index| targets[index + 1]),
+    })
+}
+
+/// Makes a branch unconditional if it can only go one way. Its condition may be left dead.
+pub fn fold_constant_branch(body: &mut Body, block: Block) -> bool {
+    let terminator = body.terminator(block);
+    if !matches!(body.op(terminator), Op::CondBr | Op::Switch) {
+        return false;
+    }
+    let targets = body.block_operands(terminator);
+    let only = Some(targets[0]).filter(|first| targets.iter().all(|target| target == first));
+    let target = only.or_else(|| target_for(body, terminator, body.operand(terminator, 0)));
+    target.map(|target| jump_to(body, block, target)).is_some()
+}
+
+/// Ends a block with a jump to one of its successors. Updates the phis of the others.
+pub fn jump_to(body: &mut Body, block: Block, target: Block) {
+    let hints = body.attachments(body.terminator(block)).filtered(|kind, _| kind == "llvm.loop");
+    leave_successors(body, block, Some(target));
+    let jump = body.set_terminator(block, Op::Br, &[], &[target]);
+    if !hints.is_empty() {
+        body.set_attachments(jump, hints);
+    }
+}
+
+/// Replaces an instruction and the rest of its block with `unreachable`. Updates phis.
+pub fn cut_block_at(body: &mut Body, first: Inst) {
+    let block = body.block_of(first);
+    leave_successors(body, block, None);
+    while !body.is_removed(first) {
+        let last = body.terminator(block);
+        if !body.is_unused(last) {
+            let poison = body.poison(body.ty(last));
+            body.replace_uses(last, poison);
+        }
+        body.remove(last);
+    }
+    body.set_terminator(block, Op::Unreachable, &[], &[]);
+}
+
+fn leave_successors(body: &mut Body, block: Block, kept: Option<Block>) {
+    for succ in SmallVec::<[Block; 4]>::from_slice(body.succs(block)) {
+        if Some(succ) != kept {
+            body.remove_phi_entries(succ, block);
+        }
+    }
+}
+
+/// Returns whether there were any.
+pub fn remove_unreachable_blocks(body: &mut Body) -> bool {
+    if body.block_count() == 1 {
+        return false;
+    }
+    let mut reached = vec![false; body.block_limit()];
+    reached[body.entry().index()] = true;
+    let mut work = vec![body.entry()];
+    while let Some(block) = work.pop() {
+        work.extend(body.succs(block).iter().filter(|succ| !std::mem::replace(&mut reached[succ.index()], true)));
+    }
+    work.extend(body.blocks().filter(|block| !reached[block.index()]));
+    work.iter().for_each(|&block| body.remove_block(block));
+    !work.is_empty()
+}
