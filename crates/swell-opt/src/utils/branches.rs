@@ -13,7 +13,10 @@ pub fn target_for(body: &Body, terminator: Inst, value: Value) -> Option<Block> 
     let bits = body.as_int(value)?;
     Some(match body.op(terminator) {
         Op::CondBr => targets[usize::from(bits == 0)],
-        _ => body.operands(terminator)[1..].iter().position(|&case| case == value).map_or(targets[0], |index| targets[index + 1]),
+        _ => body.operands(terminator)[1..]
+            .iter()
+            .position(|&case| case == value)
+            .map_or(targets[0], |index| targets[index + 1]),
     })
 }
 
@@ -71,7 +74,9 @@ pub fn remove_unreachable_blocks(body: &mut Body) -> bool {
     reached[body.entry().index()] = true;
     let mut work = vec![body.entry()];
     while let Some(block) = work.pop() {
-        work.extend(body.succs(block).iter().filter(|succ| !std::mem::replace(&mut reached[succ.index()], true)));
+        work.extend(
+            body.succs(block).iter().filter(|succ| !std::mem::replace(&mut reached[succ.index()], true)),
+        );
     }
     work.extend(body.blocks().filter(|block| !reached[block.index()]));
     work.iter().for_each(|&block| body.remove_block(block));

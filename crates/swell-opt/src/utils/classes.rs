@@ -32,10 +32,13 @@ fn classes(body: &Body, value: Value, depth: u32) -> u32 {
     }
     let Some((inst, op, operands)) = body.def(value).filter(|_| depth > 0) else { return ALL };
     let operand = |index: usize| classes(body, operands[index], depth - 1);
-    let signs = |classes: u32| [NAN, NEGATIVE, POSITIVE].into_iter().filter(|group| classes & group != 0).sum::<u32>();
+    let signs = |classes: u32| {
+        [NAN, NEGATIVE, POSITIVE].into_iter().filter(|group| classes & group != 0).sum::<u32>()
+    };
     let mut result = match op {
         Op::UiToFp | Op::SiToFp => {
-            let overflows = body.ty(operands[0]).scalar_bits() >= if Format::of(body.ty(inst)).precision == 11 { 16 } else { 128 };
+            let overflows = body.ty(operands[0]).scalar_bits()
+                >= if Format::of(body.ty(inst)).precision == 11 { 16 } else { 128 };
             let classes = (NORMAL | ZERO | if overflows { INFINITE } else { 0 }) & !MINUS_ZERO;
             if op == Op::UiToFp { classes & POSITIVE } else { classes }
         }

@@ -106,7 +106,10 @@ fn implied_within(body: &Body, given: Value, holds: bool, asked: Value, depth: u
     }
     if let Some((op, a, b)) = body.logical(asked) {
         let decisive = Some(op == Op::Or);
-        return [a, b].into_iter().find(|&part| implied_within(body, given, holds, part, depth) == decisive).and(decisive);
+        return [a, b]
+            .into_iter()
+            .find(|&part| implied_within(body, given, holds, part, depth) == decisive)
+            .and(decisive);
     }
     let ((pred, a, b), (other, c, d)) = (body.icmp(given)?, body.icmp(asked)?);
     let pred = if holds { pred } else { pred.inverse() };
@@ -120,5 +123,6 @@ fn implied_within(body: &Body, given: Value, holds: bool, asked: Value, depth: u
     }
     let ((x, known), (y, wanted)) = (Interval::tested(body, given)?, Interval::tested(body, asked)?);
     let known = if holds { known } else { known.complement() };
-    (x == y && (wanted.contains(known) || wanted.complement().contains(known))).then(|| wanted.contains(known))
+    (x == y && (wanted.contains(known) || wanted.complement().contains(known)))
+        .then(|| wanted.contains(known))
 }

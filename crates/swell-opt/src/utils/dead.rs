@@ -12,7 +12,9 @@ pub fn is_dead(body: &Body, symbols: &dyn Symbols, inst: Inst) -> bool {
 pub fn is_removable(body: &Body, symbols: &dyn Symbols, inst: Inst) -> bool {
     match body.op(inst) {
         Op::Intrinsic(Intrinsic::Assume) => body.as_int(body.operand(inst, 0)) == Some(1),
-        Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => body.operand(inst, 0).is_constant(),
+        Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => {
+            body.operand(inst, 0).is_constant()
+        }
         Op::Intrinsic(Intrinsic::Stacksave) => true,
         _ => !body.has_side_effects(inst, symbols),
     }
@@ -22,7 +24,9 @@ pub fn is_removable(body: &Body, symbols: &dyn Symbols, inst: Inst) -> bool {
 pub fn remove_if_dead(body: &mut Body, symbols: &dyn Symbols, value: impl Into<Value>) {
     let mut work: SmallVec<[Value; 16]> = smallvec![value.into()];
     while let Some(value) = work.pop() {
-        if let Some(inst) = value.as_inst().filter(|&inst| !body.is_removed(inst) && is_dead(body, symbols, inst)) {
+        if let Some(inst) =
+            value.as_inst().filter(|&inst| !body.is_removed(inst) && is_dead(body, symbols, inst))
+        {
             work.extend_from_slice(body.operands(inst));
             body.remove(inst);
         }

@@ -11,8 +11,12 @@ pub(crate) fn random_bits(rng: &mut Rng, ty: Type) -> u128 {
     if ty.scalar().is_float() {
         let special = [0.0, 0.0, 1.0, 1.0, 2.0, 0.5, 3.0, 0.1, 7.25, 1e4, f64::INFINITY, f64::NAN];
         let sign = if rng.bool() { Format::of(ty).sign_bit() } else { 0 };
-        let magnitude = rng.choice(special).filter(|_| rng.u8(..8) != 0).map(|value| Format::of(ty).encode(value));
-        return magnitude.map_or_else(|| rng.u128(..=low_mask(width)) >> (rng.u32(..2) * (width / 2)), |bits| bits | sign);
+        let magnitude =
+            rng.choice(special).filter(|_| rng.u8(..8) != 0).map(|value| Format::of(ty).encode(value));
+        return magnitude.map_or_else(
+            || rng.u128(..=low_mask(width)) >> (rng.u32(..2) * (width / 2)),
+            |bits| bits | sign,
+        );
     }
     let power = 1_u128 << rng.u32(..width);
     let bits = match rng.u8(..8) {
@@ -59,7 +63,12 @@ pub(crate) enum Failure {
 }
 
 /// Evaluates an expression without phis or memory.
-pub(crate) fn evaluate(body: &Body, header: &Header, value: Value, args: &[Constant]) -> Result<Constant, Failure> {
+pub(crate) fn evaluate(
+    body: &Body,
+    header: &Header,
+    value: Value,
+    args: &[Constant],
+) -> Result<Constant, Failure> {
     let inst = match value.kind() {
         ValueKind::Param(index) => return Ok(args[index].clone()),
         ValueKind::Const(_) => return Ok(body.as_constant(value).unwrap().clone()),
@@ -70,7 +79,8 @@ pub(crate) fn evaluate(body: &Body, header: &Header, value: Value, args: &[Const
     let (op, ty) = (body.op(inst), body.ty(inst));
     let divides = |(a, b): (Constant, Constant)| {
         let dividend = a.as_int().unwrap_or(1 << (ty.scalar_bits() - 1));
-        b.as_int().is_some_and(|b| fold_int_binary(op, Flags::empty(), ty.scalar_bits(), dividend, b).is_some())
+        b.as_int()
+            .is_some_and(|b| fold_int_binary(op, Flags::empty(), ty.scalar_bits(), dividend, b).is_some())
     };
     if op.is_int_division() && !lanes(&operands[0]).zip(lanes(&operands[1])).all(divides) {
         return Err(Failure::Undefined);
@@ -83,7 +93,11 @@ fn lanes(constant: &Constant) -> impl Iterator<Item = Constant> {
 }
 
 /// Whether `new` may stand for `old`. All NaNs are alike, and `licence` may allow other differences.
-pub(crate) fn refines(old: &Result<Constant, Failure>, new: &Result<Constant, Failure>, licence: Flags) -> bool {
+pub(crate) fn refines(
+    old: &Result<Constant, Failure>,
+    new: &Result<Constant, Failure>,
+    licence: Flags,
+) -> bool {
     let lane_refines = |(old, new): (Constant, Constant)| {
         let floats = old.splat_bits().zip(new.splat_bits()).filter(|_| old.ty.is_float());
         let floats = floats.map(|(a, b)| (Format::of(old.ty).decode(a), Format::of(old.ty).decode(b)));

@@ -26,7 +26,10 @@ pub fn merge_into(body: &mut Body, kept: Inst, dropped: Inst) {
 pub fn merge_paths(body: &mut Body, kept: Inst, dropped: Inst) {
     merge_into(body, kept, dropped);
     if let (Some(access), Some(other)) = (body.op(kept).access(), body.op(dropped).access()) {
-        body.set_op(kept, body.op(kept).with_access(Access { align: access.align.min(other.align), ..access }));
+        body.set_op(
+            kept,
+            body.op(kept).with_access(Access { align: access.align.min(other.align), ..access }),
+        );
     }
 }
 
@@ -39,7 +42,12 @@ pub fn drop_assumptions(body: &mut Body, inst: Inst) {
     }
     if matches!(body.op(inst), Op::Call | Op::Intrinsic(_)) {
         let attrs = &body.call_site(inst).attrs;
-        if attrs.params.iter().chain([&attrs.ret]).any(|attrs| attrs.has(Attr::NO_UNDEF) || attrs.dereferenceable != 0) {
+        if attrs
+            .params
+            .iter()
+            .chain([&attrs.ret])
+            .any(|attrs| attrs.has(Attr::NO_UNDEF) || attrs.dereferenceable != 0)
+        {
             let mut site = (**body.call_site(inst)).clone();
             for attrs in site.attrs.params.iter_mut().chain([&mut site.attrs.ret]) {
                 attrs.flags.remove(Attr::NO_UNDEF);

@@ -82,7 +82,9 @@ impl Match for Body {
     fn mask(&self, mask: Value) -> Mask {
         let mask = self.as_constant(mask).expect("a constant mask");
         match &mask.kind {
-            ConstKind::Aggregate(lanes) => lanes.iter().map(|lane| lane.as_int().map(|lane| lane as u32)).collect(),
+            ConstKind::Aggregate(lanes) => {
+                lanes.iter().map(|lane| lane.as_int().map(|lane| lane as u32)).collect()
+            }
             _ => SmallVec::from_elem(mask.is_zero().then_some(0), mask.ty.lanes() as usize),
         }
     }

@@ -1,6 +1,8 @@
 //! Tells where poison cannot be, and where it must spread.
 
-use swell_ir::{Attr, Body, ConstKind, Constant, Flags, Header, Inst, Intrinsic, Op, Traits, Value, ValueKind};
+use swell_ir::{
+    Attr, Body, ConstKind, Constant, Flags, Header, Inst, Intrinsic, Op, Traits, Value, ValueKind,
+};
 
 use super::fold::propagates_poison;
 
@@ -32,15 +34,21 @@ fn poisons(body: &Body, header: &Header, value: Value, other: Option<Value>, dep
     let inst = match value.kind() {
         ValueKind::Const(_) => return body.as_constant(value).is_some_and(is_defined),
         // A kernel's arguments come from the host, as plain bytes.
-        ValueKind::Param(index) => return header.is_kernel() || header.attrs.param(index).has(Attr::NO_UNDEF),
+        ValueKind::Param(index) => {
+            return header.is_kernel() || header.attrs.param(index).has(Attr::NO_UNDEF);
+        }
         ValueKind::Inst(inst) => inst,
     };
     match body.op(inst) {
         Op::Freeze | Op::Alloca(..) => true,
         Op::Load(_) => body.attachments(inst).get("noundef").is_some(),
         Op::Call | Op::Intrinsic(_) if body.call_site(inst).attrs.ret.has(Attr::NO_UNDEF) => true,
-        Op::Intrinsic(intrinsic) if intrinsic.is(Traits::SPECULATABLE) && body.operands(inst).is_empty() => true,
-        op if depth == 0 || may_make_poison(body, inst) || op == Op::Phi && body.operands(inst).len() > 4 => false,
+        Op::Intrinsic(intrinsic) if intrinsic.is(Traits::SPECULATABLE) && body.operands(inst).is_empty() => {
+            true
+        }
+        op if depth == 0 || may_make_poison(body, inst) || op == Op::Phi && body.operands(inst).len() > 4 => {
+            false
+        }
         op => {
             // Across a phi, `other` may speak of another trip through a loop.
             let (other, depth) = if op == Op::Phi { (None, depth.min(2)) } else { (other, depth) };
@@ -51,7 +59,13 @@ fn poisons(body: &Body, header: &Header, value: Value, other: Option<Value>, dep
 
 fn spreads(body: &Body, from: Value, to: Value, depth: u32) -> bool {
     let Some((_, op, operands)) = body.def(to).filter(|_| depth > 0 && from != to) else { return from == to };
-    let count = if op == Op::Select { 1 } else if propagates_poison(op) { operands.len() } else { 0 };
+    let count = if op == Op::Select {
+        1
+    } else if propagates_poison(op) {
+        operands.len()
+    } else {
+        0
+    };
     operands[..count].iter().any(|&operand| spreads(body, from, operand, depth - 1))
 }
 
@@ -64,7 +78,9 @@ fn is_defined(constant: &Constant) -> bool {
 /// Whether the result can be poison although no operand is.
 pub fn may_make_poison(body: &Body, inst: Inst) -> bool {
     use Intrinsic::*;
-    let is_below = |index: usize, limit: u32| body.splat_bits(body.operand(inst, index)).is_some_and(|bits| bits < limit.into());
+    let is_below = |index: usize, limit: u32| {
+        body.splat_bits(body.operand(inst, index)).is_some_and(|bits| bits < limit.into())
+    };
     let op = body.op(inst);
     body.flags(inst).intersects(Flags::POISON)
         || match op {

@@ -47,7 +47,8 @@ impl Format {
         if magnitude > self.infinity() {
             return if bits & self.quiet_bit() == 0 { 1 } else { 2 };
         }
-        let steps = [1, 2 * self.quiet_bit(), self.infinity()].iter().filter(|&&least| magnitude >= least).count();
+        let steps =
+            [1, 2 * self.quiet_bit(), self.infinity()].iter().filter(|&&least| magnitude >= least).count();
         if magnitude == bits { 64 << steps } else { 32 >> steps }
     }
 
@@ -115,15 +116,25 @@ pub fn is_signaling(ty: Type, bits: u128) -> bool {
 
 /// Whether a function may treat denormals of this type as zero.
 pub fn flushes_denormals(header: &Header, ty: Type) -> bool {
-    let single = matches!(ty.scalar(), Type::F32 | Type::BF16).then(|| header.text("denormal-fp-math-f32")).flatten();
+    let single =
+        matches!(ty.scalar(), Type::F32 | Type::BF16).then(|| header.text("denormal-fp-math-f32")).flatten();
     let flushes = |mode: &str| mode.split(',').any(|part| part != "ieee");
     single.map_or_else(|| header.text("denormal-fp-math").is_some_and(flushes), flushes)
 }
 
-pub(super) fn fold(op: Op, flags: Flags, ty: Type, operands: &[&Constant], bits: &[u128], header: &Header) -> Option<Constant> {
+pub(super) fn fold(
+    op: Op,
+    flags: Flags,
+    ty: Type,
+    operands: &[&Constant],
+    bits: &[u128],
+    header: &Header,
+) -> Option<Constant> {
     let source = operands[0].ty;
     let format = Format::of(source);
-    let inputs = || operands.iter().zip(bits).map(|(operand, &bits)| (operand.ty, bits)).filter(|(ty, _)| ty.is_float());
+    let inputs = || {
+        operands.iter().zip(bits).map(|(operand, &bits)| (operand.ty, bits)).filter(|(ty, _)| ty.is_float())
+    };
     let breaks_promise = |(ty, bits): (Type, u128)| {
         let class = if ty.is_float() { Format::of(ty).class(bits) } else { 0 };
         flags.contains(Flags::NNAN) && class & 3 != 0 || flags.contains(Flags::NINF) && class & 0x204 != 0
@@ -138,7 +149,9 @@ pub(super) fn fold(op: Op, flags: Flags, ty: Type, operands: &[&Constant], bits:
         Op::FNeg => Some(bits[0] ^ sign),
         Op::Intrinsic(Intrinsic::Fabs) => Some(bits[0] & !sign),
         Op::Intrinsic(Intrinsic::Copysign) => Some(bits[0] & !sign | bits[1] & sign),
-        Op::Intrinsic(Intrinsic::IsFpclass | Intrinsic::Class) => Some((bits[1] as u32 & format.class(bits[0]) != 0).into()),
+        Op::Intrinsic(Intrinsic::IsFpclass | Intrinsic::Class) => {
+            Some((bits[1] as u32 & format.class(bits[0]) != 0).into())
+        }
         _ if inputs().any(may_flush) || ty.is_aggregate() => return None,
         Op::FCmp(pred) => {
             let outcome = match format.decode(bits[0]).partial_cmp(&format.decode(bits[1])) {
@@ -198,7 +211,8 @@ fn arithmetic(op: Op, operands: &[&Constant], bits: &[u128]) -> Option<f64> {
         Op::Intrinsic(intrinsic) => intrinsic,
         _ => return None,
     };
-    let extreme = |wanted: Ordering| if b().is_nan() || !a.is_nan() && a.total_cmp(&b()) == wanted { a } else { b() };
+    let extreme =
+        |wanted: Ordering| if b().is_nan() || !a.is_nan() && a.total_cmp(&b()) == wanted { a } else { b() };
     Some(match intrinsic {
         // What these make of a signaling NaN depends on the mode that the wave runs in.
         Minnum | Maxnum if bits.iter().any(|&bits| is_signaling(ty, bits)) => return None,

@@ -91,7 +91,9 @@ pub fn fold_int_intrinsic(intrinsic: Intrinsic, width: u32, args: &[u128]) -> Op
         MulU24 | MulI24 => product24(intrinsic == MulI24),
         MulhiU24 | MulhiI24 => product24(intrinsic == MulhiI24) >> 32,
         Alignbyte => (a << 32 | b) >> (8 * (c & 3)),
-        Perm => (0..4).map(|byte| permuted_byte((a << 32 | b) as u64, (c >> (8 * byte)) as u8) << (8 * byte)).sum(),
+        Perm => (0..4)
+            .map(|byte| permuted_byte((a << 32 | b) as u64, (c >> (8 * byte)) as u8) << (8 * byte))
+            .sum(),
         _ => return None,
     }))
 }
@@ -121,7 +123,8 @@ pub fn overflow_operation(intrinsic: Intrinsic) -> Option<(Op, Flags)> {
 
 pub(super) fn with_overflow(intrinsic: Intrinsic, ty: Type, width: u32, args: &[u128]) -> Option<Constant> {
     let (op, flag) = overflow_operation(intrinsic)?;
-    let result = Constant::from_bits(Type::int(width), fold_int_binary(op, Flags::empty(), width, args[0], args[1])?);
+    let result =
+        Constant::from_bits(Type::int(width), fold_int_binary(op, Flags::empty(), width, args[0], args[1])?);
     let overflows = fold_int_binary(op, flag, width, args[0], args[1]).is_none();
     Some(Constant::aggregate(ty, vec![result, Constant::bool(overflows)]))
 }

@@ -48,7 +48,8 @@ pub fn read_constant(constant: &Constant, offset: u64, ty: Type) -> Option<Const
     } else if ty.is_ptr() || size > 16 {
         None
     } else {
-        let bits = (0..size).rev().try_fold(0, |high, index| Some(high << 8 | byte_at(constant, offset + index)?));
+        let bits =
+            (0..size).rev().try_fold(0, |high, index| Some(high << 8 | byte_at(constant, offset + index)?));
         Some(Constant::from_bits(ty, bits?))
     }
 }
@@ -63,7 +64,9 @@ fn member_at(constant: &Constant, offset: u64) -> Option<(u64, Constant)> {
     let ty = constant.ty;
     let index = match ty.kind() {
         TypeKind::Array(element, _) | TypeKind::Vector(element, _) => offset.checked_div(element.size())?,
-        TypeKind::Struct { fields, .. } => (0..fields.len() as u64).rfind(|&index| ty.member_offset(index) <= offset)?,
+        TypeKind::Struct { fields, .. } => {
+            (0..fields.len() as u64).rfind(|&index| ty.member_offset(index) <= offset)?
+        }
         _ => return None,
     };
     Some((ty.member_offset(index), constant.member(index)?))

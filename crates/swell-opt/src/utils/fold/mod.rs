@@ -8,7 +8,9 @@ mod memory;
 
 use smallvec::SmallVec;
 use swell_analysis::{constant_address, constant_gep_offset};
-use swell_ir::{ConstKind, Constant, Flags, Header, IntPred, Intrinsic, Op, Traits, Type, index_type, low_mask, space};
+use swell_ir::{
+    ConstKind, Constant, Flags, Header, IntPred, Intrinsic, Op, Traits, Type, index_type, low_mask, space,
+};
 
 pub use self::float::{Format, flushes_denormals, is_signaling};
 pub use self::int::{compare_ints, fold_int_binary, fold_int_intrinsic, overflow_operation};
@@ -49,7 +51,9 @@ pub fn fold(op: Op, flags: Flags, ty: Type, operands: &[&Constant], header: &Hea
             with_member(aggregate, &path.iter().map(|step| index(step)).collect::<Option<Vec<_>>>()?, member)
         }
         (Op::Intrinsic(intrinsic), _) if !intrinsic.is(Traits::SPECULATABLE) => None,
-        (Op::Intrinsic(intrinsic), [vector]) if vector.ty.is_vector() && !intrinsic.is(Traits::ELEMENTWISE) => {
+        (Op::Intrinsic(intrinsic), [vector])
+            if vector.ty.is_vector() && !intrinsic.is(Traits::ELEMENTWISE) =>
+        {
             let step = reduction_step(intrinsic)?;
             (1..vector.ty.lanes()).try_fold(vector.member(0)?, |sum, lane| {
                 fold(step, flags, ty, &[&sum, &vector.member(lane.into())?], header)
@@ -59,7 +63,9 @@ pub fn fold(op: Op, flags: Flags, ty: Type, operands: &[&Constant], header: &Hea
         (Op::Phi | Op::Call | Op::Alloca(..), _) | (_, []) => None,
         _ if op.access().is_some() || op.is_terminator() => None,
         _ if ty.is_vector() => map_members(ty, |lane| {
-            let of = |operand: &&Constant| if operand.ty.is_vector() { operand.member(lane) } else { Some((*operand).clone()) };
+            let of = |operand: &&Constant| {
+                if operand.ty.is_vector() { operand.member(lane) } else { Some((*operand).clone()) }
+            };
             let lanes: SmallVec<[Constant; 3]> = operands.iter().map(of).collect::<Option<_>>()?;
             fold(op, flags, ty.scalar(), &lanes.iter().collect::<SmallVec<[_; 3]>>(), header)
         }),
@@ -106,11 +112,16 @@ fn scalar(op: Op, flags: Flags, ty: Type, operands: &[&Constant], header: &Heade
     if ty.bits() > 128 {
         return None;
     }
-    let bits: SmallVec<[u128; 4]> = operands.iter().map(|operand| lane_bits(operand)).collect::<Option<_>>()?;
+    let bits: SmallVec<[u128; 4]> =
+        operands.iter().map(|operand| lane_bits(operand)).collect::<Option<_>>()?;
     let width = source.bits();
     let result = match op {
-        _ if source.is_float() || ty.is_float() => return float::fold(op, flags, ty, operands, &bits, header),
-        Op::Intrinsic(intrinsic) if ty.is_aggregate() => return int::with_overflow(intrinsic, ty, width, &bits),
+        _ if source.is_float() || ty.is_float() => {
+            return float::fold(op, flags, ty, operands, &bits, header);
+        }
+        Op::Intrinsic(intrinsic) if ty.is_aggregate() => {
+            return int::with_overflow(intrinsic, ty, width, &bits);
+        }
         Op::Intrinsic(intrinsic) => fold_int_intrinsic(intrinsic, width, &bits)?,
         Op::ICmp(_) if flags.contains(Flags::SAME_SIGN) && (bits[0] ^ bits[1]) >> (width - 1) != 0 => None,
         Op::ICmp(pred) => Some(compare_ints(pred, width, bits[0], bits[1]).into()),
@@ -161,13 +172,22 @@ fn gep(source: Type, flags: Flags, base: &Constant, indices: &[&Constant]) -> Op
     }
     let indices: SmallVec<[Constant; 4]> = indices.iter().map(|&index| index.clone()).collect();
     let (root, inner) = constant_address(base);
-    let offset = Constant::int(index_type(base.ty.space()?), constant_gep_offset(source, &indices)?.wrapping_add(inner).into());
+    let offset = Constant::int(
+        index_type(base.ty.space()?),
+        constant_gep_offset(source, &indices)?.wrapping_add(inner).into(),
+    );
     let flags = match &base.kind {
-        ConstKind::Expr(expr) if root != base && (flags & expr.flags).contains(Flags::INBOUNDS) => flags & expr.flags,
+        ConstKind::Expr(expr) if root != base && (flags & expr.flags).contains(Flags::INBOUNDS) => {
+            flags & expr.flags
+        }
         _ if root != base => Flags::empty(),
         _ => flags,
     };
-    Some(if offset.is_zero() { root.clone() } else { Constant::expr(Op::Gep(Type::I8), flags, base.ty, vec![root.clone(), offset]) })
+    Some(if offset.is_zero() {
+        root.clone()
+    } else {
+        Constant::expr(Op::Gep(Type::I8), flags, base.ty, vec![root.clone(), offset])
+    })
 }
 
 fn pointer(op: Op, ty: Type, operands: &[&Constant]) -> Option<Constant> {
@@ -186,12 +206,16 @@ fn pointer(op: Op, ty: Type, operands: &[&Constant]) -> Option<Constant> {
             let bits = inner(Op::IntToPtr)?.as_int()? & low_mask(value.ty.bits());
             Some(Constant::from_bits(ty, bits))
         }
-        Op::AddrSpaceCast if value.is_zero() && has_zero_null(value.ty) && has_zero_null(ty) => Some(Constant::zero(ty)),
+        Op::AddrSpaceCast if value.is_zero() && has_zero_null(value.ty) && has_zero_null(ty) => {
+            Some(Constant::zero(ty))
+        }
         Op::AddrSpaceCast => match inner(Op::AddrSpaceCast) {
             Some(original) if original.ty == ty && value.ty.bits() >= ty.bits() => Some(original.clone()),
             _ => wrapped(),
         },
-        Op::Intrinsic(Intrinsic::IsShared | Intrinsic::IsPrivate) if value.is_zero() => Some(Constant::bool(false)),
+        Op::Intrinsic(Intrinsic::IsShared | Intrinsic::IsPrivate) if value.is_zero() => {
+            Some(Constant::bool(false))
+        }
         _ => None,
     }
 }

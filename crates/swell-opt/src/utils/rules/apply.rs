@@ -4,7 +4,10 @@ use smallvec::SmallVec;
 use swell_analysis::KnownBits;
 use swell_ir::{Body, Constant, Flags, Head, Inst, Intrinsic, Op, Type, Value, low_mask};
 
-use super::{ANY, Kind, Literal, Node, Query, Rule, SLOTS, TABLE, Term, invert_predicate, root_key, set_bits, swap_predicate, value_key};
+use super::{
+    ANY, Kind, Literal, Node, Query, Rule, SLOTS, TABLE, Term, invert_predicate, root_key, set_bits,
+    swap_predicate, value_key,
+};
 use crate::utils::classes::possible_classes;
 use crate::utils::conditions::unsigned_predicate;
 use crate::utils::fold::{Format, flushes_denormals, fold_int_binary, fold_int_intrinsic};
@@ -34,13 +37,16 @@ impl Simplifier<'_> {
     pub(crate) fn apply_rules(&self, body: &mut Body, site: Site) -> Option<Value> {
         let table = &*TABLE;
         let chunks = table.by_root.get(root_key(site.head.op)).filter(|chunks| !chunks.is_empty())?;
-        let keys = [0, 1, 2].map(|index| site.operands.get(index).map_or(ANY, |&value| value_key(body, value)));
+        let keys =
+            [0, 1, 2].map(|index| site.operands.get(index).map_or(ANY, |&value| value_key(body, value)));
         for chunk in chunks {
             let allowed = if site.before.is_some() { u64::MAX } else { chunk.simplifying };
             let admitted = chunk.admits.iter().zip(keys).map(|(admits, key)| admits[ANY] | admits[key]);
             for index in set_bits(admitted.fold(allowed, |all, admitted| all & admitted)) {
                 let entry = chunk.entries[index];
-                if let Some(result) = self.apply(body, &table.rules[usize::from(entry.rule)], entry.swaps.into(), site) {
+                if let Some(result) =
+                    self.apply(body, &table.rules[usize::from(entry.rule)], entry.swaps.into(), site)
+                {
                     return Some(result);
                 }
             }
@@ -115,7 +121,9 @@ impl Bindings {
         let swapped = self.swaps & node.swap != 0;
         let op = if swapped { swap_predicate(head.op) } else { head.op };
         match (node.kind, op) {
-            (Kind::Op(Op::Select), Op::Select) if body.ty(operands[0]).is_vector() != head.ty.is_vector() => return false,
+            (Kind::Op(Op::Select), Op::Select) if body.ty(operands[0]).is_vector() != head.ty.is_vector() => {
+                return false;
+            }
             (Kind::Op(wanted), _) if wanted == op => {}
             (Kind::IntCompare(set), Op::ICmp(pred)) if set >> pred as u16 & 1 != 0 => self.comparison = op,
             (Kind::FloatCompare, Op::FCmp(_)) => self.comparison = op,
@@ -134,10 +142,13 @@ impl Bindings {
     fn term(&mut self, body: &Body, term: &Term, value: Value) -> bool {
         match term {
             Term::Value(slot, width) => {
-                width.is_none_or(|width| body.ty(value).scalar() == Type::int(width)) && self.bind(*slot, value)
+                width.is_none_or(|width| body.ty(value).scalar() == Type::int(width))
+                    && self.bind(*slot, value)
             }
             Term::Constant(slot) => body.splat_bits(value).is_some() && self.bind(*slot, value),
-            Term::Literal(literal) => body.splat_bits(value).is_some_and(|bits| literal.bits(body.ty(value)) == Some(bits)),
+            Term::Literal(literal) => {
+                body.splat_bits(value).is_some_and(|bits| literal.bits(body.ty(value)) == Some(bits))
+            }
             Term::Node(node) => value.as_inst().is_some_and(|inst| {
                 (!node.single_use || body.has_one_use(inst))
                     && self.node(body, node, body.head(inst), body.operands(inst))
@@ -190,7 +201,9 @@ impl Bindings {
 
     fn evaluate(&self, facts: &Simplifier, body: &Body, term: &Term, ty: Type) -> KnownBits {
         let width = ty.scalar_bits().max(1);
-        let exactly = |bits: Option<u128>| bits.map_or(KnownBits::unknown(width), |bits| KnownBits::constant(width, bits));
+        let exactly = |bits: Option<u128>| {
+            bits.map_or(KnownBits::unknown(width), |bits| KnownBits::constant(width, bits))
+        };
         let node = match term {
             Term::Value(slot, _) | Term::Constant(slot) => return facts.bits.of(body, self.values[*slot]),
             Term::Literal(literal) => return exactly(literal.bits(ty)),
@@ -199,7 +212,9 @@ impl Bindings {
         if let Kind::Query(query) = node.kind {
             return KnownBits::constant(width, self.answer(facts, body, query, &node.operands));
         }
-        let operand = |index| self.evaluate(facts, body, &node.operands[index], self.operand_type(body, node, index, ty));
+        let operand = |index| {
+            self.evaluate(facts, body, &node.operands[index], self.operand_type(body, node, index, ty))
+        };
         match self.op(node.kind) {
             Op::ICmp(pred) => exactly(operand(0).compare(pred, operand(1)).map(u128::from)),
             op @ (Op::Trunc | Op::ZExt | Op::SExt) => operand(0).resized(width, op == Op::SExt),
@@ -231,7 +246,7 @@ impl Bindings {
                 let Term::Node(node) = &terms[0] else { panic!("a query about an operation") };
                 let [a, b] = [0, 1].map(|index| self.evaluate(facts, body, &node.operands[index], ty(0)));
                 let op = self.op(node.kind);
-(op != Op::Shl || b.umax() < b.width().into()) && a.no_wrap(op, b).contains(node.flags)
+                (op != Op::Shl || b.umax() < b.width().into()) && a.no_wrap(op, b).contains(node.flags)
             }
             Query::SameType => ty(0) == ty(1),
             Query::IsInt => ty(0).scalar().is_int(),
@@ -241,16 +256,20 @@ impl Bindings {
             Query::Never(classes) => possible_classes(body, value()) & classes == 0,
             Query::HasExactInverse => float().is_some_and(|value| {
                 let format = Format::of(ty(0));
-                let is_normal = |value: f64| format.encode_exact(value).is_some_and(|bits| !format.is_denormal(bits));
+                let is_normal =
+                    |value: f64| format.encode_exact(value).is_some_and(|bits| !format.is_denormal(bits));
                 value.is_normal() && value.to_bits() << 12 == 0 && is_normal(value) && is_normal(1.0 / value)
             }),
             Query::ExactIn(_) if ty(0).scalar().is_float() => {
                 let format = Format::of(ty(1));
-                float().and_then(|value| format.encode_exact(value)).is_some_and(|bits| !format.is_denormal(bits))
+                float()
+                    .and_then(|value| format.encode_exact(value))
+                    .is_some_and(|bits| !format.is_denormal(bits))
             }
             Query::ExactIn(signed) => {
                 let known = facts.bits.of(body, value());
-                (if signed { known.signed_bits() - 1 } else { known.unsigned_bits() }) <= Format::of(ty(1)).precision
+                (if signed { known.signed_bits() - 1 } else { known.unsigned_bits() })
+                    <= Format::of(ty(1)).precision
             }
         })
     }
@@ -260,7 +279,10 @@ impl Bindings {
             Term::Value(slot, _) | Term::Constant(slot) => return self.values[*slot],
             Term::Literal(Literal::Int(value)) => return body.int(ty, *value),
             Term::Literal(literal) => {
-                return body.constant(Constant::from_bits(ty, literal.bits(ty).expect("a literal of the right kind")));
+                return body.constant(Constant::from_bits(
+                    ty,
+                    literal.bits(ty).expect("a literal of the right kind"),
+                ));
             }
             Term::Node(node) => node,
         };
@@ -283,7 +305,9 @@ impl Bindings {
         };
         let shared = if node.shares_flags { self.shared_flags } else { Flags::empty() };
         // A division or a square root keeps the accuracy that its metadata allows.
-        let keeps_head = op == site.head.op && ty == site.head.ty && matches!(op, Op::FDiv | Op::Intrinsic(Intrinsic::Sqrt));
+        let keeps_head = op == site.head.op
+            && ty == site.head.ty
+            && matches!(op, Op::FDiv | Op::Intrinsic(Intrinsic::Sqrt));
         let head = if keeps_head { site.head } else { Head::new(op, ty) };
         let head = head.with_flags((node.flags | shared) & valid_flags(op, ty));
         facts.fold_values(body, head, &operands).unwrap_or_else(|| match site.before {

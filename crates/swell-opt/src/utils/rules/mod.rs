@@ -137,13 +137,19 @@ impl Table {
             for swaps in 0..1_u32 << rule.swaps {
                 let swapped = swaps & root.swap != 0;
                 let keys: [u64; 3] = [0, 1, 2].map(|position| {
-                    let operand = root.operands.get(if swapped && position < 2 { 1 - position } else { position });
+                    let operand =
+                        root.operands.get(if swapped && position < 2 { 1 - position } else { position });
                     operand.map_or(u64::MAX, Term::keys)
                 });
                 for op in root.kind.ops() {
                     let key = root_key(if swapped { swap_predicate(op) } else { op });
                     by_root.resize_with(by_root.len().max(key + 1), Vec::new);
-                    Chunk::add(&mut by_root[key], Entry { rule: index as u16, swaps: swaps as u8 }, keys, rule.simplifies);
+                    Chunk::add(
+                        &mut by_root[key],
+                        Entry { rule: index as u16, swaps: swaps as u8 },
+                        keys,
+                        rule.simplifies,
+                    );
                 }
             }
         }

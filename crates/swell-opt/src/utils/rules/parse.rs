@@ -9,8 +9,8 @@ use crate::utils::classes;
 
 const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
 const FLOAT_PREDICATES: [&str; 16] = [
-    "ffalse", "foeq", "fogt", "foge", "folt", "fole", "fone", "ford", "funo", "fueq", "fugt", "fuge", "fult", "fule",
-    "fune", "ftrue",
+    "ffalse", "foeq", "fogt", "foge", "folt", "fole", "fone", "ford", "funo", "fueq", "fugt", "fuge", "fult",
+    "fule", "fune", "ftrue",
 ];
 
 const KINDS: [(&str, Kind); 24] = [
@@ -66,7 +66,8 @@ fn rule(line: &str) -> Rule {
         let (word, bracket) = piece.split_at(piece.len() - usize::from(piece.ends_with(['(', ')', ' '])));
         [word, bracket]
     });
-    let mut parser = Parser { tokens: tokens.filter(|token| !matches!(*token, "" | " ")).peekable(), line, swaps: 0 };
+    let mut parser =
+        Parser { tokens: tokens.filter(|token| !matches!(*token, "" | " ")).peekable(), line, swaps: 0 };
     let pattern = parser.term();
     let swaps = parser.swaps;
     assert_eq!(parser.tokens.next(), Some("=>"), "{line}");
@@ -107,8 +108,12 @@ impl<'a, I: Iterator<Item = &'a str>> Parser<'a, I> {
             b"MAX" => Term::Literal(Literal::SignedMax),
             [letter @ b'C'..=b'H'] => Term::Constant(slot(*letter)),
             [letter @ b'a'..=b'z'] => Term::Value(slot(*letter), None),
-            [letter @ b'a'..=b'z', b':', ..] => Term::Value(slot(*letter), Some(token[2..].parse().expect(line))),
-            _ => Term::Literal(token.parse().map_or_else(|_| Literal::Float(token.parse().expect(line)), Literal::Int)),
+            [letter @ b'a'..=b'z', b':', ..] => {
+                Term::Value(slot(*letter), Some(token[2..].parse().expect(line)))
+            }
+            _ => Term::Literal(
+                token.parse().map_or_else(|_| Literal::Float(token.parse().expect(line)), Literal::Int),
+            ),
         }
     }
 
@@ -132,19 +137,30 @@ impl<'a, I: Iterator<Item = &'a str>> Parser<'a, I> {
                 Kind::Op(Op::Sub)
             }
             "pow2" => {
-                operands = vec![Node::new(Kind::Op(Op::Intrinsic(Intrinsic::Ctpop)), operands).into(), int(1)];
+                operands =
+                    vec![Node::new(Kind::Op(Op::Intrinsic(Intrinsic::Ctpop)), operands).into(), int(1)];
                 Kind::Op(Op::ICmp(IntPred::Eq))
             }
             _ => kind(name).unwrap_or_else(|| panic!("unknown operation in {line}")),
         };
-        let mut node = Node { shares_flags: head.contains('*'), single_use: head.contains('!'), ..Node::new(kind, operands) };
+        let mut node = Node {
+            shares_flags: head.contains('*'),
+            single_use: head.contains('!'),
+            ..Node::new(kind, operands)
+        };
         for part in parts {
             match part.as_bytes() {
                 [letter] => node.type_of = Some(slot(*letter)),
-                _ => node.flags |= Flags::iter_names(&Flags::all()).find(|flag| flag.0.eq_ignore_ascii_case(part)).expect(line).1,
+                _ => {
+                    node.flags |= Flags::iter_names(&Flags::all())
+                        .find(|flag| flag.0.eq_ignore_ascii_case(part))
+                        .expect(line)
+                        .1
+                }
             }
         }
-        let swappable = if let Kind::Op(op) = kind { is_swappable(op) } else { !matches!(kind, Kind::Query(_)) };
+        let swappable =
+            if let Kind::Op(op) = kind { is_swappable(op) } else { !matches!(kind, Kind::Query(_)) };
         if swappable && !node.operands[1].is_constant() && self.swaps < 8 {
             node.swap = 1 << self.swaps;
             self.swaps += 1;
@@ -164,13 +180,24 @@ fn kind(name: &str) -> Option<Kind> {
     op.map(Kind::Op)
         .or_else(|| KINDS.iter().find(|kind| kind.0 == name).map(|kind| kind.1))
         .or_else(|| position(&FLOAT_PREDICATES).map(|index| Kind::Op(Op::FCmp(FloatPred::ALL[index]))))
-        .or_else(|| Intrinsic::all().find(|intrinsic| intrinsic.name() == name).map(Op::Intrinsic).map(Kind::Op))
+        .or_else(|| {
+            Intrinsic::all().find(|intrinsic| intrinsic.name() == name).map(Op::Intrinsic).map(Kind::Op)
+        })
 }
 
 impl Node {
     fn new(kind: Kind, operands: Vec<Term>) -> Node {
         let flags = Flags::empty();
-        Node { kind, operands, flags, shares_flags: false, single_use: false, name: None, type_of: None, swap: 0 }
+        Node {
+            kind,
+            operands,
+            flags,
+            shares_flags: false,
+            single_use: false,
+            name: None,
+            type_of: None,
+            swap: 0,
+        }
     }
 }
 
@@ -184,7 +211,9 @@ impl Term {
     fn is_constant(&self) -> bool {
         match self {
             Term::Value(..) => false,
-            Term::Node(node) => node.kind == Kind::Query(Query::Bits) || node.operands.iter().all(Term::is_constant),
+            Term::Node(node) => {
+                node.kind == Kind::Query(Query::Bits) || node.operands.iter().all(Term::is_constant)
+            }
             _ => true,
         }
     }

@@ -1,7 +1,10 @@
 //! Instantiates each rule's pattern at random, applies the rule, and evaluates both sides.
 
 use fastrand::Rng;
-use swell_ir::{AttrList, Body, CallConv, Constant, Flags, Head, Header, Inst, Intrinsic, Module, Op, Position, Symbol, Type, Value};
+use swell_ir::{
+    AttrList, Body, CallConv, Constant, Flags, Head, Header, Inst, Intrinsic, Module, Op, Position, Symbol,
+    Type, Value,
+};
 
 use super::apply::{is_comparison, operand_type, valid_flags};
 use super::{Kind, Node, Rule, SLOTS, Site, TABLE, Term};
@@ -98,10 +101,17 @@ impl Instance<'_> {
             _ => !is_comparison(node.kind) || ty.scalar() == Type::I1,
         };
         let has_own_source = op != Op::BitCast && operand_type(node.kind, 0, ty).is_none();
-        if !is_valid || gives_floats != ty.scalar().is_float() || has_own_source && takes_floats != source.scalar().is_float() {
+        if !is_valid
+            || gives_floats != ty.scalar().is_float()
+            || has_own_source && takes_floats != source.scalar().is_float()
+        {
             return None;
         }
-        let count = if let Op::Intrinsic(intrinsic) = op { intrinsic.signature().matches(' ').count() } else { node.operands.len() };
+        let count = if let Op::Intrinsic(intrinsic) = op {
+            intrinsic.signature().matches(' ').count()
+        } else {
+            node.operands.len()
+        };
         let operand = |index| {
             let ty = operand_type(node.kind, index, ty).unwrap_or(source);
             match node.operands.get(index) {
@@ -121,7 +131,11 @@ fn instantiate(rng: &mut Rng, rule: &Rule) -> Option<(Body, Inst)> {
     instance.body.add_block();
     let kind = rule.root().kind;
     let float = takes_and_gives_floats(kind).map_or(instance.rng.u8(..3) == 0, |floats| floats.1);
-    let ty = if is_comparison(kind) || !float && instance.rng.u8(..6) == 0 { shape } else { instance.random_type(float) };
+    let ty = if is_comparison(kind) || !float && instance.rng.u8(..6) == 0 {
+        shape
+    } else {
+        instance.random_type(float)
+    };
     let root = instance.term(&rule.pattern, ty)?.as_inst()?;
     Some((instance.body, root))
 }
@@ -130,7 +144,14 @@ fn instantiate(rng: &mut Rng, rule: &Rule) -> Option<(Body, Inst)> {
 fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
     let (module, params) = (Module::default(), Vec::new());
     let attrs = AttrList::default();
-    let header = Header { symbol: Symbol::default(), ret: Type::VOID, params, variadic: false, conv: CallConv::C, attrs };
+    let header = Header {
+        symbol: Symbol::default(),
+        ret: Type::VOID,
+        params,
+        variadic: false,
+        conv: CallConv::C,
+        attrs,
+    };
     let simplifier = Simplifier::new(&header, &module);
     let mut applied = 0;
     for attempt in 0..40_000 {
@@ -145,17 +166,33 @@ fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
         let types: Vec<Type> = body.params().map(|param| body.ty(param)).collect();
         let licence = rule.root().flags | head.flags & Flags::NSZ;
         // Regrouping is close only where no term swamps the others.
-let swamps = |value: &Constant| (0..2).any(|lane| {
-  let bits = value.member(lane).as_ref().unwrap_or(value).splat_bits().filter(|_| value.ty.scalar().is_float());
-  licence.contains(Flags::REASSOC) && bits.is_some_and(|bits| Format::of(value.ty).decode(bits).abs() > 8.0)
-});
-for args in inputs(rng, &types, 24) {
-if args.iter().chain(body.constants().map(|constant| constant.1)).any(swamps) { continue; }
+        let swamps = |value: &Constant| {
+            (0..2).any(|lane| {
+                let bits = value
+                    .member(lane)
+                    .as_ref()
+                    .unwrap_or(value)
+                    .splat_bits()
+                    .filter(|_| value.ty.scalar().is_float());
+                licence.contains(Flags::REASSOC)
+                    && bits.is_some_and(|bits| Format::of(value.ty).decode(bits).abs() > 8.0)
+            })
+        };
+        for args in inputs(rng, &types, 24) {
+            if args.iter().chain(body.constants().map(|constant| constant.1)).any(swamps) {
+                continue;
+            }
             let [old, new] = [root.into(), result].map(|value| evaluate(&body, &header, value, &args));
             if !refines(&old, &new, licence) {
-                let insts: Vec<_> = body.all_insts().map(|inst| (body.op(inst), body.flags(inst), body.operands(inst))).collect();
+                let insts: Vec<_> = body
+                    .all_insts()
+                    .map(|inst| (body.op(inst), body.flags(inst), body.operands(inst)))
+                    .collect();
                 let constants: Vec<_> = body.constants().map(|(_, constant)| constant.splat_bits()).collect();
-                return Some(format!("{}\n  {args:?}: {old:?} became {new:?}\n  {insts:?} {constants:?}", rule.text));
+                return Some(format!(
+                    "{}\n  {args:?}: {old:?} became {new:?}\n  {insts:?} {constants:?}",
+                    rule.text
+                ));
             }
         }
     }
@@ -166,6 +203,7 @@ if args.iter().chain(body.constants().map(|constant| constant.1)).any(swamps) { 
 #[test]
 fn every_rule_keeps_the_value() {
     let rounds = std::env::var("SWELL_RULE_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
-    let faults: Vec<String> = TABLE.rules.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
+    let faults: Vec<String> =
+        TABLE.rules.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -27,7 +27,8 @@ pub fn find_lane(body: &Body, mut vector: Value, mut lane: u32) -> Lane {
             Some((_, Op::ShuffleVector, &[a, b, mask])) => {
                 let source = body.as_constant(mask).and_then(|mask| mask.member(lane.into())?.as_int());
                 let (Some(source), count) = (source, body.ty(a).lanes()) else { return Lane::Poison };
-                (vector, lane) = if source < count.into() { (a, source as u32) } else { (b, source as u32 - count) };
+                (vector, lane) =
+                    if source < count.into() { (a, source as u32) } else { (b, source as u32 - count) };
             }
             _ => break,
         }
@@ -50,25 +51,33 @@ pub(super) fn simplify(body: &mut Body, head: Head, operands: &[Value]) -> Optio
             match find_lane(body, vector, lane as u32) {
                 Lane::Poison => Some(body.poison(head.ty)),
                 Lane::Scalar(element) => Some(element),
-                Lane::Of(vector, lane) => body.as_constant(vector)?.member(lane.into()).map(|lane| body.constant(lane)),
+                Lane::Of(vector, lane) => {
+                    body.as_constant(vector)?.member(lane.into()).map(|lane| body.constant(lane))
+                }
             }
         }
-        (Op::InsertElement, &[vector, element, index]) => {
-            (body.is_poison(element) || body.binary(element, Op::ExtractElement) == Some((vector, index))).then_some(vector)
-        }
+        (Op::InsertElement, &[vector, element, index]) => (body.is_poison(element)
+            || body.binary(element, Op::ExtractElement) == Some((vector, index)))
+        .then_some(vector),
         (Op::ShuffleVector, &[a, b, mask]) => {
             let mask = body.mask(mask);
             if mask.iter().all(Option::is_none) {
                 return Some(body.poison(head.ty));
             }
-            let is_copy = |first: u32| mask.iter().zip(first..).all(|(lane, own)| lane.is_none_or(|lane| lane == own));
+            let is_copy =
+                |first: u32| mask.iter().zip(first..).all(|(lane, own)| lane.is_none_or(|lane| lane == own));
             let sources = [(a, 0), (b, head.ty.lanes())];
-            sources.into_iter().find(|&(source, first)| body.ty(source) == head.ty && is_copy(first)).map(|source| source.0)
+            sources
+                .into_iter()
+                .find(|&(source, first)| body.ty(source) == head.ty && is_copy(first))
+                .map(|source| source.0)
         }
         (Op::ExtractValue, &[aggregate, ref path @ ..]) => {
             let mut source = aggregate;
             for _ in 0..MAX_STEPS {
-                let Some((_, Op::InsertValue, &[rest, member, ref at @ ..])) = body.def(source) else { break };
+                let Some((_, Op::InsertValue, &[rest, member, ref at @ ..])) = body.def(source) else {
+                    break;
+                };
                 if at.iter().zip(path).all(|(a, b)| a == b) {
                     return (at.len() == path.len()).then_some(member);
                 }
@@ -79,7 +88,9 @@ pub(super) fn simplify(body: &mut Body, head: Head, operands: &[Value]) -> Optio
             Some(body.constant(member))
         }
         (Op::InsertValue, &[aggregate, member, ref path @ ..]) => match body.def(member) {
-            Some((_, Op::ExtractValue, &[source, ref from @ ..])) if from == path && body.ty(source) == head.ty => {
+            Some((_, Op::ExtractValue, &[source, ref from @ ..]))
+                if from == path && body.ty(source) == head.ty =>
+            {
                 (source == aggregate || body.is_poison(aggregate)).then_some(source)
             }
             _ => body.is_poison(member).then_some(aggregate),

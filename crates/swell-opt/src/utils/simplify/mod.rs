@@ -4,7 +4,10 @@ mod members;
 
 use smallvec::SmallVec;
 use swell_analysis::{BitAnalysis, strip_constant_offset};
-use swell_ir::{Attr, Body, ConstKind, Constant, Flags, Head, Header, Inst, IntPred, Intrinsic, Linkage, Op, Symbols, Value, space};
+use swell_ir::{
+    Attr, Body, ConstKind, Constant, Flags, Head, Header, Inst, IntPred, Intrinsic, Linkage, Op, Symbols,
+    Value, space,
+};
 use swell_pass::Context;
 
 pub use self::members::{Lane, find_lane};
@@ -46,8 +49,9 @@ impl<'a> Simplifier<'a> {
         result.filter(|&value| value != inst.into())
     }
 
-    pub fn op(&self, body: &mut Body, mut head: Head, given: &[Value]) -> Option<Value> { let (swapped, mut operands): ([Value; 2], _);
-operands = given;
+    pub fn op(&self, body: &mut Body, mut head: Head, given: &[Value]) -> Option<Value> {
+        let (swapped, mut operands): ([Value; 2], _);
+        operands = given;
         if let &[a, b] = operands
             && a.is_constant()
             && is_swappable(head.op)
@@ -55,7 +59,8 @@ operands = given;
             (swapped, head.op) = ([b, a], swap_predicate(head.op));
             operands = &swapped;
         }
-        self.without_rules(body, head, operands).or_else(|| self.apply_rules(body, Site { head, operands, before: None }))
+        self.without_rules(body, head, operands)
+            .or_else(|| self.apply_rules(body, Site { head, operands, before: None }))
     }
 
     /// The constant that an operation gives if all its operands are constants.
@@ -64,11 +69,13 @@ operands = given;
         if !operands.iter().all(|operand| operand.is_constant()) {
             return None;
         }
-        let constants: SmallVec<[&Constant; 4]> = operands.iter().filter_map(|&value| body.as_constant(value)).collect();
+        let constants: SmallVec<[&Constant; 4]> =
+            operands.iter().filter_map(|&value| body.as_constant(value)).collect();
         let constant = match head.op {
             Op::Load(access) if access.is_plain() => fold_load(constants[0], head.ty, self.symbols),
-            op => fold(op, head.flags, head.ty, &constants, self.header), };
-drop(constants);
+            op => fold(op, head.flags, head.ty, &constants, self.header),
+        };
+        drop(constants);
         constant.map(|constant| body.constant(constant))
     }
 
@@ -86,9 +93,12 @@ drop(constants);
                 let op = head.op;
                 logical(body, op, a, b).or_else(|| logical(body, op, b, a))
             }
-            (Op::ICmp(pred), &[a, b]) => self.compare(body, pred, a, b).map(|holds| body.int(head.ty, holds.into())),
+            (Op::ICmp(pred), &[a, b]) => {
+                self.compare(body, pred, a, b).map(|holds| body.int(head.ty, holds.into()))
+            }
             (Op::Gep(source), &[base, ref indices @ ..]) if body.ty(base) == head.ty => {
-                (indices.iter().all(|&index| body.is_zero(index)) || indices.len() == 1 && source.size() == 0).then_some(base)
+                (indices.iter().all(|&index| body.is_zero(index)) || indices.len() == 1 && source.size() == 0)
+                    .then_some(base)
             }
             (Op::Freeze, &[value]) => is_never_poison(body, self.header, value).then_some(value),
             (op, &[value]) if op.is_cast() => cast(body, head, value),
@@ -115,7 +125,9 @@ drop(constants);
         if let Some(bits) = body.splat_bits(condition) {
             return Some(if bits != 0 { a } else { b });
         }
-        let yields = |arm, other| body.is_poison(arm) || body.is_undef_or_poison(arm) && is_never_poison(body, self.header, other);
+        let yields = |arm, other| {
+            body.is_poison(arm) || body.is_undef_or_poison(arm) && is_never_poison(body, self.header, other)
+        };
         if a == b || body.is_undef_or_poison(condition) || yields(a, b) {
             Some(b)
         } else if yields(b, a) {
@@ -139,7 +151,8 @@ drop(constants);
             let right = self.bits.of(body, b);
             return self.bits.of(body, a).compare(pred, right);
         }
-        let ((base, offset), (other, other_offset)) = (strip_constant_offset(body, a), strip_constant_offset(body, b));
+        let ((base, offset), (other, other_offset)) =
+            (strip_constant_offset(body, a), strip_constant_offset(body, b));
         let equal = match body.is_zero(b) && self.is_never_null(body, a) {
             true => false,
             false => (base == other).then_some(offset == other_offset)?,
@@ -151,7 +164,9 @@ drop(constants);
         let zero_is_null = has_zero_null(body.ty(pointer)) && !self.header.has(Attr::NULL_POINTER_IS_VALID);
         for _ in 0..6 {
             let attrs = match body.def(pointer) {
-                Some((gep, Op::Gep(_), operands)) if zero_is_null && body.flags(gep).contains(Flags::INBOUNDS) => {
+                Some((gep, Op::Gep(_), operands))
+                    if zero_is_null && body.flags(gep).contains(Flags::INBOUNDS) =>
+                {
                     pointer = operands[0];
                     continue;
                 }
@@ -161,7 +176,9 @@ drop(constants);
                 Some((call, ..)) => &body.call_site(call).attrs.ret,
                 None => match (pointer.as_param(), body.as_constant(pointer)) {
                     (Some(index), _) => self.header.attrs.param(index),
-                    (_, constant) => return zero_is_null && constant.is_some_and(|constant| self.is_object(constant)),
+                    (_, constant) => {
+                        return zero_is_null && constant.is_some_and(|constant| self.is_object(constant));
+                    }
                 },
             };
             return attrs.has(Attr::NON_NULL) || zero_is_null && attrs.dereferenceable != 0;
