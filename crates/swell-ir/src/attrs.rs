@@ -156,5 +156,8 @@ pub struct CallSite {
     pub tail: TailKind,
     /// For a variadic callee, the number of its fixed parameters.
     pub fixed_params: Option<u32>,
+    /// The operand bundles of an `llvm.assume`: each one's tag, and how many of the operands after
+    /// the condition it takes.
+    pub bundles: Vec<(Name, u32)>,
     pub attrs: AttrList,
 }

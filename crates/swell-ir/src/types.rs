@@ -308,7 +308,7 @@ impl fmt::Display for Type {
             TypeKind::Metadata => f.write_str("metadata"),
             TypeKind::Token => f.write_str("token"),
             TypeKind::Label => f.write_str("label"),
-            TypeKind::Opaque => f.write_str("opaque"),
+            TypeKind::Opaque => f.write_str("%opaque"),
             TypeKind::Vector(element, lanes) => write!(f, "<{lanes} x {element}>"),
             TypeKind::Array(element, len) => write!(f, "[{len} x {element}]"),
             TypeKind::Struct { fields: [], packed } => f.write_str(if packed { "<{}>" } else { "{}" }),

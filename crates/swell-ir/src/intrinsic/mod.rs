@@ -1,5 +1,6 @@
 //! The intrinsics that swell knows, and what passes need to know of each.
 
+mod signature;
 mod table;
 
 pub use self::table::Intrinsic;

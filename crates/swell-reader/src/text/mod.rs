@@ -1,0 +1,112 @@
+//! Reads LLVM's text form.
+//!
+//! A first scan finds where each top-level entity is, skipping whatever is in brackets. Symbols are
+//! then read at once; named types, attribute groups and metadata when they are first mentioned; and
+//! bodies when they are asked for.
+
+mod attrs;
+mod body;
+mod call;
+mod constant;
+mod debug;
+mod inst;
+mod key;
+mod lexer;
+mod metadata;
+mod number;
+mod parser;
+mod scan;
+mod symbols;
+mod types;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use swell_ir::{Attrs, Header, Module, Name, Place, Revision, SourceMap, Type};
+
+use self::parser::Parser;
+use crate::upgrade::Builtin;
+use crate::{Options, Result};
+
+/// A module's text, and where things are in it.
+#[derive(Default)]
+pub(crate) struct Text {
+    bytes: Vec<u8>,
+    /// Each with its weight.
+    types: FxHashMap<Box<[u8]>, Lazy<(Type, u32)>>,
+    /// Whether any type has a name such as `%0`, which values usually have.
+    numbered_types: bool,
+    groups: FxHashMap<u32, Lazy<Attrs>>,
+    nodes: FxHashMap<u32, Lazy<metadata::Resolved>>,
+    globals: FxHashMap<Box<[u8]>, Global>,
+    /// By the names in the module, which may differ from those in the text.
+    symbols: FxHashMap<Name, Range<usize>>,
+    definitions: FxHashMap<Name, Definition>,
+    triple: Option<Range<usize>>,
+    data_layout: Option<Range<usize>>,
+    /// A bracket that is never closed, so that whatever seems undefined may have been cut off.
+    unclosed: Option<usize>,
+}
+
+/// An entity that is read when it is first needed.
+struct Lazy<T> {
+    /// After the `=`.
+    offset: usize,
+    value: OnceLock<T>,
+}
+
+struct Global {
+    name: Name,
+    /// Unknown until all symbols are read.
+    space: Option<u32>,
+    builtin: Option<Builtin>,
+}
+
+/// Where the parts of a function's definition start, and where it ends.
+struct Definition {
+    name: usize,
+    /// Each parameter's name, if it has one.
+    params: Vec<Option<usize>>,
+    /// After its `!dbg`.
+    subprogram: Option<usize>,
+    body: Range<usize>,
+}
+
+impl Text {
+    pub(crate) fn open(bytes: Vec<u8>, options: Options) -> Result<(Text, Module)> {
+        let (mut text, entities) = scan::scan(bytes)?;
+        let module = text.read_symbols(&entities, options)?;
+        Ok((text, module))
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(crate) fn is_defined(&self, name: &Name) -> bool {
+        self.definitions.contains_key(name)
+    }
+
+    pub(crate) fn body(&self, header: &Header) -> Result<(Revision, SourceMap)> {
+        body::read(self, header, &self.definitions[header.name()])
+    }
+
+    pub(crate) fn key(&self, header: &Header) -> u128 {
+        key::key(self, header, &self.definitions[header.name()])
+    }
+
+    pub(crate) fn place_of(&self, name: &Name) -> Option<Place> {
+        self.symbols.get(name).cloned().map(Place::Text)
+    }
+
+    /// Those of the triple and of the data layout.
+    pub(crate) fn target_places(&self) -> (Place, Place) {
+        let place = |span: &Option<Range<usize>>| span.clone().map_or(Place::Nowhere, Place::Text);
+        (place(&self.triple), place(&self.data_layout))
+    }
+
+    fn parser(&self, offset: usize) -> Parser<'_> {
+        Parser::new(self, offset)
+    }
+}

@@ -1,0 +1,167 @@
+//! The first pass: finds the top-level entities without reading them.
+
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use swell_ir::{Diagnostic, Place};
+
+use super::lexer::{Kind, Lexer};
+use super::parser::{error_at, name_of, unexpected};
+use super::{Global, Lazy, Text};
+use crate::Result;
+use crate::upgrade::Builtin;
+
+/// An entity that is read as soon as the scan is over. Its span runs up to the next one.
+pub(super) struct Entity {
+    pub(super) kind: EntityKind,
+    pub(super) span: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EntityKind {
+    Target,
+    Variable,
+    Alias,
+    Function,
+    NamedMetadata,
+}
+
+pub(super) fn scan(bytes: Vec<u8>) -> Result<(Text, Vec<Entity>)> {
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
+        return Err(Box::new(Diagnostic::new(Place::Nowhere, "the text is in UTF-16; save it as UTF-8")));
+    }
+    let (mut text, mut entities) = (Text::default(), Vec::new());
+    let mut lexer = Lexer::new(&bytes, if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+    while lexer.kind != Kind::End && text.unclosed.is_none() {
+        let start = lexer.start;
+        if let Some(kind) = text.scan_entity(&mut lexer)? {
+            entities.push(Entity {
+                kind,
+                span: start..if text.unclosed.is_some() { bytes.len() } else { lexer.start },
+            });
+        }
+    }
+    text.bytes = bytes;
+    Ok((text, entities))
+}
+
+fn starts_entity(lexer: &Lexer<'_>) -> bool {
+    match lexer.kind {
+        Kind::Word => matches!(
+            lexer.text(),
+            b"define"
+                | b"declare"
+                | b"attributes"
+                | b"target"
+                | b"source_filename"
+                | b"module"
+                | b"uselistorder"
+                | b"uselistorder_bb"
+        ),
+        Kind::Local | Kind::Global | Kind::Comdat | Kind::Meta => lexer.peek().kind == Kind::Punct(b'='),
+        kind => matches!(kind, Kind::End | Kind::Punct(b'^')),
+    }
+}
+
+impl Text {
+    fn scan_entity(&mut self, lexer: &mut Lexer<'_>) -> Result<Option<EntityKind>> {
+        if !starts_entity(lexer) {
+            return Err(unexpected(lexer, "LLVM IR, such as `define`, `declare` or `@name =`"));
+        }
+        let first = *lexer;
+        lexer.bump();
+        let mut kind = None;
+        match (first.kind, first.word(), first.id()) {
+            (Kind::Meta, _, Some(id)) => define(&mut self.nodes, id, &first, lexer)?,
+            (Kind::Meta, ..) => kind = Some(EntityKind::NamedMetadata),
+            (Kind::Local, ..) => {
+                self.numbered_types |= first.spelling()[0].is_ascii_digit();
+                define(&mut self.types, first.content().into(), &first, lexer)?;
+            }
+            (Kind::Global, ..) => {
+                self.declare(&first)?;
+                kind = Some(EntityKind::Variable);
+            }
+            (_, b"attributes", _) => {
+                let id = lexer
+                    .id()
+                    .filter(|_| lexer.kind == Kind::Hash)
+                    .ok_or_else(|| unexpected(lexer, "`#` and a number"))?;
+                define(&mut self.groups, id, lexer, &lexer.peek())?;
+            }
+            (_, b"define" | b"declare", _) => {
+                self.skip_until(lexer, |lexer| lexer.kind == Kind::Global);
+                let is_builtin = lexer.kind == Kind::Global && self.declare(lexer)?;
+                if is_builtin && first.word() == b"define" {
+                    return Err(error_at(lexer, "an intrinsic cannot be defined"));
+                }
+                kind = (!is_builtin).then_some(EntityKind::Function);
+            }
+            (_, b"target" | b"source_filename" | b"module", _) => kind = Some(EntityKind::Target),
+            _ => {}
+        }
+        if kind == Some(EntityKind::Variable) && self.skip_until(lexer, |lexer| lexer.word() == b"alias") {
+            kind = Some(EntityKind::Alias);
+        }
+        // Only the entities that are read at once notice stray words after their end.
+        if kind.is_none() && matches!((first.kind, first.word()), (Kind::Meta, _) | (_, b"attributes")) {
+            self.skip_until(lexer, |lexer| matches!(lexer.kind, Kind::Punct(b'{' | b'(')));
+            self.skip_brackets(lexer);
+        } else {
+            self.skip_until(lexer, |_| false);
+        }
+        Ok(kind)
+    }
+
+    /// Whether the token was found before the next entity.
+    fn skip_until(&mut self, lexer: &mut Lexer<'_>, found: impl Fn(&Lexer<'_>) -> bool) -> bool {
+        while !starts_entity(lexer) && self.unclosed.is_none() {
+            if found(lexer) {
+                return true;
+            }
+            if !self.skip_brackets(lexer) {
+                lexer.bump();
+            }
+        }
+        false
+    }
+
+    /// Whether the current token was an opening bracket.
+    fn skip_brackets(&mut self, lexer: &mut Lexer<'_>) -> bool {
+        let is_bracket = matches!(lexer.kind, Kind::Punct(b'{' | b'(' | b'['));
+        if is_bracket && !lexer.skip_brackets() {
+            self.unclosed = Some(lexer.start);
+        }
+        is_bracket
+    }
+
+    /// Whether the name is a builtin's. Those may be declared more than once.
+    fn declare(&mut self, token: &Lexer<'_>) -> Result<bool> {
+        let name = name_of(token)?;
+        let builtin = Builtin::from_name(&name);
+        if builtin.is_none() && self.symbols.insert(name.clone(), token.start..token.end).is_some() {
+            return Err(error_at(token, format!("`@{name}` is defined twice")));
+        }
+        self.globals.insert(token.content().into(), Global { name, space: None, builtin });
+        Ok(builtin.is_some())
+    }
+}
+
+fn define<K: Hash + Eq, T>(
+    table: &mut FxHashMap<K, Lazy<T>>,
+    key: K,
+    name: &Lexer<'_>,
+    equals: &Lexer<'_>,
+) -> Result<()> {
+    if equals.kind != Kind::Punct(b'=') {
+        return Err(unexpected(equals, "`=`"));
+    }
+    match table.entry(key) {
+        Entry::Vacant(entry) => _ = entry.insert(Lazy { offset: equals.end, value: OnceLock::new() }),
+        Entry::Occupied(_) => return Err(error_at(name, format!("{} is defined twice", name.quoted()))),
+    }
+    Ok(())
+}

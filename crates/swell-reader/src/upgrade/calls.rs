@@ -1,0 +1,135 @@
+//! Calls of `llvm.*` functions, which become intrinsics, instructions or nothing.
+
+use swell_ir::{
+    Access, Attachments, CallSite, Constant, Flags, Hashed, Intrinsic, Metadata, Op, Ordering, RmwOp, Scope,
+    ScopeLevel, Type, Value, space,
+};
+
+use crate::assemble::Assembler;
+
+/// An `llvm.*` function that needs no declaration in the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Builtin {
+    Intrinsic(Intrinsic),
+    /// What `atomicrmw` has since replaced.
+    Atomic(RmwOp),
+    Debug,
+}
+
+/// Retired names, by how they start.
+const RETIRED: [(&str, Builtin); 15] = [
+    ("llvm.dbg.", Builtin::Debug),
+    ("llvm.amdgcn.ldexp.", Builtin::Intrinsic(Intrinsic::Ldexp)),
+    ("llvm.amdgcn.wwm.", Builtin::Intrinsic(Intrinsic::StrictWwm)),
+    ("llvm.amdgcn.atomic.inc.", Builtin::Atomic(RmwOp::UIncWrap)),
+    ("llvm.amdgcn.atomic.dec.", Builtin::Atomic(RmwOp::UDecWrap)),
+    ("llvm.amdgcn.atomic.cond.sub.", Builtin::Atomic(RmwOp::USubCond)),
+    ("llvm.amdgcn.ds.fadd", Builtin::Atomic(RmwOp::FAdd)),
+    ("llvm.amdgcn.ds.fmin", Builtin::Atomic(RmwOp::FMin)),
+    ("llvm.amdgcn.ds.fmax", Builtin::Atomic(RmwOp::FMax)),
+    ("llvm.amdgcn.global.atomic.fadd", Builtin::Atomic(RmwOp::FAdd)),
+    ("llvm.amdgcn.global.atomic.fmin", Builtin::Atomic(RmwOp::FMin)),
+    ("llvm.amdgcn.global.atomic.fmax", Builtin::Atomic(RmwOp::FMax)),
+    ("llvm.amdgcn.flat.atomic.fadd", Builtin::Atomic(RmwOp::FAdd)),
+    ("llvm.amdgcn.flat.atomic.fmin", Builtin::Atomic(RmwOp::FMin)),
+    ("llvm.amdgcn.flat.atomic.fmax", Builtin::Atomic(RmwOp::FMax)),
+];
+
+impl Builtin {
+    pub(crate) fn from_name(name: &str) -> Option<Builtin> {
+        name.strip_prefix("llvm.")?;
+        let retired =
+            || RETIRED.iter().find(|(start, _)| name.starts_with(start)).map(|&(_, builtin)| builtin);
+        Intrinsic::from_name(name).map(Builtin::Intrinsic).or_else(retired)
+    }
+
+    /// Emits a call. `None` if it has become nothing, which only one without a result does.
+    pub(crate) fn emit(
+        self,
+        out: &mut Assembler,
+        ty: Type,
+        flags: Flags,
+        args: &[Value],
+        site: Option<Hashed<CallSite>>,
+    ) -> Result<Option<Value>, String> {
+        let value = match (self, args) {
+            (Builtin::Debug, _) if ty == Type::VOID => return Ok(None),
+            (
+                Builtin::Intrinsic(marker @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)),
+                &[.., pointer],
+            ) if ty == Type::VOID && args.len() <= 2 => {
+                return Ok(lifetime(out, marker, pointer));
+            }
+            (Builtin::Intrinsic(intrinsic @ Intrinsic::MakeBufferRsrc), &[base, stride, size, format])
+                if out.ty(size) == Type::I32 =>
+            {
+                let size = match out.as_constant(size).and_then(Constant::as_int) {
+                    Some(size) => out.constant(Constant::from_bits(Type::I64, size)),
+                    None => out.push(Op::ZExt, Type::I64, Flags::empty(), &[size], &[]),
+                };
+                out.push(Op::Intrinsic(intrinsic), ty, flags, &[base, stride, size, format], &[])
+            }
+            (Builtin::Intrinsic(intrinsic), _) => out.push(Op::Intrinsic(intrinsic), ty, flags, args, &[]),
+            (Builtin::Atomic(op), &[pointer, value, ref rest @ ..]) if out.ty(value) == ty => {
+                return Ok(Some(atomic(out, op, pointer, value, rest)));
+            }
+            _ => return Err("this call does not have the intrinsic's type".into()),
+        };
+        if let Some(site) = site {
+            out.set_call_site(site);
+        }
+        Ok(Some(value))
+    }
+}
+
+/// Before LLVM 22 a marker had a size and took any pointer. Now it takes just an `alloca`.
+fn lifetime(out: &mut Assembler, marker: Intrinsic, mut pointer: Value) -> Option<Value> {
+    let is_zero = |index: &Value| out.as_constant(*index).is_some_and(Constant::is_zero);
+    loop {
+        pointer = match out.def(pointer)? {
+            (Op::Alloca(..), _) => break,
+            (Op::BitCast | Op::AddrSpaceCast | Op::Gep(_), &[base, ref indices @ ..])
+                if base < pointer && indices.iter().all(is_zero) =>
+            {
+                base
+            }
+            _ => return None,
+        };
+    }
+    Some(out.push(Op::Intrinsic(marker), Type::VOID, Flags::empty(), &[pointer], &[]))
+}
+
+/// `rest` may give an ordering, a scope that never worked, and whether the access is volatile.
+fn atomic(out: &mut Assembler, op: RmwOp, pointer: Value, mut value: Value, rest: &[Value]) -> Value {
+    let number = |index: usize| rest.get(index).and_then(|&arg| out.as_constant(arg)?.as_int());
+    let ordering = match number(0) {
+        Some(2) => Ordering::Monotonic,
+        Some(4) => Ordering::Acquire,
+        Some(5) => Ordering::Release,
+        Some(6) => Ordering::AcqRel,
+        _ => Ordering::SeqCst,
+    };
+    let volatile = rest.len() > 2 && number(2) != Some(0);
+    let (old_ty, none) = (out.ty(value), Flags::empty());
+    // Pairs of `bfloat` were passed as integers.
+    let ty = if old_ty == Type::vector(Type::I16, 2) { Type::vector(Type::BF16, 2) } else { old_ty };
+    if ty != old_ty {
+        value = out.push(Op::BitCast, ty, none, &[value], &[]);
+    }
+    let access = Access {
+        align: ty.align(),
+        volatile,
+        ordering,
+        scope: Scope { level: ScopeLevel::Agent, one_space: false },
+    };
+    let result = out.push(Op::AtomicRmw(op, access), ty, none, &[pointer, value], &[]);
+    // The intrinsics always became the hardware's instruction, which these promises allow.
+    if out.ty(pointer).space() != Some(space::LDS) {
+        let empty = || Metadata::node(None, Vec::new());
+        out.attach(Attachments::default().with("amdgpu.no.fine.grained.memory", empty()));
+        if op == RmwOp::FAdd && ty == Type::F32 {
+            out.attach(Attachments::default().with("amdgpu.ignore.denormal.mode", empty()));
+        }
+    }
+    if ty == old_ty { result } else { out.push(Op::BitCast, old_ty, none, &[result], &[]) }
+}
