@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use swell_analysis::Analyses;
-use swell_ir::{Body, Diagnostic, Header, Inst, Place, SourceMap, Symbols, Variable};
+use swell_ir::{Body, Diagnostic, Header, Inst, Name, Place, SourceMap, Symbols, Variable};
 use swell_isa::Target;
 
 /// A pass's result must depend on its body and on this alone.
@@ -103,13 +103,26 @@ pub enum Remark {
     Analysis,
 }
 
+impl Message {
+    pub fn is_error(&self) -> bool {
+        matches!(self, Message::Error(_))
+    }
+}
+
 impl Output {
     pub fn push(&self, message: Message) {
         self.messages.borrow_mut().push(message);
     }
 
     pub fn has_error(&self) -> bool {
-        self.messages.borrow().iter().any(|message| matches!(message, Message::Error(_)))
+        self.messages.borrow().iter().any(Message::is_error)
+    }
+
+    pub fn remark(&self, kind: Remark, pass: &'static str, symbol: &Name, message: impl Display) {
+        if self.wants_remarks {
+            let place = Place::Symbol(symbol.clone());
+            self.push(Message::Remark(kind, pass, Diagnostic::new(place, message.to_string())));
+        }
     }
 }
 
@@ -125,14 +138,13 @@ impl Context<'_> {
     }
 
     pub fn warn(&self, message: impl Into<String>) {
-        self.output.push(Message::Warning(self.about_function(message.into())));
+        let place = Place::Symbol(self.header.name().clone());
+        self.output.push(Message::Warning(Diagnostic::new(place, message)));
     }
 
     /// For `-pass-remarks`. The message is formatted only on demand, so pass `format_args!`.
     pub fn remark(&self, kind: Remark, message: impl Display) {
-        if self.output.wants_remarks {
-            self.output.push(Message::Remark(kind, self.pass, self.about_function(message.to_string())));
-        }
+        self.output.remark(kind, self.pass, self.header.name(), message);
     }
 
     /// The output of a `print<>` pass. No newline is added.
@@ -149,9 +161,5 @@ impl Context<'_> {
     /// should follow from the content.
     pub fn define(&self, variable: Variable) {
         self.output.variables.borrow_mut().push(variable);
-    }
-
-    fn about_function(&self, message: String) -> Diagnostic {
-        Diagnostic::new(Place::Symbol(self.header.name().clone()), message)
     }
 }

@@ -1,10 +1,12 @@
 //! A row of the registry: what a pass is called, what it runs on and what it does.
 
-use swell_ir::Body;
+use swell_ir::{Body, Module};
 
-use crate::Context;
+use crate::{Context, ModuleContext, Scc, SccContext};
 
 pub type FunctionPass = fn(&mut Body, &Context);
+pub type SccPass = fn(&mut Scc, &SccContext);
+pub type ModulePass = fn(&mut Module, &ModuleContext);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pass {
@@ -12,6 +14,7 @@ pub struct Pass {
     pub name: &'static str,
     /// LLVM's name in traces, such as `SROAPass`.
     pub trace_name: &'static str,
+    title: Option<&'static str>,
     pub run: Run,
     pub description: &'static str,
     pub omissions: &'static str,
@@ -23,6 +26,9 @@ pub enum Run {
     Function(FunctionPass),
     /// Runs only on a body with loops, all in loop-simplify and LCSSA form. It walks them itself.
     Loop(FunctionPass),
+    /// Runs on each component of the call graph, callees first.
+    Scc(SccPass),
+    Module(ModulePass),
 }
 
 impl Pass {
@@ -32,6 +38,14 @@ impl Pass {
 
     pub const fn on_loops(name: &'static str, trace_name: &'static str, run: FunctionPass) -> Pass {
         Pass::new(name, trace_name, Run::Loop(run))
+    }
+
+    pub const fn on_sccs(name: &'static str, trace_name: &'static str, run: SccPass) -> Pass {
+        Pass::new(name, trace_name, Run::Scc(run))
+    }
+
+    pub const fn module(name: &'static str, trace_name: &'static str, run: ModulePass) -> Pass {
+        Pass::new(name, trace_name, Run::Module(run))
     }
 
     /// One sentence for the manual.
@@ -50,7 +64,16 @@ impl Pass {
         Pass { idempotent: true, ..self }
     }
 
+    /// Gives it a name of its own for `-debug-pass=Structure`.
+    pub const fn titled(self, title: &'static str) -> Pass {
+        Pass { title: Some(title), ..self }
+    }
+
+    pub fn title(&self) -> &'static str {
+        self.title.unwrap_or(self.trace_name)
+    }
+
     const fn new(name: &'static str, trace_name: &'static str, run: Run) -> Pass {
-        Pass { name, trace_name, run, description: "", omissions: "", idempotent: false }
+        Pass { name, trace_name, title: None, run, description: "", omissions: "", idempotent: false }
     }
 }

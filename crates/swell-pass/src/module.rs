@@ -1,0 +1,125 @@
+//! Module passes, and the walk along a pipeline's steps.
+//!
+//! A module pass runs again on every rebuild, so it must not walk instructions itself. It takes a
+//! summary of each function, solves, and hands each function the facts that concern it. Both the
+//! summaries and the rewrites are remembered.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use swell_ir::{Body, Diagnostic, Function, Hashed, Header, Module, Name, Origins, Place, Revision, Version, content_hash};
+use swell_isa::Target;
+
+use crate::stage::carry_source;
+use crate::subject::ModuleSubject;
+use crate::{Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step, split};
+
+pub struct ModuleContext<'a> {
+    pub target: Target,
+    pub level: Level,
+    pub params: &'a Params,
+    pass: &'static str,
+    output: &'a Output,
+    host: &'a dyn Host,
+}
+
+impl ModuleContext<'_> {
+    /// What `summary` says of a definition; `None` for a declaration.
+    pub fn summarize<T: Any + Send + Sync>(&self, function: &Function, summary: fn(&Header, &Body) -> T) -> Option<Arc<T>> {
+        let (header, body) = (function.header.clone(), function.body.clone()?);
+        let key = content_hash(&(summary as usize, &header, &body));
+        Some(self.run_job(function, key, Box::new(move || Arc::new(summary(&header, &body)))))
+    }
+
+    /// Lets `edit` change a function's body according to `facts`. Nothing happens to a declaration.
+    pub fn rewrite<T: Hash + Send + Sync + 'static>(&self, module: &mut Module, name: &Name, facts: T, edit: fn(&mut Body, &T)) {
+        let function = &module.functions[name];
+        let Some(input) = function.body.clone() else { return };
+        let key = content_hash(&(edit as usize, &input, &facts));
+        let job = move || -> Answer {
+            let mut body = Body::clone(&input);
+            edit(&mut body, &facts);
+            Arc::new((body.version() != Version::default()).then(|| body.seal()))
+        };
+        if let Some((body, origins)) = &*self.run_job::<Option<(Revision, Origins)>>(function, key, Box::new(job)) {
+            let source = carry_source(function.source.as_deref(), origins, &|callee| module.functions.get(callee));
+            let function = &mut module.functions[name];
+            (function.body, function.source) = (Some(body.clone()), source);
+        }
+    }
+
+    /// Fails the compilation.
+    pub fn refuse(&self, symbol: &Name, message: impl Into<String>) {
+        self.output.push(Message::Error(Diagnostic::new(Place::Symbol(symbol.clone()), message)));
+    }
+
+    pub fn remark(&self, kind: Remark, symbol: &Name, message: impl Display) {
+        self.output.remark(kind, self.pass, symbol, message);
+    }
+
+    pub fn print(&self, text: impl Display) {
+        self.output.push(Message::Printed(text.to_string()));
+    }
+
+    fn run_job<T: Any + Send + Sync>(&self, function: &Function, key: u128, job: Job) -> Arc<T> {
+        let answer = self.host.run_job(function.header.name(), Hashed::with_hash(key, job));
+        answer.downcast().expect("a job's key covers its code")
+    }
+}
+
+impl Pipeline {
+    /// Runs the module passes from step `first` on. Returns the place of the stage that stopped it,
+    /// or `None` at the end of the pipeline or after an error.
+    pub fn advance(&self, first: usize, module: &mut Module, setup: Setup, messages: &mut Vec<Message>) -> Option<usize> {
+        let mut index = first;
+        while let Some(step) = self.steps.get(index).filter(|_| !messages.iter().any(Message::is_error)) {
+            setup.instruments.inspect(|instruments| instruments.set_module(module));
+            match step {
+                Step::Stage(_) => return Some(index),
+                Step::Wrapper(wrapper, count) => {
+                    setup.instruments.inspect(|all| all.announce(wrapper.trace_name, &ModuleSubject(module), ""));
+                    index += if (wrapper.applies)(module) { 0 } else { *count };
+                }
+                Step::Module(invocation) => {
+                    let Run::Module(run) = invocation.pass.run else { unreachable!("the parser checks scopes") };
+                    let Setup { target, level, host, wants_remarks, .. } = setup;
+                    let output = &Output { wants_remarks, ..Output::default() };
+                    let cx = ModuleContext { target, level, params: &invocation.params, pass: invocation.pass.name, output, host };
+                    invocation.watched(setup, &mut ModuleSubject(module), |subject| run(subject.0, &cx));
+                    messages.extend(output.messages.take());
+                }
+            }
+            index += 1;
+        }
+        None
+    }
+
+    pub fn stage(&self, step: usize) -> &Stage {
+        match &self.steps[step] {
+            Step::Stage(stage) => stage,
+            _ => panic!("step {step} is no stage"),
+        }
+    }
+
+    /// Runs the whole pipeline on this thread, one unit after another.
+    pub fn run(&self, module: &mut Module, setup: Setup) -> Vec<Message> {
+        let mut messages = Vec::new();
+        let mut next = 0;
+        while let Some(step) = self.advance(next, module, setup, &mut messages) {
+            let stage = self.stage(step);
+            let mut outcomes: Vec<Outcome> = Vec::new();
+            for piece in split(module, stage.bottom_up) {
+                let callees = piece.callees.iter().flat_map(|&callee| &outcomes[callee].exports);
+                outcomes.push(stage.run(&piece.unit, callees, setup));
+            }
+            for outcome in outcomes {
+                outcome.apply(module);
+                messages.extend(outcome.messages);
+            }
+            next = step + 1;
+        }
+        messages
+    }
+}
