@@ -11,10 +11,14 @@ pub mod ipo;
 pub mod loops;
 pub mod lower;
 pub mod memory;
+mod pipelines;
 pub mod scalar;
+#[cfg(test)]
+pub mod testing;
 pub mod utils;
 pub mod vector;
 
+pub use pipelines::*;
 use swell_pass::Pass;
 
 /// The registry, by topic.

@@ -4,7 +4,7 @@
 
 use swell_ir::Module;
 use swell_pass::Level::{self, O0, O1, O2, O3, Os, Oz};
-use swell_pass::{Pipeline, Registry, Table, Wrapper};
+use swell_pass::{ModuleContext, Pipeline, Registry, Table, Wrapper};
 
 type Row = (&'static [Level], &'static str);
 
@@ -17,7 +17,7 @@ const NOT_OZ: &[Level] = &[O2, O3, Os];
 /// What `swell build` runs before `default`: it settles linkage and drops what no kernel needs.
 #[rustfmt::skip]
 const WHOLE_PROGRAM: &[Row] = &[
-    (ALL, "resolve-aliases, internalize, globaldce, name-constants"),
+    (ALL, "resolve-aliases, internalize, globaldce"),
 ];
 
 /// The preparation of IR for instruction selection. `amdgpu-attributor` decides which implicit inputs
@@ -26,13 +26,13 @@ const WHOLE_PROGRAM: &[Row] = &[
 const CODEGEN: &[Row] = &[
     (ALL,    "resolve-aliases, function("),
     (ALL,        "lower-constant-intrinsics"),
-    (O1_UP,      "infer-address-spaces, sroa, infer-alignment"),
+    (O1_UP,      "infer-address-spaces, sroa"),
     (O1_UP,      "amdgpu-atomic-optimizer"),
     (O1_UP,      "loop(licm)"),
     (ALL,    "), globaldce, amdgpu-lower-module-lds<addresses>, amdgpu-attributor"),
     (ALL,    "cgscc(function("),
     (O1_UP,      "separate-const-offset-from-gep, early-cse"),
-    (O1_UP,      "load-store-vectorizer"),
+    (O1_UP,      "infer-alignment, load-store-vectorizer"),
     (ALL,        "lower-switch"),
     (O1_UP,      "sink"),
     (ALL,        "fix-irreducible, unify-loop-exits"),
@@ -48,7 +48,7 @@ const DEFAULT: &[Row] = &[
     (O1_UP,  "inferattrs, coro-early, function(lower-expect, simplifycfg, sroa, early-cse"),
     (&[O3],      "callsite-splitting"),
     (O1_UP,  "), openmp-opt, amdgpu-printf-runtime-binding, amdgpu-unify-metadata"),
-    (O1_UP,  "ipsccp, called-value-propagation, globalopt"),
+    (O1_UP,  "ipsccp<min-size=200>, called-value-propagation, globalopt"),
     (O1_UP,  "function(mem2reg, instcombine, ep<peephole>, simplifycfg<switch-range-to-icmp>)"),
     (O1_UP,  "inliner-wrapper(cgscc(devirt<4>(inline<only-mandatory>, inline"),
     (O1_UP,      "function-attrs<skip-non-recursive-function-attrs>"),
@@ -115,7 +115,7 @@ const LATE_SIMPLIFYCFG: &str = "simplifycfg<forward-switch-cond;switch-range-to-
 #[rustfmt::skip]
 const LTO: &[Row] = &[
     (O1_UP,  "openmp-opt, globaldce, inferattrs"),
-    (O2_UP,  "function(callsite-splitting), ipsccp, called-value-propagation"),
+    (O2_UP,  "function(callsite-splitting), ipsccp<min-size=200>, called-value-propagation"),
     (O1_UP,  "cgscc(function-attrs), rpo-function-attrs"),
     (O2_UP,  "globalopt, function(mem2reg), constmerge, deadargelim"),
     (O2_UP,  "function(instcombine, aggressive-instcombine, ep<peephole>)"),
@@ -146,11 +146,11 @@ const TABLES: &[(&str, &[Row], bool)] = &[
 ];
 
 const WRAPPERS: &[Wrapper] = &[
-    Wrapper { name: "inliner-wrapper", trace_name: "ModuleInlinerWrapperPass", applies: |_| true },
-    Wrapper { name: "coro-cond", trace_name: "CoroConditionalWrapper", applies: has_coroutines },
+    Wrapper { name: "inliner-wrapper", trace_name: "ModuleInlinerWrapperPass", enter: crate::ipo::inline::plan },
+    Wrapper { name: "coro-cond", trace_name: "CoroConditionalWrapper", enter: has_coroutines },
 ];
 
-fn has_coroutines(module: &Module) -> bool {
+fn has_coroutines(module: &mut Module, _: &ModuleContext) -> bool {
     module.functions.keys().any(|name| name.starts_with("llvm.coro."))
 }
 

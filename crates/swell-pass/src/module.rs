@@ -9,12 +9,12 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use swell_ir::{Body, Diagnostic, Function, Hashed, Header, Module, Name, Origins, Place, Revision, Version, content_hash};
+use swell_ir::{Body, Constant, NameMap, Diagnostic, Function, Hashed, Header, Module, Name, Origins, Place, Revision, Version, content_hash};
 use swell_isa::Target;
 
 use crate::stage::carry_source;
 use crate::subject::ModuleSubject;
-use crate::{Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step, split};
+use crate::{Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step, for_each_reference, split};
 
 pub struct ModuleContext<'a> {
     pub target: Target,
@@ -50,6 +50,41 @@ impl ModuleContext<'_> {
         }
     }
 
+    /// Replaces globals by constants in all bodies, initializers and aliases.
+    pub fn replace_globals(&self, module: &mut Module, replacements: &NameMap<Constant>) {
+        if replacements.is_empty() {
+            return;
+        }
+        for index in 0..module.functions.len() {
+            self.replace_globals_in(module, index, &|name| replacements.get(name).cloned());
+        }
+        let replace = |value: &Constant| value.replace_globals(&mut |name| replacements.get(name).cloned());
+        for variable in module.variables.values_mut() {
+            if let Some(value) = variable.initializer.as_ref().and_then(replace) {
+                *variable = variable.edited(|variable| variable.initializer = Some(value));
+            }
+        }
+        for alias in module.aliases.values_mut() {
+            if let Some(target) = replace(&alias.target) {
+                *alias = alias.edited(|alias| alias.target = target);
+            }
+        }
+    }
+
+    /// Replaces globals by constants in the function at `index`.
+    pub fn replace_globals_in(&self, module: &mut Module, index: usize, replacement: &dyn Fn(&Name) -> Option<Constant>) {
+        let function = &module.functions[index];
+        let (Some(body), name) = (&function.body, function.header.name().clone()) else { return };
+        let mut pairs = Vec::new();
+        for_each_reference(body, &mut |name| pairs.extend(replacement(name).map(|new| (name.clone(), new))));
+        if !pairs.is_empty() {
+            self.rewrite(module, &name, pairs, |body, pairs| {
+                let new: NameMap<Constant> = pairs.iter().cloned().collect();
+                body.replace_constants(|constant| constant.replace_globals(&mut |name| new.get(name).cloned()));
+            });
+        }
+    }
+
     /// Fails the compilation.
     pub fn refuse(&self, symbol: &Name, message: impl Into<String>) {
         self.output.push(Message::Error(Diagnostic::new(Place::Symbol(symbol.clone()), message)));
@@ -76,21 +111,22 @@ impl Pipeline {
         let mut index = first;
         while let Some(step) = self.steps.get(index).filter(|_| !messages.iter().any(Message::is_error)) {
             setup.instruments.inspect(|instruments| instruments.set_module(module));
+            let Setup { target, level, host, wants_remarks, .. } = setup;
+            let output = &Output { wants_remarks, ..Output::default() };
+            let cx = ModuleContext { target, level, params: &Params::default(), pass: "", output, host };
             match step {
                 Step::Stage(_) => return Some(index),
                 Step::Wrapper(wrapper, count) => {
                     setup.instruments.inspect(|all| all.announce(wrapper.trace_name, &ModuleSubject(module), ""));
-                    index += if (wrapper.applies)(module) { 0 } else { *count };
+                    index += if (wrapper.enter)(module, &cx) { 0 } else { *count };
                 }
                 Step::Module(invocation) => {
                     let Run::Module(run) = invocation.pass.run else { unreachable!("the parser checks scopes") };
-                    let Setup { target, level, host, wants_remarks, .. } = setup;
-                    let output = &Output { wants_remarks, ..Output::default() };
-                    let cx = ModuleContext { target, level, params: &invocation.params, pass: invocation.pass.name, output, host };
+                    let cx = ModuleContext { params: &invocation.params, pass: invocation.pass.name, ..cx };
                     invocation.watched(setup, &mut ModuleSubject(module), |subject| run(subject.0, &cx));
-                    messages.extend(output.messages.take());
                 }
             }
+            messages.extend(output.messages.take());
             index += 1;
         }
         None

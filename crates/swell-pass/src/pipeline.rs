@@ -8,7 +8,7 @@ use swell_analysis::Analyses;
 use swell_ir::{Hashed, Module, Name};
 use swell_isa::Target;
 
-use crate::{Instruments, Level, Params, Pass, Run};
+use crate::{Instruments, Level, ModuleContext, Params, Pass, Run};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -53,12 +53,13 @@ pub struct Invocation {
     pub required: bool,
 }
 
-/// A named group of steps.
+/// A module pass that holds steps.
 #[derive(Debug)]
 pub struct Wrapper {
     pub name: &'static str,
     pub trace_name: &'static str,
-    pub applies: fn(&Module) -> bool,
+    /// Prepares the module for the steps, and says whether they are to run.
+    pub enter: fn(&mut Module, &ModuleContext) -> bool,
 }
 
 /// What stays the same throughout a run.

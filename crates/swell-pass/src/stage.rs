@@ -12,6 +12,10 @@ use crate::{
     Pointers, Run, Setup, Stage, Subject, Unit, Label, watch,
 };
 
+/// Marks a function that will be inlined at its only call. A bottom-up stage leaves it as it is, so
+/// that its code is simplified once, in the caller, and not again at each level of a chain of calls.
+pub const INLINE_ONCE: &str = "swell-inline-once";
+
 /// A component of the call graph under edit. Most have one member.
 pub struct Scc {
     pub members: Vec<Member>,
@@ -60,8 +64,13 @@ impl Invocation {
 impl Stage {
     pub fn run<'a>(&self, unit: &Unit, callees: impl Iterator<Item = &'a Export>, setup: Setup) -> Outcome {
         let _span = tracing::debug_span!("stage", function = %unit.members[0].header.name()).entered();
-        let mut scc = Scc { members: unit.members.iter().map(Member::new).collect(), env: unit.env.clone() };
-        callees.for_each(|export| scc.env.import(export));
+        let mut env = unit.env.clone();
+        callees.for_each(|export| env.import(export));
+        if let [only] = &unit.members[..] && self.reads_callees() && only.header.text(INLINE_ONCE).is_some() {
+            let exports = vec![self.export(only, &env, unit)];
+            return Outcome { members: unit.members.clone(), exports, ..Outcome::default() };
+        }
+        let mut scc = Scc { members: unit.members.iter().map(Member::new).collect(), env };
         let output = Output { wants_remarks: setup.wants_remarks, ..Output::default() };
         let runner = Runner { setup, output: &output };
         match self.bottom_up {
@@ -73,7 +82,7 @@ impl Stage {
         let members: Vec<Function> = scc.members.iter().map(seal).collect();
         let exported = if self.bottom_up { members.as_slice() } else { &[] };
         Outcome {
-            exports: exported.iter().map(|function| self.export(function, &scc.env)).collect(),
+            exports: exported.iter().map(|function| self.export(function, &scc.env, unit)).collect(),
             members,
             messages: output.messages.take(),
             new_functions: output.functions.take(),
@@ -82,12 +91,14 @@ impl Stage {
     }
 
     /// A body that nobody will inline stays out, so that editing it leaves the callers alone.
-    fn export(&self, function: &Function, env: &Env) -> Export {
+    fn export(&self, function: &Function, env: &Env, unit: &Unit) -> Export {
         let header = function.header.clone();
         let shown = self.reads_callees() && !header.has(Attr::NO_INLINE) && !header.is_kernel();
         let finished = function.body.as_ref().filter(|_| shown).map(|body| {
             let env = Env::of(body, &|name| env.0.get(name).cloned(), &mut Pointers::default());
-            Finished::new(function.clone(), env)
+            let is_member = |name: &Name| unit.members.binary_search_by(|it| it.header.name().cmp(name)).is_ok();
+            let recursive = env.0.keys().any(is_member) && body.all_insts().filter_map(|inst| body.direct_callee(inst)).any(is_member);
+            Finished::new(function.clone(), env, recursive)
         });
         Export { header, finished }
     }

@@ -31,8 +31,6 @@ pub enum Known {
         header: Hashed<Header>,
         /// In a bottom-up stage, what the stage has made of the function.
         finished: Option<Hashed<Finished>>,
-        /// In a bottom-up stage, whether only one body mentions it, and it can go if that one stops.
-        exclusive: bool,
     },
 }
 
@@ -41,6 +39,8 @@ pub enum Known {
 pub struct Finished {
     pub function: Function,
     pub env: Env,
+    /// Whether it still calls into its own component, so that inlining would only unroll a recursion.
+    pub recursive: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl Env {
 
     /// Takes in what a finished callee's outcome says of it.
     pub fn import(&mut self, export: &Export) {
-        if let Some(Known::Function { header, finished, .. }) = self.0.get_mut(export.header.name()) {
+        if let Some(Known::Function { header, finished }) = self.0.get_mut(export.header.name()) {
             (*header, *finished) = (export.header.clone(), export.finished.clone());
         }
     }
@@ -144,10 +144,10 @@ fn may_hold_pointer(ty: Type) -> bool {
 }
 
 impl Finished {
-    pub fn new(function: Function, env: Env) -> Hashed<Finished> {
+    pub fn new(function: Function, env: Env, recursive: bool) -> Hashed<Finished> {
         let mut hasher = ContentHasher::default();
-        (&function.header, &function.body, env.0.as_slice()).hash(&mut hasher);
-        Hashed::with_hash(hasher.finish_wide(), Finished { function, env })
+        (&function.header, &function.body, env.0.as_slice(), recursive).hash(&mut hasher);
+        Hashed::with_hash(hasher.finish_wide(), Finished { function, env, recursive })
     }
 }
 
@@ -155,7 +155,7 @@ impl Finished {
 /// component of the graph of references, callees first.
 pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
     let lookup = |name: &Name| match module.functions.get(name) {
-        Some(function) => Some(Known::Function { header: function.header.clone(), finished: None, exclusive: false }),
+        Some(function) => Some(Known::Function { header: function.header.clone(), finished: None }),
         None => module.variables.get(name).cloned().map(Known::Variable),
     };
     let pointers = &mut Pointers::default();
@@ -169,7 +169,6 @@ pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
     let defined = |name| module.functions.get_index_of(name).filter(|&index| envs[index].is_some());
     let edges: Vec<Vec<usize>> =
         envs.iter().map(|env| env.iter().flat_map(|env| env.0.keys()).filter_map(defined).collect()).collect();
-    mark_exclusive(module, &edges, &mut envs);
     let mut piece_of = vec![usize::MAX; envs.len()];
     let mut pieces = Vec::new();
     for mut members in components(&edges) {
@@ -185,18 +184,6 @@ pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
     pieces
 }
 
-fn mark_exclusive(module: &Module, edges: &[Vec<usize>], envs: &mut [Option<Env>]) {
-    let mut users = vec![0_u32; edges.len()];
-    edges.iter().flatten().for_each(|&callee| users[callee] += 1);
-    for (env, callees) in envs.iter_mut().zip(edges).filter_map(|(env, callees)| Some((env.as_mut()?, callees))) {
-        for &callee in callees.iter().filter(|&&callee| users[callee] == 1) {
-            if let Known::Function { header, exclusive, .. } = &mut env.0[module.functions[callee].header.name()] {
-                *exclusive = header.symbol.linkage.is_discardable();
-            }
-        }
-    }
-}
-
 impl Outcome {
     /// Writes the members and the symbols that passes added into the module.
     pub fn apply(&self, module: &mut Module) {
@@ -204,19 +191,15 @@ impl Outcome {
             module.functions[member.header.name()] = member.clone();
         }
         for header in &self.new_functions {
-            if !has_symbol(module, header.name()) {
+            if module.symbol(header.name()).is_none() {
                 let function = Function { header: Hashed::new(header.clone()), body: None, source: None };
                 module.functions.insert(header.name().clone(), function);
             }
         }
         for variable in &self.new_variables {
-            if !has_symbol(module, &variable.symbol.name) {
+            if module.symbol(&variable.symbol.name).is_none() {
                 module.variables.insert(variable.symbol.name.clone(), Hashed::new(variable.clone()));
             }
         }
     }
-}
-
-pub fn has_symbol(module: &Module, name: &Name) -> bool {
-    module.functions.contains_key(name) || module.variables.contains_key(name) || module.aliases.contains_key(name)
 }

@@ -1,5 +1,11 @@
 //! Passes that know the AMD GPU's execution model.
 
+mod attributor;
+mod lds;
+
 use swell_pass::Pass;
 
-pub(crate) const PASSES: &[Pass] = &[];
+pub(crate) const PASSES: &[Pass] = &[
+Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
+Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
+];

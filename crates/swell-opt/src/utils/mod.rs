@@ -4,6 +4,7 @@ pub mod branches;
 pub mod classes;
 pub mod conditions;
 pub mod dead;
+pub mod inline;
 pub mod edges;
 #[cfg(test)]
 pub(crate) mod evaluate;
