@@ -146,7 +146,11 @@ const TABLES: &[(&str, &[Row], bool)] = &[
 ];
 
 const WRAPPERS: &[Wrapper] = &[
-    Wrapper { name: "inliner-wrapper", trace_name: "ModuleInlinerWrapperPass", enter: crate::ipo::inline::plan },
+    Wrapper {
+        name: "inliner-wrapper",
+        trace_name: "ModuleInlinerWrapperPass",
+        enter: crate::ipo::inline::plan,
+    },
     Wrapper { name: "coro-cond", trace_name: "CoroConditionalWrapper", enter: has_coroutines },
 ];
 
@@ -166,7 +170,12 @@ pub struct Extensions {
 /// Reads a pipeline string.
 pub fn parse_pipeline(text: &str, extensions: &Extensions) -> Result<Pipeline, String> {
     let tables = |name: &str, params: &str| table(name, params, extensions);
-    let registry = Registry { passes: crate::PASSES, wrappers: WRAPPERS, tables: &tables, extra_params: &extensions.params };
+    let registry = Registry {
+        passes: crate::PASSES,
+        wrappers: WRAPPERS,
+        tables: &tables,
+        extra_params: &extensions.params,
+    };
     for (_, passes) in &extensions.points {
         Registry { tables: &|_, _| None, ..registry }.parse(&format!("function({passes})"))?;
     }

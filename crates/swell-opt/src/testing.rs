@@ -47,7 +47,8 @@ fn run_with(setup: Setup, passes: &str, ir: &str) -> (Module, Vec<Message>) {
     let pipeline = crate::parse_pipeline(passes, &Default::default()).unwrap();
     let mut module = swell_reader::parse(ir).unwrap_or_else(|error| panic!("{error:?}"));
     swell_ir::verify(&module).unwrap();
-    let instruments = Instruments::new(Watch { verify_each: true, ..Watch::default() }, Box::new(std::io::sink()));
+    let instruments =
+        Instruments::new(Watch { verify_each: true, ..Watch::default() }, Box::new(std::io::sink()));
     let messages = pipeline.run(&mut module, Setup { instruments: Some(&instruments), ..setup });
     (module, messages)
 }

@@ -67,7 +67,12 @@ pub struct Label {
 
 /// Runs a pass under the instruments, if there are any. False if they had it skipped.
 #[inline]
-pub fn watch<S: Subject>(instruments: Option<&Instruments>, label: Label, subject: &mut S, run: impl FnOnce(&mut S)) -> bool {
+pub fn watch<S: Subject>(
+    instruments: Option<&Instruments>,
+    label: Label,
+    subject: &mut S,
+    run: impl FnOnce(&mut S),
+) -> bool {
     let Some(instruments) = instruments else {
         run(subject);
         return true;
@@ -95,14 +100,24 @@ struct State {
 
 impl Instruments {
     pub fn new(watch: Watch, out: Box<dyn Write + Send>) -> Instruments {
-        let state = State { out, module: Module::default(), started: false, optional_passes: 0, times: BTreeMap::new() };
+        let state = State {
+            out,
+            module: Module::default(),
+            started: false,
+            optional_passes: 0,
+            times: BTreeMap::new(),
+        };
         Instruments { watch, state: Mutex::new(state) }
     }
 
     /// Traces a pass, or something that holds passes, without watching it.
     pub fn announce(&self, trace_name: &str, subject: &dyn Subject, note: &str) {
         if self.watch.debug_pass_manager {
-            self.say(format_args!("Running pass: {trace_name} on {}{}{note}\n", subject.name(), subject.size()));
+            self.say(format_args!(
+                "Running pass: {trace_name} on {}{}{note}\n",
+                subject.name(),
+                subject.size()
+            ));
         }
     }
 
@@ -137,7 +152,10 @@ impl Instruments {
             if self.watch.print_changed.is_some_and(|style| !style.quiet) {
                 self.say(format_args!("*** IR Dump At Start ***\n{text}"));
             }
-            self.watch.exec_on_ir_change.iter().for_each(|program| self.execute(program, &text, "Initial IR"));
+            self.watch
+                .exec_on_ir_change
+                .iter()
+                .for_each(|program| self.execute(program, &text, "Initial IR"));
         }
     }
 
@@ -147,7 +165,11 @@ impl Instruments {
             self.state().optional_passes += 1;
             let number = self.state().optional_passes;
             let not = if number > limit { "NOT " } else { "" };
-            self.say(format_args!("BISECT: {not}running pass ({number}) {} on {}\n", label.trace_name, subject.name()));
+            self.say(format_args!(
+                "BISECT: {not}running pass ({number}) {} on {}\n",
+                label.trace_name,
+                subject.name()
+            ));
             if number > limit {
                 return None;
             }
@@ -170,7 +192,9 @@ impl Instruments {
         if self.follows_changes() && (filter.is_empty() || names(filter, label)) {
             self.report_change(label, subject, before);
         }
-        if self.watch.verify_each && let Err(fault) = subject.verify() {
+        if self.watch.verify_each
+            && let Err(fault) = subject.verify()
+        {
             panic!("`{}` broke {}: {fault}\n{}", label.name, subject.name(), subject.print(None));
         }
     }
@@ -183,7 +207,9 @@ impl Instruments {
                 self.say(format_args!("{title} omitted because no change ***\n"));
             }
             _ if after == before => {}
-            Some(ChangeStyle { diff: true, .. }) => self.say(format_args!("{title} ***\n{}", diff(before, &after))),
+            Some(ChangeStyle { diff: true, .. }) => {
+                self.say(format_args!("{title} ***\n{}", diff(before, &after)))
+            }
             Some(_) => self.say(format_args!("{title} ***\n{after}")),
             None => {}
         }
@@ -193,8 +219,15 @@ impl Instruments {
     }
 
     fn dump(&self, when: &str, passes: &[String], label: Label, subject: &dyn Subject) {
-        if names(passes, label) && let text = self.text(subject) && !text.is_empty() {
-            self.say(format_args!("; *** IR Dump {when} {} on {} ***\n{text}", label.trace_name, subject.name()));
+        if names(passes, label)
+            && let text = self.text(subject)
+            && !text.is_empty()
+        {
+            self.say(format_args!(
+                "; *** IR Dump {when} {} on {} ***\n{text}",
+                label.trace_name,
+                subject.name()
+            ));
         }
     }
 

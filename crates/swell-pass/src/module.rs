@@ -9,12 +9,18 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use swell_ir::{Body, Constant, NameMap, Diagnostic, Function, Hashed, Header, Module, Name, Origins, Place, Revision, Version, content_hash};
+use swell_ir::{
+    Body, Constant, Diagnostic, Function, Hashed, Header, Module, Name, NameMap, Origins, Place, Revision,
+    Version, content_hash,
+};
 use swell_isa::Target;
 
 use crate::stage::carry_source;
 use crate::subject::ModuleSubject;
-use crate::{Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step, for_each_reference, split};
+use crate::{
+    Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step,
+    for_each_reference, split,
+};
 
 pub struct ModuleContext<'a> {
     pub target: Target,
@@ -27,14 +33,24 @@ pub struct ModuleContext<'a> {
 
 impl ModuleContext<'_> {
     /// What `summary` says of a definition; `None` for a declaration.
-    pub fn summarize<T: Any + Send + Sync>(&self, function: &Function, summary: fn(&Header, &Body) -> T) -> Option<Arc<T>> {
+    pub fn summarize<T: Any + Send + Sync>(
+        &self,
+        function: &Function,
+        summary: fn(&Header, &Body) -> T,
+    ) -> Option<Arc<T>> {
         let (header, body) = (function.header.clone(), function.body.clone()?);
         let key = content_hash(&(summary as usize, &header, &body));
         Some(self.run_job(function, key, Box::new(move || Arc::new(summary(&header, &body)))))
     }
 
     /// Lets `edit` change a function's body according to `facts`. Nothing happens to a declaration.
-    pub fn rewrite<T: Hash + Send + Sync + 'static>(&self, module: &mut Module, name: &Name, facts: T, edit: fn(&mut Body, &T)) {
+    pub fn rewrite<T: Hash + Send + Sync + 'static>(
+        &self,
+        module: &mut Module,
+        name: &Name,
+        facts: T,
+        edit: fn(&mut Body, &T),
+    ) {
         let function = &module.functions[name];
         let Some(input) = function.body.clone() else { return };
         let key = content_hash(&(edit as usize, &input, &facts));
@@ -43,8 +59,11 @@ impl ModuleContext<'_> {
             edit(&mut body, &facts);
             Arc::new((body.version() != Version::default()).then(|| body.seal()))
         };
-        if let Some((body, origins)) = &*self.run_job::<Option<(Revision, Origins)>>(function, key, Box::new(job)) {
-            let source = carry_source(function.source.as_deref(), origins, &|callee| module.functions.get(callee));
+        if let Some((body, origins)) =
+            &*self.run_job::<Option<(Revision, Origins)>>(function, key, Box::new(job))
+        {
+            let source =
+                carry_source(function.source.as_deref(), origins, &|callee| module.functions.get(callee));
             let function = &mut module.functions[name];
             (function.body, function.source) = (Some(body.clone()), source);
         }
@@ -72,7 +91,12 @@ impl ModuleContext<'_> {
     }
 
     /// Replaces globals by constants in the function at `index`.
-    pub fn replace_globals_in(&self, module: &mut Module, index: usize, replacement: &dyn Fn(&Name) -> Option<Constant>) {
+    pub fn replace_globals_in(
+        &self,
+        module: &mut Module,
+        index: usize,
+        replacement: &dyn Fn(&Name) -> Option<Constant>,
+    ) {
         let function = &module.functions[index];
         let (Some(body), name) = (&function.body, function.header.name().clone()) else { return };
         let mut pairs = Vec::new();
@@ -80,7 +104,9 @@ impl ModuleContext<'_> {
         if !pairs.is_empty() {
             self.rewrite(module, &name, pairs, |body, pairs| {
                 let new: NameMap<Constant> = pairs.iter().cloned().collect();
-                body.replace_constants(|constant| constant.replace_globals(&mut |name| new.get(name).cloned()));
+                body.replace_constants(|constant| {
+                    constant.replace_globals(&mut |name| new.get(name).cloned())
+                });
             });
         }
     }
@@ -107,7 +133,13 @@ impl ModuleContext<'_> {
 impl Pipeline {
     /// Runs the module passes from step `first` on. Returns the place of the stage that stopped it,
     /// or `None` at the end of the pipeline or after an error.
-    pub fn advance(&self, first: usize, module: &mut Module, setup: Setup, messages: &mut Vec<Message>) -> Option<usize> {
+    pub fn advance(
+        &self,
+        first: usize,
+        module: &mut Module,
+        setup: Setup,
+        messages: &mut Vec<Message>,
+    ) -> Option<usize> {
         let mut index = first;
         while let Some(step) = self.steps.get(index).filter(|_| !messages.iter().any(Message::is_error)) {
             setup.instruments.inspect(|instruments| instruments.set_module(module));
@@ -117,11 +149,15 @@ impl Pipeline {
             match step {
                 Step::Stage(_) => return Some(index),
                 Step::Wrapper(wrapper, count) => {
-                    setup.instruments.inspect(|all| all.announce(wrapper.trace_name, &ModuleSubject(module), ""));
+                    setup
+                        .instruments
+                        .inspect(|all| all.announce(wrapper.trace_name, &ModuleSubject(module), ""));
                     index += if (wrapper.enter)(module, &cx) { 0 } else { *count };
                 }
                 Step::Module(invocation) => {
-                    let Run::Module(run) = invocation.pass.run else { unreachable!("the parser checks scopes") };
+                    let Run::Module(run) = invocation.pass.run else {
+                        unreachable!("the parser checks scopes")
+                    };
                     let cx = ModuleContext { params: &invocation.params, pass: invocation.pass.name, ..cx };
                     invocation.watched(setup, &mut ModuleSubject(module), |subject| run(subject.0, &cx));
                 }

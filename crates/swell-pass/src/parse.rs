@@ -37,7 +37,8 @@ impl Registry<'_> {
         let mut parser = Parser { registry: self, slots: Vec::new() };
         let mut items = parser.items(text, None, 0)?;
         // As in LLVM, a leading pass on components takes the function passes after it into its walk.
-        let is_local = |item: &Item| matches!(item, Item::Pass(pass) if !matches!(pass.pass.run, Run::Module(_)));
+        let is_local =
+            |item: &Item| matches!(item, Item::Pass(pass) if !matches!(pass.pass.run, Run::Module(_)));
         if matches!(items.first(), Some(Item::Pass(first)) if matches!(first.pass.run, Run::Scc(_)))
             && items.iter().all(is_local)
         {
@@ -108,7 +109,8 @@ impl Parser<'_> {
                 Some((head, inner)) => (head.trim_end(), Some(inner)),
                 None => (element, None),
             };
-            let (name, params) = head.strip_suffix('>').and_then(|open| open.split_once('<')).unwrap_or((head, ""));
+            let (name, params) =
+                head.strip_suffix('>').and_then(|open| open.split_once('<')).unwrap_or((head, ""));
             if let Some(inner) = inner {
                 items.push(Item::Scope(self.scope(name, params)?, self.items(inner, table, depth + 1)?));
             } else if let Some(pass) = self.registry.find(head) {
@@ -131,7 +133,9 @@ impl Parser<'_> {
             "function" => Scope::Function,
             "loop" | "loop-mssa" => Scope::Loop,
             "region" => Scope::Region,
-            "devirt" => Scope::Devirt(params.parse().map_err(|_| "`devirt` needs a count, as in `devirt<4>`")?),
+            "devirt" => {
+                Scope::Devirt(params.parse().map_err(|_| "`devirt` needs a count, as in `devirt<4>`")?)
+            }
             _ => match self.registry.wrappers.iter().find(|wrapper| wrapper.name == name) {
                 Some(wrapper) => Scope::Wrapper(wrapper),
                 None => return Err(format!("`{name}` cannot hold other passes")),
@@ -191,8 +195,12 @@ impl Parser<'_> {
                 (Item::Scope(Scope::Cgscc, items), 1)
                 | (Item::Scope(Scope::Function, items), 2)
                 | (Item::Scope(Scope::Loop, items), 3) => nodes.extend(self.nodes(items, depth)?),
-                (Item::Scope(Scope::Devirt(limit), items), 1) => nodes.push(Node::Devirt(limit, self.nodes(items, 1)?)),
-                (Item::Scope(Scope::Function, items), 1) => nodes.push(Node::Functions(self.nodes(items, 2)?)),
+                (Item::Scope(Scope::Devirt(limit), items), 1) => {
+                    nodes.push(Node::Devirt(limit, self.nodes(items, 1)?))
+                }
+                (Item::Scope(Scope::Function, items), 1) => {
+                    nodes.push(Node::Functions(self.nodes(items, 2)?))
+                }
                 (Item::Scope(Scope::Region, items), 2) => nodes.push(Node::Regions(self.nodes(items, 2)?)),
                 (Item::Scope(Scope::Loop, items), 2) => {
                     let required = items.iter().any(|item| matches!(item, Item::Pass(pass) if pass.required));
@@ -204,7 +212,11 @@ impl Parser<'_> {
                     let scope = ["module", "cgscc", "function", "loop"][depth];
                     return Err(match item {
                         Item::Pass(Invocation { pass, .. }) => {
-                            format!("`{}` is a {} pass and cannot run in `{scope}(...)`", pass.name, pass.run.scope())
+                            format!(
+                                "`{}` is a {} pass and cannot run in `{scope}(...)`",
+                                pass.name,
+                                pass.run.scope()
+                            )
                         }
                         Item::Scope(..) => format!("`{scope}(...)` cannot hold a wider scope"),
                     });

@@ -114,7 +114,8 @@ impl Pipeline {
                 Step::Module(invocation) => line(&mut text, 2, invocation.pass.title()),
                 Step::Wrapper(wrapper, _) => line(&mut text, 2, wrapper.trace_name),
                 Step::Stage(Stage { bottom_up, nodes }) => {
-                    let title = if *bottom_up { "Call Graph SCC Pass Manager" } else { "FunctionPass Manager" };
+                    let title =
+                        if *bottom_up { "Call Graph SCC Pass Manager" } else { "FunctionPass Manager" };
                     outline(&mut text, 2, title, nodes);
                 }
             }

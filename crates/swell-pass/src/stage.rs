@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use swell_analysis::{Analyses, Trace};
-use swell_ir::{Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, SourceMap, Attr, Version};
+use swell_ir::{Attr, Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, SourceMap, Version};
 
 use crate::subject::{FunctionSubject, SccSubject};
 use crate::{
-    Context, Env, Export, Finished, Invocation, Known, Level, Node, Outcome, Output, Params,
-    Pointers, Run, Setup, Stage, Subject, Unit, Label, watch,
+    Context, Env, Export, Finished, Invocation, Known, Label, Level, Node, Outcome, Output, Params, Pointers,
+    Run, Setup, Stage, Subject, Unit, watch,
 };
 
 /// Marks a function that will be inlined at its only call. A bottom-up stage leaves it as it is, so
@@ -52,7 +52,12 @@ pub fn running_pass() -> &'static str {
 
 impl Invocation {
     /// Runs a pass under the instruments, if any. False if they had it skipped.
-    pub(crate) fn watched<S: Subject>(&self, setup: Setup, subject: &mut S, run: impl FnOnce(&mut S)) -> bool {
+    pub(crate) fn watched<S: Subject>(
+        &self,
+        setup: Setup,
+        subject: &mut S,
+        run: impl FnOnce(&mut S),
+    ) -> bool {
         let _span = tracing::trace_span!("pass", name = self.pass.name).entered();
         let label = Label { name: self.pass.name, trace_name: self.pass.trace_name, required: self.required };
         setup.host.poll();
@@ -66,7 +71,10 @@ impl Stage {
         let _span = tracing::debug_span!("stage", function = %unit.members[0].header.name()).entered();
         let mut env = unit.env.clone();
         callees.for_each(|export| env.import(export));
-        if let [only] = &unit.members[..] && self.reads_callees() && only.header.text(INLINE_ONCE).is_some() {
+        if let [only] = &unit.members[..]
+            && self.reads_callees()
+            && only.header.text(INLINE_ONCE).is_some()
+        {
             let exports = vec![self.export(only, &env, unit)];
             return Outcome { members: unit.members.clone(), exports, ..Outcome::default() };
         }
@@ -96,8 +104,10 @@ impl Stage {
         let shown = self.reads_callees() && !header.has(Attr::NO_INLINE) && !header.is_kernel();
         let finished = function.body.as_ref().filter(|_| shown).map(|body| {
             let env = Env::of(body, &|name| env.0.get(name).cloned(), &mut Pointers::default());
-            let is_member = |name: &Name| unit.members.binary_search_by(|it| it.header.name().cmp(name)).is_ok();
-            let recursive = env.0.keys().any(is_member) && body.all_insts().filter_map(|inst| body.direct_callee(inst)).any(is_member);
+            let is_member =
+                |name: &Name| unit.members.binary_search_by(|it| it.header.name().cmp(name)).is_ok();
+            let recursive = env.0.keys().any(is_member)
+                && body.all_insts().filter_map(|inst| body.direct_callee(inst)).any(is_member);
             Finished::new(function.clone(), env, recursive)
         });
         Export { header, finished }
@@ -144,7 +154,8 @@ impl Scc {
     }
 
     fn indirect_calls(&self) -> usize {
-        let is_indirect = |body: &Body, inst: Inst| body.op(inst) == Op::Call && body.direct_callee(inst).is_none();
+        let is_indirect =
+            |body: &Body, inst: Inst| body.op(inst) == Op::Call && body.direct_callee(inst).is_none();
         let callers = self.members.iter().map(|member| &member.body).filter(|body| body.has(Family::Call));
         callers.map(|body| body.all_insts().filter(|&inst| is_indirect(body, inst)).count()).sum()
     }
@@ -209,8 +220,10 @@ impl Runner<'_> {
 
     fn on_function(&self, nodes: &[Node], member: &mut Member, env: &Env) {
         let Member { header, body, input, settled } = member;
-        let trace = self.setup.instruments.map(|instruments| |name| instruments.analysis(name, header.name()));
-        let analyses: Analyses = self.setup.host.analyses().with_trace(trace.as_ref().map(|trace| trace as Trace));
+        let trace =
+            self.setup.instruments.map(|instruments| |name| instruments.analysis(name, header.name()));
+        let analyses: Analyses =
+            self.setup.host.analyses().with_trace(trace.as_ref().map(|trace| trace as Trace));
         let cx = Context {
             header,
             symbols: env,
@@ -251,7 +264,10 @@ impl<'cx> FunctionRunner<'_, 'cx> {
         forms.iter().for_each(|form| self.pass(form, self.setup));
         let mut formed = self.body.version();
         for node in nodes {
-            if self.body.block_count() == 1 || self.cx.output.has_error() || self.cx.analyses.loops(self.body).is_empty() {
+            if self.body.block_count() == 1
+                || self.cx.output.has_error()
+                || self.cx.analyses.loops(self.body).is_empty()
+            {
                 return;
             }
             if self.body.version() != formed {
@@ -264,7 +280,9 @@ impl<'cx> FunctionRunner<'_, 'cx> {
 
     fn pass(&mut self, invocation: &'cx Invocation, setup: Setup) {
         let Invocation { pass, ref params, slot, required } = *invocation;
-        let (Run::Function(run) | Run::Loop(run)) = pass.run else { unreachable!("the parser checks scopes") };
+        let (Run::Function(run) | Run::Loop(run)) = pass.run else {
+            unreachable!("the parser checks scopes")
+        };
         if self.cx.output.has_error() || !required && self.cx.header.has(Attr::OPT_NONE) {
             return;
         }
@@ -275,7 +293,9 @@ impl<'cx> FunctionRunner<'_, 'cx> {
         let before = self.body.version();
         let mut subject = FunctionSubject { body: self.body, cx, loops: matches!(pass.run, Run::Loop(_)) };
         if self.settled[slot] == Some(before) {
-            setup.instruments.inspect(|instruments| instruments.announce(pass.trace_name, &subject, ": settled"));
+            setup
+                .instruments
+                .inspect(|instruments| instruments.announce(pass.trace_name, &subject, ": settled"));
             return;
         }
         let said = cx.output.messages.borrow().len();

@@ -16,7 +16,12 @@ pub(crate) struct FunctionSubject<'a, 'cx> {
     pub loops: bool,
 }
 
-fn function_text(header: &Header, body: &Body, source: Option<&SourceMap>, wanted: Option<&[String]>) -> String {
+fn function_text(
+    header: &Header,
+    body: &Body,
+    source: Option<&SourceMap>,
+    wanted: Option<&[String]>,
+) -> String {
     if wanted.is_some_and(|wanted| !wanted.iter().any(|name| name == header.name().as_str())) {
         return String::new();
     }
@@ -70,7 +75,9 @@ impl Subject for SccSubject<'_> {
 
     fn verify(&self) -> Result<(), String> {
         let mut members = self.0.members.iter();
-        members.try_for_each(|it| verify_function(&it.header, &it.body, it.input.source.as_deref())).map_err(|fault| fault.message)
+        members
+            .try_for_each(|it| verify_function(&it.header, &it.body, it.input.source.as_deref()))
+            .map_err(|fault| fault.message)
     }
 
     fn store(&self, module: &mut Module) -> bool {

@@ -4,7 +4,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Body, ContentHasher, Function, Hashed, Header, Module, Name, NameMap, Symbols, Type, TypeKind, Variable};
+use swell_ir::{
+    Body, ContentHasher, Function, Hashed, Header, Module, Name, NameMap, Symbols, Type, TypeKind, Variable,
+};
 
 use crate::{Message, components, for_each_reference};
 
@@ -126,7 +128,9 @@ pub struct Pointers(FxHashMap<Name, Vec<Name>>);
 
 impl Pointers {
     fn of(&mut self, variable: &Variable) -> &[Name] {
-        let Some(value) = variable.fixed_value().filter(|_| may_hold_pointer(variable.ty)) else { return &[] };
+        let Some(value) = variable.fixed_value().filter(|_| may_hold_pointer(variable.ty)) else {
+            return &[];
+        };
         self.0.entry(variable.symbol.name.clone()).or_insert_with(|| {
             let mut names = Vec::new();
             value.for_each_global(&mut |name| names.push(name.clone()));
@@ -162,13 +166,17 @@ pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
     let env_of = |function: &Function| Some(Env::of(function.body.as_ref()?, &lookup, pointers));
     let mut envs: Vec<Option<Env>> = module.functions.values().map(env_of).collect();
     if !bottom_up {
-        let unit = |(function, env): (&Function, Option<Env>)| Some(Unit { env: env?, members: vec![function.clone()] });
+        let unit = |(function, env): (&Function, Option<Env>)| {
+            Some(Unit { env: env?, members: vec![function.clone()] })
+        };
         let units = module.functions.values().zip(envs).filter_map(unit);
         return units.map(|unit| Piece { unit: Arc::new(unit), callees: Vec::new() }).collect();
     }
     let defined = |name| module.functions.get_index_of(name).filter(|&index| envs[index].is_some());
-    let edges: Vec<Vec<usize>> =
-        envs.iter().map(|env| env.iter().flat_map(|env| env.0.keys()).filter_map(defined).collect()).collect();
+    let edges: Vec<Vec<usize>> = envs
+        .iter()
+        .map(|env| env.iter().flat_map(|env| env.0.keys()).filter_map(defined).collect())
+        .collect();
     let mut piece_of = vec![usize::MAX; envs.len()];
     let mut pieces = Vec::new();
     for mut members in components(&edges) {

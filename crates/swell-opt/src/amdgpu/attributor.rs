@@ -35,8 +35,9 @@ const INPUTS: [(&str, Option<Intrinsic>, Option<i64>); 16] = [
 const WORKGROUP_SIZE: &str = "amdgpu-flat-work-group-size";
 const MAX_WORKGROUP_SIZE: u32 = 1024;
 
-static ATTRIBUTES: LazyLock<Vec<TextAttr>> =
-    LazyLock::new(|| INPUTS.iter().map(|row| TextAttr { quoted: true, key: row.0.into(), value: Name::default() }).collect());
+static ATTRIBUTES: LazyLock<Vec<TextAttr>> = LazyLock::new(|| {
+    INPUTS.iter().map(|row| TextAttr { quoted: true, key: row.0.into(), value: Name::default() }).collect()
+});
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
     let graph = CallGraph::new(module, cx);
@@ -58,13 +59,17 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     let mut largest = vec![0; needs.len()];
     for component in components.iter().rev() {
         let is_closed = component.iter().all(|&index| graph.knows_callers(module, index));
-        let inherited = component.iter().map(|&index| largest[index]).max().filter(|&size| is_closed && size > 0);
+        let inherited =
+            component.iter().map(|&index| largest[index]).max().filter(|&size| is_closed && size > 0);
         for &index in component {
             let function = &mut module.functions[index];
             if function.body.is_some() {
                 function.header = function.header.edited(|header| mark(header, needs[index], inherited));
             }
-            let size = function.header.text(WORKGROUP_SIZE).and_then(|range| range.split(',').nth(1)?.trim().parse().ok());
+            let size = function
+                .header
+                .text(WORKGROUP_SIZE)
+                .and_then(|range| range.split(',').nth(1)?.trim().parse().ok());
             let size = size.unwrap_or(MAX_WORKGROUP_SIZE);
             graph.callees[index].iter().for_each(|&callee| largest[callee] = size.max(largest[callee]));
         }
@@ -74,7 +79,8 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
 fn mark(header: &mut Header, needs: Inputs, workgroup_size: Option<u32>) {
     let attrs = &mut header.attrs.function;
     let others = attrs.texts().iter().filter(|attr| ATTRIBUTES.iter().all(|ours| ours.key != attr.key));
-    let unneeded = ATTRIBUTES.iter().enumerate().filter(|(row, _)| needs & 1 << row == 0).map(|(_, attr)| attr);
+    let unneeded =
+        ATTRIBUTES.iter().enumerate().filter(|(row, _)| needs & 1 << row == 0).map(|(_, attr)| attr);
     attrs.set_texts(others.chain(unneeded).cloned().collect());
     if let Some(size) = workgroup_size.filter(|_| attrs.text(WORKGROUP_SIZE).is_none()) {
         attrs.set_text(WORKGROUP_SIZE, Some(&format!("1,{size}")));
@@ -102,13 +108,15 @@ fn implicit_arguments(body: &Body, base: Inst) -> Option<Inputs> {
     let mut inputs = 0;
     let mut pointers = vec![Value::from(base)];
     while let Some(pointer) = pointers.pop() {
-        let (_, start) = Some(strip_constant_offset(body, pointer)).filter(|(root, _)| *root == base.into())?;
+        let (_, start) =
+            Some(strip_constant_offset(body, pointer)).filter(|(root, _)| *root == base.into())?;
         for user in body.users(pointer) {
             match body.op(user) {
                 Op::Gep(_) => pointers.push(user.into()),
                 Op::Load(_) => {
                     let end = start.saturating_add_unsigned(body.ty(user).store_size());
-                    inputs |= rows(|_, offset| offset.is_some_and(|offset| offset < end && start < offset + 8));
+                    inputs |=
+                        rows(|_, offset| offset.is_some_and(|offset| offset < end && start < offset + 8));
                 }
                 _ => return None,
             }

@@ -9,7 +9,8 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use swell_ir::{
-    Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, NameMap, Op, Symbol, Type, Variable, space,
+    Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, NameMap, Op, Symbol, Type,
+    Variable, space,
 };
 use swell_pass::{ModuleContext, for_each_reference_of};
 
@@ -44,7 +45,8 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         return;
     }
     variables.sort_by(|a, b| a.symbol.name.cmp(&b.symbol.name));
-    let index_of: NameMap<usize> = variables.iter().enumerate().map(|(index, it)| (it.symbol.name.clone(), index)).collect();
+    let index_of: NameMap<usize> =
+        variables.iter().enumerate().map(|(index, it)| (it.symbol.name.clone(), index)).collect();
     let kernels = find_kernels(module, cx, &index_of);
     let limit = u64::from(cx.target.max_lds_bytes());
     // Wider alignment allows wider accesses, but is not worth failing for.
@@ -58,12 +60,17 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     let size = layout.ends.iter().copied().max().unwrap_or(0);
     let address = |offset: u64| address_constant(offset, cx.params.has("addresses"));
     for ((kernel, own), end) in kernels.iter().zip(&layout.own).zip(&layout.ends) {
-        cx.replace_globals_in(module, kernel.function, &|name| own.get(index_of.get(name)?).copied().map(address));
+        cx.replace_globals_in(module, kernel.function, &|name| {
+            own.get(index_of.get(name)?).copied().map(address)
+        });
         let header = &mut module.functions[kernel.function].header;
-        *header = header.edited(|header| header.attrs.function.set_text(SIZE_ATTRIBUTE, Some(&end.to_string())));
+        *header =
+            header.edited(|header| header.attrs.function.set_text(SIZE_ATTRIBUTE, Some(&end.to_string())));
     }
     // No kernel reaches the variables that have no address yet.
-    let shared = |(name, index): (&Name, &usize)| (name.clone(), address(layout.shared.get(index).copied().unwrap_or(0)));
+    let shared = |(name, index): (&Name, &usize)| {
+        (name.clone(), address(layout.shared.get(index).copied().unwrap_or(0)))
+    };
     cx.replace_globals(module, &index_of.iter().map(shared).collect());
     module.variables.retain(|name, _| !index_of.contains_key(name));
     if !cx.params.has("addresses") {
@@ -75,37 +82,56 @@ fn check(module: &Module, cx: &ModuleContext, kernel: &Kernel, variables: &[Hash
     let name = module.functions[kernel.function].header.name();
     let used = || kernel.own.iter().chain(&kernel.shared).map(|&index| &variables[index]);
     let limit = cx.target.max_lds_bytes();
-    if let Some(variable) = used().find(|it| it.initializer.as_ref().is_some_and(|value| !value.is_undef_or_poison())) {
+    if let Some(variable) =
+        used().find(|it| it.initializer.as_ref().is_some_and(|value| !value.is_undef_or_poison()))
+    {
         let variable = &variable.symbol.name;
-        cx.refuse(name, format!("`@{variable}` has an initializer, but LDS starts out undefined; use `poison`"));
-    } else if let Some(largest) = used().max_by_key(|variable| variable.ty.size()).filter(|_| size > limit.into()) {
+        cx.refuse(
+            name,
+            format!("`@{variable}` has an initializer, but LDS starts out undefined; use `poison`"),
+        );
+    } else if let Some(largest) =
+        used().max_by_key(|variable| variable.ty.size()).filter(|_| size > limit.into())
+    {
         let (variable, bytes, gpu) = (&largest.symbol.name, largest.ty.size(), cx.target.name());
-        cx.refuse(name, format!("`@{name}` needs {size} bytes of LDS, {bytes} of them for `@{variable}`; {gpu} has {limit}"));
+        cx.refuse(
+            name,
+            format!(
+                "`@{name}` needs {size} bytes of LDS, {bytes} of them for `@{variable}`; {gpu} has {limit}"
+            ),
+        );
     }
 }
 
 /// The kernels that reach any LDS variable.
 fn find_kernels(module: &Module, cx: &ModuleContext, index_of: &NameMap<usize>) -> Vec<Kernel> {
     let graph = CallGraph::new(module, cx);
-    let pointer_targets: Vec<&Name> = graph.address_taken.ones().map(|index| module.functions[index].header.name()).collect();
+    let pointer_targets: Vec<&Name> =
+        graph.address_taken.ones().map(|index| module.functions[index].header.name()).collect();
     let mut references: NameMap<Vec<Name>> = NameMap::default();
     let mut references_of = |name: &Name| -> Vec<Name> {
         let list = references.entry(name.clone()).or_insert_with(|| {
             let mut list = Vec::new();
             for_each_reference_of(module, name, &mut |name| list.push(name.clone()));
-            let summary = module.functions.get_index_of(name).and_then(|index| graph.summaries[index].as_ref());
+            let summary =
+                module.functions.get_index_of(name).and_then(|index| graph.summaries[index].as_ref());
             if summary.is_some_and(|summary| summary.calls_indirectly) {
                 list.extend(pointer_targets.iter().copied().cloned());
             }
             // Only the address of a kernel can be used.
-            list.retain(|name| module.functions.get(name).is_none_or(|function| !function.header.is_kernel()));
+            list.retain(|name| {
+                module.functions.get(name).is_none_or(|function| !function.header.is_kernel())
+            });
             list
         });
         list.clone()
     };
     let mut kernels = Vec::new();
-    for (function, (name, kernel)) in module.functions.iter().enumerate().filter(|(_, (_, it))| it.header.is_kernel()) {
-        let (own, mut work): (Vec<Name>, Vec<Name>) = references_of(name).into_iter().partition(|it| index_of.contains_key(it));
+    for (function, (name, kernel)) in
+        module.functions.iter().enumerate().filter(|(_, (_, it))| it.header.is_kernel())
+    {
+        let (own, mut work): (Vec<Name>, Vec<Name>) =
+            references_of(name).into_iter().partition(|it| index_of.contains_key(it));
         let mut reached = NameMap::default();
         while let Some(name) = work.pop() {
             if reached.insert(name.clone(), ()).is_none() {
@@ -113,10 +139,12 @@ fn find_kernels(module: &Module, cx: &ModuleContext, index_of: &NameMap<usize>) 
             }
         }
         let shared: Vec<usize> = reached.keys().filter_map(|name| index_of.get(name).copied()).collect();
-        let mut own: Vec<usize> = own.iter().filter(|name| !reached.contains_key(*name)).map(|name| index_of[name]).collect();
+        let mut own: Vec<usize> =
+            own.iter().filter(|name| !reached.contains_key(*name)).map(|name| index_of[name]).collect();
         own.sort_unstable();
         own.dedup();
-        let reserved = kernel.header.text(SIZE_ATTRIBUTE).and_then(|size| size.split(',').next()?.parse().ok());
+        let reserved =
+            kernel.header.text(SIZE_ATTRIBUTE).and_then(|size| size.split(',').next()?.parse().ok());
         if !own.is_empty() || !shared.is_empty() {
             kernels.push(Kernel { function, own, shared, reserved });
         }
@@ -132,7 +160,8 @@ impl Layout {
             if widen { variable.align().max(widest) } else { variable.align() }
         };
         let size = |index: usize| variables[index].ty.size();
-        let mut layout = Layout { ends: kernels.iter().map(|it| it.reserved.unwrap_or(0)).collect(), ..Layout::default() };
+        let mut layout =
+            Layout { ends: kernels.iter().map(|it| it.reserved.unwrap_or(0)).collect(), ..Layout::default() };
         let mut users = vec![Vec::new(); variables.len()];
         for (number, kernel) in kernels.iter().enumerate() {
             kernel.shared.iter().for_each(|&index| users[index].push(number));
@@ -145,8 +174,9 @@ impl Layout {
             }
         }
         let is_open = |index: &usize| absolute_address(&variables[*index]).is_none();
-        let (mut fixed, dynamic): (Vec<usize>, Vec<usize>) =
-            (0..variables.len()).filter(|index| !users[*index].is_empty() && is_open(index)).partition(|&index| size(index) > 0);
+        let (mut fixed, dynamic): (Vec<usize>, Vec<usize>) = (0..variables.len())
+            .filter(|index| !users[*index].is_empty() && is_open(index))
+            .partition(|&index| size(index) > 0);
         // What many kernels share goes first, which leaves the fewest holes.
         fixed.sort_by_key(|&index| (Reverse(users[index].len()), Reverse(align(index))));
         for index in fixed {
@@ -155,7 +185,8 @@ impl Layout {
             users[index].iter().for_each(|&user| layout.ends[user] = address.saturating_add(size(index)));
         }
         for (kernel, end) in kernels.iter().zip(&mut layout.ends) {
-            let mut own: Vec<usize> = kernel.own.iter().copied().filter(|index| is_open(index) && size(*index) > 0).collect();
+            let mut own: Vec<usize> =
+                kernel.own.iter().copied().filter(|index| is_open(index) && size(*index) > 0).collect();
             own.sort_by_key(|&index| Reverse(align(index)));
             let place = |index: usize| {
                 let address = align(index).round_up(*end);
@@ -165,18 +196,33 @@ impl Layout {
             layout.own.push(own.into_iter().map(place).collect());
         }
         let is_dynamic = |index: &usize| is_open(index) && size(*index) == 0;
-        let dynamic_of = |kernel: &Kernel| kernel.own.iter().chain(&kernel.shared).copied().filter(is_dynamic).collect();
+        let dynamic_of =
+            |kernel: &Kernel| kernel.own.iter().chain(&kernel.shared).copied().filter(is_dynamic).collect();
         let dynamic_of: Vec<Vec<usize>> = kernels.iter().map(dynamic_of).collect();
-        let widest = dynamic_of.iter().flatten().filter(|index| dynamic.contains(index)).map(|&index| align(index)).max();
+        let widest = dynamic_of
+            .iter()
+            .flatten()
+            .filter(|index| dynamic.contains(index))
+            .map(|&index| align(index))
+            .max();
         layout.place_dynamic(&dynamic_of, &users, &|index| align(index).max(widest.unwrap_or(Align::ONE)));
         layout
     }
 
     /// All dynamic variables of a kernel have one address, at which its static LDS is made to end.
-    fn place_dynamic(&mut self, dynamic_of: &[Vec<usize>], users: &[Vec<usize>], align: &dyn Fn(usize) -> Align) {
+    fn place_dynamic(
+        &mut self,
+        dynamic_of: &[Vec<usize>],
+        users: &[Vec<usize>],
+        align: &dyn Fn(usize) -> Align,
+    ) {
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for (kernel, index) in dynamic_of.iter().enumerate().flat_map(|(kernel, all)| all.iter().map(move |&index| (kernel, index))) {
+            for (kernel, index) in dynamic_of
+                .iter()
+                .enumerate()
+                .flat_map(|(kernel, all)| all.iter().map(move |&index| (kernel, index)))
+            {
                 let shared = users[index].binary_search(&kernel).is_ok();
                 let common = self.shared.get(&index).copied().filter(|_| shared).unwrap_or(0);
                 let address = align(index).round_up(self.ends[kernel].max(common));
@@ -207,9 +253,24 @@ fn address_constant(offset: u64, plain: bool) -> Constant {
 }
 
 fn block(size: u64) -> Variable {
-    let range = Metadata::node(None, [0, 1].map(|bound| Metadata::constant(Constant::int(Type::I32, bound))).into());
+    let range =
+        Metadata::node(None, [0, 1].map(|bound| Metadata::constant(Constant::int(Type::I32, bound))).into());
     let metadata = Attachments::default().with("absolute_symbol", range);
-    let symbol = Symbol { name: BLOCK.into(), linkage: Linkage::Internal, space: space::LDS, align: Some(Align::of(16)), metadata, ..Symbol::default() };
+    let symbol = Symbol {
+        name: BLOCK.into(),
+        linkage: Linkage::Internal,
+        space: space::LDS,
+        align: Some(Align::of(16)),
+        metadata,
+        ..Symbol::default()
+    };
     let ty = Type::array(Type::I8, size);
-    Variable { symbol, ty, initializer: Some(Constant::poison(ty)), constant: false, externally_initialized: false, attrs: Default::default() }
+    Variable {
+        symbol,
+        ty,
+        initializer: Some(Constant::poison(ty)),
+        constant: false,
+        externally_initialized: false,
+        attrs: Default::default(),
+    }
 }

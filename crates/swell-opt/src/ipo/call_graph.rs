@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-use swell_ir::{Attr, Body, ConstKind, Constant, Family, Header, Inst, Module, Name, NameMap, Type, ValueKind};
+use swell_ir::{
+    Attr, Body, ConstKind, Constant, Family, Header, Inst, Module, Name, NameMap, Type, ValueKind,
+};
 use swell_pass::{ModuleContext, components};
 
 pub struct CallGraph {
@@ -36,17 +38,21 @@ pub struct Calls {
 
 impl Calls {
     pub fn fit(&self, callee: &Header) -> bool {
-        !callee.variadic && self.types.as_ref().is_some_and(|(args, ret)| *args == callee.params && *ret == callee.ret)
+        !callee.variadic
+            && self.types.as_ref().is_some_and(|(args, ret)| *args == callee.params && *ret == callee.ret)
     }
 }
 
 impl CallGraph {
     pub fn new(module: &Module, cx: &ModuleContext) -> CallGraph {
-        let summaries: Vec<_> = module.functions.values().map(|function| cx.summarize(function, summarize)).collect();
+        let summaries: Vec<_> =
+            module.functions.values().map(|function| cx.summarize(function, summarize)).collect();
         let mut address_taken = FixedBitSet::with_capacity(summaries.len());
         let mut take = |name: &Name| address_taken.extend(module.functions.get_index_of(name));
         let values = module.variables.values().filter_map(|variable| variable.initializer.as_ref());
-        values.chain(module.aliases.values().map(|alias| &alias.target)).for_each(|value| value.for_each_global(&mut take));
+        values
+            .chain(module.aliases.values().map(|alias| &alias.target))
+            .for_each(|value| value.for_each_global(&mut take));
         let mut callees = vec![Vec::new(); summaries.len()];
         for (summary, callees) in summaries.iter().zip(&mut callees) {
             let Some(summary) = summary else { continue };
@@ -78,7 +84,11 @@ impl CallGraph {
     }
 
     /// Each callee of a function, with the calls to it.
-    pub fn calls<'a>(&'a self, module: &'a Module, caller: usize) -> impl Iterator<Item = (usize, &'a Calls)> {
+    pub fn calls<'a>(
+        &'a self,
+        module: &'a Module,
+        caller: usize,
+    ) -> impl Iterator<Item = (usize, &'a Calls)> {
         let calls = self.summaries[caller].iter().flat_map(|summary| &summary.calls);
         calls.filter_map(|(name, calls)| Some((module.functions.get_index_of(name)?, calls)))
     }
@@ -99,7 +109,8 @@ pub fn summarize(_: &Header, body: &Body) -> Summary {
                 body.args(inst)
             }
             (None, callee) => {
-                let is_asm = |callee| body.as_constant(callee).is_some_and(|it| matches!(it.kind, ConstKind::Asm(_)));
+                let is_asm =
+                    |callee| body.as_constant(callee).is_some_and(|it| matches!(it.kind, ConstKind::Asm(_)));
                 summary.calls_indirectly |= callee.is_some_and(|callee| !is_asm(callee));
                 body.operands(inst)
             }

@@ -3,14 +3,19 @@
 
 use rustc_hash::FxHashSet;
 use swell_ir::{
-    Attr, Body, Family, Header, Inst, Intrinsic, Linkage, MemoryEffects, Module, Op, Ordering, PointeeKind, Symbols, Traits, Use, Value,
+    Attr, Body, Family, Header, Inst, Intrinsic, Linkage, MemoryEffects, Module, Op, Ordering, PointeeKind,
+    Symbols, Traits, Use, Value,
 };
 use swell_pass::{Member, ModuleContext, Scc, SccContext};
 
 use super::call_graph::CallGraph;
 
 /// The flags that hold for a component if they hold for each instruction in it.
-const INHERITED: Attr = Attr::NO_UNWIND.union(Attr::NO_FREE).union(Attr::NO_SYNC).union(Attr::NO_RECURSE).union(Attr::WILL_RETURN);
+const INHERITED: Attr = Attr::NO_UNWIND
+    .union(Attr::NO_FREE)
+    .union(Attr::NO_SYNC)
+    .union(Attr::NO_RECURSE)
+    .union(Attr::WILL_RETURN);
 const ACCESS: Attr = Attr::READ_NONE.union(Attr::READ_ONLY).union(Attr::WRITE_ONLY);
 
 struct Facts {
@@ -22,9 +27,11 @@ struct Facts {
 pub fn run(scc: &mut Scc, cx: &SccContext) {
     let recursive = scc.members.iter().any(|member| scc.env.0.contains_key(member.header.name()));
     // Another definition with the same meaning might be compiled to do more than this one does.
-    let is_exact = |header: &Header| header.symbol.linkage.is_local() || header.symbol.linkage == Linkage::External;
+    let is_exact =
+        |header: &Header| header.symbol.linkage.is_local() || header.symbol.linkage == Linkage::External;
     let may_infer = |member: &Member| is_exact(&member.header) && !member.header.has(Attr::OPT_NONE);
-    if !scc.members.iter().all(may_infer) || !recursive && cx.params.has("skip-non-recursive-function-attrs") {
+    if !scc.members.iter().all(may_infer) || !recursive && cx.params.has("skip-non-recursive-function-attrs")
+    {
         return;
     }
     let mut facts = Facts { memory: MemoryEffects::empty(), flags: INHERITED, convergent: false };
@@ -39,13 +46,16 @@ pub fn run(scc: &mut Scc, cx: &SccContext) {
             let attrs = &mut header.attrs.function;
             attrs.memory &= facts.memory;
             attrs.flags |= facts.flags;
-            if attrs.has(Attr::MUST_PROGRESS) && !attrs.memory.writes() && facts.flags.contains(Attr::NO_SYNC) {
+            if attrs.has(Attr::MUST_PROGRESS) && !attrs.memory.writes() && facts.flags.contains(Attr::NO_SYNC)
+            {
                 attrs.flags |= Attr::WILL_RETURN;
             }
             if !facts.convergent {
                 attrs.flags -= Attr::CONVERGENT;
             }
-            for index in (0..member.body.params().len()).filter(|&index| member.body.ty(Value::param(index)).is_ptr()) {
+            for index in
+                (0..member.body.params().len()).filter(|&index| member.body.ty(Value::param(index)).is_ptr())
+            {
                 infer_param(header, index, &member.body, &scc.env);
             }
         });
@@ -68,11 +78,17 @@ impl Facts {
         let convergent = body.is_convergent(inst, &scc.env);
         self.convergent |= convergent;
         match op {
-            Op::Call => self.flags = self.flags.iter().filter(|&flag| body.call_has(inst, flag, &scc.env)).collect(),
-            Op::Intrinsic(intrinsic) if intrinsic.is(Traits::MAY_NOT_RETURN) => self.flags -= Attr::WILL_RETURN,
+            Op::Call => {
+                self.flags = self.flags.iter().filter(|&flag| body.call_has(inst, flag, &scc.env)).collect()
+            }
+            Op::Intrinsic(intrinsic) if intrinsic.is(Traits::MAY_NOT_RETURN) => {
+                self.flags -= Attr::WILL_RETURN
+            }
             _ => {}
         }
-        let ordered = op.access().is_some_and(|it| it.volatile || !matches!(it.ordering, Ordering::NotAtomic | Ordering::Unordered));
+        let ordered = op.access().is_some_and(|it| {
+            it.volatile || !matches!(it.ordering, Ordering::NotAtomic | Ordering::Unordered)
+        });
         if ordered || convergent || matches!(op, Op::Fence(..)) || body.is_volatile_intrinsic(inst) {
             self.flags -= Attr::NO_SYNC;
         }
@@ -84,7 +100,11 @@ impl Facts {
         let only = body.pointer(inst);
         let pointers = if only.is_some() { only.as_slice() } else { body.args(inst) };
         for &pointer in pointers.iter().filter(|&&pointer| body.ty(pointer).space().is_some()) {
-            let base = |&value: &Value| body.def(value).filter(|def| matches!(def.1, Op::Gep(_) | Op::AddrSpaceCast)).map(|def| def.2[0]);
+            let base = |&value: &Value| {
+                body.def(value)
+                    .filter(|def| matches!(def.1, Op::Gep(_) | Op::AddrSpaceCast))
+                    .map(|def| def.2[0])
+            };
             let object = std::iter::successors(Some(pointer), base).take(12).last().unwrap_or(pointer);
             self.memory |= match body.def(object) {
                 Some((_, Op::Alloca(..), _)) => MemoryEffects::empty(),
@@ -136,7 +156,9 @@ fn use_effects(body: &Body, Use { inst, index }: Use, symbols: &dyn Symbols) -> 
         Op::Store(_) if index == 1 => Some(MemoryEffects::WRITE_ARGS),
         Op::AtomicRmw(..) | Op::CmpXchg { .. } if index == 0 => Some(MemoryEffects::ARGS),
         Op::Intrinsic(Memcpy | Memmove) if index == 1 => Some(MemoryEffects::READ_ARGS),
-        Op::Intrinsic(Memcpy | Memmove | Memset | LifetimeStart | LifetimeEnd) => Some(MemoryEffects::WRITE_ARGS),
+        Op::Intrinsic(Memcpy | Memmove | Memset | LifetimeStart | LifetimeEnd) => {
+            Some(MemoryEffects::WRITE_ARGS)
+        }
         Op::Call if index < body.args(inst).len() => {
             let declared = body.callee_header(inst, symbols).map(|callee| callee.attrs.param(index).flags);
             let flags = body.call_site(inst).attrs.param(index).flags | declared.unwrap_or_default();
@@ -155,7 +177,11 @@ fn use_effects(body: &Body, Use { inst, index }: Use, symbols: &dyn Symbols) -> 
 
 /// `rpo-function-attrs`: a function that only non-recursive functions call does not recurse either.
 pub fn run_top_down(module: &mut Module, cx: &ModuleContext) {
-    if !module.functions.values().any(|function| function.body.as_ref().is_some_and(|body| body.has(Family::Call))) {
+    if !module
+        .functions
+        .values()
+        .any(|function| function.body.as_ref().is_some_and(|body| body.has(Family::Call)))
+    {
         return;
     }
     let graph = CallGraph::new(module, cx);
@@ -167,7 +193,9 @@ pub fn run_top_down(module: &mut Module, cx: &ModuleContext) {
             if known && !callers_may_recurse[index] {
                 *header = header.edited(|header| header.attrs.function.flags |= Attr::NO_RECURSE);
             }
-            graph.callees[index].iter().for_each(|&callee| callers_may_recurse[callee] |= !header.has(Attr::NO_RECURSE));
+            graph.callees[index]
+                .iter()
+                .for_each(|&callee| callers_may_recurse[callee] |= !header.has(Attr::NO_RECURSE));
         }
     }
 }

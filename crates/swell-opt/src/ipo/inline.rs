@@ -4,7 +4,9 @@
 //! whatever is passed by address in scratch memory. So all but large functions with several calls are
 //! inlined. Callees are finished first, so their size is that of optimized code.
 
-use swell_ir::{Attr, Body, Family, Function, Hashed, Header, Inst, Module, Name, NameMap, Op, Revision, Value};
+use swell_ir::{
+    Attr, Body, Family, Function, Hashed, Header, Inst, Module, Name, NameMap, Op, Revision, Value,
+};
 use swell_pass::{INLINE_ONCE, Known, Level, ModuleContext, Remark, Scc, SccContext, components};
 
 use super::call_graph::{CallGraph, summarize};
@@ -29,14 +31,17 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
     let mut counts = vec![0; module.functions.len()];
     for (caller, function) in module.functions.values().enumerate() {
         for (callee, calls) in graph.calls(module, caller) {
-            let stays = calls.flags.contains(Attr::NO_INLINE) || refusal(&function.header, &module.functions[callee].header).is_some();
+            let stays = calls.flags.contains(Attr::NO_INLINE)
+                || refusal(&function.header, &module.functions[callee].header).is_some();
             counts[callee] += calls.count + usize::from(stays);
         }
     }
     let mut sizes = vec![0_usize; counts.len()];
     for component in graph.components().iter().filter(|component| !graph.is_recursive(component)) {
         let (index, function) = (component[0], &module.functions[component[0]]);
-        let Some(body) = function.body.as_ref().filter(|_| !function.header.has(Attr::NO_INLINE)) else { continue };
+        let Some(body) = function.body.as_ref().filter(|_| !function.header.has(Attr::NO_INLINE)) else {
+            continue;
+        };
         let inlined = graph.calls(module, index).map(|(callee, calls)| sizes[callee] * calls.count);
         sizes[index] = (body.inst_count() + inlined.sum::<usize>()).min(DEFERRED_SIZE);
         if counts[index] == 1 && sizes[index] == DEFERRED_SIZE && graph.knows_callers(module, index) {
@@ -54,7 +59,8 @@ pub fn run(scc: &mut Scc, cx: &SccContext) {
     let recursive = recursive_members(scc);
     for caller in 0..scc.members.len() {
         let size = scc.members[caller].body.inst_count();
-        let mut inliner = Inliner { scc, cx, caller, recursive: &recursive, budget: GROWTH.0 + GROWTH.1 * size };
+        let mut inliner =
+            Inliner { scc, cx, caller, recursive: &recursive, budget: GROWTH.0 + GROWTH.1 * size };
         inliner.run();
     }
 }
@@ -75,7 +81,9 @@ impl Inliner<'_> {
         while let Some(call) = calls.pop() {
             let member = &self.scc.members[self.caller];
             let Some(name) = member.body.direct_callee(call) else { continue };
-            let Some(Known::Function { header, finished }) = self.scc.env.0.get(name).cloned() else { continue };
+            let Some(Known::Function { header, finished }) = self.scc.env.0.get(name).cloned() else {
+                continue;
+            };
             let mandatory = is_mandatory(&member.body, call, &header);
             if only_mandatory && !mandatory {
                 continue;
@@ -93,9 +101,14 @@ impl Inliner<'_> {
     /// The body to inline, or the reason not to.
     fn decide(&mut self, call: Inst, header: &Header, mandatory: bool) -> Result<Revision, &'static str> {
         let member = &self.scc.members[self.caller];
-        let reason = obstacle(&member.body, call, header).or(refusal(&member.header, header).filter(|_| !mandatory));
+        let reason =
+            obstacle(&member.body, call, header).or(refusal(&member.header, header).filter(|_| !mandatory));
         reason.map_or(Ok(()), Err)?;
-        let callee = self.scc.inlinable(header.name()).and_then(|callee| callee.body.clone()).ok_or("it has no body here")?;
+        let callee = self
+            .scc
+            .inlinable(header.name())
+            .and_then(|callee| callee.body.clone())
+            .ok_or("it has no body here")?;
         let recurses = matches!(&self.scc.env.0[header.name()], Known::Function { finished: Some(it), .. } if it.recursive);
         if recurses || self.scc.position(header.name()).is_some_and(|member| self.recursive[member]) {
             return Err("it is recursive");
@@ -133,9 +146,13 @@ fn recursive_members(scc: &Scc) -> Vec<bool> {
     if scc.members.iter().all(|member| !scc.env.0.contains_key(member.header.name())) {
         return recursive;
     }
-    let callees = |body: &Body, header| summarize(header, body).calls.keys().filter_map(|name| scc.position(name)).collect();
-    let edges: Vec<Vec<usize>> = scc.members.iter().map(|member| callees(&member.body, &member.header)).collect();
-    let cycles = components(&edges).into_iter().filter(|cycle| cycle.len() > 1 || edges[cycle[0]].contains(&cycle[0]));
+    let callees = |body: &Body, header| {
+        summarize(header, body).calls.keys().filter_map(|name| scc.position(name)).collect()
+    };
+    let edges: Vec<Vec<usize>> =
+        scc.members.iter().map(|member| callees(&member.body, &member.header)).collect();
+    let cycles =
+        components(&edges).into_iter().filter(|cycle| cycle.len() > 1 || edges[cycle[0]].contains(&cycle[0]));
     cycles.flatten().for_each(|index| recursive[index] = true);
     recursive
 }
@@ -184,7 +201,9 @@ fn points_to_stack(body: &Body, pointer: Value) -> bool {
 
 /// A caller keeps a licence for all its arithmetic only if the inlined code had it too.
 fn merge_attributes(caller: &mut Hashed<Header>, callee: &Header) {
-    let lost = |key: &str, value: &str| value == "true" && key.ends_with("-fp-math") && callee.text(key) != Some("true");
+    let lost = |key: &str, value: &str| {
+        value == "true" && key.ends_with("-fp-math") && callee.text(key) != Some("true")
+    };
     let texts = caller.attrs.function.texts();
     if texts.iter().any(|attr| lost(&attr.key, &attr.value)) {
         let kept = texts.iter().filter(|attr| !lost(&attr.key, &attr.value)).cloned().collect();
@@ -206,12 +225,15 @@ pub fn run_mandatory(module: &mut Module, cx: &ModuleContext) {
             let callees: Vec<(Hashed<Header>, Revision)> = forced.collect();
             if !callees.is_empty() {
                 let name = module.functions[caller].header.name().clone();
-                callees.iter().for_each(|(callee, _)| merge_attributes(&mut module.functions[caller].header, callee));
+                callees
+                    .iter()
+                    .for_each(|(callee, _)| merge_attributes(&mut module.functions[caller].header, callee));
                 cx.rewrite(module, &name, callees, |body, callees| inline_mandatory(body, callees));
             }
         }
         let small = |body: &Revision| body.inst_count() <= MAX_MANDATORY_SIZE;
-        inlinable[component[0]] = !graph.is_recursive(&component) && module.functions[component[0]].body.iter().all(small);
+        inlinable[component[0]] =
+            !graph.is_recursive(&component) && module.functions[component[0]].body.iter().all(small);
     }
 }
 

@@ -15,10 +15,16 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     let min_size = cx.params.value("min-size").unwrap_or(0);
     let is_candidate = |header: &Header, body: &Body| {
         let stays = header.has(Attr::NO_INLINE) || body.inst_count() >= min_size;
-        stays && !header.is_kernel() && !header.has(Attr::OPT_NONE) && !header.symbol.linkage.is_interposable()
+        stays
+            && !header.is_kernel()
+            && !header.has(Attr::OPT_NONE)
+            && !header.symbol.linkage.is_interposable()
     };
-    let candidates: Vec<bool> =
-        module.functions.values().map(|it| it.body.as_ref().is_some_and(|body| is_candidate(&it.header, body))).collect();
+    let candidates: Vec<bool> = module
+        .functions
+        .values()
+        .map(|it| it.body.as_ref().is_some_and(|body| is_candidate(&it.header, body)))
+        .collect();
     if !candidates.contains(&true) {
         return;
     }
@@ -36,13 +42,21 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         if !known.is_empty() && !header.has(Attr::OPT_NONE) {
             cx.rewrite(module, header.name(), (header.clone(), known), use_results);
         }
-        if candidates[index] && let Some(Some(result)) = cx.summarize(&module.functions[index], constant_result).as_deref() {
+        if candidates[index]
+            && let Some(Some(result)) = cx.summarize(&module.functions[index], constant_result).as_deref()
+        {
             results.insert(header.name().clone(), result.clone());
         }
     }
 }
 
-fn pass_arguments(module: &mut Module, cx: &ModuleContext, graph: &CallGraph, components: &[Vec<usize>], candidates: &[bool]) {
+fn pass_arguments(
+    module: &mut Module,
+    cx: &ModuleContext,
+    graph: &CallGraph,
+    components: &[Vec<usize>],
+    candidates: &[bool],
+) {
     // What the calls seen so far agree on. All calls from outside a component are seen before it.
     let mut arguments: Vec<Option<Vec<Option<Constant>>>> = vec![None; candidates.len()];
     let mut calls = vec![0; candidates.len()];
@@ -50,17 +64,28 @@ fn pass_arguments(module: &mut Module, cx: &ModuleContext, graph: &CallGraph, co
         for &index in component {
             let header = module.functions[index].header.clone();
             let mut summary = graph.summaries[index].clone();
-            let inlined_once = calls[index] == 1 && cx.params.value::<usize>("min-size").is_some() && !header.has(Attr::NO_INLINE);
+            let inlined_once = calls[index] == 1
+                && cx.params.value::<usize>("min-size").is_some()
+                && !header.has(Attr::NO_INLINE);
             let known = graph.knows_callers(module, index) && !graph.is_recursive(component) && !inlined_once;
-            if let Some(constants) = arguments[index].take().filter(|all| known && all.iter().any(Option::is_some)) {
+            if let Some(constants) =
+                arguments[index].take().filter(|all| known && all.iter().any(Option::is_some))
+            {
                 cx.rewrite(module, header.name(), (header.clone(), constants), use_arguments);
                 summary = cx.summarize(&module.functions[index], summarize);
             }
             for (name, site) in summary.iter().flat_map(|summary| &summary.calls) {
-                let Some(callee) = module.functions.get_index_of(name).filter(|&callee| candidates[callee]) else { continue };
+                let Some(callee) = module.functions.get_index_of(name).filter(|&callee| candidates[callee])
+                else {
+                    continue;
+                };
                 calls[callee] += site.count;
                 let agreed = arguments[callee].get_or_insert_with(|| site.constants.clone());
-                agreed.iter_mut().zip(&site.constants).filter(|(old, new)| old != new).for_each(|(old, _)| *old = None);
+                agreed
+                    .iter_mut()
+                    .zip(&site.constants)
+                    .filter(|(old, new)| old != new)
+                    .for_each(|(old, _)| *old = None);
             }
         }
     }
@@ -69,12 +94,18 @@ fn pass_arguments(module: &mut Module, cx: &ModuleContext, graph: &CallGraph, co
 fn use_arguments(body: &mut Body, (header, constants): &(Hashed<Header>, Vec<Option<Constant>>)) {
     let is_copied = |index| matches!(header.attrs.param(index).pointee, Some((PointeeKind::ByVal, _)));
     let known = constants.iter().enumerate().filter(|&(index, _)| !is_copied(index));
-    propagate(body, header, known.filter_map(|(index, constant)| Some((Value::param(index), constant.clone()?))).collect());
+    propagate(
+        body,
+        header,
+        known.filter_map(|(index, constant)| Some((Value::param(index), constant.clone()?))).collect(),
+    );
 }
 
 fn use_results(body: &mut Body, (header, results): &(Hashed<Header>, Vec<(Name, Constant)>)) {
     let results: NameMap<Constant> = results.iter().cloned().collect();
-    let known = body.all_insts().filter_map(|inst| Some((inst.into(), results.get(body.direct_callee(inst)?)?.clone())));
+    let known = body
+        .all_insts()
+        .filter_map(|inst| Some((inst.into(), results.get(body.direct_callee(inst)?)?.clone())));
     let known = known.collect();
     propagate(body, header, known);
 }
@@ -89,9 +120,12 @@ fn propagate(body: &mut Body, header: &Header, mut known: Vec<(Value, Constant)>
             if body.is_removed(user) {
                 continue;
             }
-            let operands: Option<Vec<&Constant>> = body.operands(user).iter().map(|&it| body.as_constant(it)).collect();
+            let operands: Option<Vec<&Constant>> =
+                body.operands(user).iter().map(|&it| body.as_constant(it)).collect();
             let folded = operands.and_then(|operands| match body.op(user) {
-                Op::Phi => operands.first().copied().filter(|first| operands.iter().all(|it| it == first)).cloned(),
+                Op::Phi => {
+                    operands.first().copied().filter(|first| operands.iter().all(|it| it == first)).cloned()
+                }
                 op => fold(op, body.flags(user), body.ty(user), &operands, header),
             });
             known.extend(folded.map(|folded| (user.into(), folded)));

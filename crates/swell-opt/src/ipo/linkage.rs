@@ -6,7 +6,8 @@ use swell_pass::{ModuleContext, for_each_reference_of};
 
 /// The definitions that must stay even if nothing mentions them.
 pub fn roots(module: &Module) -> Vec<Name> {
-    let kernels = module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
+    let kernels =
+        module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
     let functions = module.functions.values().filter(|function| function.body.is_some());
     let variables = module.variables.values().filter(|variable| variable.initializer.is_some());
     let symbols = (functions.map(|function| &function.header.symbol))
@@ -28,7 +29,9 @@ pub fn remove_dead_globals(module: &mut Module, _: &ModuleContext) {
     let mut live = FxHashSet::default();
     while let Some(name) = work.pop() {
         if live.insert(name.clone()) {
-            for_each_reference_of(module, &name, &mut |name| work.extend((!live.contains(name)).then(|| name.clone())));
+            for_each_reference_of(module, &name, &mut |name| {
+                work.extend((!live.contains(name)).then(|| name.clone()))
+            });
         }
     }
     module.functions.retain(|name, _| live.contains(name));
@@ -43,7 +46,9 @@ pub fn internalize(module: &mut Module, _: &ModuleContext) {
     };
     for function in module.functions.values_mut().filter(|function| function.body.is_some()) {
         let linkage = function.header.symbol.linkage;
-        if matches!(linkage, Linkage::LinkOnceOdr | Linkage::AvailableExternally) && !function.header.is_kernel() {
+        if matches!(linkage, Linkage::LinkOnceOdr | Linkage::AvailableExternally)
+            && !function.header.is_kernel()
+        {
             function.header = function.header.edited(|header| hide(&mut header.symbol));
         }
     }
@@ -73,9 +78,12 @@ pub fn drop_available_externally(module: &mut Module, _: &ModuleContext) {
 pub fn resolve_aliases(module: &mut Module, cx: &ModuleContext) {
     // Each round halves every chain of aliases.
     loop {
-        let targets: NameMap<Constant> = module.aliases.iter().map(|(name, alias)| (name.clone(), alias.target.clone())).collect();
+        let targets: NameMap<Constant> =
+            module.aliases.iter().map(|(name, alias)| (name.clone(), alias.target.clone())).collect();
         let mut chained = false;
-        targets.values().for_each(|target| target.for_each_global(&mut |name| chained |= targets.contains_key(name)));
+        targets
+            .values()
+            .for_each(|target| target.for_each_global(&mut |name| chained |= targets.contains_key(name)));
         cx.replace_globals(module, &targets);
         if !chained {
             return;

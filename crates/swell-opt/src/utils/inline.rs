@@ -1,7 +1,8 @@
 //! Replaces a call by a copy of the callee's body.
 
 use swell_ir::{
-    Attr, Block, Body, Family, Header, Inst, Intrinsic, Op, PointeeKind, Position, TailKind, Type, Value, space,
+    Attr, Block, Body, Family, Header, Inst, Intrinsic, Op, PointeeKind, Position, TailKind, Type, Value,
+    space,
 };
 
 /// Why a call cannot be inlined whatever it would gain, if there is such a reason.
@@ -21,19 +22,23 @@ pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str
 /// Returns the calls that came along, in layout order. It takes time for the instructions between the
 /// call and the end of its block, so inline a block's calls last to first.
 pub fn inline_call(body: &mut Body, call: Inst, header: &Header, callee: &Body) -> Vec<Inst> {
-    let args: Vec<Value> = (0..header.params.len()).map(|index| argument(body, call, header, index)).collect();
+    let args: Vec<Value> =
+        (0..header.params.len()).map(|index| argument(body, call, header, index)).collect();
     let block = body.block_of(call);
     let copies = body.copy_callee(callee, header.name(), body.origin(call), &args, block);
     let mut calls = Vec::new();
     if callee.has(Family::Call) {
-        calls.extend(copies.iter().flat_map(|&copy| body.insts(copy)).filter(|&inst| body.op(inst) == Op::Call));
+        calls.extend(
+            copies.iter().flat_map(|&copy| body.insts(copy)).filter(|&inst| body.op(inst) == Op::Call),
+        );
         calls.iter().for_each(|&inner| forget_tail(body, inner));
     }
     if callee.has(Family::Alloca) && hoist_allocas(body, copies[0]) < callee.count(Family::Alloca) {
         let saved = body.before(call).intrinsic(Intrinsic::Stacksave, Type::ptr(space::PRIVATE), &[]);
         body.at(Position::After(call)).intrinsic(Intrinsic::Stackrestore, Type::VOID, &[saved]);
     }
-    let returns: Vec<Inst> = copies.iter().map(|&copy| body.terminator(copy)).filter(|&last| body.op(last) == Op::Ret).collect();
+    let returns: Vec<Inst> =
+        copies.iter().map(|&copy| body.terminator(copy)).filter(|&last| body.op(last) == Op::Ret).collect();
     if let (&[only], &[ret]) = (&copies[..], &returns[..]) {
         splice(body, call, only, ret);
     } else {
@@ -50,7 +55,8 @@ fn argument(body: &mut Body, call: Inst, callee: &Header, index: usize) -> Value
     if !callee.attrs.function.memory.writes() && attrs.has(Attr::NO_CAPTURE) && attrs.align.is_none() {
         return arg;
     }
-    let (one, size, volatile) = (body.int(Type::I32, 1), body.int(Type::I64, ty.size().into()), body.bool(false));
+    let (one, size, volatile) =
+        (body.int(Type::I32, 1), body.int(Type::I64, ty.size().into()), body.bool(false));
     let slot = Op::Alloca(ty, attrs.align.unwrap_or(ty.align()).max(ty.align()));
     let slot = body.at(Position::Start(body.entry())).op(slot, Type::ptr(space::PRIVATE), &[one]);
     let pointer_type = body.ty(arg);
@@ -68,7 +74,8 @@ fn forget_tail(body: &mut Body, call: Inst) {
 
 /// Moves the fixed allocations of the callee's entry to the caller's. Returns how many.
 fn hoist_allocas(body: &mut Body, entry: Block) -> usize {
-    let is_fixed = |&inst: &Inst| matches!(body.op(inst), Op::Alloca(..)) && body.operand(inst, 0).is_constant();
+    let is_fixed =
+        |&inst: &Inst| matches!(body.op(inst), Op::Alloca(..)) && body.operand(inst, 0).is_constant();
     let allocas: Vec<Inst> = body.insts_reversed(entry).filter(is_fixed).collect();
     allocas.iter().for_each(|&alloca| body.move_inst(alloca, Position::Start(body.entry())));
     allocas.len()

@@ -4,11 +4,11 @@ pub mod branches;
 pub mod classes;
 pub mod conditions;
 pub mod dead;
-pub mod inline;
 pub mod edges;
 #[cfg(test)]
 pub(crate) mod evaluate;
 pub mod fold;
+pub mod inline;
 pub mod loop_form;
 pub mod merge;
 pub mod pattern;
