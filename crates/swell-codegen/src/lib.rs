@@ -4,3 +4,18 @@
 
 pub mod abi;
 pub mod mir;
+mod branches;
+mod budget;
+mod canonicalize;
+mod dead_code;
+mod exec;
+mod frame;
+mod layout;
+mod liveness;
+mod pipeline;
+mod regalloc;
+mod schedule;
+mod verify;
+
+pub use pipeline::{MACHINE_PASSES, Machine, MachinePass, Options};
+pub use verify::verify;

@@ -1,6 +1,6 @@
 //! What an instruction does beyond its operands, and what it demands of their registers.
 
-use swell_isa::{Flags, Implicit, Isa, Opcode, OperandType, Reg, Setting, Target, Unit};
+use swell_isa::{Feature, Flags, Implicit, Opcode, OperandType, Reg, Setting, Target, Unit};
 
 use super::{Access, Inst, Op, Operand};
 
@@ -25,6 +25,10 @@ impl Inst {
             Op::Call | Op::DynamicAlloca | Op::SymbolAddress => true,
             _ => false,
         }
+    }
+
+    pub fn uses_stack_pointer(&self) -> bool {
+        matches!(self.op, Op::Call | Op::DynamicAlloca | Op::StackSave | Op::StackRestore)
     }
 
     /// Whether this must run even if nothing reads its virtual registers or SCC.
@@ -69,13 +73,13 @@ impl Inst {
         let Some(opcode) = self.opcode() else { return false };
         match opcode {
             // gfx11 can forward a half-written result to the instruction's own sources.
-            Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 if index == 0 => target.isa() == Isa::Gfx1100,
+            Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 if index == 0 => target.has(Feature::MadOverlapBug),
             Opcode::V_QSAD_PK_U16_U8 | Opcode::V_MQSAD_PK_U16_U8 | Opcode::V_MQSAD_U32_U8 => true,
             _ if opcode.is(Flags::MATRIX) => true,
             // A load that is replayed after a page fault reads its address again.
             _ if opcode.unit() == Unit::Smem => matches!(target.xnack(), Setting::Any | Setting::On),
             // RDNA runs 64 lanes in two passes, and the first writes its half of the mask.
-            _ if target.is_wave64() && target.isa() >= Isa::Gfx1010 && opcode.unit() == Unit::Valu => {
+            _ if target.is_wave64() && target.has(Feature::Wave32) && opcode.unit() == Unit::Valu => {
                 let info = opcode.info();
                 info.defs.get(index).is_some_and(|def| def.ty == OperandType::Mask)
                     && info.sources.iter().all(|source| source.ty != OperandType::Mask)

@@ -177,6 +177,8 @@ pub struct Inst {
     pub memory: Memory,
     /// The IR instruction that this came from, for line tables.
     pub origin: u32,
+    /// The register allocator added this to move a value.
+    pub is_inserted: bool,
 }
 
 impl Inst {
@@ -199,6 +201,7 @@ impl Inst {
             },
             memory: Memory::default(),
             origin: Inst::NO_ORIGIN,
+is_inserted: false,
         }
     }
 

@@ -1,0 +1,28 @@
+//! How many registers a function may use.
+
+use swell_ir::Header;
+use swell_isa::Target;
+
+use crate::abi::max_workgroup_size;
+
+/// Beyond these, values are evicted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+}
+
+impl Budget {
+    /// A whole workgroup must fit on its SIMDs. Attributes and `max_vgprs` may ask for less.
+    pub fn new(header: &Header, target: &Target, max_vgprs: Option<u32>) -> Budget {
+        let number = |key| header.text(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
+        let waves = max_workgroup_size(header).div_ceil(target.wave_size()).div_ceil(target.simds_per_workgroup());
+        let waves = waves.max(number("amdgpu-waves-per-eu").unwrap_or(1));
+        let limits = [number("amdgpu-num-vgpr"), max_vgprs];
+        let vector = limits.into_iter().flatten().fold(target.vgprs_for_occupancy(waves), u32::min);
+        let vgprs = vector.min(target.max_vgprs());
+        let sgprs = number("amdgpu-num-sgpr").map_or(u32::MAX, |count| count.saturating_sub(6)).min(target.max_sgprs());
+        Budget { sgprs, vgprs, agprs: vector - vgprs }
+    }
+}

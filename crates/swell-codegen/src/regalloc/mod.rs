@@ -1,0 +1,254 @@
+//! Register allocation on SSA form, one dword at a time.
+//!
+//! 1. [`coalesce`] joins the registers that phis, copies and tied operands relate into webs.
+//! 2. [`plan`] gives each web a home. In most functions all webs get one, and little is left to do.
+//! 3. [`assign`] walks the code once for each file. It honours homes where it can, and otherwise moves
+//!    values aside or evicts the one that is needed last. A value that is ever evicted is stored once,
+//!    where it is defined. [`boundary`] decides what is in registers when a block starts, and what must move
+//!    on each edge.
+//! 4. [`slots`] numbers the slots of evicted values, and [`moves`] turns the parallel moves into instructions.
+//!
+//! The first two steps are only advice. SGPRs are evicted to lanes of VGPRs, so their file goes first.
+
+mod assign;
+mod boundary;
+mod check;
+mod coalesce;
+mod evict;
+mod moves;
+mod plan;
+mod set;
+mod slots;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use swell_ir::Cfg;
+use swell_isa::{Reg, Target};
+
+pub(crate) use self::check::check;
+use self::coalesce::Webs;
+pub(crate) use self::moves::move_inst;
+use self::slots::Slots;
+use self::set::Index;
+pub(crate) use self::set::RegSet;
+use crate::budget::Budget;
+use crate::layout::Loops;
+use crate::liveness::{Liveness, Position, Segment, Value, Values};
+use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, StackObject, abi};
+
+const NO_REG: Index = Index::MAX;
+
+/// What is left to do once every operand is physical.
+#[derive(Default)]
+pub(crate) struct Allocation {
+    /// For each block, the code to run on the way to each of its successors.
+    pub edges: Vec<[EdgeCode; 2]>,
+    /// The registers of each file that the function's body may write.
+    pub used: [RegSet; 3],
+    /// VGPRs whose lanes hold SGPRs.
+    pub lane_vgprs: Vec<Reg>,
+    /// The one of those that carries SGPRs to memory, if lanes ran out.
+    pub carrier: Option<Reg>,
+    /// The code that saves the callee-saved SGPRs, and the code that restores them.
+    pub save_sgprs: Vec<Inst>,
+    pub restore_sgprs: Vec<Inst>,
+    /// The stack object that holds evicted values.
+    pub spill_object: Option<StackObject>,
+    /// How many values of each file were evicted to a slot.
+    pub spills: [u32; 3],
+}
+
+/// Scalar code must run when the wave takes the edge, and vector code for just the lanes that take it.
+#[derive(Clone, Default)]
+pub(crate) struct EdgeCode {
+    pub scalar: EdgeMoves,
+    pub vector: EdgeMoves,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct EdgeMoves {
+    pub insts: Vec<Inst>,
+    /// Running this on the way to the other successor too would do harm.
+    pub is_confined: bool,
+}
+
+/// Makes every operand physical. Requires the canonical form, with dominators laid out first.
+pub(crate) fn allocate(func: &mut Function, target: &Target, budget: &Budget) -> Allocation {
+    let ctx = Context::new(func, target);
+    let mut assignments = Vec::new();
+    let mut slots = Slots::new(&ctx);
+    for bank in [Bank::Sgpr, Bank::Agpr, Bank::Vgpr] {
+        if bank == Bank::Agpr && func.vregs.values().all(|class| class.bank != bank) {
+            continue;
+        }
+        let mut file = File::new(func, &ctx, bank, budget);
+        if bank == Bank::Vgpr {
+            slots.reserve_lane_vgprs(&mut file, &ctx);
+        }
+        let plan = plan::plan(func, &ctx, &file);
+        let assignment = assign::assign(func, &ctx, file, plan);
+        slots.add(func, &ctx, &assignment);
+        assignments.push(assignment);
+    }
+    moves::emit(func, &ctx, slots, &assignments)
+}
+
+/// The facts that the steps share.
+struct Context<'a> {
+    target: &'a Target,
+    cfg: Cfg,
+    loops: Loops,
+    values: Values,
+    webs: Webs,
+    /// Of leaders.
+    live: Liveness,
+    /// In order.
+    calls: Vec<Position>,
+    /// Whether the stack registers and the callee-saved ones have a meaning.
+    has_stack_pointer: bool,
+}
+
+impl<'a> Context<'a> {
+    fn new(func: &Function, target: &'a Target) -> Context<'a> {
+        let (cfg, loops, values) = (func.cfg(), Loops::new(func), Values::new(func));
+        let live = Liveness::new(func, &cfg, &values, target, |value| value);
+        let webs = coalesce::coalesce(func, &values, &live, &loops, target);
+        let live = Liveness::new(func, &cfg, &values, target, |value| webs.leaders[value as usize]);
+        let mut calls = Vec::new();
+        let mut has_stack_pointer = !func.is_kernel;
+        for (block, data) in &func.blocks {
+            for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| inst.uses_stack_pointer()) {
+                has_stack_pointer = true;
+                calls.extend((inst.op == Op::Call).then(|| live.position(block, index)));
+            }
+        }
+        Context { target, cfg, loops, values, webs, live, calls, has_stack_pointer }
+    }
+
+    fn column(&self, value: Value) -> Value {
+        self.webs.columns[value as usize]
+    }
+
+    fn leader(&self, value: Value) -> Value {
+        self.webs.leaders[value as usize]
+    }
+
+    fn leaders(&self, part: Part) -> &[Value] {
+        let Range { start, end } = self.values.of(part);
+        &self.webs.leaders[start as usize..end as usize]
+    }
+
+    /// The whole of the widest register in the web of `value`.
+    fn web(&self, func: &Function, value: Value) -> Part {
+        func.whole(self.values.vregs[self.column(value) as usize])
+    }
+
+    /// Whether a value that is live in `segment` is live both before and after some call.
+    fn has_call(&self, segment: Segment) -> bool {
+        let next = self.calls.partition_point(|&call| call < segment.start);
+        self.calls.get(next).is_some_and(|&call| call + 1 < segment.end)
+    }
+}
+
+/// The registers of one bank that may be handed out.
+struct File {
+    bank: Bank,
+    general: RegSet,
+    /// Also `vcc`, which only lane masks get.
+    all: RegSet,
+    /// Those that a call may overwrite, and that a function may use without saving them.
+    clobbered: RegSet,
+}
+
+impl File {
+    fn new(func: &Function, ctx: &Context, bank: Bank, budget: &Budget) -> File {
+        let (wanted, most) = match bank {
+            Bank::Sgpr => (budget.sgprs, ctx.target.max_sgprs()),
+            Bank::Agpr => (budget.agprs, ctx.target.max_agprs()),
+            _ => (budget.vgprs, ctx.target.max_vgprs()),
+        };
+        let size = wanted.max(File::least_size(func, ctx, bank)).min(most);
+        let mut general = RegSet::range(0, size as Index);
+        let mut all = general;
+        if bank == Bank::Sgpr {
+            general &= !RegSet::range(abi::CYCLE_TEMPORARY.0, 4);
+            if ctx.has_stack_pointer {
+                general &= !RegSet::range(abi::STACK_POINTER.0, 3);
+            }
+            all = general | RegSet::range(Reg::VCC.0, 2);
+        }
+        let clobbered = all.iter().filter(|&index| !abi::is_callee_saved(bank, index)).collect();
+        File { bank, general, all, clobbered }
+    }
+
+    /// A size at which the operands of any one instruction fit, however they are scattered beforehand.
+    fn least_size(func: &Function, ctx: &Context, bank: Bank) -> u32 {
+        if bank == Bank::Sgpr {
+            return 64;
+        }
+        let demand = |inst: &Inst| {
+            let parts = inst.operands().iter().filter_map(Operand::part).filter(|&part| func.bank(part) == bank);
+            let (total, widest) = parts.fold((0, 0), |(total, widest), part| {
+                (total + u32::from(part.dwords), u32::from(part.dwords).max(widest))
+            });
+            if inst.op == Op::RegSequence { widest } else { total + 2 * widest }
+        };
+        let least = func.insts().filter(|inst| !inst.is_phi()).map(demand).max().unwrap_or(0) + 2;
+        if ctx.calls.is_empty() && func.is_kernel { least } else { least.clamp(64, 128) }
+    }
+
+    fn remove(&mut self, index: Index) {
+        self.general.remove(index);
+        self.all.remove(index);
+    }
+}
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Place {
+    Reg(Index),
+    /// The slot of this value, or, once slots are numbered, the slot of this number.
+    Slot(u32),
+    /// A constant, or a register of another file.
+    Outside(Operand),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Move {
+    to: Place,
+    from: Place,
+}
+
+/// The result of walking the function for one file.
+struct Assignment {
+    file: File,
+    used: RegSet,
+    /// A register that is left free for moves between slots.
+    temporary: Option<Index>,
+    moves: Vec<Move>,
+    /// Parallel moves, as ranges of `moves`, with the positions that they come before; in order.
+    shuffles: Vec<(Position, Range<usize>)>,
+    edges: Vec<EdgeShuffle>,
+    /// The values that need a slot, in order, each with the register that it is defined in, if any.
+    evicted: Vec<(Value, Index)>,
+}
+
+struct EdgeShuffle {
+    from: Block,
+    /// An index into the successors of `from`.
+    successor: usize,
+    moves: Range<usize>,
+    is_confined: bool,
+}
+
+/// The index of the first instruction of a block that runs with the block's own `exec`.
+fn body_start(func: &Function, block: Block) -> usize {
+    func.blocks[block].insts.iter().take_while(|inst| matches!(inst.op, Op::Phi | Op::EndCf)).count()
+}
+
+fn edge_number(from: Block, successor: usize) -> usize {
+    2 * from.index() + successor
+}

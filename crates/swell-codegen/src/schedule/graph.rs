@@ -1,0 +1,301 @@
+//! The dependences between the instructions of one block, and the registers that an order of them needs.
+
+use std::ops::{Add, AddAssign, Range, Sub};
+
+use swell_isa::{Flags, Implicit, Opcode, Reg, Unit};
+
+use crate::canonicalize::is_scc_read;
+use crate::liveness::{Liveness, Value, Values, gap};
+use crate::mir::{Access, Bank, Block, Function, Inst, Op, Operand};
+
+/// An index into [`Graph::nodes`].
+pub(super) type NodeId = u32;
+const NO_NODE: NodeId = NodeId::MAX;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Pressure {
+    pub vgprs: i32,
+    pub sgprs: i32,
+}
+
+impl Pressure {
+    /// Whether adding `extra` takes some file beyond `limit`.
+    pub fn is_exceeded_by(self, extra: Pressure, limit: Pressure) -> bool {
+        extra.vgprs > 0 && self.vgprs + extra.vgprs > limit.vgprs || extra.sgprs > 0 && self.sgprs + extra.sgprs > limit.sgprs
+    }
+}
+
+impl Add for Pressure {
+    type Output = Pressure;
+    fn add(self, other: Pressure) -> Pressure {
+        Pressure { vgprs: self.vgprs + other.vgprs, sgprs: self.sgprs + other.sgprs }
+    }
+}
+
+impl Sub for Pressure {
+    type Output = Pressure;
+    fn sub(self, other: Pressure) -> Pressure {
+        Pressure { vgprs: self.vgprs - other.vgprs, sgprs: self.sgprs - other.sgprs }
+    }
+}
+
+impl AddAssign for Pressure {
+    fn add_assign(&mut self, other: Pressure) {
+        *self = *self + other;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Alu,
+    Load(Unit),
+    /// A store, an atomic, or anything else that only memory accesses must not cross.
+    Effect,
+    /// Nothing crosses it.
+    Barrier,
+}
+
+/// An instruction, or all from a writer of SCC to its last reader.
+pub(super) struct Node {
+    pub kind: Kind,
+    pub insts: Range<u32>,
+    preds: Range<u32>,
+    uses: Range<u32>,
+    defs: Range<u32>,
+}
+
+/// A value that the block defines or reads.
+#[derive(Clone, Copy)]
+pub(super) struct Local {
+    pub is_vector: bool,
+    /// How many nodes read it, and one more if it outlives the block.
+    pub readers: u32,
+    pub definer: NodeId,
+    last_reader: NodeId,
+}
+
+impl Local {
+    pub fn pressure(&self) -> Pressure {
+        Pressure { vgprs: self.is_vector.into(), sgprs: (!self.is_vector).into() }
+    }
+
+    pub fn definer(&self) -> Option<NodeId> {
+        Some(self.definer).filter(|&node| node != NO_NODE)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    /// In their first order.
+    pub nodes: Vec<Node>,
+    pub locals: Vec<Local>,
+    /// After the phis.
+    pub entry: Pressure,
+    preds: Vec<NodeId>,
+    uses: Vec<u32>,
+    defs: Vec<u32>,
+}
+
+/// What the graphs of one function share.
+pub(super) struct Scratch<'a> {
+    values: &'a Values,
+    live: &'a Liveness,
+    sgprs: Vec<i32>,
+    vgprs: Vec<i32>,
+    /// The block in which each value last became a local, and which.
+    locals: Vec<(Option<Block>, u32)>,
+}
+
+impl<'a> Scratch<'a> {
+    pub fn new(func: &Function, values: &'a Values, live: &'a Liveness) -> Scratch<'a> {
+        let [sgprs, vgprs] = [Bank::Sgpr, Bank::Vgpr].map(|bank| live.pressure(values.in_bank(func, bank)));
+        Scratch { values, live, sgprs, vgprs, locals: vec![(None, 0); values.len()] }
+    }
+}
+
+/// The accesses to one kind of storage that later ones must follow.
+#[derive(Default)]
+struct Chain {
+    writer: Option<NodeId>,
+    readers: Vec<NodeId>,
+}
+
+const GLOBAL: usize = 0;
+const LDS: usize = 1;
+const PRIVATE: usize = 2;
+const M0: usize = 3;
+
+impl Graph {
+    pub fn new(func: &Function, block: Block, scratch: &mut Scratch) -> Graph {
+        let data = &func.blocks[block];
+        let start = gap(scratch.live.block_start(block));
+        let entry = Pressure { vgprs: scratch.vgprs[start], sgprs: scratch.sgprs[start] };
+        let mut graph = Graph { entry, nodes: Vec::with_capacity(data.insts.len()), ..Graph::default() };
+        let mut chains: [Chain; 4] = Default::default();
+        let (mut first, mut barrier) = (data.phi_count(), None);
+        while first < data.insts.len() {
+            let insts = &data.insts[first..glued_end(&data.insts, first)];
+            let id = graph.nodes.len() as NodeId;
+            let starts = [graph.preds.len(), graph.uses.len(), graph.defs.len()].map(|start| start as u32);
+            let mut kind = kind_of(&insts[0]);
+            for inst in insts {
+                kind = if insts.len() == 1 || kind_of(inst) == Kind::Alu { kind } else { Kind::Barrier };
+                graph.add_operands(func, block, inst, id, scratch);
+                graph.add_order(inst, id, &mut chains);
+            }
+            if kind == Kind::Barrier {
+                graph.preds.extend(barrier.replace(id).unwrap_or(0)..id);
+            } else {
+                graph.preds.extend(barrier);
+            }
+            graph.nodes.push(Node {
+                kind,
+                insts: first as u32..(first + insts.len()) as u32,
+                preds: starts[0]..graph.preds.len() as u32,
+                uses: starts[1]..graph.uses.len() as u32,
+                defs: starts[2]..graph.defs.len() as u32,
+            });
+            first += insts.len();
+        }
+        graph
+    }
+
+    fn local(&mut self, value: Value, is_vector: bool, block: Block, scratch: &mut Scratch) -> u32 {
+        let (seen_in, local) = &mut scratch.locals[value as usize];
+        if seen_in.replace(block) != Some(block) {
+            *local = self.locals.len() as u32;
+            let readers = scratch.live.is_live(value, scratch.live.block_end(block) - 1).into();
+            self.locals.push(Local { is_vector, readers, definer: NO_NODE, last_reader: NO_NODE });
+        }
+        *local
+    }
+
+    fn add_operands(&mut self, func: &Function, block: Block, inst: &Inst, id: NodeId, scratch: &mut Scratch) {
+        for part in inst.used() {
+            for value in scratch.values.of(part) {
+                let index = self.local(value, func.bank(part) != Bank::Sgpr, block, scratch);
+                let local = &mut self.locals[index as usize];
+                if local.definer != id && std::mem::replace(&mut local.last_reader, id) != id {
+                    local.readers += 1;
+                    self.uses.push(index);
+                    self.preds.extend(local.definer());
+                }
+            }
+        }
+        for part in inst.defined() {
+            for value in scratch.values.of(part) {
+                let index = self.local(value, func.bank(part) != Bank::Sgpr, block, scratch);
+                self.locals[index as usize].definer = id;
+                self.defs.push(index);
+            }
+        }
+    }
+
+    /// Adds the dependences through memory and `m0`.
+    fn add_order(&mut self, inst: &Inst, id: NodeId, chains: &mut [Chain; 4]) {
+        let mut access = |chain: &mut Chain, writes: bool| {
+            self.preds.extend(chain.writer.filter(|&writer| writer != id));
+            if writes {
+                self.preds.extend(chain.readers.drain(..).filter(|&reader| reader != id));
+                chain.writer = Some(id);
+            } else {
+                chain.readers.push(id);
+            }
+        };
+        let is_m0 = |operand: &Operand| matches!(operand, Operand::Reg(Reg::M0, _));
+        let reads = inst.opcode().map_or(Implicit::empty(), |opcode| opcode.info().reads);
+        if inst.operands().iter().any(is_m0) || reads.contains(Implicit::M0) {
+            access(&mut chains[M0], inst.defs().iter().any(is_m0));
+        }
+        let spaces = match (kind_of(inst), inst.memory.access, inst.memory.space) {
+            (Kind::Alu | Kind::Barrier, ..) | (_, Access::Invariant, _) => return,
+            _ if !inst.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC | Flags::EFFECT) && inst.unit() == Some(Unit::Lds) => return,
+            (_, Access::Ordered, _) | (.., 0) => GLOBAL..M0,
+            (.., 3) => LDS..LDS + 1,
+            (.., 5) => PRIVATE..PRIVATE + 1,
+            _ => GLOBAL..GLOBAL + 1,
+        };
+        chains[spaces].iter_mut().for_each(|chain| access(chain, inst.has_effect()));
+    }
+
+    pub fn kind(&self, node: NodeId) -> Kind {
+        self.nodes[node as usize].kind
+    }
+
+    /// The nodes that must come earlier, perhaps with repeats.
+    pub fn preds(&self, node: NodeId) -> &[NodeId] {
+        slice(&self.preds, &self.nodes[node as usize].preds)
+    }
+
+    /// Indices into `locals`, without repeats.
+    pub fn uses(&self, node: NodeId) -> &[u32] {
+        slice(&self.uses, &self.nodes[node as usize].uses)
+    }
+
+    pub fn defs(&self, node: NodeId) -> &[u32] {
+        slice(&self.defs, &self.nodes[node as usize].defs)
+    }
+
+    /// How many readers each local has before anything is scheduled.
+    pub fn readers(&self) -> Vec<u32> {
+        self.locals.iter().map(|local| local.readers).collect()
+    }
+
+    /// How running `node` next changes the pressure, given the readers that each local has left.
+    pub fn change(&self, node: NodeId, readers: &[u32]) -> Pressure {
+        let total = |locals: &[u32], counts: fn(u32) -> bool| {
+            let counted = locals.iter().filter(|&&local| counts(readers[local as usize]));
+            counted.fold(Pressure::default(), |sum, &local| sum + self.locals[local as usize].pressure())
+        };
+        total(self.defs(node), |readers| readers > 0) - total(self.uses(node), |readers| readers == 1)
+    }
+
+    /// The pressure after each node of `order`.
+    pub fn pressures(&self, order: &[NodeId]) -> Vec<Pressure> {
+        let (mut pressure, mut readers) = (self.entry, self.readers());
+        let run = |&node: &NodeId| {
+            pressure += self.change(node, &readers);
+            self.uses(node).iter().for_each(|&local| readers[local as usize] -= 1);
+            pressure
+        };
+        order.iter().map(run).collect()
+    }
+
+    /// Puts the block's instructions in `order`.
+    pub fn apply(&self, order: &[NodeId], insts: &mut Vec<Inst>) {
+        if order.is_sorted() {
+            return;
+        }
+        let phis = 0..self.nodes[0].insts.start;
+        let indices = phis.chain(order.iter().flat_map(|&node| self.nodes[node as usize].insts.clone()));
+        let take = |index: u32| std::mem::replace(&mut insts[index as usize], Inst::new(Op::ImplicitDef, &[], &[]));
+        *insts = indices.map(take).collect();
+    }
+}
+
+fn slice<'a>(items: &'a [u32], range: &Range<u32>) -> &'a [u32] {
+    &items[range.start as usize..range.end as usize]
+}
+
+/// The end of the instructions from `first` on that SCC holds together.
+fn glued_end(insts: &[Inst], first: usize) -> usize {
+    let mut end = first + 1;
+    while insts[first].writes_scc() && is_scc_read(&insts[end..]) {
+        end += 1 + insts[end..].iter().take_while(|inst| !inst.reads_scc()).count();
+    }
+    end
+}
+
+fn kind_of(inst: &Inst) -> Kind {
+    let Some(opcode) = inst.opcode() else {
+        return if matches!(inst.op, Op::RegSequence | Op::SymbolAddress) { Kind::Alu } else { Kind::Barrier };
+    };
+    let sets_only_m0 = || matches!(inst.defs(), [Operand::Reg(Reg::M0, _)]);
+    match opcode.unit() {
+        Unit::Smem | Unit::Lds | Unit::Vmem if inst.has_effect() => Kind::Effect,
+        unit @ (Unit::Smem | Unit::Lds | Unit::Vmem) => Kind::Load(unit),
+        Unit::Control if opcode == Opcode::S_BARRIER || opcode.name().starts_with("s_wait") => Kind::Effect,
+        _ if inst.has_effect() && !sets_only_m0() => Kind::Barrier,
+        _ => Kind::Alu,
+    }
+}
