@@ -45,7 +45,8 @@ fn update_successors(data: &mut BlockData) {
 }
 
 fn enables_lanes(inst: &Inst) -> bool {
-    matches!(inst.opcode(), Some(Opcode::S_OR_B32 | Opcode::S_OR_B64)) && matches!(inst.defs(), [Operand::Reg(Reg::EXEC, _)])
+    matches!(inst.opcode(), Some(Opcode::S_OR_B32 | Opcode::S_OR_B64))
+        && matches!(inst.defs(), [Operand::Reg(Reg::EXEC, _)])
 }
 
 fn simplify_exec_updates(func: &mut Function, block: Block) {
@@ -70,8 +71,9 @@ fn thread_jumps(func: &mut Function, order: &[Block]) {
     for &block in order.iter().rev() {
         let insts = &mut func.blocks[block].insts;
         let Some((last, body)) = insts.split_last() else { continue };
-        let target = last.targets().next().map(|target| destinations[target.index()]);
-        let ends = last.op == Op::Target(Opcode::S_ENDPGM) || target.is_some_and(|target| only_ends[target.index()]);
+        let target = last.target().map(|target| destinations[target.index()]);
+        let ends =
+            last.op == Op::Target(Opcode::S_ENDPGM) || target.is_some_and(|target| only_ends[target.index()]);
         if ends && body.iter().all(enables_lanes) {
             insts.drain(..insts.len() - 1);
             only_ends[block.index()] = true;
@@ -92,12 +94,15 @@ fn thread_jumps(func: &mut Function, order: &[Block]) {
 
 fn fall_through(insts: &mut Vec<Inst>, next: Block) {
     if let [.., branch, jump] = &mut insts[..]
-        && let (Some(taken), Some(other)) = (branch.targets().next(), jump.targets().next())
+        && let (Some(taken), Some(other)) = (branch.target(), jump.target())
     {
-        let opposite = OPPOSITES.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|&(a, _)| branch.opcode() == Some(a));
+        let opposite =
+            OPPOSITES.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|&(a, _)| branch.opcode() == Some(a));
         if taken == other {
             insts.remove(insts.len() - 2);
-        } else if let Some((_, opposite)) = opposite.filter(|_| taken == next || other != next && other < next) {
+        } else if let Some((_, opposite)) =
+            opposite.filter(|_| taken == next || other != next && other < next)
+        {
             // A jump backwards is taken more often than not, so it should be the conditional one.
             *branch = Inst::new(opposite, &[], &[other.into()]).with_origin(branch.origin);
             *jump = Inst::branch(taken).with_origin(jump.origin);
@@ -108,14 +113,21 @@ fn fall_through(insts: &mut Vec<Inst>, next: Block) {
 
 /// Removes a branch round a few instructions that do no harm when no lane is active.
 fn drop_cheap_skip(func: &mut Function, block: Block) {
-    let Some(skip) = func.blocks[block].insts.last().filter(|last| last.opcode() == Some(Opcode::S_CBRANCH_EXECZ)) else { return };
-    let Some(target) = skip.targets().next().filter(|&target| target > block) else { return };
+    let Some(skip) =
+        func.blocks[block].insts.last().filter(|last| last.opcode() == Some(Opcode::S_CBRANCH_EXECZ))
+    else {
+        return;
+    };
+    let Some(target) = skip.target().filter(|&target| target > block) else { return };
     let skipped = block.index() + 1..target.index();
     if skipped.len() > SKIP_THRESHOLD {
         return;
     }
     let insts = skipped.flat_map(|index| &func.blocks[Block::new(index)].insts);
-    let is_harmless = |inst: &Inst| matches!(inst.unit(), Some(Unit::Valu | Unit::Salu)) && !inst.is(Flags::EFFECT | Flags::CALL | Flags::JUMP | Flags::MATRIX);
+    let is_harmless = |inst: &Inst| {
+        matches!(inst.unit(), Some(Unit::Valu | Unit::Salu))
+            && !inst.is(Flags::EFFECT | Flags::CALL | Flags::JUMP | Flags::MATRIX)
+    };
     if insts.enumerate().all(|(count, inst)| count < SKIP_THRESHOLD && is_harmless(inst)) {
         func.blocks[block].insts.pop();
     }

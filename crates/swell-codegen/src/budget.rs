@@ -16,13 +16,17 @@ pub(crate) struct Budget {
 impl Budget {
     /// A whole workgroup must fit on its SIMDs. Attributes and `max_vgprs` may ask for less.
     pub fn new(header: &Header, target: &Target, max_vgprs: Option<u32>) -> Budget {
-        let number = |key| header.text(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
-        let waves = max_workgroup_size(header).div_ceil(target.wave_size()).div_ceil(target.simds_per_workgroup());
+        let number =
+            |key| header.text(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
+        let waves =
+            max_workgroup_size(header).div_ceil(target.wave_size()).div_ceil(target.simds_per_workgroup());
         let waves = waves.max(number("amdgpu-waves-per-eu").unwrap_or(1));
         let limits = [number("amdgpu-num-vgpr"), max_vgprs];
         let vector = limits.into_iter().flatten().fold(target.vgprs_for_occupancy(waves), u32::min);
         let vgprs = vector.min(target.max_vgprs());
-        let sgprs = number("amdgpu-num-sgpr").map_or(u32::MAX, |count| count.saturating_sub(6)).min(target.max_sgprs());
+        let sgprs = number("amdgpu-num-sgpr")
+            .map_or(u32::MAX, |count| count.saturating_sub(6))
+            .min(target.max_sgprs());
         Budget { sgprs, vgprs, agprs: vector - vgprs }
     }
 }

@@ -112,9 +112,13 @@ impl Canonicalizer<'_> {
                     prologue += 1;
                 }
                 Op::Else => {
-                    let begin = Inst::new(Op::EndCf, inst.defs(), &inst.sources()[..1]).with_origin(inst.origin);
+                    let begin =
+                        Inst::new(Op::EndCf, inst.defs(), &inst.sources()[..1]).with_origin(inst.origin);
                     self.out.insert(prologue, begin);
-                    self.out.push(Inst::new(Op::Else, &[], &[inst.defs()[0], inst.sources()[1]]).with_origin(inst.origin));
+                    self.out.push(
+                        Inst::new(Op::Else, &[], &[inst.defs()[0], inst.sources()[1]])
+                            .with_origin(inst.origin),
+                    );
                 }
                 Op::IfBreak => self.lower_break(&inst, block),
                 _ => {
@@ -137,7 +141,9 @@ impl Canonicalizer<'_> {
             (Op::ImplicitDef, _) => Operand::Undef(dwords),
             (Op::RegSequence, pieces) => {
                 let width = |piece: &Operand| match *piece {
-                    Operand::Virtual(Part { dwords, .. }) | Operand::Reg(_, dwords) | Operand::Undef(dwords) => dwords,
+                    Operand::Virtual(Part { dwords, .. })
+                    | Operand::Reg(_, dwords)
+                    | Operand::Undef(dwords) => dwords,
                     _ => 1,
                 };
                 return Some(pieces.iter().flat_map(|piece| split(*piece, width(piece))).collect());
@@ -208,7 +214,8 @@ impl Canonicalizer<'_> {
     fn resolve(&self, part: Part) -> Part {
         let Some(pieces @ &[Operand::Virtual(first), ..]) = self.copied(part) else { return part };
         let class = Class { bank: self.func.bank(part), dwords: part.dwords };
-        let follows = |(piece, index): (&Operand, u8)| *piece == Part { offset: first.offset + index, ..first }.into();
+        let follows =
+            |(piece, index): (&Operand, u8)| *piece == Part { offset: first.offset + index, ..first }.into();
         let usable = self.func.bank(first) == class.bank
             && first.offset.is_multiple_of(class.alignment(self.target))
             && pieces.iter().zip(0..).all(follows);
@@ -218,15 +225,22 @@ impl Canonicalizer<'_> {
     fn rewrite_sources(&mut self, inst: &mut Inst) {
         for index in 0..inst.sources().len() {
             if let Operand::Undef(dwords) = inst.sources()[index] {
-                let kinds = inst.opcode().map(|opcode| opcode.info().sources.get(index).map_or(Kinds::VGPR, |info| info.kinds));
-                let bank = if kinds.is_some_and(|kinds| kinds.contains(Kinds::VGPR)) { Bank::Vgpr } else { Bank::Sgpr };
-                inst.sources_mut()[index] = self.fresh_copy(Class { bank, dwords }, Operand::Undef(dwords), inst.origin).into();
+                let kinds = inst
+                    .opcode()
+                    .map(|opcode| opcode.info().sources.get(index).map_or(Kinds::VGPR, |info| info.kinds));
+                let bank = if kinds.is_some_and(|kinds| kinds.contains(Kinds::VGPR)) {
+                    Bank::Vgpr
+                } else {
+                    Bank::Sgpr
+                };
+                inst.sources_mut()[index] =
+                    self.fresh_copy(Class { bank, dwords }, Operand::Undef(dwords), inst.origin).into();
             } else if let Some(part) = inst.sources_mut()[index].part_mut() {
                 *part = self.resolve(*part);
             }
         }
         if let Some(index) = inst.tied_source()
-            && let Some(def) = inst.defined().next()
+            && let Some(def) = inst.defs()[0].part()
         {
             let copy = self.fresh_copy(self.func.vregs[def.vreg], inst.sources()[index], inst.origin);
             inst.sources_mut()[index] = copy.into();
@@ -248,7 +262,8 @@ impl Canonicalizer<'_> {
         match mask {
             Operand::Virtual(part) => {
                 let part = self.resolve(part);
-                part.dwords == self.func.mask_class().dwords && self.masked_in.get(part.vreg.index()) == Some(&Some(block))
+                part.dwords == self.func.mask_class().dwords
+                    && self.masked_in.get(part.vreg.index()) == Some(&Some(block))
             }
             _ => mask == self.func.exec() || mask == Operand::Imm(0),
         }
@@ -256,11 +271,15 @@ impl Canonicalizer<'_> {
 
     /// Records a result that is a lane mask with no inactive lane set.
     fn note_mask(&mut self, inst: &Inst, block: Block) {
-        let (Some(opcode), Some(&Operand::Virtual(def))) = (inst.opcode(), inst.defs().first()) else { return };
+        let (Some(opcode), Some(&Operand::Virtual(def))) = (inst.opcode(), inst.defs().first()) else {
+            return;
+        };
         let masked = |index: usize| self.is_masked(inst.sources()[index], block);
         let is_masked = match opcode {
             Opcode::S_AND_B32 | Opcode::S_AND_B64 => masked(0) || masked(1),
-            Opcode::S_OR_B32 | Opcode::S_OR_B64 | Opcode::S_XOR_B32 | Opcode::S_XOR_B64 => masked(0) && masked(1),
+            Opcode::S_OR_B32 | Opcode::S_OR_B64 | Opcode::S_XOR_B32 | Opcode::S_XOR_B64 => {
+                masked(0) && masked(1)
+            }
             Opcode::S_AND_NOT1_B32 | Opcode::S_AND_NOT1_B64 => masked(0),
             _ => opcode.unit() == Unit::Valu && opcode.info().defs[0].ty == OperandType::Mask,
         };
@@ -298,7 +317,8 @@ impl Canonicalizer<'_> {
 
     /// Gives each phi a constant of its own, which can then be made in the phi's register.
     fn resolve_phi_source(&mut self, part: Part, from: Block) -> Operand {
-        let dwords: Dwords = split(part.into(), part.dwords).map(|source| self.resolve_dword(source)).collect();
+        let dwords: Dwords =
+            split(part.into(), part.dwords).map(|source| self.resolve_dword(source)).collect();
         if dwords.iter().any(|source| source.part().is_some()) {
             return self.resolve(part).into();
         }

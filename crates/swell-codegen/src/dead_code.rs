@@ -45,7 +45,10 @@ fn mark(func: &Function, values: &Values) -> (Vec<bool>, Vec<bool>) {
         match inst.op {
             Op::RegSequence => {
                 marker.kept[index] = true;
-                inst.sources()[usize::from(offset)].part().into_iter().for_each(|part| marker.need(values.of(part)));
+                inst.sources()[usize::from(offset)]
+                    .part()
+                    .into_iter()
+                    .for_each(|part| marker.need(values.of(part)));
             }
             _ => marker.keep(&insts, index),
         }
@@ -62,7 +65,8 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     fn need(&mut self, values: std::ops::Range<Value>) {
-        self.worklist.extend(values.filter(|&value| !std::mem::replace(&mut self.needed[value as usize], true)));
+        self.worklist
+            .extend(values.filter(|&value| !std::mem::replace(&mut self.needed[value as usize], true)));
     }
 
     /// Keeps an instruction, and the chain of those that it gets SCC from.
@@ -77,9 +81,12 @@ impl Marker<'_> {
 }
 
 fn trim(inst: &mut Inst, values: &Values, needed: &[bool], target: &Target) {
-    let is_dead = |def: &Operand| def.part().is_some_and(|part| values.of(part).all(|value| !needed[value as usize]));
+    let is_dead =
+        |def: &Operand| def.part().is_some_and(|part| values.of(part).all(|value| !needed[value as usize]));
     if let (Op::RegSequence, &[Operand::Virtual(def)]) = (inst.op, inst.defs()) {
-        for (source, _) in inst.sources_mut().iter_mut().zip(values.of(def)).filter(|&(_, value)| !needed[value as usize]) {
+        for (source, _) in
+            inst.sources_mut().iter_mut().zip(values.of(def)).filter(|&(_, value)| !needed[value as usize])
+        {
             *source = Operand::Undef(1);
         }
     } else if let [_, carry] = inst.defs()

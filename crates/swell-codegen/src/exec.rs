@@ -25,24 +25,29 @@ pub(crate) fn lower_exec(func: &mut Function, edges: Vec<[EdgeCode; 2]>) -> Vec<
         order.push(block);
         lower_end_cfs(func, block);
         let data = &mut func.blocks[block];
-        let Some(branch) = data.insts.iter().position(|inst| inst.targets().next().is_some()) else { continue };
-        let taken = data.insts[branch].targets().next().expect("a branch has a target");
+        let Some(branch) = data.insts.iter().position(|inst| inst.target().is_some()) else { continue };
+        let taken = data.insts[branch].target().expect("a branch has a target");
         if data.succs[0] != taken {
             edges.swap(0, 1);
         }
         let [mut taken_code, mut other_code] = edges;
-        if data.insts[branch].op == Op::Target(Opcode::S_BRANCH) || data.succs.len() == 1 && data.insts[branch].opcode().is_some() {
+        if data.insts[branch].op == Op::Target(Opcode::S_BRANCH)
+            || data.succs.len() == 1 && data.insts[branch].opcode().is_some()
+        {
             data.insts.truncate(branch);
             data.insts.extend(into_insts(taken_code).into_iter().chain([Inst::branch(taken)]));
             continue;
         }
-        let other = data.insts.last().and_then(|last| last.targets().next()).expect("a block ends with a jump");
+        let other = data.insts.last().and_then(|last| last.target()).expect("a block ends with a jump");
         lower_branch(func, block, branch, &mut taken_code, &mut other_code);
         let is_worth_hoisting = |code: &EdgeMoves| {
             let stays = loops.depth(taken) >= loops.depth(block);
             !code.is_confined && (taken <= block || stays && code.insts.len() <= SPECULATED_MOVES)
         };
-        for code in [&mut taken_code.vector, &mut taken_code.scalar].into_iter().filter(|code| is_worth_hoisting(code)) {
+        for code in [&mut taken_code.vector, &mut taken_code.scalar]
+            .into_iter()
+            .filter(|code| is_worth_hoisting(code))
+        {
             let insts = &mut func.blocks[block].insts;
             insts.splice(insts.len() - 2..insts.len() - 2, code.insts.drain(..));
         }
@@ -73,7 +78,11 @@ fn lower_end_cfs(func: &mut Function, block: Block) {
     let or_saving = func.mask_opcode(Opcode::S_OR_SAVEEXEC_B32, Opcode::S_OR_SAVEEXEC_B64);
     for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.op == Op::EndCf) {
         let mask = inst.sources()[0];
-        let lowered = if inst.defs().is_empty() { Inst::new(or, &[exec], &[exec, mask]) } else { Inst::new(or_saving, inst.defs(), &[mask]) };
+        let lowered = if inst.defs().is_empty() {
+            Inst::new(or, &[exec], &[exec, mask])
+        } else {
+            Inst::new(or_saving, inst.defs(), &[mask])
+        };
         *inst = lowered.with_origin(inst.origin);
     }
 }
@@ -88,11 +97,19 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
     let and_saving = func.mask_opcode(S_AND_SAVEEXEC_B32, S_AND_SAVEEXEC_B64);
     let under = |enable: &[Inst], code: &mut EdgeMoves| {
         let insts = std::mem::take(&mut code.insts);
-        if code.is_confined && !insts.is_empty() { [enable, &insts, &[move_inst(exec, saved)]].concat() } else { insts }
+        if code.is_confined && !insts.is_empty() {
+            [enable, &insts, &[move_inst(exec, saved)]].concat()
+        } else {
+            insts
+        }
     };
     let (mut lowered, opcode) = match branch.op {
         Op::If => {
-            let enable = if matches!(mask, Operand::Reg(Reg::EXEC, _)) { move_inst(exec, Operand::Imm(0)) } else { update(S_AND_NOT1_B32, S_AND_NOT1_B64) };
+            let enable = if matches!(mask, Operand::Reg(Reg::EXEC, _)) {
+                move_inst(exec, Operand::Imm(0))
+            } else {
+                update(S_AND_NOT1_B32, S_AND_NOT1_B64)
+            };
             let skipping = under(&[move_inst(saved, exec), enable], &mut taken.vector);
             ([skipping, vec![Inst::new(and_saving, branch.defs(), &[mask])]].concat(), S_CBRANCH_EXECZ)
         }
@@ -104,7 +121,11 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
             if !other.vector.insts.is_empty() {
                 other.vector.insts.insert(0, update(S_OR_B32, S_OR_B64));
             }
-            ([vec![update(S_AND_NOT1_B32, S_AND_NOT1_B64)], std::mem::take(&mut taken.vector.insts)].concat(), S_CBRANCH_EXECNZ)
+            (
+                [vec![update(S_AND_NOT1_B32, S_AND_NOT1_B64)], std::mem::take(&mut taken.vector.insts)]
+                    .concat(),
+                S_CBRANCH_EXECNZ,
+            )
         }
         _ => return,
     };

@@ -24,7 +24,9 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
         let mut out = if block == Block::from_u32(0) { frame.prologue(exec, allocation) } else { Vec::new() };
         for inst in data.insts.drain(..) {
             if inst.op == Op::Return {
-                out.extend(frame.epilogue(exec, allocation).into_iter().map(|added| added.with_origin(inst.origin)));
+                out.extend(
+                    frame.epilogue(exec, allocation).into_iter().map(|added| added.with_origin(inst.origin)),
+                );
             }
             out.push(inst);
         }
@@ -42,7 +44,10 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
 pub(crate) fn pointers_written(func: &Function) -> impl Iterator<Item = Reg> + use<> {
     let moves = func.insts().any(Inst::uses_stack_pointer);
     let realigns = func.stack.values().any(|object| object.align_bytes > STACK_ALIGN_BYTES);
-    [(moves, FRAME_POINTER), (realigns, ALIGNED_POINTER)].into_iter().filter(|&(is_set, _)| is_set).map(|(_, reg)| reg)
+    [(moves, FRAME_POINTER), (realigns, ALIGNED_POINTER)]
+        .into_iter()
+        .filter(|&(is_set, _)| is_set)
+        .map(|(_, reg)| reg)
 }
 
 /// Stores up to four vector registers to the frame, or loads them from it.
@@ -93,12 +98,19 @@ impl<'a> Frame<'a> {
         };
         let (mut saved, mut saved_whole) = (Vec::<(Operand, u32)>::new(), Vec::new());
         if !func.is_kernel {
-            saved_whole = allocation.lane_vgprs.iter().map(|&reg| (Operand::Reg(reg, 1), reserve(4, 4))).collect();
-            for index in allocation.used[Bank::Vgpr as usize].iter().filter(|&index| abi::is_callee_saved(Bank::Vgpr, index)) {
+            saved_whole =
+                allocation.lane_vgprs.iter().map(|&reg| (Operand::Reg(reg, 1), reserve(4, 4))).collect();
+            for index in allocation.used[Bank::Vgpr as usize]
+                .iter()
+                .filter(|&index| abi::is_callee_saved(Bank::Vgpr, index))
+            {
                 let offset = reserve(4, 4);
                 match saved.last_mut() {
                     Some((Operand::Reg(first, dwords), _))
-                        if first.index() + u16::from(*dwords) == index && first.0 % 2 == 0 && *dwords < 4 => *dwords += 1,
+                        if first.index() + u16::from(*dwords) == index && first.0 % 2 == 0 && *dwords < 4 =>
+                    {
+                        *dwords += 1
+                    }
                     _ => saved.push((Operand::Reg(Reg::vgpr(index), 1), offset)),
                 }
             }
@@ -106,12 +118,17 @@ impl<'a> Frame<'a> {
         let (mut offsets, mut is_realigned) = (SecondaryMap::new(), SecondaryMap::new());
         let mut objects: Vec<_> = func.stack.iter().collect();
         objects.sort_by_key(|&(object, layout)| (Some(object) != allocation.spill_object, layout.size_bytes));
-        let (plain, aligned): (Vec<_>, Vec<_>) =
-            objects.into_iter().partition(|(_, layout)| func.is_kernel || layout.align_bytes <= STACK_ALIGN_BYTES);
+        let (plain, aligned): (Vec<_>, Vec<_>) = objects
+            .into_iter()
+            .partition(|(_, layout)| func.is_kernel || layout.align_bytes <= STACK_ALIGN_BYTES);
         for (object, layout) in plain {
             offsets[object] = reserve(layout.size_bytes, layout.align_bytes);
         }
-        let realignment = aligned.iter().map(|(_, layout)| layout.align_bytes).max().map(|align| (reserve(align, 4), align));
+        let realignment = aligned
+            .iter()
+            .map(|(_, layout)| layout.align_bytes)
+            .max()
+            .map(|align| (reserve(align, 4), align));
         let mut aligned_size = 0_u64;
         for (object, layout) in aligned {
             let offset = aligned_size.next_multiple_of(layout.align_bytes.into());
@@ -121,16 +138,30 @@ impl<'a> Frame<'a> {
         let moves_stack_pointer = func.insts().any(Inst::uses_stack_pointer);
         let align = if moves_stack_pointer { STACK_ALIGN_BYTES } else { 4 };
         let size_bytes = (size + aligned_size).next_multiple_of(align.into());
-        Frame { target, is_kernel: func.is_kernel, moves_stack_pointer, offsets, is_realigned, realignment, saved, saved_whole, size_bytes }
+        Frame {
+            target,
+            is_kernel: func.is_kernel,
+            moves_stack_pointer,
+            offsets,
+            is_realigned,
+            realignment,
+            saved,
+            saved_whole,
+            size_bytes,
+        }
     }
 
     fn prologue(&self, exec: Operand, allocation: &Allocation) -> Vec<Inst> {
         let (stack, size) = (sgpr(STACK_POINTER), self.size_bytes as u32);
         if self.is_kernel {
-            return Vec::from_iter(self.moves_stack_pointer.then(|| move_inst(stack, Operand::Imm(size.into()))));
+            return Vec::from_iter(
+                self.moves_stack_pointer.then(|| move_inst(stack, Operand::Imm(size.into()))),
+            );
         }
         let mut out = self.transfer_whole(exec, true);
-        out.extend(self.saved.iter().map(|&(regs, offset)| scratch_access(regs, Slot::Outgoing, offset, true)));
+        out.extend(
+            self.saved.iter().map(|&(regs, offset)| scratch_access(regs, Slot::Outgoing, offset, true)),
+        );
         out.extend_from_slice(&allocation.save_sgprs);
         if let Some((offset, align)) = self.realignment {
             let aligned = sgpr(ALIGNED_POINTER);
@@ -138,16 +169,23 @@ impl<'a> Frame<'a> {
             out.push(scalar(Opcode::S_AND_B32, aligned, aligned, -i64::from(align)));
         }
         if self.moves_stack_pointer {
-            out.extend([move_inst(sgpr(FRAME_POINTER), stack), scalar(Opcode::S_ADD_I32, stack, stack, size)]);
+            out.extend([
+                move_inst(sgpr(FRAME_POINTER), stack),
+                scalar(Opcode::S_ADD_I32, stack, stack, size),
+            ]);
         }
         out
     }
 
     /// With the stack pointer back where it was on entry, the frame is where a callee's would be.
     fn epilogue(&self, exec: Operand, allocation: &Allocation) -> Vec<Inst> {
-        let mut out = Vec::from_iter(self.moves_stack_pointer.then(|| move_inst(sgpr(STACK_POINTER), sgpr(FRAME_POINTER))));
+        let mut out = Vec::from_iter(
+            self.moves_stack_pointer.then(|| move_inst(sgpr(STACK_POINTER), sgpr(FRAME_POINTER))),
+        );
         out.extend_from_slice(&allocation.restore_sgprs);
-        out.extend(self.saved.iter().map(|&(regs, offset)| scratch_access(regs, Slot::Outgoing, offset, false)));
+        out.extend(
+            self.saved.iter().map(|&(regs, offset)| scratch_access(regs, Slot::Outgoing, offset, false)),
+        );
         out.extend(self.transfer_whole(exec, false));
         out
     }
@@ -157,14 +195,23 @@ impl<'a> Frame<'a> {
             return Vec::new();
         }
         let saved = Operand::Reg(abi::SAVED_EXEC, self.target.mask_dwords());
-        let enable = if self.target.is_wave64() { Opcode::S_OR_SAVEEXEC_B64 } else { Opcode::S_OR_SAVEEXEC_B32 };
-        let accesses = self.saved_whole.iter().map(|&(reg, offset)| scratch_access(reg, Slot::Outgoing, offset, is_store));
-        [Inst::new(enable, &[saved], &[Operand::Imm(-1)])].into_iter().chain(accesses).chain([move_inst(exec, saved)]).collect()
+        let enable =
+            if self.target.is_wave64() { Opcode::S_OR_SAVEEXEC_B64 } else { Opcode::S_OR_SAVEEXEC_B32 };
+        let accesses = self
+            .saved_whole
+            .iter()
+            .map(|&(reg, offset)| scratch_access(reg, Slot::Outgoing, offset, is_store));
+        [Inst::new(enable, &[saved], &[Operand::Imm(-1)])]
+            .into_iter()
+            .chain(accesses)
+            .chain([move_inst(exec, saved)])
+            .collect()
     }
 
     /// The register, if any, and the offset whose sum is an address.
     fn address(&self, slot: Slot, offset: i32) -> (Option<Reg>, i32) {
-        let base = (!self.is_kernel).then_some(if self.moves_stack_pointer { FRAME_POINTER } else { STACK_POINTER });
+        let base =
+            (!self.is_kernel).then_some(if self.moves_stack_pointer { FRAME_POINTER } else { STACK_POINTER });
         match slot {
             Slot::Object(object) => {
                 let base = if self.is_realigned[object] { Some(ALIGNED_POINTER) } else { base };
@@ -200,7 +247,7 @@ impl<'a> Frame<'a> {
                     if let Operand::Slot(slot, offset) = inst.sources()[index] {
                         let address = self.address(slot, offset.wrapping_add(inst.modifiers.offset));
                         let base = self.scalar_base(&mut inst, address, following, out);
- inst.sources_mut()[index] = base;
+                        inst.sources_mut()[index] = base;
                     }
                 }
                 out.push(inst);
@@ -209,7 +256,13 @@ impl<'a> Frame<'a> {
     }
 
     /// Splits an address between a scratch instruction's offset and the scalar base that is returned.
-    fn scalar_base(&self, inst: &mut Inst, (base, offset): (Option<Reg>, i32), following: &[Inst], out: &mut Vec<Inst>) -> Operand {
+    fn scalar_base(
+        &self,
+        inst: &mut Inst,
+        (base, offset): (Option<Reg>, i32),
+        following: &[Inst],
+        out: &mut Vec<Inst>,
+    ) -> Operand {
         let opcode = inst.opcode().expect("only a copy or a scratch instruction takes a slot");
         let fits = self.target.offset_range(opcode).contains(&offset);
         let needs_base = inst.sources()[0] == Operand::Off && !self.target.has(Feature::ScratchNoAddress);
@@ -226,12 +279,20 @@ impl<'a> Frame<'a> {
 }
 
 /// Adds an offset to a base without changing SCC, if `following` reads it.
-fn compute_address(def: Operand, (base, offset): (Option<Reg>, i32), following: &[Inst], out: &mut Vec<Inst>) {
+fn compute_address(
+    def: Operand,
+    (base, offset): (Option<Reg>, i32),
+    following: &[Inst],
+    out: &mut Vec<Inst>,
+) {
     let Some(base) = base.map(sgpr) else { return out.push(move_inst(def, Operand::Imm(offset.into()))) };
     if offset == 0 {
         out.push(move_inst(def, base));
     } else if matches!(def, Operand::Reg(reg, _) if reg.is_vgpr()) {
-        out.extend([move_inst(def, base), Inst::new(Opcode::V_ADD_NC_U32, &[def], &[Operand::Imm(offset.into()), def])]);
+        out.extend([
+            move_inst(def, base),
+            Inst::new(Opcode::V_ADD_NC_U32, &[def], &[Operand::Imm(offset.into()), def]),
+        ]);
     } else if !is_scc_read(following) {
         out.push(scalar(Opcode::S_ADD_I32, def, base, offset));
     } else {

@@ -13,8 +13,9 @@ pub(crate) fn lay_out(func: &mut Function) {
         return;
     }
     for data in func.blocks.values_mut() {
-        let masked = data.insts[data.first_terminator()..].iter().find(|inst| matches!(inst.op, Op::If | Op::Else));
-        let skipped_to = masked.and_then(|inst| inst.targets().next());
+        let masked =
+            data.insts[data.first_terminator()..].iter().find(|inst| matches!(inst.op, Op::If | Op::Else));
+        let skipped_to = masked.and_then(|inst| inst.target());
         data.succs.sort_by_key(|&succ| (Some(succ) == skipped_to, succ));
     }
     reorder(func, swell_analysis::Loops::cycles(&func.cfg()).order());
@@ -70,7 +71,10 @@ impl Loops {
     pub fn new(func: &Function) -> Loops {
         let mut latches = vec![None; func.blocks.len()];
         for (block, data) in &func.blocks {
-            data.succs.iter().filter(|&&succ| succ <= block).for_each(|succ| latches[succ.index()] = Some(block));
+            data.succs
+                .iter()
+                .filter(|&&succ| succ <= block)
+                .for_each(|succ| latches[succ.index()] = Some(block));
         }
         let mut loops: Vec<Loop> = Vec::new();
         let mut innermost = Vec::with_capacity(latches.len());
@@ -82,7 +86,9 @@ impl Loops {
                 current = Some(loops.len() as u32 - 1);
             }
             innermost.push(current);
-            while let Some(ended) = current.map(|index| &mut loops[index as usize]).filter(|it| it.last <= header) {
+            while let Some(ended) =
+                current.map(|index| &mut loops[index as usize]).filter(|it| it.last <= header)
+            {
                 ended.last = header;
                 current = ended.parent;
             }

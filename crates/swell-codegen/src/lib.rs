@@ -3,7 +3,6 @@
 //! Internal to swell: this API may change in any release.
 
 pub mod abi;
-pub mod mir;
 mod branches;
 mod budget;
 mod canonicalize;
@@ -12,6 +11,7 @@ mod exec;
 mod frame;
 mod layout;
 mod liveness;
+pub mod mir;
 mod pipeline;
 mod regalloc;
 mod schedule;

@@ -91,7 +91,13 @@ impl<T> Lists<T> {
 
 impl Liveness {
     /// `leader` maps each value to itself or, if it is a copy that is left out, to the value that it equals.
-    pub fn new(func: &Function, cfg: &Cfg, values: &Values, target: &Target, leader: impl Fn(Value) -> Value) -> Liveness {
+    pub fn new(
+        func: &Function,
+        cfg: &Cfg,
+        values: &Values,
+        target: &Target,
+        leader: impl Fn(Value) -> Value,
+    ) -> Liveness {
         let mut block_starts = vec![1];
         let mut blocks_by_gap = vec![Block::new(0)];
         for (block, data) in &func.blocks {
@@ -165,7 +171,13 @@ impl Liveness {
     }
 
     /// Records the definitions and returns the uses.
-    fn scan(&mut self, func: &Function, values: &Values, target: &Target, leader: impl Fn(Value) -> Value) -> Vec<(Value, Position)> {
+    fn scan(
+        &mut self,
+        func: &Function,
+        values: &Values,
+        target: &Target,
+        leader: impl Fn(Value) -> Value,
+    ) -> Vec<(Value, Position)> {
         let mut uses = Vec::with_capacity(self.gap_count() * 3);
         for (block, data) in &func.blocks {
             for (index, inst) in data.insts.iter().enumerate() {
@@ -173,8 +185,15 @@ impl Liveness {
                 for (number, def) in inst.defs().iter().enumerate() {
                     let Some(part) = def.part() else { continue };
                     let early = inst.clobbers_early(number, target) && inst.tied_source().is_none();
-                    let def = if inst.is_phi() { self.block_start(block) } else { position + Position::from(!early) };
-                    values.of(part).filter(|&value| leader(value) == value).for_each(|value| self.defs[value as usize] = def);
+                    let def = if inst.is_phi() {
+                        self.block_start(block)
+                    } else {
+                        position + Position::from(!early)
+                    };
+                    values
+                        .of(part)
+                        .filter(|&value| leader(value) == value)
+                        .for_each(|value| self.defs[value as usize] = def);
                 }
                 let mut read = |part, at| uses.extend(values.of(part).map(|value| (leader(value), at)));
                 if inst.is_phi() {

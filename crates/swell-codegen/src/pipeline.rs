@@ -2,7 +2,6 @@
 
 use swell_ir::Header;
 use swell_isa::Target;
-use swell_pass::{Instruments, Label, Subject, watch};
 
 use crate::budget::Budget;
 use crate::mir::{Block, Function};
@@ -33,24 +32,30 @@ pub struct Machine<'a> {
 }
 
 pub struct MachinePass {
-    pub label: Label,
+    pub name: &'static str,
+    pub trace_name: &'static str,
+    pub required: bool,
     run: fn(&mut Machine),
 }
 
 const fn pass(name: &'static str, trace_name: &'static str, run: fn(&mut Machine)) -> MachinePass {
-    MachinePass { label: Label { name, trace_name, required: true }, run }
+    MachinePass { name, trace_name, required: true, run }
 }
 
 const fn optional(name: &'static str, trace_name: &'static str, run: fn(&mut Machine)) -> MachinePass {
-    MachinePass { label: Label { name, trace_name, required: false }, run }
+    MachinePass { name, trace_name, required: false, run }
 }
 
 /// From selected instructions to physical ones.
 pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("block-placement", "Block Placement", |it| layout::lay_out(&mut it.func)),
     pass("machine-cp", "Machine Copy Propagation", |it| canonicalize::canonicalize(&mut it.func, it.target)),
-    pass("dead-mi-elimination", "Remove dead machine instructions", |it| dead_code::eliminate_dead_code(&mut it.func, it.target)),
-    optional("machine-scheduler", "Machine Instruction Scheduler", |it| schedule::schedule(&mut it.func, it.target, &it.budget)),
+    pass("dead-mi-elimination", "Remove dead machine instructions", |it| {
+        dead_code::eliminate_dead_code(&mut it.func, it.target)
+    }),
+    optional("machine-scheduler", "Machine Instruction Scheduler", |it| {
+        schedule::schedule(&mut it.func, it.target, &it.budget)
+    }),
     pass("regalloc", "Register Allocator", allocate),
     pass("si-lower-control-flow", "SI Lower control flow pseudo instructions", |it| {
         it.order = exec::lower_exec(&mut it.func, std::mem::take(&mut it.allocation.edges));
@@ -64,7 +69,9 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
 fn allocate(it: &mut Machine) {
     let before = it.options.verify.then(|| it.func.clone());
     it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget);
-    if let Some(before) = before && let Err(fault) = regalloc::check(&before, &it.func, &it.allocation, it.target) {
+    if let Some(before) = before
+        && let Err(fault) = regalloc::check(&before, &it.func, &it.allocation, it.target)
+    {
         panic!("wrong register allocation in `{}`: {fault}\n{before}\n{}", it.header.name(), it.func);
     }
 }
@@ -72,15 +79,24 @@ fn allocate(it: &mut Machine) {
 impl<'a> Machine<'a> {
     pub fn new(func: Function, header: &'a Header, target: &'a Target, options: Options) -> Machine<'a> {
         let budget = Budget::new(header, target, options.max_vgprs);
-        Machine { func, header, target, options, budget, allocation: Allocation::default(), order: Vec::new(), frame_bytes: 0 }
+        Machine {
+            func,
+            header,
+            target,
+            options,
+            budget,
+            allocation: Allocation::default(),
+            order: Vec::new(),
+            frame_bytes: 0,
+        }
     }
 
-    pub fn run_passes(&mut self, instruments: Option<&Instruments>) {
+    pub fn run_passes(&mut self) {
         self.verify_after("instruction-select");
         for pass in MACHINE_PASSES {
-            if pass.label.required || self.options.optimize {
-                watch(instruments, pass.label, self, pass.run);
-                self.verify_after(pass.label.name);
+            if pass.required || self.options.optimize {
+                (pass.run)(self);
+                self.verify_after(pass.name);
             }
         }
     }
@@ -91,22 +107,10 @@ impl<'a> Machine<'a> {
     }
 
     fn verify_after(&self, pass: &str) {
-        if self.options.verify && let Err(fault) = self.verify() {
+        if self.options.verify
+            && let Err(fault) = verify::verify(&self.func, self.target)
+        {
             panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.header.name(), self.func);
         }
-    }
-}
-
-impl Subject for Machine<'_> {
-    fn name(&self) -> String {
-        self.header.name().to_string()
-    }
-
-    fn print(&self, wanted: Option<&[String]>) -> String {
-        if wanted.is_none_or(|wanted| wanted.contains(&self.name())) { self.func.to_string() } else { String::new() }
-    }
-
-    fn verify(&self) -> Result<(), String> {
-        verify::verify(&self.func, self.target)
     }
 }

@@ -10,7 +10,9 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use swell_analysis::DomTree;
-use swell_isa::{Feature, Flags, Format, Implicit, Kinds, Opcode, OperandInfo, OperandType, Reg, Target, Unit};
+use swell_isa::{
+    Feature, Flags, Format, Implicit, Kinds, Opcode, OperandInfo, OperandType, Reg, Target, Unit,
+};
 
 use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, VReg};
 
@@ -24,7 +26,8 @@ fn ensure(holds: bool, fault: &str) -> Checked {
 pub fn verify(func: &Function, target: &Target) -> Checked {
     let cfg = func.cfg();
     let mut verifier = Verifier { func, target, dominators: DomTree::new(&cfg), defs: SecondaryMap::new() };
-    let located = |block: Block, inst: &Inst, fault| format!("bb{}: {fault}: `{}`", block.as_u32(), func.display(inst));
+    let located =
+        |block: Block, inst: &Inst, fault| format!("bb{}: {fault}: `{}`", block.as_u32(), func.display(inst));
     for (block, data) in &func.blocks {
         for (index, inst) in data.insts.iter().enumerate() {
             verifier.record_defs(inst, (block, index)).map_err(|fault| located(block, inst, fault))?;
@@ -37,7 +40,12 @@ pub fn verify(func: &Function, target: &Target) -> Checked {
                 .check_place(block, index, cfg.preds(block))
                 .and_then(|()| verifier.check_uses(inst, block, index))
                 .and_then(|()| ensure(has_scc || !inst.reads_scc(), "nothing in the block sets SCC"))
-                .and_then(|()| inst.opcode().map_or_else(|| verifier.check_pseudo(inst), |opcode| verifier.check_target(inst, opcode)))
+                .and_then(|()| {
+                    inst.opcode().map_or_else(
+                        || verifier.check_pseudo(inst),
+                        |opcode| verifier.check_target(inst, opcode),
+                    )
+                })
                 .map_err(|fault| located(block, inst, fault))?;
             has_scc |= inst.writes_scc();
         }
@@ -70,17 +78,28 @@ impl Verifier<'_> {
             incoming.sort_unstable();
             ensure(incoming == preds, "a phi's blocks are not the predecessors")
         } else {
-            ensure(inst.targets().all(|target| data.succs.contains(&target)), "a branch's target is not a successor")?;
-            let is_last = data.insts[index + 1..].iter().take(1).all(|next| next.is_terminator() || next.is_inserted);
+            ensure(
+                inst.targets().all(|target| data.succs.contains(&target)),
+                "a branch's target is not a successor",
+            )?;
+            let is_last =
+                data.insts[index + 1..].iter().take(1).all(|next| next.is_terminator() || next.is_inserted);
             ensure(is_last || !inst.is_terminator(), "an instruction follows a terminator")
         }
     }
 
     fn check_uses(&self, inst: &Inst, block: Block, index: usize) -> Checked {
         let check = |part: Part, block: Block, index: usize| {
-            ensure(part.dwords > 0 && part.offset + part.dwords <= self.func.vregs[part.vreg].dwords, "a part lies outside its register")?;
+            ensure(
+                part.dwords > 0 && part.offset + part.dwords <= self.func.vregs[part.vreg].dwords,
+                "a part lies outside its register",
+            )?;
             let (defined_in, defined_at) = self.defs[part.vreg].ok_or("a register is never defined")?;
-            let dominates = if defined_in == block { defined_at < index } else { self.dominators.dominates(defined_in, block) };
+            let dominates = if defined_in == block {
+                defined_at < index
+            } else {
+                self.dominators.dominates(defined_in, block)
+            };
             ensure(dominates, "a definition does not dominate its use")
         };
         if inst.is_phi() {
@@ -94,9 +113,17 @@ impl Verifier<'_> {
     /// The class of a register operand.
     fn class(&self, operand: Operand) -> Option<Class> {
         match operand {
-            Operand::Virtual(part) | Operand::Pinned(part, _) => Some(Class { bank: self.func.bank(part), dwords: part.dwords }),
+            Operand::Virtual(part) | Operand::Pinned(part, _) => {
+                Some(Class { bank: self.func.bank(part), dwords: part.dwords })
+            }
             Operand::Reg(reg, dwords) => {
-                let bank = if reg.is_scalar() { Bank::Sgpr } else if reg.is_vgpr() { Bank::Vgpr } else { Bank::Agpr };
+                let bank = if reg.is_scalar() {
+                    Bank::Sgpr
+                } else if reg.is_vgpr() {
+                    Bank::Vgpr
+                } else {
+                    Bank::Agpr
+                };
                 Some(Class { bank, dwords })
             }
             _ => None,
@@ -112,13 +139,19 @@ impl Verifier<'_> {
             Op::Phi | Op::Copy | Op::RegSequence => {
                 let def = classes.next().ok_or("a copy has no result")?;
                 let is_scalar = |class: Class| class.bank == Bank::Sgpr;
-                ensure(!is_scalar(def) || classes.clone().all(is_scalar), "a vector register is copied to a scalar one")?;
+                ensure(
+                    !is_scalar(def) || classes.clone().all(is_scalar),
+                    "a vector register is copied to a scalar one",
+                )?;
                 let width = |&source: &Operand| match source {
                     Operand::Undef(dwords) => dwords,
                     _ => self.class(source).map_or(1, |class| class.dwords),
                 };
                 match inst.op {
-                    Op::RegSequence => ensure(inst.sources().iter().map(width).sum::<u8>() == def.dwords, "the pieces do not fill the result"),
+                    Op::RegSequence => ensure(
+                        inst.sources().iter().map(width).sum::<u8>() == def.dwords,
+                        "the pieces do not fill the result",
+                    ),
                     _ => ensure(classes.all(|class| class.dwords == def.dwords), "a copy changes width"),
                 }
             }
@@ -142,7 +175,10 @@ impl Verifier<'_> {
         let has_slot = inst.sources().iter().any(|source| matches!(source, Operand::Slot(..)));
         ensure(!has_slot || info.format == Format::Scratch, "only a scratch instruction takes a slot")?;
         if opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) && !has_slot {
-            ensure(self.target.offset_range(opcode).contains(&inst.modifiers.offset), "the offset does not fit")?;
+            ensure(
+                self.target.offset_range(opcode).contains(&inst.modifiers.offset),
+                "the offset does not fit",
+            )?;
         }
         self.check_constants(inst, opcode)
     }
@@ -152,7 +188,9 @@ impl Verifier<'_> {
             return match operand {
                 Operand::Off => ensure(expected.optional, "is missing"),
                 Operand::Imm(_) if expected.tied => Ok(()),
-                Operand::Imm(value) if expected.ty.is_inline(value as u64) => ensure(expected.kinds.intersects(Kinds::INLINE | Kinds::LITERAL), "cannot be a constant"),
+                Operand::Imm(value) if expected.ty.is_inline(value as u64) => {
+                    ensure(expected.kinds.intersects(Kinds::INLINE | Kinds::LITERAL), "cannot be a constant")
+                }
                 Operand::Imm(value) => {
                     ensure(expected.kinds.contains(Kinds::LITERAL), "cannot be a literal")?;
                     ensure(expected.ty.literal_for(value as u64).is_some(), "does not fit a literal")
@@ -169,9 +207,16 @@ impl Verifier<'_> {
         ensure(expected.kinds.contains(kind) || expected.tied, "is in the wrong file")?;
         let dwords = expected.dwords(self.target);
         let is_special = matches!(operand, Operand::Reg(Reg::NULL | Reg(128..256), _));
-        ensure(class.dwords == dwords || is_special || expected.ty == OperandType::Address && class.dwords < dwords, "has the wrong width")?;
+        ensure(
+            class.dwords == dwords
+                || is_special
+                || expected.ty == OperandType::Address && class.dwords < dwords,
+            "has the wrong width",
+        )?;
         match operand {
-            Operand::Reg(reg, _) if !is_special => ensure(reg.index().is_multiple_of(class.alignment(self.target).into()), "is misaligned"),
+            Operand::Reg(reg, _) if !is_special => {
+                ensure(reg.index().is_multiple_of(class.alignment(self.target).into()), "is misaligned")
+            }
             _ => Ok(()),
         }
     }
@@ -179,11 +224,19 @@ impl Verifier<'_> {
     fn check_constants(&self, inst: &Inst, opcode: Opcode) -> Checked {
         let info = opcode.info();
         let (mut literals, mut scalars) = (SmallVec::<[u32; 3]>::new(), SmallVec::<[Operand; 3]>::new());
-        for (&source, expected) in inst.sources().iter().zip(info.sources).filter(|(_, expected)| !expected.tied) {
+        for (&source, expected) in
+            inst.sources().iter().zip(info.sources).filter(|(_, expected)| !expected.tied)
+        {
             match source {
-                Operand::Imm(value) if !expected.ty.is_inline(value as u64) => literals.extend(expected.ty.literal_for(value as u64)),
+                Operand::Imm(value) if !expected.ty.is_inline(value as u64) => {
+                    literals.extend(expected.ty.literal_for(value as u64))
+                }
                 Operand::Reg(Reg::NULL, _) => {}
-                _ if self.class(source).is_some_and(|class| class.bank == Bank::Sgpr) && !scalars.contains(&source) => scalars.push(source),
+                _ if self.class(source).is_some_and(|class| class.bank == Bank::Sgpr)
+                    && !scalars.contains(&source) =>
+                {
+                    scalars.push(source)
+                }
                 _ => {}
             }
         }
@@ -192,8 +245,12 @@ impl Verifier<'_> {
         if opcode.unit() != Unit::Valu || opcode == Opcode::V_WRITELANE_B32 {
             return Ok(());
         }
-        let is_long = info.format == Format::Vop3p || info.sources.len() > 2 && !opcode.is(Flags::SHORT) && info.tied_source().is_none();
-        ensure(literals.is_empty() || !is_long || self.target.has(Feature::Vop3Literal), "VOP3 cannot have a literal")?;
+        let is_long = info.format == Format::Vop3p
+            || info.sources.len() > 2 && !opcode.is(Flags::SHORT) && info.tied_source().is_none();
+        ensure(
+            literals.is_empty() || !is_long || self.target.has(Feature::Vop3Literal),
+            "VOP3 cannot have a literal",
+        )?;
         let reads = scalars.len() + literals.len() + usize::from(info.reads.contains(Implicit::VCC));
         ensure(reads as u32 <= self.target.constant_bus_limit(opcode), "the constant bus is overused")
     }

@@ -201,7 +201,7 @@ impl Inst {
             },
             memory: Memory::default(),
             origin: Inst::NO_ORIGIN,
-is_inserted: false,
+            is_inserted: false,
         }
     }
 
@@ -272,6 +272,11 @@ is_inserted: false,
     /// The blocks that a terminator may branch to.
     pub fn targets(&self) -> impl Iterator<Item = Block> {
         self.sources().iter().filter_map(Operand::block)
+    }
+
+    /// The first block that this names.
+    pub fn target(&self) -> Option<Block> {
+        self.targets().next()
     }
 
     /// A phi's values, each with the predecessor that it comes from.

@@ -18,7 +18,8 @@ use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part};
 pub(super) fn assign(func: &mut Function, ctx: &Context, mut file: File, plan: Plan) -> Assignment {
     let temporary = file.general.last().filter(|_| !plan.complete && file.bank != Bank::Sgpr);
     temporary.into_iter().for_each(|index| file.remove(index));
-    let pressure = if plan.complete { Vec::new() } else { ctx.live.pressure(ctx.values.in_bank(func, file.bank)) };
+    let pressure =
+        if plan.complete { Vec::new() } else { ctx.live.pressure(ctx.values.in_bank(func, file.bank)) };
     let mut walker = Walker {
         ctx,
         free: file.all,
@@ -61,7 +62,15 @@ pub(super) fn assign(func: &mut Function, ctx: &Context, mut file: File, plan: P
     let edges = walker.resolve_edges(func, &states);
     let evicted = (0..).zip(&walker.born_in).filter(|&(value, _)| walker.needs_slot[value as usize]);
     let evicted = evicted.map(|(value, &reg)| (value, reg)).collect();
-    Assignment { file: walker.file, used: walker.used, temporary, moves: walker.moves, shuffles, edges, evicted }
+    Assignment {
+        file: walker.file,
+        used: walker.used,
+        temporary,
+        moves: walker.moves,
+        shuffles,
+        edges,
+        evicted,
+    }
 }
 
 pub(super) struct Walker<'a> {
@@ -112,7 +121,9 @@ impl Walker<'_> {
     fn visit(&mut self, func: &Function, inst: &mut Inst) {
         let (mut defs, mut uses) = (Groups::new(), Groups::new());
         for (index, operand) in inst.operands().iter().enumerate() {
-            let Some(part) = operand.part().filter(|&part| func.bank(part) == self.file.bank) else { continue };
+            let Some(part) = operand.part().filter(|&part| func.bank(part) == self.file.bank) else {
+                continue;
+            };
             let pin = if let Operand::Pinned(_, reg) = operand { Some(reg.index()) } else { None };
             let groups = if index < inst.defs().len() { &mut defs } else { &mut uses };
             groups.push(Group { operand: index, part, pin, first: NO_REG });
@@ -138,10 +149,15 @@ impl Walker<'_> {
                     Some(first) => first,
                     None => self.choose(func, def.part, if early { self.read } else { RegSet::EMPTY }),
                 };
-                self.ctx.values.of(def.part).zip(def.first..).for_each(|(value, reg)| self.define(value, reg));
+                self.ctx
+                    .values
+                    .of(def.part)
+                    .zip(def.first..)
+                    .for_each(|(value, reg)| self.define(value, reg));
             }
             for group in uses.iter().chain(&defs) {
-                inst.operands_mut()[group.operand] = Operand::Reg(self.file.bank.reg(group.first), group.part.dwords);
+                inst.operands_mut()[group.operand] =
+                    Operand::Reg(self.file.bank.reg(group.first), group.part.dwords);
             }
         }
         self.land_floating();
@@ -161,7 +177,8 @@ impl Walker<'_> {
         let mut copies = SmallVec::<[(u8, Place); 4]>::new();
         for ((value, offset), source) in ctx.values.of(def).zip(0..).zip(sources) {
             if ctx.leader(value) == value && !ctx.live.uses(value).is_empty() {
-                let from = source.part().map_or(Place::Outside(*source), |part| self.origin(ctx.leaders(part)[0]));
+                let from =
+                    source.part().map_or(Place::Outside(*source), |part| self.origin(ctx.leaders(part)[0]));
                 copies.push((offset, from));
             }
         }
@@ -173,7 +190,8 @@ impl Walker<'_> {
             let reg = self.choose(func, def.dword(offset), RegSet::EMPTY);
             self.define(value, reg);
             self.moves.push(Move { to: Place::Reg(reg), from });
-            if let Place::Outside(constant @ (Operand::Imm(_) | Operand::Undef(_) | Operand::Slot(..))) = from {
+            if let Place::Outside(constant @ (Operand::Imm(_) | Operand::Undef(_) | Operand::Slot(..))) = from
+            {
                 self.constants[value as usize] = Some(constant);
             }
         }
@@ -183,9 +201,12 @@ impl Walker<'_> {
     fn in_place(&self, group: &Group) -> Option<Index> {
         let values = self.ctx.leaders(group.part);
         let first = self.regs[values[0] as usize];
-        let is_consecutive = first != NO_REG && values.iter().zip(first..).all(|(&value, reg)| self.regs[value as usize] == reg);
-        (is_consecutive && group.pin.is_none_or(|pin| pin == first) && first.is_multiple_of(self.alignment(group.part).into()))
-            .then_some(first)
+        let is_consecutive = first != NO_REG
+            && values.iter().zip(first..).all(|(&value, reg)| self.regs[value as usize] == reg);
+        (is_consecutive
+            && group.pin.is_none_or(|pin| pin == first)
+            && first.is_multiple_of(self.alignment(group.part).into()))
+        .then_some(first)
     }
 
     fn alignment(&self, part: Part) -> u8 {
@@ -195,16 +216,26 @@ impl Walker<'_> {
     /// Brings every source into consecutive registers. No other source shares those of `exclusive`.
     fn gather(&mut self, uses: &mut Groups, exclusive: Option<usize>) {
         if exclusive.is_some() || uses.iter().any(|group| self.in_place(group).is_none()) {
-            uses.sort_by_key(|group| (group.pin.is_none(), Some(group.operand) != exclusive, Reverse(group.part.dwords)));
+            uses.sort_by_key(|group| {
+                (group.pin.is_none(), Some(group.operand) != exclusive, Reverse(group.part.dwords))
+            });
         }
         let mut unshared = RegSet::EMPTY;
         for group in uses {
             let values = self.ctx.leaders(group.part);
-            group.first = match self.in_place(group).filter(|&first| !(first..).take(values.len()).any(|reg| unshared.contains(reg))) {
+            group.first = match self
+                .in_place(group)
+                .filter(|&first| !(first..).take(values.len()).any(|reg| unshared.contains(reg)))
+            {
                 Some(first) => first,
                 None => {
-                    let first = group.pin.unwrap_or_else(|| self.best_window(values, self.alignment(group.part), self.read));
-                    values.iter().zip(first..).for_each(|(&value, reg)| self.bring(value, reg, group.pin.is_some()));
+                    let first = group
+                        .pin
+                        .unwrap_or_else(|| self.best_window(values, self.alignment(group.part), self.read));
+                    values
+                        .iter()
+                        .zip(first..)
+                        .for_each(|(&value, reg)| self.bring(value, reg, group.pin.is_some()));
                     first
                 }
             };
@@ -229,7 +260,8 @@ impl Walker<'_> {
         let from = self.origin(value);
         self.moves.push(Move { to: Place::Reg(reg), from });
         self.used.insert(reg);
-        let stays = now != NO_REG && (self.read.contains(now) || is_pinned || !self.is_tight && now == self.home(value));
+        let stays = now != NO_REG
+            && (self.read.contains(now) || is_pinned || !self.is_tight && now == self.home(value));
         if !stays {
             self.origins.push((value, now));
             self.floating.retain(|&other| other != value);
@@ -244,7 +276,8 @@ impl Walker<'_> {
         let value = ctx.values.of(def).start;
         let (avoid, home) = (avoid | self.written, self.home(value));
         let mut window = (home..NO_REG).take(def.dwords.into());
-        let is_allowed = home != NO_REG && window.clone().all(|reg| self.file.all.contains(reg) && !avoid.contains(reg));
+        let is_allowed =
+            home != NO_REG && window.clone().all(|reg| self.file.all.contains(reg) && !avoid.contains(reg));
         if is_allowed && (!self.is_tight || window.all(|reg| self.free.contains(reg))) {
             return home;
         }
@@ -253,7 +286,8 @@ impl Walker<'_> {
             return home;
         }
         if home == NO_REG && web.dwords > def.dwords {
-            let first = self.best_window(&[NO_VALUE; 32][..web.dwords.into()], self.alignment(web), RegSet::EMPTY);
+            let first =
+                self.best_window(&[NO_VALUE; 32][..web.dwords.into()], self.alignment(web), RegSet::EMPTY);
             self.set_home(web, first);
             return self.choose(func, def, avoid);
         }
@@ -292,12 +326,13 @@ impl Walker<'_> {
         let windows = (self.file.general & !avoid).windows(values.len() as u8, alignment);
         let is_full = (self.free & self.file.general).len() < values.len();
         let cost = |&first: &Index| {
-            let costs = values.iter().zip(first..).map(|(&value, reg)| match self.holders[usize::from(reg)] {
-                NO_VALUE => 4 + u32::from(!self.low.contains(reg)) * 2,
-                holder if holder == value => 0,
-                _ if is_full => 8 + 256 / (self.distance(reg) + 16),
-                _ => 12,
-            });
+            let costs =
+                values.iter().zip(first..).map(|(&value, reg)| match self.holders[usize::from(reg)] {
+                    NO_VALUE => 4 + u32::from(!self.low.contains(reg)) * 2,
+                    holder if holder == value => 0,
+                    _ if is_full => 8 + 256 / (self.distance(reg) + 16),
+                    _ => 12,
+                });
             (costs.sum::<u32>(), first != home)
         };
         windows.iter().min_by_key(cost).expect("the file is larger than any instruction needs")
@@ -340,7 +375,8 @@ impl Walker<'_> {
             }
             // Moving this value and evicting another pays only if the other is needed much later.
             let much_later = self.position.saturating_add((next_use - self.position).saturating_mul(2));
-            if let Some(reg) = self.free_register(value, avoid).or_else(|| self.evict_one(avoid, much_later)) {
+            if let Some(reg) = self.free_register(value, avoid).or_else(|| self.evict_one(avoid, much_later))
+            {
                 let from = self.origin(value);
                 self.moves.push(Move { to: Place::Reg(reg), from });
                 self.hold(value, reg);

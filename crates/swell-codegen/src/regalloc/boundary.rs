@@ -24,7 +24,11 @@ pub(super) struct BlockStates {
 
 impl BlockStates {
     pub fn new(func: &Function) -> BlockStates {
-        BlockStates { contents: Vec::new(), entries: vec![0..0; func.blocks.len()], exits: vec![0..0; func.blocks.len()] }
+        BlockStates {
+            contents: Vec::new(),
+            entries: vec![0..0; func.blocks.len()],
+            exits: vec![0..0; func.blocks.len()],
+        }
     }
 
     fn entry(&self, block: Block) -> &[(Index, Value)] {
@@ -44,7 +48,11 @@ impl Walker<'_> {
         let earlier = || preds.iter().copied().filter(|&pred| pred < block);
         let Some(main) = earlier().max() else { return };
         let goes_home = preds.len() > 1 && !self.is_tight;
-        for &(reg, value) in states.exit(main).iter().filter(|&&(_, value)| ctx.live.is_live(value, ctx.live.block_start(block))) {
+        for &(reg, value) in states
+            .exit(main)
+            .iter()
+            .filter(|&&(_, value)| ctx.live.is_live(value, ctx.live.block_start(block)))
+        {
             self.hold(value, if goes_home { self.home(value) } else { reg });
         }
         if preds.len() == 1 {
@@ -54,7 +62,9 @@ impl Walker<'_> {
             for pred in earlier().filter(|&pred| pred != main) {
                 let regs = states.exit(pred).iter().map(|&(_, value)| self.regs[value as usize]);
                 let shared: RegSet = regs.filter(|&reg| reg != NO_REG).collect();
-                (self.occupied() & !shared).iter().for_each(|reg| self.release(self.holders[usize::from(reg)]));
+                (self.occupied() & !shared)
+                    .iter()
+                    .for_each(|reg| self.release(self.holders[usize::from(reg)]));
             }
         }
         let missing = match ctx.loops.headed_by(block) {
@@ -86,7 +96,12 @@ impl Walker<'_> {
         let mut values = Vec::new();
         for phi in func.blocks[block].insts.iter().take_while(|inst| inst.is_phi()) {
             for def in phi.defined().filter(|&def| func.bank(def) == self.file.bank) {
-                let read = self.ctx.values.of(def).zip(0..).filter(|&(value, _)| !self.ctx.live.uses(value).is_empty());
+                let read = self
+                    .ctx
+                    .values
+                    .of(def)
+                    .zip(0..)
+                    .filter(|&(value, _)| !self.ctx.live.uses(value).is_empty());
                 values.extend(read.map(|(value, offset)| (value, phi, offset)));
             }
         }
@@ -99,7 +114,10 @@ impl Walker<'_> {
         for (value, phi, offset) in self.phi_values(func, self.block) {
             let mut reg = self.home(value);
             let mut was_evicted = false;
-            if self.is_tight && let Some(source) = phi.incoming().find(|&(_, from)| from == main).and_then(|(source, _)| source.part()) {
+            if self.is_tight
+                && let Some(source) =
+                    phi.incoming().find(|&(_, from)| from == main).and_then(|(source, _)| source.part())
+            {
                 let source = self.ctx.leaders(source)[usize::from(offset)];
                 match exit.iter().find(|&&(_, held)| held == source) {
                     Some(&(held_in, _)) if self.free.contains(held_in) => reg = held_in,
@@ -145,9 +163,16 @@ impl Walker<'_> {
         let ctx = self.ctx;
         let span = Segment { start: self.position, end: ctx.live.block_end(headed.last) };
         let blocks = (headed.header.index()..=headed.last.index()).map(Block::new);
-        let parts = blocks.flat_map(|block| &func.blocks[block].insts).filter(|inst| !inst.is_phi()).flat_map(Inst::used);
-        let values = parts.filter(|&part| func.bank(part) == self.file.bank).flat_map(|part| ctx.leaders(part));
-        let mut used: Vec<Value> = values.copied().filter(|&value| ctx.live.def(value) < span.start && ctx.live.is_live(value, span.start)).collect();
+        let parts = blocks
+            .flat_map(|block| &func.blocks[block].insts)
+            .filter(|inst| !inst.is_phi())
+            .flat_map(Inst::used);
+        let values =
+            parts.filter(|&part| func.bank(part) == self.file.bank).flat_map(|part| ctx.leaders(part));
+        let mut used: Vec<Value> = values
+            .copied()
+            .filter(|&value| ctx.live.def(value) < span.start && ctx.live.is_live(value, span.start))
+            .collect();
         used.sort_unstable();
         used.dedup();
         let phis = self.phi_values(func, headed.header).len();
@@ -179,7 +204,9 @@ impl Walker<'_> {
             for (successor, &to) in data.succs.iter().enumerate() {
                 let start = self.moves.len();
                 let entry = self.ctx.live.block_start(to);
-                for &(reg, value) in states.entry(to).iter().filter(|&&(_, value)| self.ctx.live.def(value) != entry) {
+                for &(reg, value) in
+                    states.entry(to).iter().filter(|&&(_, value)| self.ctx.live.def(value) != entry)
+                {
                     self.move_on_edge(Place::Reg(reg), value);
                 }
                 for &(phi, source) in &phi_moves[edge_number(from, successor)] {
@@ -187,9 +214,18 @@ impl Walker<'_> {
                     self.move_on_edge(if reg == NO_REG { Place::Slot(phi) } else { Place::Reg(reg) }, source);
                 }
                 if self.moves.len() > start {
-                    let other = data.succs.get(1 - successor).map(|&other| (other, &phi_moves[edge_number(from, 1 - successor)][..]));
-                    let is_confined = other.is_some_and(|(other, phis)| self.harms(func, from, start, other, phis));
-                    shuffles.push(EdgeShuffle { from, successor, moves: start..self.moves.len(), is_confined });
+                    let other = data
+                        .succs
+                        .get(1 - successor)
+                        .map(|&other| (other, &phi_moves[edge_number(from, 1 - successor)][..]));
+                    let is_confined =
+                        other.is_some_and(|(other, phis)| self.harms(func, from, start, other, phis));
+                    shuffles.push(EdgeShuffle {
+                        from,
+                        successor,
+                        moves: start..self.moves.len(),
+                        is_confined,
+                    });
                 }
             }
             states.exit(from).iter().for_each(|&(_, value)| self.release(value));
@@ -205,7 +241,8 @@ impl Walker<'_> {
                 for (source, from) in phi.incoming() {
                     let Some(source) = source.part() else { continue };
                     let successor = usize::from(func.blocks[from].succs[0] != block);
-                    moves[edge_number(from, successor)].push((value, self.ctx.leaders(source)[usize::from(offset)]));
+                    moves[edge_number(from, successor)]
+                        .push((value, self.ctx.leaders(source)[usize::from(offset)]));
                 }
             }
         }
@@ -220,18 +257,29 @@ impl Walker<'_> {
     }
 
     /// Whether the moves from `start` on overwrite something that the branch or its other edge needs.
-    fn harms(&self, func: &Function, from: Block, start: usize, other: Block, phis: &[(Value, Value)]) -> bool {
-        let mut needed: RegSet = phis.iter().map(|&(_, source)| self.regs[source as usize]).filter(|&reg| reg != NO_REG).collect();
+    fn harms(
+        &self,
+        func: &Function,
+        from: Block,
+        start: usize,
+        other: Block,
+        phis: &[(Value, Value)],
+    ) -> bool {
+        let mut needed: RegSet =
+            phis.iter().map(|&(_, source)| self.regs[source as usize]).filter(|&reg| reg != NO_REG).collect();
         let data = &func.blocks[from];
         for operand in data.insts[data.first_terminator()..].iter().flat_map(Inst::operands) {
-            if let Operand::Reg(reg, dwords) = *operand && reg == self.file.bank.reg(reg.index()) {
+            if let Operand::Reg(reg, dwords) = *operand
+                && reg == self.file.bank.reg(reg.index())
+            {
                 needed |= RegSet::range(reg.index(), dwords.into());
             }
         }
         self.moves[start..].iter().any(|step| {
             let Place::Reg(reg) = step.to else { return true };
             let holder = self.holders[usize::from(reg)];
-            needed.contains(reg) || holder != NO_VALUE && self.ctx.live.is_live(holder, self.ctx.live.block_start(other))
+            needed.contains(reg)
+                || holder != NO_VALUE && self.ctx.live.is_live(holder, self.ctx.live.block_start(other))
         })
     }
 }

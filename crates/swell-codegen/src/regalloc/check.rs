@@ -14,7 +14,12 @@ use super::Allocation;
 use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, Slot, VReg, abi};
 
 /// `before` is the function as it was given to the allocator.
-pub(crate) fn check(before: &Function, after: &Function, allocation: &Allocation, target: &Target) -> Result<(), String> {
+pub(crate) fn check(
+    before: &Function,
+    after: &Function,
+    allocation: &Allocation,
+    target: &Target,
+) -> Result<(), String> {
     let mut checker = Checker { before, after, allocation, target, copies: SecondaryMap::new() };
     for inst in before.insts().filter(|inst| inst.op == Op::RegSequence) {
         inst.defined().for_each(|def| checker.copies[def.vreg] = Some(inst.sources()));
@@ -63,7 +68,10 @@ impl State {
     }
 
     fn set(&mut self, cell: Cell, names: Names) {
-        if let Cell::Reg(reg) = cell && reg.is_vgpr() && self.cells.contains_key(&Cell::Lane(reg, 0)) {
+        if let Cell::Reg(reg) = cell
+            && reg.is_vgpr()
+            && self.cells.contains_key(&Cell::Lane(reg, 0))
+        {
             self.cells.retain(|cell, _| !matches!(*cell, Cell::Lane(of, _) if of == reg));
         }
         self.cells.insert(cell, names);
@@ -105,21 +113,28 @@ struct Checker<'a> {
 }
 
 fn regs(operand: Operand) -> impl Iterator<Item = Reg> + Clone {
-    let (first, dwords) = if let Operand::Reg(first, dwords) = operand { (first, dwords) } else { (Reg::NULL, 0) };
+    let (first, dwords) =
+        if let Operand::Reg(first, dwords) = operand { (first, dwords) } else { (Reg::NULL, 0) };
     (0..dwords).map(move |index| first.offset(index.into()))
 }
 
 impl Checker<'_> {
     fn name(&self, part: Part, index: u8) -> Name {
         let mut name = Operand::Virtual(part.dword(index));
-        while let Operand::Virtual(dword) = name && let Some(sources) = self.copies[dword.vreg] {
+        while let Operand::Virtual(dword) = name
+            && let Some(sources) = self.copies[dword.vreg]
+        {
             name = sources[usize::from(dword.offset)];
         }
         name
     }
 
     fn run_block(&self, block: Block, state: &mut State) -> Result<(), String> {
-        let mut originals = self.before.blocks[block].insts.iter().filter(|inst| !matches!(inst.op, Op::Phi | Op::RegSequence)).peekable();
+        let mut originals = self.before.blocks[block]
+            .insts
+            .iter()
+            .filter(|inst| !matches!(inst.op, Op::Phi | Op::RegSequence))
+            .peekable();
         for def in originals.next_if(|inst| inst.op == Op::Entry).iter().flat_map(|entry| entry.defs()) {
             if let Operand::Pinned(part, reg) = *def {
                 self.define(part, Operand::Reg(reg, part.dwords), state);
@@ -130,8 +145,13 @@ impl Checker<'_> {
                 self.run_move(inst, state);
                 continue;
             }
-            let original = originals.next().filter(|original| original.op == inst.op).ok_or("an instruction was added")?;
-            let context = |fault| format!("{fault} in `{}`, now `{}`", self.before.display(original), self.after.display(inst));
+            let original = originals
+                .next()
+                .filter(|original| original.op == inst.op)
+                .ok_or("an instruction was added")?;
+            let context = |fault| {
+                format!("{fault} in `{}`, now `{}`", self.before.display(original), self.after.display(inst))
+            };
             self.check_constraints(original, inst).map_err(context)?;
             self.run_original(original, inst, state).map_err(context)?;
         }
@@ -142,7 +162,9 @@ impl Checker<'_> {
         for (&old, &new) in original.operands().iter().zip(inst.operands()) {
             let fits = match (old, new) {
                 (Operand::Pinned(part, pin), _) => new == Operand::Reg(pin, part.dwords),
-                (Operand::Virtual(part), Operand::Reg(reg, dwords)) => dwords == part.dwords && reg == self.before.bank(part).reg(reg.index()),
+                (Operand::Virtual(part), Operand::Reg(reg, dwords)) => {
+                    dwords == part.dwords && reg == self.before.bank(part).reg(reg.index())
+                }
                 _ => old.part().is_none() && old == new,
             };
             if !fits {
@@ -153,9 +175,14 @@ impl Checker<'_> {
         if tied.is_some_and(|tied| inst.sources()[tied] != inst.defs()[0]) {
             return Err("a tied source is apart from its result");
         }
-        for (index, &def) in inst.defs().iter().enumerate().filter(|&(index, _)| original.clobbers_early(index, self.target)) {
-            let mut sources = inst.sources().iter().enumerate().filter(|&(source, _)| index != 0 || Some(source) != tied);
-            if sources.any(|(_, &source)| regs(source).any(|reg| reg != Reg::NULL && regs(def).any(|written| written == reg))) {
+        for (index, &def) in
+            inst.defs().iter().enumerate().filter(|&(index, _)| original.clobbers_early(index, self.target))
+        {
+            let mut sources =
+                inst.sources().iter().enumerate().filter(|&(source, _)| index != 0 || Some(source) != tied);
+            if sources.any(|(_, &source)| {
+                regs(source).any(|reg| reg != Reg::NULL && regs(def).any(|written| written == reg))
+            }) {
                 return Err("an early result overlaps a source");
             }
         }
@@ -163,15 +190,22 @@ impl Checker<'_> {
     }
 
     fn run_original(&self, original: &Inst, inst: &Inst, state: &mut State) -> Result<(), &'static str> {
-        for (part, &source) in original.sources().iter().zip(inst.sources()).filter_map(|(old, new)| Some((old.part()?, new))) {
-            if !regs(source).zip(0..).all(|(reg, index)| state.holds(Cell::Reg(reg), self.name(part, index))) {
+        for (part, &source) in
+            original.sources().iter().zip(inst.sources()).filter_map(|(old, new)| Some((old.part()?, new)))
+        {
+            if !regs(source).zip(0..).all(|(reg, index)| state.holds(Cell::Reg(reg), self.name(part, index)))
+            {
                 return Err("a source's register holds something else");
             }
         }
         if inst.op == Op::Call {
             state.cells.retain(|cell, _| match *cell {
                 Cell::Reg(reg) | Cell::Lane(reg, _) => {
-                    !reg.is_agpr() && abi::is_callee_saved(if reg.is_scalar() { Bank::Sgpr } else { Bank::Vgpr }, reg.index())
+                    !reg.is_agpr()
+                        && abi::is_callee_saved(
+                            if reg.is_scalar() { Bank::Sgpr } else { Bank::Vgpr },
+                            reg.index(),
+                        )
                 }
                 Cell::Memory(_) => true,
             });
@@ -186,7 +220,9 @@ impl Checker<'_> {
     }
 
     fn define(&self, part: Part, place: Operand, state: &mut State) {
-        regs(place).zip(0..).for_each(|(reg, index)| state.set(Cell::Reg(reg), smallvec![self.name(part, index)]));
+        regs(place)
+            .zip(0..)
+            .for_each(|(reg, index)| state.set(Cell::Reg(reg), smallvec![self.name(part, index)]));
     }
 
     fn run_move(&self, inst: &Inst, state: &mut State) {
@@ -194,16 +230,24 @@ impl Checker<'_> {
         let memory = |offset: i32| (0..).map(move |index| Cell::Memory(offset + 4 * index));
         let is_spill = |slot| self.allocation.spill_object.map(Slot::Object) == Some(slot);
         let steps: Vec<(Cell, Cell)> = match (inst.opcode(), inst.defs(), inst.sources()) {
-            (_, &[], &[Operand::Off, data, Operand::Slot(slot, offset)]) if is_spill(slot) => memory(offset).zip(cells(data)).collect(),
-            (_, &[data], &[Operand::Off, Operand::Slot(slot, offset)]) if is_spill(slot) => cells(data).zip(memory(offset)).collect(),
-            (Some(Opcode::V_SWAP_B32), &[a], &[b]) => cells(a).zip(cells(b)).flat_map(|(a, b)| [(a, b), (b, a)]).collect(),
+            (_, &[], &[Operand::Off, data, Operand::Slot(slot, offset)]) if is_spill(slot) => {
+                memory(offset).zip(cells(data)).collect()
+            }
+            (_, &[data], &[Operand::Off, Operand::Slot(slot, offset)]) if is_spill(slot) => {
+                cells(data).zip(memory(offset)).collect()
+            }
+            (Some(Opcode::V_SWAP_B32), &[a], &[b]) => {
+                cells(a).zip(cells(b)).flat_map(|(a, b)| [(a, b), (b, a)]).collect()
+            }
             (Some(Opcode::V_WRITELANE_B32), &[Operand::Reg(vgpr, _)], &[data, Operand::Imm(lane), _]) => {
                 cells(data).map(|data| (self.lane(vgpr, lane, state), data)).collect()
             }
             (Some(Opcode::V_READLANE_B32), &[data], &[Operand::Reg(vgpr, _), Operand::Imm(lane)]) => {
                 cells(data).map(|data| (data, self.lane(vgpr, lane, state))).collect()
             }
-            (_, &[to], &[from @ Operand::Reg(reg, _)]) if reg.is_sgpr() || !reg.is_scalar() || reg.0 & !1 == Reg::VCC.0 => {
+            (_, &[to], &[from @ Operand::Reg(reg, _)])
+                if reg.is_sgpr() || !reg.is_scalar() || reg.0 & !1 == Reg::VCC.0 =>
+            {
                 cells(to).zip(cells(from)).collect()
             }
             (_, &[to], &[from]) => {
@@ -236,7 +280,10 @@ impl Checker<'_> {
     /// The states in which successor `index` of `block` may start.
     fn run_edge(&self, block: Block, index: usize, exit: &State) -> Vec<State> {
         let [own, other] = [index, 1 - index].map(|index| &self.allocation.edges[block.index()][index]);
-        let strays = [&other.vector, &other.scalar].into_iter().filter(|code| !code.is_confined).flat_map(|code| &code.insts);
+        let strays = [&other.vector, &other.scalar]
+            .into_iter()
+            .filter(|code| !code.is_confined)
+            .flat_map(|code| &code.insts);
         let strays: Vec<&Inst> = strays.collect();
         let run = |strays: &[&Inst]| {
             let mut state = exit.clone();
@@ -263,7 +310,11 @@ impl Checker<'_> {
             names.retain(|name| !defined.contains(name));
             names.extend(added);
         }
-        let undefined: Vec<Name> = phis.iter().filter(|&(&source, _)| state.is_undefined(source)).flat_map(|(_, defs)| defs.clone()).collect();
+        let undefined: Vec<Name> = phis
+            .iter()
+            .filter(|&(&source, _)| state.is_undefined(source))
+            .flat_map(|(_, defs)| defs.clone())
+            .collect();
         state.undefined.retain(|name| !defined.contains(name));
         state.undefined.extend(undefined);
         state.cells.retain(|cell, names| !names.is_empty() || matches!(cell, Cell::Lane(..)));

@@ -31,7 +31,13 @@ enum Reason {
     Accumulator,
 }
 
-pub(super) fn coalesce(func: &Function, values: &Values, live: &Liveness, loops: &Loops, target: &Target) -> Webs {
+pub(super) fn coalesce(
+    func: &Function,
+    values: &Values,
+    live: &Liveness,
+    loops: &Loops,
+    target: &Target,
+) -> Webs {
     let mut joiner = Joiner {
         func,
         values,
@@ -76,14 +82,20 @@ struct Joiner<'a> {
 
 impl Joiner<'_> {
     /// Joins tied operands, and reports the other affinities of `inst`.
-    fn visit(&mut self, inst: &Inst, mut affinity: impl FnMut(Reason, Option<crate::mir::Block>, Part, Part)) {
+    fn visit(
+        &mut self,
+        inst: &Inst,
+        mut affinity: impl FnMut(Reason, Option<crate::mir::Block>, Part, Part),
+    ) {
         let Some(def) = inst.defs().first().and_then(Operand::part) else { return };
         let func = self.func;
         let same_bank = |source: &Operand| source.part().filter(|&part| func.bank(part) == func.bank(def));
         match inst.op {
             Op::Phi => {
                 for (source, from) in inst.incoming() {
-                    same_bank(&source).into_iter().for_each(|source| affinity(Reason::Phi, Some(from), def, source));
+                    same_bank(&source)
+                        .into_iter()
+                        .for_each(|source| affinity(Reason::Phi, Some(from), def, source));
                 }
             }
             Op::RegSequence => {
@@ -94,7 +106,9 @@ impl Joiner<'_> {
                     affinity(Reason::Copy, None, copy, source);
                 }
             }
-            Op::Target(Opcode::V_FMA_F32 | Opcode::V_DOT2_F32_F16) if inst.modifiers.neg | inst.modifiers.abs == 0 => {
+            Op::Target(Opcode::V_FMA_F32 | Opcode::V_DOT2_F32_F16)
+                if inst.modifiers.neg | inst.modifiers.abs == 0 =>
+            {
                 if let Some(addend) = same_bank(&inst.sources()[2]) {
                     affinity(Reason::Accumulator, None, def, addend);
                 }
@@ -169,7 +183,9 @@ impl Joiner<'_> {
         let lists = self.take(a, b);
         let [(_, long), (_, short)] = &lists;
         let compatible = short.iter().all(|&(segment, value)| {
-            long[overlapping(long, segment)].iter().all(|&(_, other)| self.copy_between(value, other).is_some())
+            long[overlapping(long, segment)]
+                .iter()
+                .all(|&(_, other)| self.copy_between(value, other).is_some())
         });
         for (column, pieces) in lists {
             self.pieces[column as usize] = pieces;
@@ -193,7 +209,8 @@ impl Joiner<'_> {
             for &(overlap, other) in &long[range.clone()] {
                 let (copy, source) = self.copy_between(value, other).expect("the columns are compatible");
                 self.leaders[copy as usize] = source;
-                segment = Segment { start: segment.start.min(overlap.start), end: segment.end.max(overlap.end) };
+                segment =
+                    Segment { start: segment.start.min(overlap.start), end: segment.end.max(overlap.end) };
             }
             long.splice(range, [(segment, value)]);
         }

@@ -31,9 +31,9 @@ use swell_isa::{Reg, Target};
 pub(crate) use self::check::check;
 use self::coalesce::Webs;
 pub(crate) use self::moves::move_inst;
-use self::slots::Slots;
 use self::set::Index;
 pub(crate) use self::set::RegSet;
+use self::slots::Slots;
 use crate::budget::Budget;
 use crate::layout::Loops;
 use crate::liveness::{Liveness, Position, Segment, Value, Values};
@@ -190,7 +190,8 @@ impl File {
             return 64;
         }
         let demand = |inst: &Inst| {
-            let parts = inst.operands().iter().filter_map(Operand::part).filter(|&part| func.bank(part) == bank);
+            let parts =
+                inst.operands().iter().filter_map(Operand::part).filter(|&part| func.bank(part) == bank);
             let (total, widest) = parts.fold((0, 0), |(total, widest), part| {
                 (total + u32::from(part.dwords), u32::from(part.dwords).max(widest))
             });

@@ -10,7 +10,12 @@ use crate::frame::scratch_access;
 use crate::liveness::Position;
 use crate::mir::{Bank, Class, Function, Inst, ObjectLayout, Op, Operand, Slot, StackObject, abi};
 
-pub(super) fn emit(func: &mut Function, ctx: &Context, slots: Slots, assignments: &[Assignment]) -> Allocation {
+pub(super) fn emit(
+    func: &mut Function,
+    ctx: &Context,
+    slots: Slots,
+    assignments: &[Assignment],
+) -> Allocation {
     let mut emitter = Emitter {
         ctx,
         object: func.stack.next_key(),
@@ -22,7 +27,8 @@ pub(super) fn emit(func: &mut Function, ctx: &Context, slots: Slots, assignments
         used: [RegSet::EMPTY; 3],
         out: Vec::new(),
     };
-    let mut allocation = Allocation { edges: vec![Default::default(); func.blocks.len()], ..Allocation::default() };
+    let mut allocation =
+        Allocation { edges: vec![Default::default(); func.blocks.len()], ..Allocation::default() };
     let mut insertions: Vec<(Position, Inst)> = Vec::new();
     for assignment in assignments {
         let bank = assignment.file.bank;
@@ -38,7 +44,8 @@ pub(super) fn emit(func: &mut Function, ctx: &Context, slots: Slots, assignments
         }
         for edge in &assignment.edges {
             let code = &mut allocation.edges[edge.from.as_u32() as usize][edge.successor];
-            let EdgeMoves { insts, is_confined } = if bank == Bank::Sgpr { &mut code.scalar } else { &mut code.vector };
+            let EdgeMoves { insts, is_confined } =
+                if bank == Bank::Sgpr { &mut code.scalar } else { &mut code.vector };
             let moves = emitter.numbered(&assignment.moves[edge.moves.clone()], assignment);
             insts.extend(emitter.parallel(&moves));
             *is_confined |= edge.is_confined;
@@ -48,13 +55,24 @@ pub(super) fn emit(func: &mut Function, ctx: &Context, slots: Slots, assignments
     insert(func, ctx, insertions);
 
     emitter.bank = Bank::Sgpr;
-    let saves = emitter.slots.saved_sgprs.iter().zip(0..).map(|(&reg, slot)| Move { to: Place::Slot(slot), from: Place::Reg(reg) });
+    let saves = emitter
+        .slots
+        .saved_sgprs
+        .iter()
+        .zip(0..)
+        .map(|(&reg, slot)| Move { to: Place::Slot(slot), from: Place::Reg(reg) });
     let saves: Vec<Move> = saves.collect();
     let restores: Vec<Move> = saves.iter().map(|save| Move { to: save.from, from: save.to }).collect();
-    (allocation.save_sgprs, allocation.restore_sgprs) = (emitter.parallel(&saves), emitter.parallel(&restores));
+    (allocation.save_sgprs, allocation.restore_sgprs) =
+        (emitter.parallel(&saves), emitter.parallel(&restores));
     let layout = ObjectLayout { size_bytes: 4 * emitter.frame_dwords, align_bytes: 4 };
     allocation.spill_object = (emitter.frame_dwords != 0).then(|| func.stack.push(layout));
-    allocation.carrier = emitter.slots.lane_vgprs.last().copied().filter(|_| emitter.slots.scalar_count > emitter.slots.lane_count);
+    allocation.carrier = emitter
+        .slots
+        .lane_vgprs
+        .last()
+        .copied()
+        .filter(|_| emitter.slots.scalar_count > emitter.slots.lane_count);
     Allocation { used: emitter.used, lane_vgprs: emitter.slots.lane_vgprs, ..allocation }
 }
 
@@ -71,12 +89,16 @@ fn insert(func: &mut Function, ctx: &Context, mut insertions: Vec<(Position, Ins
         }
         let mut insts = Vec::with_capacity(data.insts.len() + 8);
         for (index, inst) in data.insts.drain(..).enumerate() {
-            while let Some((_, added)) = insertions.next_if(|&(position, _)| position <= ctx.live.position(block, index)) {
+            while let Some((_, added)) =
+                insertions.next_if(|&(position, _)| position <= ctx.live.position(block, index))
+            {
                 insts.push(added.with_origin(inst.origin));
             }
             insts.extend(Some(inst).filter(is_kept));
         }
-        insts.extend(std::iter::from_fn(|| insertions.next_if(|&(position, _)| position < end)).map(|(_, inst)| inst));
+        insts.extend(
+            std::iter::from_fn(|| insertions.next_if(|&(position, _)| position < end)).map(|(_, inst)| inst),
+        );
         data.insts = insts;
     }
 }
@@ -123,7 +145,9 @@ impl Emitter<'_> {
             other => other,
         };
         let moves = moves.iter().map(|step| Move { to: number(step.to), from: number(step.from) });
-        moves.filter(|step| step.to != step.from && !matches!(step.from, Place::Outside(Operand::Undef(_)))).collect()
+        moves
+            .filter(|step| step.to != step.from && !matches!(step.from, Place::Outside(Operand::Undef(_))))
+            .collect()
     }
 
     /// Orders moves so that nothing is overwritten before it is read.
@@ -132,7 +156,8 @@ impl Emitter<'_> {
             self.sequence(&[*only]);
             return self.take();
         }
-        let mut pending: FxHashMap<Place, (Place, u32)> = moves.iter().map(|step| (step.to, (step.from, 0))).collect();
+        let mut pending: FxHashMap<Place, (Place, u32)> =
+            moves.iter().map(|step| (step.to, (step.from, 0))).collect();
         for step in moves {
             pending.entry(step.from).and_modify(|(_, readers)| *readers += 1);
         }
@@ -168,7 +193,11 @@ impl Emitter<'_> {
     fn rotate(&mut self, cycle: &[Place]) {
         if self.bank == Bank::Vgpr && cycle.iter().all(|place| matches!(place, Place::Reg(_))) {
             for pair in cycle.windows(2) {
-                self.out.push(Inst::new(Opcode::V_SWAP_B32, &[self.operand(pair[0], 1)], &[self.operand(pair[1], 1)]));
+                self.out.push(Inst::new(
+                    Opcode::V_SWAP_B32,
+                    &[self.operand(pair[0], 1)],
+                    &[self.operand(pair[1], 1)],
+                ));
             }
             return;
         }
@@ -207,8 +236,13 @@ impl Emitter<'_> {
     fn run_length(&self, moves: &[Move]) -> u8 {
         let Move { to, from } = moves[0];
         let most = match (self.bank, to, from) {
-            (Bank::Sgpr, Place::Reg(_), Place::Reg(_) | Place::Outside(Operand::Imm(_) | Operand::Reg(..))) => 2,
-            (Bank::Vgpr | Bank::Agpr, Place::Reg(_), Place::Slot(_)) | (Bank::Vgpr | Bank::Agpr, Place::Slot(_), Place::Reg(_)) => 4,
+            (
+                Bank::Sgpr,
+                Place::Reg(_),
+                Place::Reg(_) | Place::Outside(Operand::Imm(_) | Operand::Reg(..)),
+            ) => 2,
+            (Bank::Vgpr | Bank::Agpr, Place::Reg(_), Place::Slot(_))
+            | (Bank::Vgpr | Bank::Agpr, Place::Slot(_), Place::Reg(_)) => 4,
             _ => return 1,
         };
         let advanced = |place, by: u16| match place {
@@ -220,11 +254,15 @@ impl Emitter<'_> {
             }
             Place::Outside(_) => None,
         };
-        let follows = |&(step, by): &(&Move, u16)| Some(step.to) == advanced(to, by) && Some(step.from) == advanced(from, by);
+        let follows = |&(step, by): &(&Move, u16)| {
+            Some(step.to) == advanced(to, by) && Some(step.from) == advanced(from, by)
+        };
         let dwords = 1 + moves[1..].iter().zip(1..most).take_while(follows).count() as u8;
         let alignment = u16::from(Class { bank: self.bank, dwords }.alignment(self.ctx.target));
         let is_aligned = |place| match place {
-            Place::Reg(index) | Place::Outside(Operand::Reg(Reg(index), _)) => u16::is_multiple_of(index, alignment),
+            Place::Reg(index) | Place::Outside(Operand::Reg(Reg(index), _)) => {
+                u16::is_multiple_of(index, alignment)
+            }
             _ => true,
         };
         if is_aligned(to) && is_aligned(from) { dwords } else { 1 }
@@ -247,7 +285,11 @@ impl Emitter<'_> {
         }
         let lanes = self.ctx.target.wave_size();
         let in_memory = slot.checked_sub(self.slots.lane_count);
-        let (vgpr, lane) = if in_memory.is_some() { (self.slots.lane_vgprs.len() - 1, 0) } else { ((slot / lanes) as usize, slot % lanes) };
+        let (vgpr, lane) = if in_memory.is_some() {
+            (self.slots.lane_vgprs.len() - 1, 0)
+        } else {
+            ((slot / lanes) as usize, slot % lanes)
+        };
         let (vgpr, lane) = (Operand::Reg(self.slots.lane_vgprs[vgpr], 1), Operand::Imm(lane.into()));
         if is_store {
             self.out.push(Inst::new(Opcode::V_WRITELANE_B32, &[vgpr], &[data, lane, vgpr]));
@@ -255,7 +297,12 @@ impl Emitter<'_> {
         if let Some(index) = in_memory {
             let saved = Operand::Reg(abi::SAVED_EXEC, self.ctx.target.mask_dwords());
             let access = scratch_access(vgpr, object, 4 * (self.slots.vector_count + index), is_store);
-            self.out.extend([move_inst(saved, self.exec), move_inst(self.exec, Operand::Imm(1)), access, move_inst(self.exec, saved)]);
+            self.out.extend([
+                move_inst(saved, self.exec),
+                move_inst(self.exec, Operand::Imm(1)),
+                access,
+                move_inst(self.exec, saved),
+            ]);
         }
         if !is_store {
             self.out.push(Inst::new(Opcode::V_READLANE_B32, &[data], &[vgpr, lane]));
@@ -270,7 +317,9 @@ pub(crate) fn move_inst(to: Operand, from: Operand) -> Inst {
     let opcode = match from {
         Operand::Slot(..) => return Inst::copy(to, from),
         _ if reg.is_scalar() => [Opcode::S_MOV_B32, Opcode::S_MOV_B64][usize::from(dwords) - 1],
-        _ if reg.is_agpr() => [Opcode::V_ACCVGPR_WRITE_B32, Opcode::V_ACCVGPR_MOV_B32][usize::from(from_agpr)],
+        _ if reg.is_agpr() => {
+            [Opcode::V_ACCVGPR_WRITE_B32, Opcode::V_ACCVGPR_MOV_B32][usize::from(from_agpr)]
+        }
         _ => [Opcode::V_MOV_B32, Opcode::V_ACCVGPR_READ_B32][usize::from(from_agpr)],
     };
     Inst::new(opcode, &[to], &[from])

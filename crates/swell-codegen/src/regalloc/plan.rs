@@ -49,7 +49,9 @@ pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
         requests.sort_by_key(|request| request.length);
         requests.retain(|request| !request.likes_vcc || !planner.try_at(request, Reg::VCC.0));
     }
-    requests.sort_unstable_by_key(|request| (Reverse(request.columns.len()), request.start, request.columns.start));
+    requests.sort_unstable_by_key(|request| {
+        (Reverse(request.columns.len()), request.start, request.columns.start)
+    });
     for request in &requests {
         let windows = planner.windows(request, file.general);
         let unsaved = || windows & file.clobbered.windows(request.columns.len() as u8, 1);
@@ -69,7 +71,8 @@ struct Members {
 
 impl Members {
     fn new(func: &Function, ctx: &Context, bank: Bank) -> Members {
-        let mut members = Members { first: vec![NO_VALUE; ctx.values.len()], next: vec![NO_VALUE; ctx.values.len()] };
+        let mut members =
+            Members { first: vec![NO_VALUE; ctx.values.len()], next: vec![NO_VALUE; ctx.values.len()] };
         for value in ctx.values.in_bank(func, bank).filter(|&value| !ctx.live.segments(value).is_empty()) {
             let first = &mut members.first[ctx.column(value) as usize];
             members.next[value as usize] = std::mem::replace(first, value);
@@ -79,8 +82,10 @@ impl Members {
 
     fn segments<'a>(&'a self, ctx: &'a Context, column: Value) -> impl Iterator<Item = Segment> + 'a {
         let some = |value: Value| Some(value).filter(|&value| value != NO_VALUE);
-        std::iter::successors(some(self.first[column as usize]), move |&value| some(self.next[value as usize]))
-            .flat_map(|value| ctx.live.segments(value).iter().copied())
+        std::iter::successors(some(self.first[column as usize]), move |&value| {
+            some(self.next[value as usize])
+        })
+        .flat_map(|value| ctx.live.segments(value).iter().copied())
     }
 }
 
@@ -115,7 +120,8 @@ impl Planner<'_> {
         };
         for inst in func.insts() {
             let info = inst.opcode().filter(|opcode| opcode.unit() == Unit::Valu).map(|opcode| opcode.info());
-            let types = info.iter().flat_map(|info| info.defs.iter().chain(info.sources)).map(|operand| operand.ty);
+            let types =
+                info.iter().flat_map(|info| info.defs.iter().chain(info.sources)).map(|operand| operand.ty);
             for (operand, _) in inst.operands().iter().zip(types).filter(|&(_, ty)| ty == OperandType::Mask) {
                 if let Some(request) = operand.part().and_then(|part| requests.get_mut(locate(part).0)) {
                     request.likes_vcc = request.columns.len() == usize::from(func.mask_class().dwords);
@@ -125,7 +131,8 @@ impl Planner<'_> {
                 let &Operand::Pinned(part, reg) = operand else { continue };
                 let (number, column) = locate(part);
                 if let Some(request) = requests.get_mut(number).filter(|request| request.pin == NO_REG) {
-                    request.pin = reg.index().checked_sub((column - request.columns.start) as Index).unwrap_or(NO_REG);
+                    request.pin =
+                        reg.index().checked_sub((column - request.columns.start) as Index).unwrap_or(NO_REG);
                 }
             }
         }
@@ -186,7 +193,9 @@ impl Timeline {
     const FAN_OUT: usize = 8;
 
     fn new(gaps: usize) -> Timeline {
-        let sizes = std::iter::successors(Some(gaps), |&size| (size > 2 * Self::FAN_OUT).then(|| size.div_ceil(Self::FAN_OUT)));
+        let sizes = std::iter::successors(Some(gaps), |&size| {
+            (size > 2 * Self::FAN_OUT).then(|| size.div_ceil(Self::FAN_OUT))
+        });
         let levels = sizes.skip(1).map(|size| vec![Node::default(); size]).collect();
         Timeline { leaves: vec![RegSet::EMPTY; gaps], levels }
     }
@@ -246,7 +255,8 @@ mod tests {
                 let start = rng.usize(..gaps);
                 let longest = (gaps - start).min(1 << rng.u32(..12));
                 let range = start..start + rng.usize(1..=longest);
-                let overlapping = taken.iter().filter(|(other, _)| other.start < range.end && range.start < other.end);
+                let overlapping =
+                    taken.iter().filter(|(other, _)| other.start < range.end && range.start < other.end);
                 assert_eq!(timeline.busy(range.clone()), overlapping.map(|&(_, reg)| reg).collect());
                 timeline.occupy(range.clone(), reg);
                 taken.push((range, reg));

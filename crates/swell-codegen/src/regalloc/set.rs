@@ -37,10 +37,6 @@ impl RegSet {
         self.0[usize::from(index >> 6)] &= !(1 << (index & 63));
     }
 
-    pub fn is_empty(self) -> bool {
-        self == RegSet::EMPTY
-    }
-
     pub fn len(self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -66,13 +62,15 @@ impl RegSet {
 
     /// The registers that lie `distance` (under 64) below one of this set.
     pub fn shifted_down(self, distance: u8) -> RegSet {
-        let pair = |word: usize| u128::from(self.0[word]) | u128::from(*self.0.get(word + 1).unwrap_or(&0)) << 64;
+        let pair =
+            |word: usize| u128::from(self.0[word]) | u128::from(*self.0.get(word + 1).unwrap_or(&0)) << 64;
         RegSet(std::array::from_fn(|word| (pair(word) >> distance) as u64))
     }
 
     /// The aligned registers at which `dwords` consecutive ones of this set start.
     pub fn windows(self, dwords: u8, alignment: u8) -> RegSet {
-        (1..dwords).fold(self & RegSet::aligned(alignment), |starts, offset| starts & self.shifted_down(offset))
+        (1..dwords)
+            .fold(self & RegSet::aligned(alignment), |starts, offset| starts & self.shifted_down(offset))
     }
 }
 

@@ -50,7 +50,8 @@ impl Slots {
         let lanes = ctx.target.wave_size();
         let most = (file.general.len() as u32 / 8).clamp(1, 8);
         self.lane_count = self.scalar_count.min(most * lanes);
-        self.lane_vgpr_count = self.lane_count.div_ceil(lanes) as usize + usize::from(self.scalar_count > self.lane_count);
+        self.lane_vgpr_count =
+            self.lane_count.div_ceil(lanes) as usize + usize::from(self.scalar_count > self.lane_count);
         if ctx.calls.is_empty() {
             // Which ones they are is settled when the highest register in use is known.
             (0..self.lane_vgpr_count).for_each(|_| file.remove(file.general.end() - 1));
@@ -70,7 +71,8 @@ impl Slots {
         if bank == Bank::Vgpr && ctx.calls.is_empty() {
             let usable = assignment.file.all | assignment.temporary.into_iter().collect();
             let unused = usable & !assignment.used & !assignment.temporary.into_iter().collect::<RegSet>();
-            self.lane_vgprs = unused.iter().chain(usable.end()..).take(self.lane_vgpr_count).map(Reg::vgpr).collect();
+            self.lane_vgprs =
+                unused.iter().chain(usable.end()..).take(self.lane_vgpr_count).map(Reg::vgpr).collect();
         }
         self.number(func, ctx, assignment);
     }
@@ -101,7 +103,9 @@ impl Slots {
                 _ => std::mem::replace(count, *count + end_column - first_column),
             };
             taken.push(Reverse((end, first)));
-            (first_column..end_column).zip(first..).for_each(|(column, slot)| self.numbers[column as usize] = slot);
+            (first_column..end_column)
+                .zip(first..)
+                .for_each(|(column, slot)| self.numbers[column as usize] = slot);
         }
     }
 }

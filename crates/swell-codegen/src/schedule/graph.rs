@@ -21,7 +21,8 @@ pub(super) struct Pressure {
 impl Pressure {
     /// Whether adding `extra` takes some file beyond `limit`.
     pub fn is_exceeded_by(self, extra: Pressure, limit: Pressure) -> bool {
-        extra.vgprs > 0 && self.vgprs + extra.vgprs > limit.vgprs || extra.sgprs > 0 && self.sgprs + extra.sgprs > limit.sgprs
+        extra.vgprs > 0 && self.vgprs + extra.vgprs > limit.vgprs
+            || extra.sgprs > 0 && self.sgprs + extra.sgprs > limit.sgprs
     }
 }
 
@@ -170,7 +171,14 @@ impl Graph {
         *local
     }
 
-    fn add_operands(&mut self, func: &Function, block: Block, inst: &Inst, id: NodeId, scratch: &mut Scratch) {
+    fn add_operands(
+        &mut self,
+        func: &Function,
+        block: Block,
+        inst: &Inst,
+        id: NodeId,
+        scratch: &mut Scratch,
+    ) {
         for part in inst.used() {
             for value in scratch.values.of(part) {
                 let index = self.local(value, func.bank(part) != Bank::Sgpr, block, scratch);
@@ -209,7 +217,11 @@ impl Graph {
         }
         let spaces = match (kind_of(inst), inst.memory.access, inst.memory.space) {
             (Kind::Alu | Kind::Barrier, ..) | (_, Access::Invariant, _) => return,
-            _ if !inst.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC | Flags::EFFECT) && inst.unit() == Some(Unit::Lds) => return,
+            _ if !inst.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC | Flags::EFFECT)
+                && inst.unit() == Some(Unit::Lds) =>
+            {
+                return;
+            }
             (_, Access::Ordered, _) | (.., 0) => GLOBAL..M0,
             (.., 3) => LDS..LDS + 1,
             (.., 5) => PRIVATE..PRIVATE + 1,
@@ -268,7 +280,8 @@ impl Graph {
         }
         let phis = 0..self.nodes[0].insts.start;
         let indices = phis.chain(order.iter().flat_map(|&node| self.nodes[node as usize].insts.clone()));
-        let take = |index: u32| std::mem::replace(&mut insts[index as usize], Inst::new(Op::ImplicitDef, &[], &[]));
+        let take =
+            |index: u32| std::mem::replace(&mut insts[index as usize], Inst::new(Op::ImplicitDef, &[], &[]));
         *insts = indices.map(take).collect();
     }
 }
@@ -288,7 +301,11 @@ fn glued_end(insts: &[Inst], first: usize) -> usize {
 
 fn kind_of(inst: &Inst) -> Kind {
     let Some(opcode) = inst.opcode() else {
-        return if matches!(inst.op, Op::RegSequence | Op::SymbolAddress) { Kind::Alu } else { Kind::Barrier };
+        return if matches!(inst.op, Op::RegSequence | Op::SymbolAddress) {
+            Kind::Alu
+        } else {
+            Kind::Barrier
+        };
     };
     let sets_only_m0 = || matches!(inst.defs(), [Operand::Reg(Reg::M0, _)]);
     match opcode.unit() {

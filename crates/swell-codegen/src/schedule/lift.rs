@@ -45,7 +45,9 @@ fn load_depths(graph: &Graph) -> Vec<u32> {
     let mut depths: Vec<u32> = Vec::with_capacity(graph.nodes.len());
     for node in 0..graph.nodes.len() as NodeId {
         let definers = graph.uses(node).iter().filter_map(|&local| graph.locals[local as usize].definer());
-        let depth = definers.map(|from| depths[from as usize] + u32::from(matches!(graph.kind(from), Kind::Load(_)))).max();
+        let depth = definers
+            .map(|from| depths[from as usize] + u32::from(matches!(graph.kind(from), Kind::Load(_))))
+            .max();
         depths.push(depth.unwrap_or(0));
     }
     depths
@@ -81,9 +83,13 @@ impl Lifter<'_> {
                 }
                 extra += self.take_along(node, load);
             } else {
-                let keeps_order = graph.kind(node) == Kind::Load(unit) && self.depths[node as usize] <= self.depths[load as usize];
+                let keeps_order = graph.kind(node) == Kind::Load(unit)
+                    && self.depths[node as usize] <= self.depths[load as usize];
                 let before = if top > 1 { pressures[top - 2] } else { graph.entry };
-                if keeps_order || pressure.is_exceeded_by(extra, self.limit) || before.is_exceeded_by(extra, self.limit) {
+                if keeps_order
+                    || pressure.is_exceeded_by(extra, self.limit)
+                    || before.is_exceeded_by(extra, self.limit)
+                {
                     break;
                 }
                 self.passed.push((node, pressure + extra));
@@ -94,7 +100,8 @@ impl Lifter<'_> {
             return;
         }
         let at_top = extra + if top > 0 { pressures[top - 1] } else { graph.entry };
-        let nodes = self.lifted.iter().rev().map(|&node| (node, at_top)).chain(self.passed.iter().rev().copied());
+        let nodes =
+            self.lifted.iter().rev().map(|&node| (node, at_top)).chain(self.passed.iter().rev().copied());
         for (index, (node, pressure)) in (top..).zip(nodes) {
             (order[index], pressures[index]) = (node, pressure);
         }
@@ -109,7 +116,9 @@ impl Lifter<'_> {
             let (by, count) = &mut self.readers_lifted[local as usize];
             *count = if std::mem::replace(by, load) == load { *count + 1 } else { 1 };
         }
-        let escaping = graph.defs(node).iter().filter(|&&local| self.readers_lifted[local as usize] != (load, graph.locals[local as usize].readers));
+        let escaping = graph.defs(node).iter().filter(|&&local| {
+            self.readers_lifted[local as usize] != (load, graph.locals[local as usize].readers)
+        });
         escaping.fold(Pressure::default(), |sum, &local| sum + graph.locals[local as usize].pressure())
     }
 }

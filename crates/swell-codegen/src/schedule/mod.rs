@@ -33,7 +33,8 @@ pub(crate) fn schedule(func: &mut Function, target: &Target, budget: &Budget) {
         blocks.push((block, graph, order, pressures));
     }
     let waves = target.occupancy_for_vgprs(peak as u32 + 2);
-    let limit = Pressure { vgprs: usable(target.vgprs_for_occupancy(waves).min(budget.vgprs)), ..comfortable };
+    let limit =
+        Pressure { vgprs: usable(target.vgprs_for_occupancy(waves).min(budget.vgprs)), ..comfortable };
     for (block, graph, mut order, mut pressures) in blocks {
         lift::lift_loads(&graph, &mut order, &mut pressures, limit);
         graph.apply(&order, &mut func.blocks[block].insts);

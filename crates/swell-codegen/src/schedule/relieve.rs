@@ -8,7 +8,9 @@ use super::graph::{Graph, Kind, NodeId, Pressure};
 /// Returns the best order found, which is the first if that stays within `comfortable`, and its pressures.
 pub(super) fn relieve(graph: &Graph, comfortable: Pressure) -> (Vec<NodeId>, Vec<Pressure>) {
     let excess = |pressures: &[Pressure]| {
-        let peak = |of: fn(&Pressure) -> i32| pressures.iter().map(of).max().unwrap_or(0).max(of(&comfortable)) - of(&comfortable);
+        let peak = |of: fn(&Pressure) -> i32| {
+            pressures.iter().map(of).max().unwrap_or(0).max(of(&comfortable)) - of(&comfortable)
+        };
         4 * peak(|pressure| pressure.vgprs) + peak(|pressure| pressure.sgprs)
     };
     let order: Vec<NodeId> = (0..graph.nodes.len() as NodeId).collect();
@@ -56,7 +58,16 @@ impl<'a> Lazy<'a> {
             graph.uses(node).iter().for_each(|&local| reader_sums[local as usize] ^= node);
         }
         let waiting_for = nodes.clone().map(|node| graph.preds(node).len() as u32).collect();
-        Lazy { graph, patience, succs, waiting_for, readers: graph.readers(), reader_sums, is_done: vec![false; nodes.len()], order: Vec::new() }
+        Lazy {
+            graph,
+            patience,
+            succs,
+            waiting_for,
+            readers: graph.readers(),
+            reader_sums,
+            is_done: vec![false; nodes.len()],
+            order: Vec::new(),
+        }
     }
 
     fn run(mut self) -> Vec<NodeId> {
@@ -75,7 +86,9 @@ impl<'a> Lazy<'a> {
         let mut change = self.graph.change(node, &self.readers);
         for &index in self.graph.uses(node).iter().filter(|_| self.patience == Patience::Trees) {
             let local = &self.graph.locals[index as usize];
-            if self.readers[index as usize] == 1 && local.definer().is_some_and(|definer| !self.is_done[definer as usize]) {
+            if self.readers[index as usize] == 1
+                && local.definer().is_some_and(|definer| !self.is_done[definer as usize])
+            {
                 change += local.pressure();
             }
         }
@@ -98,7 +111,8 @@ impl<'a> Lazy<'a> {
     fn emit(&mut self, first: NodeId) {
         let mut candidates = vec![first];
         while let Some(node) = candidates.pop() {
-            let is_ready = self.is_done.get(node as usize) == Some(&false) && self.waiting_for[node as usize] == 0;
+            let is_ready =
+                self.is_done.get(node as usize) == Some(&false) && self.waiting_for[node as usize] == 0;
             if !is_ready || node != first && self.raises_pressure(node) {
                 continue;
             }
@@ -107,7 +121,8 @@ impl<'a> Lazy<'a> {
             for &local in self.graph.uses(node) {
                 self.readers[local as usize] -= 1;
                 self.reader_sums[local as usize] ^= node;
-                candidates.extend((self.readers[local as usize] == 1).then_some(self.reader_sums[local as usize]));
+                candidates
+                    .extend((self.readers[local as usize] == 1).then_some(self.reader_sums[local as usize]));
             }
             for &succ in self.succs[node as usize].iter().rev() {
                 self.waiting_for[succ as usize] -= 1;
