@@ -3,9 +3,17 @@
 //! Internal to swell: this API may change in any release.
 
 mod descriptor;
+mod directives;
 mod metadata;
+mod model;
 mod read;
+mod write;
 
 pub use descriptor::{Field, KernelDescriptor};
 pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};
+pub use directives::special_sgprs;
+pub use model::{Binding, Object, Relocation, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility};
 pub use read::{CodeObject, FunctionSymbol, LoadRelocation, LoadedKernel, Segment};
+
+const NT_AMDGPU_METADATA: u32 = 32;
+const R_AMDGPU_RELATIVE64: u32 = 13;

@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolIndex, SymbolKind, elf};
 
-use crate::{Field, KernelDescriptor, KernelMetadata, Metadata};
+use crate::{NT_AMDGPU_METADATA, R_AMDGPU_RELATIVE64, Field, KernelDescriptor, KernelMetadata, Metadata};
 
-const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_ABS64: u32 = 3;
-const R_AMDGPU_RELATIVE64: u32 = 13;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
