@@ -11,6 +11,8 @@ mod exec;
 mod frame;
 mod layout;
 mod liveness;
+pub mod emit;
+pub mod link;
 pub mod mir;
 mod pipeline;
 mod regalloc;

@@ -97,6 +97,10 @@ pub enum Feature {
     ScratchSwizzleBug,
     /// A vector instruction may read a transcendental result before it is written.
     TransUseHazard,
+    /// Several kinds of vector result are not forwarded to the very next instruction.
+    ForwardingHazards,
+    /// Scalar registers can be overwritten before they are read, and a branch by 0x3f dwords fails.
+    Rdna1Hazards,
 }
 
 impl Feature {
@@ -117,10 +121,16 @@ use Feature::*;
 
 const CDNA2: u64 =
     set(&[Agprs, AlignedVgprTuples, Sdwa, PackedWorkitemIds, KernargPreload, IeeeMode, Xnack, Sramecc]);
-const CDNA3: u64 =
-    CDNA2 | set(&[ArchitectedFlatScratch, ScratchNoAddress, ScratchBothAddresses, ScopeCacheBits]);
+const CDNA3: u64 = CDNA2
+    | set(&[
+        ArchitectedFlatScratch,
+        ScratchNoAddress,
+        ScratchBothAddresses,
+        ScopeCacheBits,
+        ForwardingHazards,
+    ]);
 const RDNA: u64 = set(&[Wave32, NullRegister, Vop3Literal, Dpp8, DppRowShare, CmpxOnlyExec, StoreCounter]);
-const RDNA1: u64 = RDNA | set(&[Sdwa, IeeeMode, Xnack, FlatOffsetBug]);
+const RDNA1: u64 = RDNA | set(&[Sdwa, IeeeMode, Xnack, FlatOffsetBug, Rdna1Hazards]);
 const RDNA2: u64 = RDNA | set(&[Sdwa, IeeeMode, ScratchNoAddress]);
 const DUAL_ISSUE: u64 = RDNA
     | set(&[True16, Vop3Dpp, Vopd, PackedWorkitemIds, ArchitectedFlatScratch])

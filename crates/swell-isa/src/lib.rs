@@ -16,7 +16,7 @@ mod wait;
 pub use chips::{Feature, Generation, Isa};
 pub use codec::{
     DecodeError, EncodeError, Encoded, can_lead_pair, can_pair, constant_bus_uses, decode, encode,
-    encode_packet, fits_pair, fits_short, has_short_form, validate,
+    encode_packet, encode_pair, fits_pair, fits_short, has_short_form, validate,
 };
 pub use instruction::{Instruction, Operand, Packet};
 pub use modifiers::{Cache, Dpp, DppControl, Modifiers, Omod, Sdwa};

@@ -10,9 +10,11 @@ mod read;
 mod write;
 
 pub use descriptor::{Field, KernelDescriptor};
-pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};
 pub use directives::special_sgprs;
-pub use model::{Binding, Object, Relocation, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility};
+pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};
+pub use model::{
+    Binding, Object, Relocation, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,
+};
 pub use read::{CodeObject, FunctionSymbol, LoadRelocation, LoadedKernel, Segment};
 
 const NT_AMDGPU_METADATA: u32 = 32;

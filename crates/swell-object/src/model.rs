@@ -126,7 +126,14 @@ impl Object {
     pub fn section(&mut self, name: &str, kind: SectionKind) -> usize {
         self.sections.iter().position(|section| section.name == name).unwrap_or_else(|| {
             let (bytes, relocations) = Default::default();
-            self.sections.push(Section { name: name.into(), kind, align_bytes: 1, bytes, size_bytes: 0, relocations });
+            self.sections.push(Section {
+                name: name.into(),
+                kind,
+                align_bytes: 1,
+                bytes,
+                size_bytes: 0,
+                relocations,
+            });
             self.sections.len() - 1
         })
     }
@@ -143,7 +150,8 @@ impl Object {
             Generation::Gfx10 => (Opcode::S_CODE_END, 64, 3),
             Generation::Gfx11 | Generation::Gfx12 => (Opcode::S_CODE_END, 128, 3),
         };
-        let filler = encode(&self.target, &Instruction::with_imm(filler, 0)).expect("the filler has no operands");
+        let filler =
+            encode(&self.target, &Instruction::with_imm(filler, 0)).expect("the filler has no operands");
         let section = &mut self.sections[section];
         section.align_with(line_bytes, filler.dwords()[0]);
         section.append(&filler.dwords()[0].to_le_bytes().repeat(line_bytes as usize * lines / 4));

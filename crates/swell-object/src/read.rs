@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolIndex, SymbolKind, elf};
 
-use crate::{NT_AMDGPU_METADATA, R_AMDGPU_RELATIVE64, Field, KernelDescriptor, KernelMetadata, Metadata};
+use crate::{Field, KernelDescriptor, KernelMetadata, Metadata, NT_AMDGPU_METADATA, R_AMDGPU_RELATIVE64};
 
 const R_AMDGPU_ABS64: u32 = 3;
 

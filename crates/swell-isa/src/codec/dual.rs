@@ -70,7 +70,7 @@ pub fn can_pair(target: &Target, x: &Instruction, y: &Instruction) -> bool {
     inputs.len() <= 2 && inputs.iter().filter(|input| input.reg().is_none()).count() <= 1
 }
 
-pub(super) fn encode_pair(target: &Target, x: &Instruction, y: &Instruction) -> Result<Encoded, EncodeError> {
+pub fn encode_pair(target: &Target, x: &Instruction, y: &Instruction) -> Result<Encoded, EncodeError> {
     validate(target, x)?;
     validate(target, y)?;
     if !(can_lead_pair(x.opcode) && fits_pair(target, x) && fits_pair(target, y)) {

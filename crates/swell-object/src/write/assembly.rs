@@ -12,8 +12,8 @@ use swell_isa::{Feature, Flags, Packet, Substitute, Target, decode};
 use super::yaml::to_yaml;
 use crate::directives::{directives, special_sgprs};
 use crate::{
-    Binding, Field, KernelDescriptor, KernelMetadata, Object, Relocation, RelocationKind, Section, SectionKind,
-    Symbol, SymbolKind, Visibility,
+    Binding, Field, KernelDescriptor, KernelMetadata, Object, Relocation, RelocationKind, Section,
+    SectionKind, Symbol, SymbolKind, Visibility,
 };
 
 impl Object {
@@ -46,7 +46,9 @@ impl Printer<'_> {
         order.into_iter().try_for_each(|index| self.section(index))?;
         object.symbols.iter().filter(|symbol| symbol.place.is_none()).try_for_each(|it| self.linkage(it))?;
         match &object.metadata {
-            Some(metadata) => writeln!(self.out, "\n\t.amdgpu_metadata\n{}\n\t.end_amdgpu_metadata", to_yaml(metadata)),
+            Some(metadata) => {
+                writeln!(self.out, "\n\t.amdgpu_metadata\n{}\n\t.end_amdgpu_metadata", to_yaml(metadata))
+            }
             None => Ok(()),
         }
     }
@@ -62,7 +64,8 @@ impl Printer<'_> {
         };
         writeln!(self.out, "\n\t.section {},{attributes}", quoted(&section.name))?;
         writeln!(self.out, "\t.p2align {}", section.align_bytes.ilog2())?;
-        let here = self.object.symbols.iter().filter_map(|it| Some((it.place.filter(|at| at.0 == index)?.1, it)));
+        let here =
+            self.object.symbols.iter().filter_map(|it| Some((it.place.filter(|at| at.0 == index)?.1, it)));
         let mut symbols: Vec<(u64, &Symbol)> = here.collect();
         symbols.sort_by_key(|&(offset, _)| offset);
         let mut done = 0;
@@ -79,7 +82,8 @@ impl Printer<'_> {
             }
             self.label(symbol)?;
             if section.kind == SectionKind::Code && symbol.kind == SymbolKind::Function {
-                done = self.code(section, start..next.min(start + symbol.size_bytes), &self.target_of(symbol))?;
+                done =
+                    self.code(section, start..next.min(start + symbol.size_bytes), &self.target_of(symbol))?;
             }
         }
         self.data(section, done..section.size_bytes)
@@ -101,7 +105,10 @@ impl Printer<'_> {
             Visibility::Hidden => Some("hidden"),
             Visibility::Protected => Some("protected"),
         };
-        binding.into_iter().chain(visibility).try_for_each(|it| writeln!(self.out, "\t.{it} {}", quoted(&symbol.name)))
+        binding
+            .into_iter()
+            .chain(visibility)
+            .try_for_each(|it| writeln!(self.out, "\t.{it} {}", quoted(&symbol.name)))
     }
 
     fn label(&mut self, symbol: &Symbol) -> fmt::Result {
@@ -128,7 +135,8 @@ impl Printer<'_> {
             let starts_packet = || packets.binary_search_by_key(&offset, |(place, _)| place.start).is_ok();
             (packet.first.opcode.is(Flags::BRANCH) && starts_packet()).then_some(offset)
         };
-        let labels: Vec<u64> = packets.iter().filter_map(destination).collect::<BTreeSet<_>>().into_iter().collect();
+        let labels: Vec<u64> =
+            packets.iter().filter_map(destination).collect::<BTreeSet<_>>().into_iter().collect();
         let first_label = self.labels;
         self.labels += labels.len();
         let label = |offset: u64| Some(format!(".LBB{}", first_label + labels.binary_search(&offset).ok()?));
@@ -138,27 +146,38 @@ impl Printer<'_> {
             }
             let label = destination(entry).and_then(label);
             let literal = relocations_in(section, place.clone()).first().map(|it| self.reference(it));
-            let substitute = label.as_deref().map(Substitute::Label).or(literal.as_deref().map(Substitute::Literal));
+            let substitute =
+                label.as_deref().map(Substitute::Label).or(literal.as_deref().map(Substitute::Literal));
             writeln!(self.out, "\t{}", packet.display(target).substituting(substitute.unwrap_or_default()))?;
         }
         Ok(end)
     }
 
     fn reference(&self, relocation: &Relocation) -> String {
-        let suffix = RelocationKind::SUFFIXES.iter().find(|entry| entry.0 == relocation.kind).map_or("", |it| it.1);
+        let suffix =
+            RelocationKind::SUFFIXES.iter().find(|entry| entry.0 == relocation.kind).map_or("", |it| it.1);
         let addend = if relocation.addend == 0 { String::new() } else { format!("{:+}", relocation.addend) };
         format!("{}{suffix}{addend}", quoted(&self.object.symbols[relocation.symbol].name))
     }
 
     fn data(&mut self, section: &Section, range: Range<u64>) -> fmt::Result {
         if section.kind == SectionKind::Zeroed {
-            return if range.is_empty() { Ok(()) } else { writeln!(self.out, "\t.zero {}", range.end - range.start) };
+            return if range.is_empty() {
+                Ok(())
+            } else {
+                writeln!(self.out, "\t.zero {}", range.end - range.start)
+            };
         }
         let mut start = range.start as usize;
         for relocation in relocations_in(section, range.clone()) {
             self.bytes(&section.bytes[start..relocation.offset as usize])?;
             let size = relocation.kind.size_bytes();
-            writeln!(self.out, "\t.{} {}", if size == 8 { "quad" } else { "long" }, self.reference(relocation))?;
+            writeln!(
+                self.out,
+                "\t.{} {}",
+                if size == 8 { "quad" } else { "long" },
+                self.reference(relocation)
+            )?;
             start = relocation.offset as usize + size;
         }
         self.bytes(section.bytes.get(start..range.end as usize).unwrap_or_default())
@@ -183,7 +202,8 @@ impl Printer<'_> {
             ("next_free_vgpr", kernel.vgpr_count.max(1).into()),
             ("next_free_sgpr", kernel.sgpr_count.saturating_sub(special_sgprs(target)).into()),
         ];
-        let agprs = target.has(Feature::Agprs).then(|| ("accum_offset", 4 * descriptor.get(Field::ACCUM_OFFSET) + 4));
+        let agprs =
+            target.has(Feature::Agprs).then(|| ("accum_offset", 4 * descriptor.get(Field::ACCUM_OFFSET) + 4));
         let fields = directives(target).map(|(name, field, _)| (name, descriptor.get(field)));
         for (name, value) in counts.into_iter().chain(agprs).chain(fields) {
             writeln!(self.out, "\t\t.amdhsa_{name} {value}")?;

@@ -29,13 +29,16 @@ impl<'a> File<'a> {
     /// Starts with the metadata note.
     pub fn new(object: &'a Object) -> File<'a> {
         let (headers, contents) = (vec![SectionHeader::default()], vec![Cow::default()]);
-        let mut file = File { object, headers, contents, names: vec![0], indices: vec![0; object.sections.len()] };
+        let mut file =
+            File { object, headers, contents, names: vec![0], indices: vec![0; object.sections.len()] };
         if let Some(metadata) = &object.metadata {
             let description = metadata.to_msgpack();
-            let mut note = [7, description.len() as u32, crate::NT_AMDGPU_METADATA].map(u32::to_le_bytes).concat();
+            let mut note =
+                [7, description.len() as u32, crate::NT_AMDGPU_METADATA].map(u32::to_le_bytes).concat();
             note.extend(b"AMDGPU\0\0".iter().chain(&description));
             note.resize(note.len().next_multiple_of(4), 0);
-            let header = SectionHeader { sh_type: elf::SHT_NOTE, sh_addralign: 4, ..SectionHeader::default() };
+            let header =
+                SectionHeader { sh_type: elf::SHT_NOTE, sh_addralign: 4, ..SectionHeader::default() };
             file.add(".note", SectionHeader { sh_flags: elf::SHF_ALLOC, ..header }, note);
         }
         file
@@ -43,7 +46,11 @@ impl<'a> File<'a> {
 
     pub fn add(&mut self, name: &str, header: SectionHeader, content: impl Into<Cow<'a, [u8]>>) -> usize {
         let (content, sh_name) = (content.into(), add_string(&mut self.names, name));
-        self.headers.push(SectionHeader { sh_name, sh_size: header.sh_size.max(content.len() as u64), ..header });
+        self.headers.push(SectionHeader {
+            sh_name,
+            sh_size: header.sh_size.max(content.len() as u64),
+            ..header
+        });
         self.contents.push(content);
         self.headers.len() - 1
     }

@@ -15,9 +15,11 @@ impl Object {
         order.sort_by_key(|&index| self.symbols[index].binding != Binding::Local);
         let mut numbers = vec![0; order.len()];
         order.iter().zip(1..).for_each(|(&index, number)| numbers[index] = number);
-        let symbols: Vec<_> = order.iter().map(|&index| (&self.symbols[index], self.symbols[index].binding)).collect();
+        let symbols: Vec<_> =
+            order.iter().map(|&index| (&self.symbols[index], self.symbols[index].binding)).collect();
         let table = file.add_symbols(&symbols);
-        for (index, section) in self.sections.iter().enumerate().filter(|(_, it)| !it.relocations.is_empty()) {
+        for (index, section) in self.sections.iter().enumerate().filter(|(_, it)| !it.relocations.is_empty())
+        {
             let mut entries = Vec::new();
             for relocation in &section.relocations {
                 let entry = Rel {

@@ -22,8 +22,10 @@ impl Object {
         if relocations.any(|relocation| matches!(relocation.kind, GotPcRel32Lo | GotPcRel32Hi)) {
             return self.with_offset_table().to_shared();
         }
-        let is_exported = |symbol: &Symbol| symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden;
-        let defined = || self.symbols.iter().filter(|symbol| symbol.place.is_some() && !symbol.name.starts_with(".L"));
+        let is_exported =
+            |symbol: &Symbol| symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden;
+        let defined =
+            || self.symbols.iter().filter(|symbol| symbol.place.is_some() && !symbol.name.starts_with(".L"));
         let exported: Vec<_> = defined().filter(|it| is_exported(it)).map(|it| (it, it.binding)).collect();
 
         let mut file = File::new(self);
@@ -51,7 +53,11 @@ impl Object {
         let mut object = self.clone();
         let got = object.section(".got", Data);
         let start = object.sections[got].align(8);
-        let base = object.add_symbol(Symbol { name: ".Lgot".into(), place: Some((got, start)), ..Symbol::default() });
+        let base = object.add_symbol(Symbol {
+            name: ".Lgot".into(),
+            place: Some((got, start)),
+            ..Symbol::default()
+        });
         let (mut slots, mut entries) = (HashMap::new(), Vec::new());
         for relocation in object.sections.iter_mut().flat_map(|section| &mut section.relocations) {
             relocation.kind = match relocation.kind {
@@ -83,7 +89,10 @@ impl Object {
             for relocation in &section.relocations {
                 let symbol = &self.symbols[relocation.symbol];
                 let null = (symbol.binding == Binding::Weak && relocation.kind == Abs64).then_some(0);
-                let base = file.address(symbol).or(null).ok_or_else(|| format!("undefined symbol `{}`", symbol.name))?;
+                let base = file
+                    .address(symbol)
+                    .or(null)
+                    .ok_or_else(|| format!("undefined symbol `{}`", symbol.name))?;
                 let target = base.wrapping_add_signed(relocation.addend);
                 let place = file.headers[index].sh_addr + relocation.offset;
                 let value = match relocation.kind {
@@ -100,7 +109,8 @@ impl Object {
                     _ => return Err(format!("the address of `{}` does not fit in 32 bits", symbol.name)),
                 };
                 let (offset, size) = (relocation.offset as usize, relocation.kind.size_bytes());
-                file.contents[index].to_mut()[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
+                file.contents[index].to_mut()[offset..offset + size]
+                    .copy_from_slice(&value.to_le_bytes()[..size]);
             }
         }
         Ok(for_loader)
@@ -124,10 +134,12 @@ impl DynamicTables {
         let hash = file.add(".hash", encoder().hash_section_header(symbols as u32), hash_table(exported));
         let strings = file.add(".dynstr", encoder().dynstr_section_header(), names);
         let loaded = object.sections.iter().filter(|section| section.kind != Info);
-        let count = loaded.flat_map(|section| &section.relocations).filter(|it| object.needs_loader(it)).count();
+        let count =
+            loaded.flat_map(|section| &section.relocations).filter(|it| object.needs_loader(it)).count();
         let header = encoder().relocation_section_header(true);
         let header = SectionHeader { sh_flags: elf::SHF_ALLOC, sh_link: symbols as u32, ..header };
-        let relocations = (count > 0).then(|| file.add(".rela.dyn", header, vec![0; count * RELOCATION_BYTES]));
+        let relocations =
+            (count > 0).then(|| file.add(".rela.dyn", header, vec![0; count * RELOCATION_BYTES]));
         DynamicTables { symbols, strings, hash, relocations }
     }
 
@@ -173,7 +185,9 @@ fn lay_out(file: &mut File) -> Vec<ProgramHeader> {
         _ => None,
     };
     let page = headers.iter().map(|header| header.sh_addralign).fold(PAGE_BYTES, u64::max);
-    let count = 1 + headers.chunk_by(|a, b| a.sh_flags == b.sh_flags).count() + headers.iter().filter_map(described).count();
+    let count = 1
+        + headers.chunk_by(|a, b| a.sh_flags == b.sh_flags).count()
+        + headers.iter().filter_map(described).count();
     let table_bytes = encoder().program_header_size() * count as u64;
     let mut segments = vec![segment(elf::PT_PHDR, elf::PF_R, HEADER_BYTES, HEADER_BYTES, table_bytes, 8)];
     let (mut end, mut shift) = (HEADER_BYTES + table_bytes, 0);
@@ -214,5 +228,14 @@ fn segment(
     size: u64,
     p_align: u64,
 ) -> ProgramHeader {
-    ProgramHeader { p_type, p_flags, p_offset, p_vaddr: address, p_paddr: address, p_filesz: size, p_memsz: size, p_align }
+    ProgramHeader {
+        p_type,
+        p_flags,
+        p_offset,
+        p_vaddr: address,
+        p_paddr: address,
+        p_filesz: size,
+        p_memsz: size,
+        p_align,
+    }
 }

@@ -15,7 +15,11 @@ fn write_value(out: &mut String, value: &Value, indent: usize, in_list: bool) {
     match value {
         Value::Object(map) => {
             for (index, (key, value)) in map.iter().enumerate() {
-                *out += &if in_list && index == 0 { format!(" {key}:") } else { format!("\n{:indent$}{key}:", "") };
+                *out += &if in_list && index == 0 {
+                    format!(" {key}:")
+                } else {
+                    format!("\n{:indent$}{key}:", "")
+                };
                 write_value(out, value, indent + 2, false);
             }
         }
@@ -34,7 +38,8 @@ fn write_value(out: &mut String, value: &Value, indent: usize, in_list: bool) {
 
 /// Whether text needs no quotes and cannot be taken for a number or a boolean.
 fn is_plain(text: &str) -> bool {
-    const WORDS: [&str; 12] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"];
+    const WORDS: [&str; 12] =
+        ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"];
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && text.chars().all(|char| char.is_ascii_alphanumeric() || "_.-".contains(char))
         && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))

@@ -1,0 +1,236 @@
+//! The hazards that pass with time, each with its trigger and its cure.
+//!
+//! CDNA's are those of the section "Manually Inserted Wait States" in its ISA manuals.
+
+use std::ops::Range;
+
+use swell_isa::Opcode::*;
+use swell_isa::{Feature, Flags, Generation, Implicit, Kinds, Operand, Reg, Target, Unit};
+
+use super::dependency::VALU_VGPR_WRITES;
+use super::window::Window;
+use crate::emit::item::Item;
+
+/// Opens a window on some registers, with a tag.
+type Open<'a> = &'a mut dyn FnMut(Range<usize>, u8);
+
+pub(super) struct Rule {
+    pub applies: fn(&Target) -> bool,
+    pub opens: fn(&Target, &Item, Open),
+    /// The age at which a window with this tag can no longer matter.
+    pub length: fn(&Target, u8) -> u8,
+    /// Whether an instruction could ever need a distance.
+    pub concerns: fn(&Item) -> bool,
+    /// The age that the window must have before the instruction.
+    pub distance: fn(&Target, Window, &Item) -> u8,
+    pub remedy: Remedy,
+}
+
+/// How a window is closed early, which also decides how it ages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remedy {
+    WaitStates,
+    VectorNop,
+    DrainVectorWrites,
+}
+
+impl Remedy {
+    /// How much older a window is after this item and its cure.
+    pub fn progress(self, item: &Item) -> u8 {
+        let vector = u8::from(is_valu(item) && item.inst.opcode != V_NOP);
+        match self {
+            Remedy::WaitStates if item.inst.opcode == S_NOP => 1 + (item.inst.modifiers.imm as u8 & 15),
+            Remedy::WaitStates => 1 + item.cure.wait_states,
+            Remedy::VectorNop => vector + u8::from(item.cure.vector_nop),
+            // Memory instructions wait for all vector writes before they issue.
+            Remedy::DrainVectorWrites if item.cure.dependencies & VALU_VGPR_WRITES != 0 => u8::MAX,
+            Remedy::DrainVectorWrites if matches!(item.unit(), Unit::Vmem | Unit::Lds) => u8::MAX,
+            Remedy::DrainVectorWrites => vector,
+        }
+    }
+}
+
+const EXEC: Range<usize> = Reg::EXEC.0 as usize..Reg::EXEC.0 as usize + 2;
+
+#[rustfmt::skip]
+pub(super) static RULES: [Rule; 10] = [
+    // A vector instruction that reads a transcendental result within five others may get the old value.
+    Rule {
+        applies: |target| target.has(Feature::TransUseHazard),
+        opens: |_, item, open| if item.is(Flags::TRANS) { item.for_each_write(|regs| open(regs, 0)) },
+        length: |_, _| 6,
+        concerns: is_valu,
+        distance: |_, window, item| 6 * u8::from(reads(item, window)),
+        remedy: Remedy::DrainVectorWrites,
+    },
+    // In wave64, results from both sides of a scalar write of `exec` cannot be forwarded together.
+    // The window is on `exec`, and any instruction with two vector sources is taken to be at risk.
+    Rule {
+        applies: |target| target.generation() == Generation::Gfx11 && target.is_wave64(),
+        opens: |_, item, open| if item.unit() == Unit::Salu && writes_exec(item) { open(EXEC, 0) },
+        length: |_, _| 8,
+        concerns: |item| is_valu(item) && item.inst.sources.iter().filter(|source| source.is_vgpr()).count() > 1,
+        distance: |_, _, _| 8,
+        remedy: Remedy::DrainVectorWrites,
+    },
+    // `v_permlane*` straight after `v_cmpx` sees the old `exec`.
+    Rule {
+        applies: |target| target.has(Feature::Wave32),
+        opens: |_, item, open| if is_valu(item) && writes_exec(item) { open(EXEC, 0) },
+        length: |_, _| 1,
+        concerns: is_permute,
+        distance: |_, _, _| 1,
+        remedy: Remedy::VectorNop,
+    },
+    // WMMA cannot take a factor from the WMMA just before it.
+    Rule {
+        applies: |target| target.has(Feature::Vopd),
+        opens: |_, item, open| if item.is(Flags::MATRIX) { item.for_each_write(|regs| open(regs, 0)) },
+        length: |_, _| 1,
+        concerns: |item| item.is(Flags::MATRIX),
+        distance: |_, window, item| {
+            let factors = item.inst.opcode.info().sources.len() - 1;
+            u8::from(item.inst.sources[..factors].iter().any(|&source| overlaps(source, window)))
+        },
+        remedy: Remedy::VectorNop,
+    },
+    // Scalar registers that a vector instruction writes reach their other readers late.
+    Rule {
+        applies: is_cdna,
+        opens: |_, item, open| if is_valu(item) { item.for_each_write(|regs| if regs.start < 256 { open(regs, 0) }) },
+        length: |_, _| 5,
+        concerns: |item| is_valu(item) || item.unit() == Unit::Vmem,
+        distance: after_scalar_result,
+        remedy: Remedy::WaitStates,
+    },
+    // So do vector registers, for readers in other lanes and where only part of one was written.
+    Rule {
+        applies: is_cdna,
+        opens: |target, item, open| if is_valu(item) && !item.is(Flags::MATRIX) {
+            let late = target.has(Feature::ForwardingHazards) && (item.is(Flags::TRANS) || writes_part(item));
+            item.for_each_write(|regs| if regs.start >= 256 { open(regs, u8::from(late)) });
+        },
+        length: |_, _| 2,
+        concerns: is_valu,
+        distance: after_vector_result,
+        remedy: Remedy::WaitStates,
+    },
+    // A store of more than 64 bits reads its data late.
+    Rule {
+        applies: is_cdna,
+        opens: |_, item, open| if item.unit() == Unit::Vmem && item.is(Flags::STORE | Flags::ATOMIC) {
+            let data = item.inst.sources.iter().map(|source| source.reg_numbers());
+            data.filter(|regs| regs.start >= 256 && regs.len() > 2).for_each(|regs| open(regs, 0));
+        },
+        length: |_, _| 2,
+        concerns: is_valu,
+        distance: |target, window, item| u8::from(writes(item, window)) * (1 + u8::from(target.has(Feature::ForwardingHazards))),
+        remedy: Remedy::WaitStates,
+    },
+    // Implicit readers of `m0` need a cycle after a scalar write.
+    Rule {
+        applies: is_cdna,
+        opens: |_, item, open| if item.inst.defs.first() == Some(&Operand::Reg(Reg::M0, 1)) { open(item.inst.defs[0].reg_numbers(), 0) },
+        length: |_, _| 1,
+        concerns: |item| item.inst.opcode.info().reads.contains(Implicit::M0),
+        distance: |_, _, _| 1,
+        remedy: Remedy::WaitStates,
+    },
+    // A hardware register takes two cycles to set.
+    Rule {
+        applies: is_cdna,
+        opens: |_, item, open| if matches!(item.inst.opcode, S_SETREG_B32 | S_SETREG_IMM32_B32) { open(0..1, 0) },
+        length: |_, _| 2,
+        concerns: |item| is_valu(item) || matches!(item.inst.opcode, S_SETREG_B32 | S_SETREG_IMM32_B32 | S_GETREG_B32),
+        distance: |_, _, _| 2,
+        remedy: Remedy::WaitStates,
+    },
+    // Matrix, dot-product and double-precision matrix results have no interlock at all.
+    Rule {
+        applies: is_cdna,
+        opens: super::matrix::opens,
+        length: |_, _| super::matrix::LONGEST,
+        concerns: |item| matches!(item.unit(), Unit::Valu | Unit::Vmem | Unit::Lds),
+        distance: super::matrix::distance,
+        remedy: Remedy::WaitStates,
+    },
+];
+
+fn after_scalar_result(target: &Target, window: Window, item: &Item) -> u8 {
+    let (inst, forwarding) = (&item.inst, target.has(Feature::ForwardingHazards));
+    if window.regs().start >= EXEC.start {
+        return match inst.opcode {
+            _ if inst.modifiers.dpp.is_some() => 5,
+            _ if item.is(Flags::MATRIX) || forwarding && (item.is(Flags::CROSSLANE)) => 4,
+            _ if item.unit() == Unit::Vmem => 5,
+            _ => 2 * u8::from(forwarding && inst.sources.iter().any(|&source| overlaps(source, window))),
+        };
+    }
+    match inst.opcode {
+        _ if !reads(item, window) => 0,
+        _ if item.unit() == Unit::Vmem => 5,
+        V_DIV_FMAS_F32 | V_DIV_FMAS_F64 => 4,
+        V_READLANE_B32 | V_WRITELANE_B32 if overlaps(inst.sources[1], window) => 4,
+        _ => 2 * u8::from(forwarding),
+    }
+}
+
+fn after_vector_result(target: &Target, window: Window, item: &Item) -> u8 {
+    let late = window.tag != 0;
+    if !reads(item, window) {
+        return u8::from(late && writes(item, window));
+    }
+    match item.inst.opcode {
+        _ if item.inst.modifiers.dpp.is_some() || item.is(Flags::MATRIX) || is_permute(item) => 2,
+        V_READLANE_B32 | V_READFIRSTLANE_B32 => u8::from(target.has(Feature::ForwardingHazards)),
+        _ => u8::from(late),
+    }
+}
+
+/// Whether the result goes to only some bits of its register.
+fn writes_part(item: &Item) -> bool {
+    let (inst, modifiers) = (&item.inst, &item.inst.modifiers);
+    modifiers.sdwa.is_some_and(|sdwa| sdwa.dst_sel != swell_isa::Sdwa::DWORD)
+        || modifiers.op_sel & swell_isa::Modifiers::OP_SEL_RESULT != 0
+        || matches!(inst.opcode, V_FMA_MIXHI_F16 | V_FMA_MIXLO_F16 | V_CVT_SR_FP8_F32 | V_CVT_SR_BF8_F32)
+        || modifiers.op_sel_hi & 1 != 0
+            && inst.opcode.info().defs.first().is_some_and(|def| def.kinds == Kinds::VGPR)
+            && !inst.opcode.name().starts_with("v_accvgpr")
+}
+
+fn is_cdna(target: &Target) -> bool {
+    target.generation() == Generation::Gfx9
+}
+
+pub(super) fn is_valu(item: &Item) -> bool {
+    item.unit() == Unit::Valu
+}
+
+fn is_permute(item: &Item) -> bool {
+    item.is(Flags::CROSSLANE) && item.inst.opcode.name().starts_with("v_permlane")
+}
+
+fn writes_exec(item: &Item) -> bool {
+    item.inst.opcode.info().writes.contains(Implicit::EXEC)
+        || item.inst.defs.iter().any(|def| def.overlaps(Operand::Reg(Reg::EXEC, 2)))
+}
+
+fn intersect(a: Range<usize>, b: Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+pub(super) fn overlaps(operand: Operand, window: Window) -> bool {
+    intersect(operand.reg_numbers(), window.regs())
+}
+
+pub(super) fn reads(item: &Item, window: Window) -> bool {
+    let mut found = false;
+    item.for_each_read(|regs| found |= intersect(regs, window.regs()));
+    found
+}
+
+pub(super) fn writes(item: &Item, window: Window) -> bool {
+    let mut found = false;
+    item.for_each_write(|regs| found |= intersect(regs, window.regs()));
+    found
+}

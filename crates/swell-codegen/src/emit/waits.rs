@@ -1,0 +1,256 @@
+//! Waits for each load just before its register is next used, and no further than necessary.
+//!
+//! A counter holds the number of its operations that are outstanding. While they complete in order,
+//! an operation with `n` later ones is done once the counter is at most `n`. Scalar loads complete in
+//! any order, and a flat access counts on two counters at once, so those need a wait for zero.
+//!
+//! A function waits for all loads before it returns and when it is entered, so no register is
+//! pending across a call. Only stores are.
+
+use swell_isa::Opcode::*;
+use swell_isa::{Feature, Flags, Format, Generation, Instruction, Reg, Target, Unit, Waits};
+
+use super::dataflow::{self, Forward};
+use super::item::{Code, Item};
+
+const LOAD: usize = 0;
+const STORE: usize = 1;
+const LDS: usize = 2;
+const SCALAR: usize = 3;
+const COUNTERS: usize = 4;
+
+/// With `release_vgprs`, a kernel that ends with stores in flight first gives up its registers.
+pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
+    let target = code.target;
+    let mut entry = State::default();
+    if !code.is_kernel {
+        entry.busy = (1 << COUNTERS) - 1;
+        if let Some(first) = code.blocks.iter_mut().flatten().next() {
+            first.requested = first.requested.and(all_but_stores(&target));
+        }
+    }
+    let mut pass = Tracker {
+        target,
+        counters: Default::default(),
+        issued_at: vec![[0; COUNTERS]; Reg::COUNT],
+        pending: Vec::new(),
+    };
+    dataflow::run(&mut pass, &mut code.blocks, entry);
+    if release_vgprs && target.generation() >= Generation::Gfx11 {
+        release_vgprs_at_end(code);
+    }
+}
+
+fn all_but_stores(target: &Target) -> Waits {
+    Waits { load: 0, lds: 0, scalar: 0, ..Waits::NONE }.normalized(target)
+}
+
+/// A wave keeps its registers until its stores are done, unless it says that it no longer needs them.
+/// That also frees its scratch memory, so it must not have stored there.
+fn release_vgprs_at_end(code: &mut Code) {
+    const MSG_DEALLOC_VGPRS: u16 = 3;
+    let stores_to = |item: &Item, formats: &[Format]| {
+        item.is(Flags::STORE | Flags::ATOMIC) && formats.contains(&item.inst.opcode.format())
+    };
+    if code.items().any(|item| item.is(Flags::CALL) || stores_to(item, &[Format::Scratch, Format::Flat]))
+        || !code.items().any(|item| stores_to(item, &[Format::Global, Format::Mubuf]))
+    {
+        return;
+    }
+    for block in &mut code.blocks {
+        if let Some(end) = block.last_mut().filter(|item| item.inst.opcode == S_ENDPGM) {
+            let end = std::mem::replace(&mut end.inst, Instruction::with_imm(S_NOP, 0));
+            block.extend([Instruction::with_imm(S_SENDMSG, MSG_DEALLOC_VGPRS), end].map(Item::new));
+        }
+    }
+}
+
+/// What is outstanding at the start of a block. The masks have a bit per counter.
+#[derive(Default)]
+struct State {
+    /// Each pending register and counter, sorted, with the fewest operations issued since its own.
+    loads: Vec<((u16, u8), u8)>,
+    unordered: u8,
+    busy: u8,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counter {
+    /// The number of the latest operation, and of the latest that is known to be done with all before it.
+    issued: u32,
+    done: u32,
+    /// An outstanding operation may complete out of order.
+    unordered: bool,
+    /// The counter may be above zero. Unlike `issued`, this covers what callers and caches add to it.
+    busy: bool,
+}
+
+struct Tracker {
+    target: Target,
+    counters: [Counter; COUNTERS],
+    /// The number of the last operation on each counter that writes each register.
+    issued_at: Vec<[u32; COUNTERS]>,
+    /// The registers with an entry there.
+    pending: Vec<u16>,
+}
+
+impl Tracker {
+    fn scalar_counter(&self) -> usize {
+        if self.target.has(Feature::SplitWaitCounters) { SCALAR } else { LDS }
+    }
+
+    /// The counters that an instruction adds to, as a mask, and whether it may complete out of order.
+    fn events(&self, item: &Item) -> (u8, bool) {
+        let vector =
+            if item.inst.defs.is_empty() && self.target.has(Feature::StoreCounter) { STORE } else { LOAD };
+        match item.inst.opcode.format() {
+            Format::Ds => (1 << LDS, false),
+            Format::Flat => (1 << vector | 1 << LDS, true),
+            _ if item.unit() == Unit::Vmem => (1 << vector, false),
+            Format::Smem => (1 << self.scalar_counter(), true),
+            _ => match item.inst.opcode {
+                S_SENDMSG
+                | S_SENDMSGHALT
+                | S_SENDMSG_RTN_B32
+                | S_SENDMSG_RTN_B64
+                | S_BARRIER_SIGNAL_ISFIRST => (1 << self.scalar_counter(), true),
+                _ => (0, false),
+            },
+        }
+    }
+
+    /// The highest count of each counter at which `item` may issue.
+    fn needed(&self, item: &Item, events: (u8, bool)) -> [u8; COUNTERS] {
+        let mut counts = [Waits::ANY; COUNTERS];
+        if self.counters.iter().all(|counter| counter.issued == counter.done) {
+            return counts;
+        }
+        let mut require = |regs: std::ops::Range<usize>, exempt: Option<usize>| {
+            for (index, counter) in
+                self.counters.iter().enumerate().filter(|&(index, _)| Some(index) != exempt)
+            {
+                let latest = self.issued_at[regs.clone()].iter().map(|numbers| numbers[index]).max();
+                if let Some(number) = latest.filter(|&number| number > counter.done) {
+                    let later = if counter.unordered { 0 } else { (counter.issued - number).min(254) as u8 };
+                    counts[index] = counts[index].min(later);
+                }
+            }
+        };
+        item.for_each_read(|regs| require(regs, None));
+        // Before gfx12, vector loads write their registers in order.
+        let in_order = events == (1 << LOAD, false)
+            && !self.counters[LOAD].unordered
+            && !self.target.has(Feature::SplitWaitCounters);
+        item.for_each_write(|regs| require(regs, in_order.then_some(LOAD)));
+        counts
+    }
+
+    /// Performs a wait, leaving out the counters that are known to be zero.
+    fn wait(&mut self, needed: [u8; COUNTERS], requested: Waits) -> Waits {
+        let limits = Waits::limits(&self.target);
+        let requested = [requested.load, requested.store, requested.lds, requested.scalar];
+        let limits = [limits.load, limits.store, limits.lds, limits.scalar];
+        let exists = [true, self.target.has(Feature::StoreCounter), true, self.scalar_counter() == SCALAR];
+        let [load, store, lds, scalar] = std::array::from_fn(|index| {
+            let (counter, count) = (&mut self.counters[index], needed[index].min(requested[index]));
+            if count == Waits::ANY || !counter.busy || !exists[index] {
+                return Waits::ANY;
+            }
+            let count = count.min(limits[index] - 1);
+            if count == 0 {
+                *counter =
+                    Counter { issued: counter.issued, done: counter.issued, unordered: false, busy: false };
+            } else if !counter.unordered {
+                counter.done = counter.done.max(counter.issued.saturating_sub(count.into()));
+            }
+            count
+        });
+        Waits { load, store, lds, scalar, ..Waits::NONE }
+    }
+
+    fn issue(&mut self, item: &Item, (mask, unordered): (u8, bool)) {
+        for index in (0..COUNTERS).filter(|index| mask >> index & 1 != 0) {
+            let counter = &mut self.counters[index];
+            counter.issued += 1;
+            counter.busy = true;
+            counter.unordered |= unordered;
+            let number = counter.issued;
+            item.for_each_write(|regs| regs.for_each(|reg| self.mark(reg, index, number)));
+        }
+    }
+
+    fn mark(&mut self, reg: usize, counter: usize, number: u32) {
+        if self.issued_at[reg] == [0; COUNTERS] {
+            self.pending.push(reg as u16);
+        }
+        self.issued_at[reg][counter] = number;
+    }
+
+    fn mask(&self, property: impl Fn(&Counter) -> bool) -> u8 {
+        self.counters.iter().rev().fold(0, |mask, counter| mask << 1 | u8::from(property(counter)))
+    }
+}
+
+/// Ages stop counting here, which is above what any wait can express.
+const OLDEST: u32 = 64;
+
+impl Forward for Tracker {
+    type State = State;
+
+    fn restore(&mut self, state: &State) {
+        self.pending.drain(..).for_each(|reg| self.issued_at[usize::from(reg)] = [0; COUNTERS]);
+        for (index, counter) in self.counters.iter_mut().enumerate() {
+            let [unordered, busy] = [state.unordered, state.busy].map(|mask| mask >> index & 1 != 0);
+            *counter = Counter { issued: OLDEST + 1, done: OLDEST + 1, unordered, busy };
+        }
+        for &((reg, counter), age) in &state.loads {
+            self.counters[usize::from(counter)].done = 0;
+            self.mark(reg.into(), counter.into(), OLDEST + 1 - u32::from(age));
+        }
+    }
+
+    fn step(&mut self, item: &mut Item) {
+        let events = self.events(item);
+        let needed = self.needed(item, events);
+        let is_return = item.inst.opcode == S_SETPC_B64;
+        let requested =
+            if is_return { item.requested.and(all_but_stores(&self.target)) } else { item.requested };
+        let waits = needed != [Waits::ANY; COUNTERS] || requested != Waits::NONE;
+        item.waits = if waits { self.wait(needed, requested) } else { Waits::NONE };
+        if item.is(Flags::CALL) {
+            self.restore(&State { busy: 1 << STORE, ..State::default() });
+        } else if item.unit() == Unit::Vmem && item.is(Flags::EFFECT) {
+            // Whether a cache operation is counted varies, so it is awaited but never relied on.
+            self.counters[LOAD].busy = true;
+            self.counters[STORE].busy = true;
+        } else if events.0 != 0 {
+            self.issue(item, events);
+        }
+    }
+
+    fn save(&self) -> State {
+        let mut loads = Vec::new();
+        for &reg in &self.pending {
+            for ((&number, counter), index) in
+                self.issued_at[usize::from(reg)].iter().zip(&self.counters).zip(0..)
+            {
+                if number > counter.done {
+                    loads.push(((reg, index), (counter.issued - number).min(OLDEST) as u8));
+                }
+            }
+        }
+        loads.sort_unstable();
+        State {
+            loads,
+            unordered: self.mask(|counter| counter.unordered),
+            busy: self.mask(|counter| counter.busy),
+        }
+    }
+
+    fn join(state: &mut State, other: State) -> bool {
+        let masks = (state.unordered | other.unordered, state.busy | other.busy);
+        let changed = masks != (state.unordered, state.busy);
+        (state.unordered, state.busy) = masks;
+        dataflow::join_sorted(&mut state.loads, other.loads) | changed
+    }
+}
