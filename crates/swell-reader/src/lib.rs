@@ -7,12 +7,14 @@
 
 mod assemble;
 mod layout;
+mod link;
 mod text;
 mod unit;
 mod upgrade;
 
 use swell_ir::{Diagnostic, Module};
 
+pub use crate::link::{Error, Input, Program, Role, device_libraries};
 pub use crate::unit::{Options, Unit};
 
 /// Inputs must be smaller than this, so that offsets fit 32 bits with room to spare.

@@ -1,7 +1,8 @@
 //! One input, read as far as its symbols.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Module, Name, Place, Revision, SourceMap, verify_function, verify_symbols};
 
 use crate::text::Text;
@@ -18,16 +19,21 @@ pub struct Options {
 pub struct Unit {
     module: Module,
     text: Text,
+    /// The bodies that linking has read, which are those of a library.
+    kept: Mutex<FxHashMap<Name, ReadBody>>,
 }
 
+type ReadBody = (Revision, Arc<SourceMap>);
+
 impl Unit {
-    pub fn open(bytes: Vec<u8>, options: Options) -> Result<Unit, Diagnostic> {
+    pub fn open(bytes: impl Into<Arc<Vec<u8>>>, options: Options) -> Result<Unit, Diagnostic> {
+        let bytes = bytes.into();
         if bytes.len() >= MAX_INPUT_BYTES {
             return Err(Diagnostic::new(Place::Nowhere, "the input is larger than the limit of 2 GiB"));
         }
         let (text, mut module) = Text::open(bytes, options).map_err(|error| *error)?;
         upgrade::triple(&mut module);
-        let unit = Unit { module, text };
+        let unit = Unit { module, text, kept: Mutex::default() };
         verify_symbols(&unit.module).map_err(|error| unit.locate(error))?;
         Ok(unit)
     }
@@ -48,6 +54,9 @@ impl Unit {
 
     /// Reads and verifies the body of a defined function.
     pub fn body(&self, name: &Name) -> Result<(Revision, Arc<SourceMap>), Diagnostic> {
+        if let Some(body) = self.kept().get(name) {
+            return Ok(body.clone());
+        }
         let header = &self.module.functions[name].header;
         let (revision, source) = self.text.body(header).map_err(|error| *error)?;
         verify_function(header, &revision, Some(&source)).map_err(|error| source.locate(error))?;
@@ -62,12 +71,26 @@ impl Unit {
 
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Diagnostic> {
-        let mut module = self.module.clone();
-        for (name, function) in module.functions.iter_mut().filter(|(name, _)| self.is_defined(name)) {
-            let (revision, source) = self.body(name)?;
-            (function.body, function.source) = (Some(revision), Some(source));
+        with_bodies(&self.module, |name| self.is_defined(name).then(|| self.body(name)))
+    }
+
+    fn kept(&self) -> std::sync::MutexGuard<'_, FxHashMap<Name, ReadBody>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The symbols that a symbol's definition mentions. A body that this reads is kept.
+    pub(crate) fn references(&self, name: &Name) -> Result<Vec<Name>, Diagnostic> {
+        let mut names = Vec::new();
+        let visit = &mut |name: &Name| names.push(name.clone());
+        if self.is_defined(name) {
+            let body = self.body(name)?;
+            body.0.constants().for_each(|(_, constant)| constant.for_each_global(visit));
+            self.kept().insert(name.clone(), body);
         }
-        Ok(module)
+        let initializer = self.module.variables.get(name).and_then(|variable| variable.initializer.as_ref());
+        let target = self.module.aliases.get(name).map(|alias| &alias.target);
+        initializer.into_iter().chain(target).for_each(|constant| constant.for_each_global(visit));
+        Ok(names)
     }
 
     /// Gives a diagnostic about a symbol, or about an instruction of a body as read, its place in the text.
@@ -92,4 +115,16 @@ impl Unit {
         let data_layout = self.module.data_layout.as_deref().unwrap_or_default();
         layout::check_amdgcn(data_layout).map_err(|message| Diagnostic::new(layout_place, message))
     }
+}
+
+/// A copy of `symbols` with each body that `read` gives.
+pub(crate) fn with_bodies<E>(
+    symbols: &Module,
+    read: impl Fn(&Name) -> Option<Result<ReadBody, E>>,
+) -> Result<Module, E> {
+    let mut module = symbols.clone();
+    for (name, function) in &mut module.functions {
+        (function.body, function.source) = read(name).transpose()?.unzip();
+    }
+    Ok(module)
 }

@@ -20,7 +20,7 @@ mod symbols;
 mod types;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use swell_ir::{Attrs, Header, Module, Name, Place, Revision, SourceMap, Type};
@@ -32,7 +32,7 @@ use crate::{Options, Result};
 /// A module's text, and where things are in it.
 #[derive(Default)]
 pub(crate) struct Text {
-    bytes: Vec<u8>,
+    bytes: Arc<Vec<u8>>,
     /// Each with its weight.
     types: FxHashMap<Box<[u8]>, Lazy<(Type, u32)>>,
     /// Whether any type has a name such as `%0`, which values usually have.
@@ -74,7 +74,7 @@ struct Definition {
 }
 
 impl Text {
-    pub(crate) fn open(bytes: Vec<u8>, options: Options) -> Result<(Text, Module)> {
+    pub(crate) fn open(bytes: Arc<Vec<u8>>, options: Options) -> Result<(Text, Module)> {
         let (mut text, entities) = scan::scan(bytes)?;
         let module = text.read_symbols(&entities, options)?;
         Ok((text, module))

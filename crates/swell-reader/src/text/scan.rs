@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Place};
@@ -29,7 +29,7 @@ pub(super) enum EntityKind {
     NamedMetadata,
 }
 
-pub(super) fn scan(bytes: Vec<u8>) -> Result<(Text, Vec<Entity>)> {
+pub(super) fn scan(bytes: Arc<Vec<u8>>) -> Result<(Text, Vec<Entity>)> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
         return Err(Box::new(Diagnostic::new(Place::Nowhere, "the text is in UTF-16; save it as UTF-8")));
     }
