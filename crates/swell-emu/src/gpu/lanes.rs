@@ -1,0 +1,134 @@
+//! Instructions that move values between lanes or registers, and the matrix instructions.
+
+use swell_isa::{Flags, Generation, Instruction, Isa, Modifiers, Opcode, Operand, Target};
+
+use super::wave::Wave;
+use crate::alu::{MAX_LANES, lanes_of};
+use crate::crosslane::{self, permute_lane};
+use crate::matrix::{Layout, Matrix, MatrixOptions};
+
+pub(super) enum LaneOperation {
+    Move(fn(&Instruction, &mut Wave)),
+    Matrix(Matrix),
+}
+
+impl LaneOperation {
+    pub fn plan(instruction: &Instruction, target: &Target) -> Option<LaneOperation> {
+        use Opcode::*;
+        let opcode = instruction.opcode;
+        if opcode.is(Flags::MATRIX) {
+            let name = opcode.name().strip_prefix("v_wmma_").or(opcode.name().strip_prefix("v_mfma_"))?;
+            let matrix = Matrix::named(name, Layout::of(target), target.wave_size() as usize, target.isa() == Isa::Gfx942);
+            return matrix.map(LaneOperation::Matrix);
+        }
+        Some(LaneOperation::Move(match opcode {
+            V_READFIRSTLANE_B32 | V_READLANE_B32 => read_lane,
+            V_WRITELANE_B32 => write_lane,
+            V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32 => permlane16,
+            V_PERMLANE64_B32 => permlane64,
+            V_SWAP_B32 | V_SWAP_B16 => swap,
+            V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => swap_rows,
+            DS_SWIZZLE_B32 | DS_PERMUTE_B32 | DS_BPERMUTE_B32 | DS_BPERMUTE_FI_B32 => permute,
+            _ => return None,
+        }))
+    }
+
+    pub fn execute(&self, instruction: &Instruction, wave: &mut Wave) {
+        match self {
+            LaneOperation::Move(function) => function(instruction, wave),
+            LaneOperation::Matrix(matrix) => multiply(matrix, instruction, wave),
+        }
+    }
+}
+
+impl Layout {
+    pub fn of(target: &Target) -> Layout {
+        match target.generation() {
+            Generation::Gfx9 => Layout::Mfma,
+            Generation::Gfx12 => Layout::Split,
+            _ => Layout::Replicated,
+        }
+    }
+}
+
+fn read_lane(instruction: &Instruction, wave: &mut Wave) {
+    let lane = match instruction.sources.get(1) {
+        Some(&lane) => wave.scalar(lane) as usize % wave.lanes,
+        None => lanes_of(wave.exec()).next().unwrap_or(0),
+    };
+    wave.set_scalar(instruction.defs[0], wave.values(instruction.sources[0])[lane]);
+}
+
+fn write_lane(instruction: &Instruction, wave: &mut Wave) {
+    let lane = wave.scalar(instruction.sources[1]) as usize % wave.lanes;
+    wave.write(instruction.defs[0], &wave.values(instruction.sources[0]), 1 << lane, 0);
+}
+
+fn permlane16(instruction: &Instruction, wave: &mut Wave) {
+    let (name, sources) = (instruction.opcode.name(), &instruction.sources);
+    let (values, picks) = (wave.values(sources[0]), wave.values(sources[1]));
+    let table = (!name.contains("var")).then(|| picks[0] & 0xffff_ffff | wave.scalar(sources[2]) << 32);
+    let column = |lane: usize| table.map_or(picks[lane], |table| table >> (lane % 16 * 4));
+    let (fetched, enabled) = crosslane::permlane16(&values, column, name.contains('x'), instruction.modifiers.op_sel, wave.exec());
+    wave.write(instruction.defs[0], &fetched, enabled, 0);
+}
+
+fn permlane64(instruction: &Instruction, wave: &mut Wave) {
+    if wave.lanes == 64 {
+        let fetched = crosslane::pull(&wave.values(instruction.sources[0]), u64::MAX, |lane| lane ^ 32);
+        wave.write(instruction.defs[0], &fetched, wave.exec(), 0);
+    }
+}
+
+fn swap(instruction: &Instruction, wave: &mut Wave) {
+    let shift = |bit: u8| if instruction.modifiers.op_sel & bit == 0 { 0 } else { 16 };
+    let ends = [(instruction.defs[0], shift(Modifiers::OP_SEL_RESULT)), (instruction.sources[0], shift(1))];
+    let values = ends.map(|(operand, shift)| wave.values(operand).map(|value| value >> shift));
+    for ((operand, shift), values) in ends.into_iter().zip(values.iter().rev()) {
+        let kept = if instruction.opcode == Opcode::V_SWAP_B16 { 0xffff_0000 >> shift } else { 0 };
+        wave.write(operand, &values.map(|value| value << shift), wave.exec(), kept);
+    }
+}
+
+/// Exchanges the odd rows of the result with the even rows of the source.
+fn swap_rows(instruction: &Instruction, wave: &mut Wave) {
+    let (row, even) = if instruction.opcode == Opcode::V_PERMLANE16_SWAP_B32 { (16, 0xffff_0000_ffff) } else { (32, 0xffff_ffff) };
+    let operands = [instruction.defs[0], instruction.sources[0]];
+    let [first, second] = operands.map(|operand| crosslane::pull(&wave.values(operand), u64::MAX, |lane| lane ^ row));
+    wave.write(operands[0], &second, wave.exec() & !even, 0);
+    wave.write(operands[1], &first, wave.exec() & even, 0);
+}
+
+fn permute(instruction: &Instruction, wave: &mut Wave) {
+    let (exec, offset) = (wave.exec(), instruction.modifiers.offset);
+    let addresses = wave.values(instruction.sources[0]);
+    let values = instruction.sources.get(1).map_or(addresses, |&data| wave.values(data));
+    // gfx10 and gfx11 run a wave64 as two halves, which cannot reach each other.
+    let reach = if matches!(wave.target.generation(), Generation::Gfx10 | Generation::Gfx11) { 32 } else { wave.lanes };
+    let other = |lane: usize| permute_lane(lane, addresses[lane] + offset as u64, reach);
+    let results = match instruction.opcode {
+        Opcode::DS_SWIZZLE_B32 => crosslane::pull(&values, exec, |lane| crosslane::swizzle_source(offset as u16, lane)),
+        Opcode::DS_PERMUTE_B32 => crosslane::push(&values, exec, other),
+        Opcode::DS_BPERMUTE_B32 => crosslane::pull(&values, exec, other),
+        _ => crosslane::pull(&values, u64::MAX, other),
+    };
+    wave.write(instruction.defs[0], &results, exec, 0);
+}
+
+fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
+    let Instruction { defs, sources, modifiers, .. } = instruction;
+    let Operand::Reg(result, result_dwords) = defs[0] else { return };
+    let fragment = |operand: Operand| -> Vec<[u32; MAX_LANES]> {
+        match operand {
+            Operand::Reg(reg, dwords) if !reg.is_scalar() => (0..dwords.into()).map(|dword| *wave.vgpr(reg, dword)).collect(),
+            _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()),
+        }
+    };
+    let (a, b, mut accumulator) = (fragment(sources[0]), fragment(sources[1]), fragment(sources[2]));
+    let options = MatrixOptions { neg: modifiers.neg, clamp: modifiers.clamp, high: modifiers.op_sel & 4 != 0, broadcast: modifiers.imm };
+    let kept = matrix.multiply(&a, &b, &mut accumulator, options);
+    for (dword, values) in accumulator.iter().enumerate() {
+        let operand = Operand::Reg(result.offset(dword as u16), 1);
+        wave.write(operand, &values.map(u64::from), crate::alu::low_bits(wave.lanes as u32), kept);
+    }
+}

@@ -1,0 +1,196 @@
+//! Loads a code object, and decodes each instruction once, when a wave first reaches it.
+
+use std::cell::OnceCell;
+use std::fmt;
+
+use swell_isa::{Feature, Flags, Format, Implicit, Instruction, Opcode, Operand, Packet, Reg, Target, Unit, Waits};
+use swell_object::{CodeObject, Field, KernelDescriptor};
+
+use super::access::Access;
+use super::control::Control;
+use super::lanes::LaneOperation;
+use super::vector::Vector;
+use crate::memory::GlobalMemory;
+
+const MAX_IMAGE_BYTES: u64 = 1 << 31;
+
+pub(super) struct Program<'a> {
+    object: &'a CodeObject<'a>,
+    pub target: Target,
+    pub base: u64,
+    pub registers: Registers,
+    /// The address in the object of the first dword of code, and a slot for each dword.
+    code_start: u64,
+    steps: Vec<OnceCell<Box<Step>>>,
+}
+
+/// The vector registers that the descriptor asks for.
+#[derive(Clone, Copy)]
+pub(super) struct Registers {
+    pub total: usize,
+    /// The AGPRs follow these.
+    pub vgprs: usize,
+}
+
+/// What a wave issues at once, ready to execute.
+pub(super) struct Step {
+    pub packet: Packet,
+    pub action: Action,
+    pub size: u64,
+    pub unit: Unit,
+    /// With the implicit ones.
+    pub reads: Vec<Reg>,
+    pub writes: Vec<Reg>,
+    pub waits: Option<Waits>,
+    /// Whether it is one of the `wave_instructions`.
+    pub is_counted: bool,
+    target: Target,
+    location: String,
+}
+
+pub(super) enum Action {
+    Vector(Vector, Option<Box<Vector>>),
+    Lanes(LaneOperation),
+    Control(Control),
+    Access(Access),
+}
+
+impl<'a> Program<'a> {
+    pub fn load(object: &'a CodeObject<'a>, descriptor: &KernelDescriptor, target: Target, global: &mut GlobalMemory) -> Result<Program<'a>, String> {
+        let end = object.segments.iter().map(|segment| segment.address.saturating_add(segment.size)).max().unwrap_or(0);
+        if end > MAX_IMAGE_BYTES {
+            return Err(format!("the code object needs {end} bytes of memory; the limit is {MAX_IMAGE_BYTES}"));
+        }
+        // A loader maps whole pages.
+        let base = global.add("the code object".into(), vec![0; end.next_multiple_of(4096) as usize], false, 1 << 16);
+        for segment in &object.segments {
+            let start = segment.address as usize;
+            global.contents(base)[start..][..segment.bytes.len()].copy_from_slice(segment.bytes);
+            if segment.writable {
+                global.allow_writes(base, start..start + segment.size as usize);
+            }
+        }
+        for relocation in &object.relocations {
+            let place = global.contents(base).get_mut(relocation.address as usize..).and_then(<[u8]>::first_chunk_mut);
+            *place.ok_or("a relocation lies outside the code object")? = base.wrapping_add(relocation.target).to_le_bytes();
+        }
+        let code = || object.segments.iter().filter(|segment| segment.executable);
+        let code_start = code().map(|segment| segment.address).min().unwrap_or(0);
+        let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
+        let steps = std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
+        let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1) * target.vgpr_encoding_granule() as usize;
+        let vgprs = if target.has(Feature::Agprs) { (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4 } else { 256 };
+        Ok(Program { object, target, base, registers: Registers { total, vgprs: vgprs.min(total) }, code_start, steps })
+    }
+
+    #[inline]
+    pub fn step(&self, pc: u64) -> Result<&Step, String> {
+        let offset = pc.wrapping_sub(self.base).wrapping_sub(self.code_start);
+        let slot = self.steps.get(offset as usize / 4).filter(|_| offset.is_multiple_of(4));
+        let slot = slot.ok_or("the wave has jumped out of the code")?;
+        if let Some(step) = slot.get() {
+            return Ok(step);
+        }
+        let step = self.decode(pc)?;
+        Ok(slot.get_or_init(|| Box::new(step)))
+    }
+
+    pub fn locate(&self, pc: u64) -> String {
+        let address = pc.wrapping_sub(self.base);
+        match self.object.function_at(address).filter(|_| address < MAX_IMAGE_BYTES) {
+            Some(function) => format!("{}+{:#x}", function.name, address - function.address),
+            None => format!("address {pc:#x}"),
+        }
+    }
+
+    fn decode(&self, pc: u64) -> Result<Step, String> {
+        let target = self.target;
+        let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base)).map_err(|error| error.to_string())?;
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        for instruction in packet.instructions() {
+            let refuse = |reason: &str| format!("`{}` {reason}", instruction.display(&target));
+            self.check_registers(instruction).map_err(|reason| refuse(&reason))?;
+            list_registers(instruction, &target, &mut reads, &mut writes);
+        }
+        let (first, opcode) = (&packet.first, packet.first.opcode);
+        let action = plan(&packet, &target).ok_or_else(|| format!("the emulator does not have `{}`", first.display(&target)))?;
+        let is_padding = matches!(opcode, Opcode::S_DELAY_ALU | Opcode::S_CLAUSE | Opcode::S_NOP);
+        let waits = Waits::of(opcode, first.modifiers.imm, &target).or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
+        let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
+        Ok(Step { action, size: size as u64, unit: opcode.unit(), reads, writes, waits, is_counted, packet, target, location: self.locate(pc) })
+    }
+
+    fn check_registers(&self, instruction: &Instruction) -> Result<(), String> {
+        let Registers { total, vgprs } = self.registers;
+        for operand in instruction.defs.iter().chain(&instruction.sources) {
+            let &Operand::Reg(reg, dwords) = operand else { continue };
+            let (limit, file) = if reg.is_agpr() { (total - vgprs, "AGPRs") } else { (vgprs, "VGPRs") };
+            if !reg.is_scalar() && usize::from(reg.index()) + usize::from(dwords) > limit {
+                return Err(format!("uses more than the {limit} {file} that the kernel descriptor asks for"));
+            }
+            let needs_alignment = if reg.is_scalar() { reg.0 < 124 } else { self.target.has(Feature::AlignedVgprTuples) };
+            if needs_alignment && dwords > 1 && reg.0 % 2 == 1 {
+                return Err("has a register tuple that is not aligned".into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How to execute a packet, if the emulator knows.
+pub(super) fn plan(packet: &Packet, target: &Target) -> Option<Action> {
+    let first = &packet.first;
+    if let Some(operation) = LaneOperation::plan(first, target) {
+        return Some(Action::Lanes(operation));
+    }
+    match first.opcode.unit() {
+        Unit::Valu if !first.defs.is_empty() || !first.sources.is_empty() => {
+            let second = packet.second.as_ref().map(|second| Vector::plan(second, target).map(Box::new));
+            Some(Action::Vector(Vector::plan(first, target)?, second.map_or(Some(None), |second| second.map(Some))?))
+        }
+        _ if first.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) => Access::plan(first).map(Action::Access),
+        _ => Control::plan(first).map(Action::Control),
+    }
+}
+
+fn list_registers(instruction: &Instruction, target: &Target, reads: &mut Vec<Reg>, writes: &mut Vec<Reg>) {
+    let info = instruction.opcode.info();
+    let registers = |operand: Operand| operand.reg_numbers().map(|number| Reg(number as u16));
+    let implicit = [
+        (Implicit::EXEC, target.exec()),
+        (Implicit::VCC, target.vcc()),
+        (Implicit::M0, Operand::Reg(Reg::M0, 1)),
+        (Implicit::SCC, Operand::Reg(Reg::SCC, 1)),
+    ];
+    for (flag, operand) in implicit {
+        reads.extend(registers(operand).filter(|_| info.reads.contains(flag)));
+        writes.extend(registers(operand).filter(|_| info.writes.contains(flag)));
+    }
+    // A load into half a register leaves the other half alone, rather than reading it.
+    let merges = |index: usize| instruction.opcode.is(Flags::LOAD) && info.format != Format::Smem && info.tied_source() == Some(index);
+    let sources = instruction.sources.iter().enumerate().filter(|&(index, _)| !merges(index));
+    reads.extend(sources.flat_map(|(_, &source)| registers(source)));
+    writes.extend(instruction.defs.iter().flat_map(|&def| registers(def)));
+    if instruction.opcode.is(Flags::EXCHANGE) {
+        reads.extend(registers(instruction.defs[0]));
+        writes.extend(registers(instruction.sources[0]));
+    }
+}
+
+impl Step {
+    #[inline]
+    pub fn instruction(&self) -> &Instruction {
+        &self.packet.first
+    }
+
+    #[inline]
+    pub fn opcode(&self) -> Opcode {
+        self.packet.first.opcode
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.location, self.packet.display(&self.target))
+    }
+}

@@ -1,0 +1,164 @@
+//! The wait counters: which memory operations a wave knows to have finished.
+//!
+//! Each operation takes a ticket in a queue. A wait for a count of N finishes all but the last N
+//! of an ordered queue, and nothing of an unordered one unless N is 0 ("Data Dependency
+//! Resolution" in AMD's ISA manuals).
+
+use std::collections::VecDeque;
+
+use swell_isa::{Feature, Flags, Format, Generation, Opcode, Reg, Target, Unit, Waits};
+
+use crate::gpu::Touch;
+use crate::gpu::program::Step;
+use crate::memory::Space;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::gpu) enum Queue {
+    Load,
+    Store,
+    Lds,
+    Scalar,
+    /// gfx9's flat accesses, which may overtake others on either counter.
+    FlatMemory,
+    FlatLds,
+}
+
+impl Queue {
+    pub const ALL: [Queue; 6] = [Queue::Load, Queue::Store, Queue::Lds, Queue::Scalar, Queue::FlatMemory, Queue::FlatLds];
+
+    /// How many of the newest operations may be unfinished after `waits`; any number if `None`.
+    pub fn left_by(self, waits: Waits) -> Option<u32> {
+        let count = [waits.load, waits.store, waits.lds, waits.scalar, waits.load, waits.lds][self as usize];
+        (count == 0 || count != Waits::ANY && self.is_ordered()).then_some(count.into())
+    }
+
+    fn is_ordered(self) -> bool {
+        matches!(self, Queue::Load | Queue::Store | Queue::Lds)
+    }
+}
+
+/// The queues that a step joins: one for LDS and one for other memory.
+pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2] {
+    let opcode = step.opcode();
+    let returns = !step.instruction().defs.is_empty();
+    let memory = if returns || !target.has(Feature::StoreCounter) { Queue::Load } else { Queue::Store };
+    match step.unit {
+        Unit::Lds => [Some(Queue::Lds), None],
+        Unit::Smem => [None, Some(Queue::Scalar)],
+        Unit::Salu if matches!(opcode, Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64) => [None, Some(Queue::Scalar)],
+        Unit::Vmem if opcode == Opcode::GLOBAL_INV => [None, Some(Queue::Load)],
+        Unit::Vmem if opcode.is(Flags::EFFECT) => [None, None],
+        Unit::Vmem if opcode.format() != Format::Flat => [None, Some(memory)],
+        Unit::Vmem if target.generation() == Generation::Gfx9 => [Some(Queue::FlatLds), Some(Queue::FlatMemory)],
+        Unit::Vmem => [Some(Queue::Lds), Some(memory)],
+        _ => [None, None],
+    }
+}
+
+/// A queue and a place in it.
+type Ticket = (Queue, u32);
+
+struct Operation<'p> {
+    step: &'p Step,
+    /// It has finished when both have.
+    tickets: [Option<Ticket>; 2],
+}
+
+pub(super) struct Counters<'p> {
+    target: Target,
+    issued: [u32; Queue::ALL.len()],
+    finished: [u32; Queue::ALL.len()],
+    /// The last load into each register.
+    loads: Vec<Option<Operation<'p>>>,
+    stores: Option<VecDeque<(Operation<'p>, Vec<Touch>)>>,
+}
+
+impl<'p> Counters<'p> {
+    pub fn new(target: &Target, keeps_stores: bool) -> Counters<'p> {
+        let loads = std::iter::repeat_with(|| None).take(Reg::COUNT).collect();
+        Counters { target: *target, issued: [0; 6], finished: [0; 6], loads, stores: keeps_stores.then(VecDeque::new) }
+    }
+
+    fn unfinished(&self, operation: &Operation) -> impl Iterator<Item = Queue> {
+        let tickets = operation.tickets.into_iter().flatten();
+        tickets.filter(|&(queue, ticket)| ticket > self.finished[queue as usize]).map(|(queue, _)| queue)
+    }
+
+    pub fn check_reads(&mut self, step: &Step) -> Result<(), String> {
+        step.reads.iter().try_for_each(|&reg| self.check(reg, "read", None))
+    }
+
+    /// Fails if a load into `reg` is outstanding in any queue but `behind`.
+    #[inline]
+    fn check(&mut self, reg: Reg, verb: &str, behind: Option<Queue>) -> Result<(), String> {
+        let Some(load) = &self.loads[usize::from(reg.0)] else { return Ok(()) };
+        if self.unfinished(load).any(|queue| Some(queue) != behind) {
+            return Err(format!("{reg} is {verb} without a wait for the load into it\n  by {}", load.step));
+        }
+        self.loads[usize::from(reg.0)] = None;
+        Ok(())
+    }
+
+    pub fn advance(&mut self, step: &'p Step, touched: &[Touch]) -> Result<(), String> {
+        if let Some(waits) = step.waits {
+            for queue in Queue::ALL {
+                self.finish(queue, queue.left_by(waits));
+            }
+        }
+        let queues = queues(step, &self.target);
+        let mut tickets = queues.map(|queue| queue.map(|queue| self.issue(queue)));
+        if let [Some(_), Some(_)] = tickets {
+            // A flat access counts on both, but its data come only from where its lanes went.
+            let went = |lds: bool| touched.iter().any(|touch| (touch.place.space == Space::Lds) == lds);
+            tickets = [tickets[0].filter(|_| went(true)), tickets[1].filter(|_| went(false))];
+        }
+        // Loads of one queue write their registers in order, apart from gfx12's vector loads.
+        let behind = match tickets {
+            [Some((queue, _)), None] | [None, Some((queue, _))] => Some(queue).filter(|&queue| {
+                queue.is_ordered() && (queue == Queue::Lds || self.target.generation() < Generation::Gfx12)
+            }),
+            _ => None,
+        };
+        if tickets == [None, None] && queues != [None, None] {
+            return Ok(());
+        }
+        for &reg in &step.writes {
+            self.check(reg, "overwritten", behind)?;
+            if tickets != [None, None] {
+                self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
+            }
+        }
+        if step.opcode().is(Flags::STORE | Flags::ATOMIC) {
+            self.remember_store(Operation { step, tickets }, touched);
+        }
+        Ok(())
+    }
+
+    fn issue(&mut self, queue: Queue) -> Ticket {
+        self.issued[queue as usize] += 1;
+        // A wave stalls rather than overflow a counter.
+        self.finish(queue, queue.left_by(Waits::limits(&self.target)));
+        (queue, self.issued[queue as usize])
+    }
+
+    fn finish(&mut self, queue: Queue, left: Option<u32>) {
+        let finished = self.issued[queue as usize].saturating_sub(left.unwrap_or(u32::MAX));
+        self.finished[queue as usize] = self.finished[queue as usize].max(finished);
+    }
+
+    fn remember_store(&mut self, store: Operation<'p>, touched: &[Touch]) {
+        let Some(mut stores) = self.stores.take() else { return };
+        stores.retain(|(store, _)| self.unfinished(store).next().is_some());
+        // Only gfx9's unordered flat stores can outnumber the counters.
+        if stores.len() > 128 {
+            stores.pop_front();
+        }
+        stores.push_back((store, touched.to_vec()));
+        self.stores = Some(stores);
+    }
+
+    pub fn outstanding_stores(&self) -> impl Iterator<Item = (&'p Step, &[Touch])> {
+        let stores = self.stores.iter().flatten().filter(|(store, _)| self.unfinished(store).next().is_some());
+        stores.map(|(store, touched)| (store.step, &touched[..]))
+    }
+}
