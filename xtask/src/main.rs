@@ -1,6 +1,11 @@
 //! The project's chores: `cargo xtask --help` lists them.
 
-use std::process::Command;
+mod bench;
+mod conform;
+mod material;
+mod tools;
+
+use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -9,14 +14,26 @@ use clap::Parser;
 enum Task {
     /// Runs every test that needs only Rust.
     Test,
+    /// Checks swell against LLVM's tools and the material in ../shared.
+    Conform(conform::Flags),
+    /// Measures swell beside LLVM.
+    Bench(bench::Flags),
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    run(Task::parse())
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::Test => {
             let status = Command::new(env!("CARGO")).args(["test", "--workspace"]).status()?;
             ensure!(status.success(), "tests failed");
             Ok(())
         }
+        Task::Conform(flags) => conform::run(flags),
+        Task::Bench(flags) => bench::run(flags),
     }
 }

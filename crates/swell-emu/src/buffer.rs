@@ -62,12 +62,10 @@ impl Resource {
             (_, 3) if element == 0 || stride == 0 => end <= records,
             _ => index < records && end <= stride,
         };
-        let within = if element == 0 {
-            index * stride + offset
-        } else {
+        let within = offset.checked_div(element).map_or(index * stride + offset, |elements| {
             let group = 8 << self.field(117, 2);
-            (index / group * stride + offset / element * element) * group + index % group * element + offset % element
-        };
+            (index / group * stride + elements * element) * group + index % group * element + offset % element
+        });
         in_range.then_some(self.base() + u64::from(access.scalar_offset) + (within & 0xffff_ffff))
     }
 }

@@ -12,7 +12,8 @@ pub(crate) fn dpp(dpp: Dpp, values: &PerLane, exec: u64, lanes: usize) -> (PerLa
     let (mut fetched, mut enabled) = ([0; MAX_LANES], 0);
     let is_dpp8 = matches!(dpp.control, DppControl::Lanes8(_));
     for lane in lanes_of(exec) {
-        let source = dpp_source(dpp.control, lane, lanes).filter(|source| dpp.fetch_inactive || exec >> source & 1 != 0);
+        let source = dpp_source(dpp.control, lane, lanes)
+            .filter(|source| dpp.fetch_inactive || exec >> source & 1 != 0);
         let unmasked = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
         fetched[lane] = source.map_or(0, |source| values[source]);
         enabled |= u64::from(is_dpp8 || unmasked && (source.is_some() || dpp.bound_ctrl)) << lane;
@@ -44,7 +45,13 @@ fn dpp_source(control: DppControl, lane: usize, lanes: usize) -> Option<usize> {
 
 /// `permlane16`, or with `across` `permlanex16`: the values, and the lanes that write them.
 /// `options` has `fi` in bit 0 and `bound_ctrl` in bit 1.
-pub(crate) fn permlane16(values: &PerLane, column: impl Fn(usize) -> u64, across: bool, options: u8, exec: u64) -> (PerLane, u64) {
+pub(crate) fn permlane16(
+    values: &PerLane,
+    column: impl Fn(usize) -> u64,
+    across: bool,
+    options: u8,
+    exec: u64,
+) -> (PerLane, u64) {
     let (mut fetched, mut enabled) = ([0; MAX_LANES], 0);
     for lane in lanes_of(exec) {
         let source = (lane & !15 ^ usize::from(across) << 4) | column(lane) as usize & 15;

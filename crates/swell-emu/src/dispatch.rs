@@ -22,7 +22,12 @@ pub(crate) struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn new(launch: &Launch, kernel: &KernelMetadata, max_lds_bytes: u32, memory: &mut GlobalMemory) -> Result<Dispatch, String> {
+    pub fn new(
+        launch: &Launch,
+        kernel: &KernelMetadata,
+        max_lds_bytes: u32,
+        memory: &mut GlobalMemory,
+    ) -> Result<Dispatch, String> {
         check_shape(launch, kernel)?;
         let stack = if kernel.uses_dynamic_stack == Some(true) { DYNAMIC_STACK_BYTES } else { 0 };
         let mut dispatch = Dispatch {
@@ -35,10 +40,14 @@ impl Dispatch {
         };
         let kernargs = dispatch.arguments(launch, kernel, memory)?;
         if dispatch.lds_bytes > max_lds_bytes {
-            return Err(format!("the launch needs {} bytes of LDS; the GPU has {max_lds_bytes}", dispatch.lds_bytes));
+            return Err(format!(
+                "the launch needs {} bytes of LDS; the GPU has {max_lds_bytes}",
+                dispatch.lds_bytes
+            ));
         }
         dispatch.kernarg_address = memory.add("the kernel arguments".into(), kernargs, false, 4096);
-        dispatch.packet_address = memory.add("the dispatch packet".into(), dispatch.packet(launch), false, 64);
+        dispatch.packet_address =
+            memory.add("the dispatch packet".into(), dispatch.packet(launch), false, 64);
         Ok(dispatch)
     }
 
@@ -47,17 +56,30 @@ impl Dispatch {
         self.buffers.iter().map(|address| Some(std::mem::take(memory.contents((*address)?)))).collect()
     }
 
-    fn arguments(&mut self, launch: &Launch, kernel: &KernelMetadata, memory: &mut GlobalMemory) -> Result<Vec<u8>, String> {
-        let (hidden, explicit): (Vec<_>, Vec<_>) = kernel.args.iter().partition(|arg| arg.value_kind.is_hidden());
+    fn arguments(
+        &mut self,
+        launch: &Launch,
+        kernel: &KernelMetadata,
+        memory: &mut GlobalMemory,
+    ) -> Result<Vec<u8>, String> {
+        let (hidden, explicit): (Vec<_>, Vec<_>) =
+            kernel.args.iter().partition(|arg| arg.value_kind.is_hidden());
         if explicit.len() != launch.args.len() {
-            return Err(format!("`{}` takes {} arguments, but the launch gives {}", kernel.name, explicit.len(), launch.args.len()));
+            return Err(format!(
+                "`{}` takes {} arguments, but the launch gives {}",
+                kernel.name,
+                explicit.len(),
+                launch.args.len()
+            ));
         }
         // Scalar loads may read a little past the last argument.
         let size = kernel.kernarg_segment_size.min(MAX_KERNARG_BYTES) as usize;
         let mut bytes: Vec<u8> = garbage_bytes(0..size.next_multiple_of(64) + 64, 1).collect();
         let mut store = |slot: &Argument, value: &[u8]| {
             let place = bytes[..size].get_mut(slot.offset as usize..slot.offset as usize + value.len());
-            place.map(|place| place.copy_from_slice(value)).ok_or("an argument lies outside the kernel's argument segment")
+            place
+                .map(|place| place.copy_from_slice(value))
+                .ok_or("an argument lies outside the kernel's argument segment")
         };
         for (index, (slot, arg)) in explicit.into_iter().zip(&launch.args).enumerate() {
             let value = self.explicit_value(index, slot, arg, memory);
@@ -70,12 +92,19 @@ impl Dispatch {
         Ok(bytes)
     }
 
-    fn explicit_value(&mut self, index: usize, slot: &Argument, arg: &Arg, memory: &mut GlobalMemory) -> Result<Vec<u8>, String> {
+    fn explicit_value(
+        &mut self,
+        index: usize,
+        slot: &Argument,
+        arg: &Arg,
+        memory: &mut GlobalMemory,
+    ) -> Result<Vec<u8>, String> {
         let mut buffer = None;
         let value = match (arg, slot.value_kind == ValueKind::DynamicSharedPointer) {
             (Arg::Value(bytes), _) => bytes.clone(),
             (Arg::Buffer { contents, .. }, false) => {
-                let address = memory.add(format!("argument {index}"), contents.bytes.clone(), true, BUFFER_ALIGN);
+                let address =
+                    memory.add(format!("argument {index}"), contents.bytes.clone(), true, BUFFER_ALIGN);
                 buffer.insert(address).to_le_bytes().into()
             }
             (Arg::Local(bytes), true) => {
@@ -85,7 +114,9 @@ impl Dispatch {
                 offset.to_le_bytes().into()
             }
             (Arg::Buffer { .. }, true) => return Err("points to LDS: give it as `local`".into()),
-            (Arg::Local(_), false) => return Err("does not point to LDS, but the launch gives `local`".into()),
+            (Arg::Local(_), false) => {
+                return Err("does not point to LDS, but the launch gives `local`".into());
+            }
         };
         self.buffers.push(buffer);
         if value.len() != slot.size as usize {
@@ -94,7 +125,13 @@ impl Dispatch {
         Ok(value)
     }
 
-    fn hidden_value(&self, kind: ValueKind, launch: &Launch, kernel: &KernelMetadata, memory: &mut GlobalMemory) -> u64 {
+    fn hidden_value(
+        &self,
+        kind: ValueKind,
+        launch: &Launch,
+        kernel: &KernelMetadata,
+        memory: &mut GlobalMemory,
+    ) -> u64 {
         match kind {
             ValueKind::HiddenBlockCountX => launch.grid[0].into(),
             ValueKind::HiddenBlockCountY => launch.grid[1].into(),
@@ -150,7 +187,9 @@ fn check_shape(launch: &Launch, kernel: &KernelMetadata) -> Result<(), String> {
         Err("a dimension of the grid has more than 2^32 - 1 work-items".into())
     } else if work_items > limit {
         Err(format!("the block has {work_items} work-items, but `{name}` allows at most {limit}"))
-    } else if let Some(required) = kernel.reqd_workgroup_size.filter(|required| required != block && *required != [0; 3]) {
+    } else if let Some(required) =
+        kernel.reqd_workgroup_size.filter(|required| required != block && *required != [0; 3])
+    {
         Err(format!("the block is {block:?}, but `{name}` requires {required:?}"))
     } else {
         Ok(())
@@ -168,7 +207,10 @@ pub(crate) fn cells(size: [u32; 3]) -> u64 {
 }
 
 /// Finds the kernel that a launch names, or says which there are.
-pub(crate) fn find_kernel<'a, T>(wanted: &str, kernels: impl Iterator<Item = (&'a str, T)>) -> Result<T, String> {
+pub(crate) fn find_kernel<'a, T>(
+    wanted: &str,
+    kernels: impl Iterator<Item = (&'a str, T)>,
+) -> Result<T, String> {
     let mut names = Vec::new();
     for (name, kernel) in kernels {
         if name == wanted {

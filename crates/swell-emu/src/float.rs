@@ -108,7 +108,8 @@ impl Format {
             let payload = (F64.narrow(value, rounding) & ((1 << 52) - 1)) >> (52 - self.fraction_bits);
             return sign | self.infinity_bits() | payload;
         }
-        let exponent = ((value.to_bits() >> 52 & 0x7ff) as i32 - 1023).clamp(1 - self.bias(), self.bias() + 1);
+        let exponent =
+            ((value.to_bits() >> 52 & 0x7ff) as i32 - 1023).clamp(1 - self.bias(), self.bias() + 1);
         let units = value.abs() * power_of_two(self.fraction_bits as i32 - exponent);
         let outwards = rounding == if negative { Rounding::Down } else { Rounding::Up };
         let (units, limit) = match rounding {
@@ -143,7 +144,8 @@ impl Format {
             return if is_signalling(value) { 1 } else { 2 };
         }
         let size = value.abs();
-        let rank = u32::from(size > 0.0) + u32::from(size >= self.min_normal()) + u32::from(size.is_infinite());
+        let rank =
+            u32::from(size > 0.0) + u32::from(size >= self.min_normal()) + u32::from(size.is_infinite());
         if value.is_sign_negative() { 32 >> rank } else { 64 << rank }
     }
 }
@@ -164,21 +166,28 @@ impl Fp8 {
         if if self.fnuz { byte == 0x80 } else { byte & 0x7f == 0x7f } {
             return f64::NAN;
         }
-        let (exponent, fraction) = (i32::from((byte & 0x7f) >> fraction_bits), byte & ((1 << fraction_bits) - 1));
+        let (exponent, fraction) =
+            (i32::from((byte & 0x7f) >> fraction_bits), byte & ((1 << fraction_bits) - 1));
         let bias = (1 << (self.exponent_bits - 1)) - i32::from(!self.fnuz);
         let units = f64::from(fraction | u8::from(exponent > 0) << fraction_bits);
-        units * power_of_two(exponent.max(1) - bias - fraction_bits as i32) * if byte < 0x80 { 1.0 } else { -1.0 }
+        units
+            * power_of_two(exponent.max(1) - bias - fraction_bits as i32)
+            * if byte < 0x80 { 1.0 } else { -1.0 }
     }
 
     /// Rounds to nearest. What is too large becomes an infinity or a NaN, unless it `saturates`.
     pub fn narrow(self, value: f64, saturates: bool) -> u8 {
         let top = (0..0x80).rfind(|&byte| self.widen(byte).is_finite()).unwrap_or(0);
-        let size = |byte: u8| if byte > top { 2.0 * self.widen(top) - self.widen(top - 1) } else { self.widen(byte) };
+        let size = |byte: u8| {
+            if byte > top { 2.0 * self.widen(top) - self.widen(top - 1) } else { self.widen(byte) }
+        };
         let rounds_up = |byte: u8| {
             let middle = (size(byte) + size(byte + 1)) / 2.0;
             value.abs() > middle || value.abs() == middle && byte & 1 == 1
         };
-        let byte = (0..=top).find(|&byte| !rounds_up(byte)).unwrap_or(top + u8::from(!saturates || value.is_infinite()));
+        let byte = (0..=top)
+            .find(|&byte| !rounds_up(byte))
+            .unwrap_or(top + u8::from(!saturates || value.is_infinite()));
         match value.is_nan() {
             true if self.fnuz => 0x80,
             true => 0x7f,
@@ -282,13 +291,19 @@ mod tests {
     #[test]
     fn fma_of_halves_rounds_once_in_every_mode() {
         let mut random = fastrand::Rng::with_seed(1);
-        let modes = [Round::NearestTiesToEven, Round::TowardPositive, Round::TowardNegative, Round::TowardZero];
+        let modes =
+            [Round::NearestTiesToEven, Round::TowardPositive, Round::TowardNegative, Round::TowardZero];
         for turn in 0..20_000 {
             let inputs = [(); 3].map(|()| random.u64(..0x7c00) | u64::from(random.bool()) << 15);
             let [a, b, c] = inputs.map(|bits| Half::from_bits(bits.into()));
             let expected = a.mul_add_r(b, c, modes[turn % 4]).value.to_bits() as u64;
-            let ([a, b, c], rounding) = (inputs.map(|bits| F16.widen(bits)), Rounding::from_bits(turn as u32));
-            assert_eq!(F16.narrow(F16.fma(a, b, c, rounding), rounding), expected, "{inputs:x?} {rounding:?}");
+            let ([a, b, c], rounding) =
+                (inputs.map(|bits| F16.widen(bits)), Rounding::from_bits(turn as u32));
+            assert_eq!(
+                F16.narrow(F16.fma(a, b, c, rounding), rounding),
+                expected,
+                "{inputs:x?} {rounding:?}"
+            );
         }
     }
 }

@@ -50,11 +50,19 @@ impl Matrix {
     /// From the words after `wmma` or `mfma`, as in `f32_32x32x4_2b_f16`.
     pub fn named(name: &str, layout: Layout, lanes: usize, fnuz: bool) -> Option<Matrix> {
         let (result, rest) = name.split_once('_')?;
-        let (shape, types) = rest.split_at(rest.find(|letter: char| letter != 'x' && !letter.is_ascii_digit())?);
-        let (shape, types) = if types.starts_with("f32") && shape.ends_with('x') { (&shape[..shape.len() - 1], "f32") } else { (shape, types) };
-        let (size, depth) = (shape.split('x').next()?.parse().ok()?, shape.rsplit('x').next()?.parse().ok()?);
+        let (shape, types) =
+            rest.split_at(rest.find(|letter: char| letter != 'x' && !letter.is_ascii_digit())?);
+        let (shape, types) = if types.starts_with("f32") && shape.ends_with('x') {
+            (&shape[..shape.len() - 1], "f32")
+        } else {
+            (shape, types)
+        };
+        let (size, depth): (usize, usize) =
+            (shape.split('x').next()?.parse().ok()?, shape.rsplit('x').next()?.parse().ok()?);
         let element = |word: &str| match word {
-            "fp8" | "bf8" => Some(Element::Fp8(Fp8 { exponent_bits: if word == "fp8" { 4 } else { 5 }, fnuz })),
+            "fp8" | "bf8" => {
+                Some(Element::Fp8(Fp8 { exponent_bits: if word == "fp8" { 4 } else { 5 }, fnuz }))
+            }
             "xf32" => Some(Element::Plain(Type::Float(F32))),
             _ => Type::parse(&word.replace("iu", "u")).map(Element::Plain),
         };
@@ -73,7 +81,9 @@ impl Matrix {
     pub fn splat(&self, constant: u32, dwords: usize) -> Vec<[u32; MAX_LANES]> {
         let is_float = (constant as i32).unsigned_abs() > 64;
         let bits = match self.result {
-            Type::Float(format) if is_float => format.narrow(F32.widen(constant.into()), Rounding::NearestEven),
+            Type::Float(format) if is_float => {
+                format.narrow(F32.widen(constant.into()), Rounding::NearestEven)
+            }
             _ => constant as i32 as u64 & low_bits(self.result.bits()),
         };
         let pair = (0..64).step_by(self.result.bits() as usize).fold(0, |pair, shift| pair | bits << shift);
@@ -81,18 +91,32 @@ impl Matrix {
     }
 
     /// Turns `accumulator` from C into D. Gives the bits of each dword that are no part of it.
-    pub fn multiply(&self, a: &Fragment, b: &Fragment, accumulator: &mut Fragment, options: MatrixOptions) -> u32 {
+    pub fn multiply(
+        &self,
+        a: &Fragment,
+        b: &Fragment,
+        accumulator: &mut Fragment,
+        options: MatrixOptions,
+    ) -> u32 {
         let (a, b) = (self.unpack(0, a, options), self.unpack(1, b, options));
         let per_lane = a.len() / self.lanes;
         for (block, row, column) in (0..self.blocks * self.size * self.size)
             .map(|index| (index / self.size / self.size, index / self.size % self.size, index % self.size))
         {
             let (lane, bit) = self.result_place(block, row, column, options);
-            let mut sum = self.number(Element::Plain(self.result), field(accumulator, lane, bit, self.result.bits()), options.neg & 4 != 0);
+            let mut sum = self.number(
+                Element::Plain(self.result),
+                field(accumulator, lane, bit, self.result.bits()),
+                options.neg & 4 != 0,
+            );
             for group in 0..self.depth / per_lane {
                 let (a_lane, b_lane) = self.input_lanes(block, [row, column], group, lane, options);
                 let pairs = a[a_lane * per_lane..][..per_lane].iter().zip(&b[b_lane * per_lane..]);
-                sum = pairs.fold(sum, |sum, (a, b)| if self.result.bits() == 64 { a.mul_add(*b, sum) } else { a * b + sum });
+                sum =
+                    pairs.fold(
+                        sum,
+                        |sum, (a, b)| if self.result.bits() == 64 { a.mul_add(*b, sum) } else { a * b + sum },
+                    );
             }
             let bits = match self.result {
                 Type::Float(format) => format.narrow(sum, Rounding::NearestEven),
@@ -101,7 +125,11 @@ impl Matrix {
             };
             set_field(accumulator, lane, bit, self.result.bits(), bits);
         }
-        if self.layout == Layout::Replicated && self.result.bits() == 16 { 0xffff_0000 >> (16 * u32::from(options.high)) } else { 0 }
+        if self.layout == Layout::Replicated && self.result.bits() == 16 {
+            0xffff_0000 >> (16 * u32::from(options.high))
+        } else {
+            0
+        }
     }
 
     /// The elements of A or B, lane by lane.
@@ -119,18 +147,28 @@ impl Matrix {
     fn number(&self, element: Element, bits: u64, neg: bool) -> f64 {
         match element {
             Element::Fp8(format) => format.widen(bits as u8),
-            Element::Plain(Type::Float(format)) => format.widen(if neg { bits ^ format.sign_bit() } else { bits }),
+            Element::Plain(Type::Float(format)) => {
+                format.widen(if neg { bits ^ format.sign_bit() } else { bits })
+            }
             Element::Plain(ty) if neg => Type::Signed(ty.bits()).extend(bits) as f64,
             Element::Plain(ty) => ty.extend(bits) as f64,
         }
     }
 
     /// The lanes that hold the `group`th part of a row of A and a column of B.
-    fn input_lanes(&self, block: usize, [row, column]: [usize; 2], group: usize, result_lane: usize, options: MatrixOptions) -> (usize, usize) {
+    fn input_lanes(
+        &self,
+        block: usize,
+        [row, column]: [usize; 2],
+        group: usize,
+        result_lane: usize,
+        options: MatrixOptions,
+    ) -> (usize, usize) {
         if self.layout == Layout::Replicated {
             return (result_lane & !15 | row, result_lane);
         }
-        let lane = |place: usize, block: usize| place + self.size * (block % self.blocks + self.blocks * group);
+        let lane =
+            |place: usize, block: usize| place + self.size * (block % self.blocks + self.blocks * group);
         let broadcast = usize::from(options.broadcast);
         let shared = (1 << (broadcast & 7)) - 1;
         let b_lane = lane(column, block);
@@ -144,13 +182,23 @@ impl Matrix {
     }
 
     /// The lane of an element of C and D, and its first bit in that lane.
-    fn result_place(&self, block: usize, row: usize, column: usize, options: MatrixOptions) -> (usize, usize) {
+    fn result_place(
+        &self,
+        block: usize,
+        row: usize,
+        column: usize,
+        options: MatrixOptions,
+    ) -> (usize, usize) {
         let (groups, bits) = (self.lanes / 16, self.result.bits() as usize);
         match self.layout {
-            Layout::Replicated => (row % groups * 16 + column, row / groups * 32 + usize::from(options.high && bits == 16) * 16),
+            Layout::Replicated => {
+                (row % groups * 16 + column, row / groups * 32 + usize::from(options.high && bits == 16) * 16)
+            }
             Layout::Split if groups == 2 => (row / 8 * 16 + column, row % 8 * bits),
             Layout::Split => ((row / 8 + (row & 4) / 2) * 16 + column, row % 4 * bits),
-            Layout::Mfma if self.result == Type::Float(F64) && self.size == 4 => (column + 4 * block + 16 * row, 0),
+            Layout::Mfma if self.result == Type::Float(F64) && self.size == 4 => {
+                (column + 4 * block + 16 * row, 0)
+            }
             Layout::Mfma => {
                 let height = if bits == 64 { 1 } else { 4 };
                 let strip = (block * self.size + row) / height;

@@ -92,7 +92,10 @@ impl GlobalMemory {
         let Region { name, base, bytes, writable } = &mut self.regions[index];
         let (offset, length) = (address.wrapping_sub(*base) as usize, bytes.len());
         if offset > length || size > length - offset {
-            return Err(format!("is out of bounds: at offset {} of {name}, which has {length} bytes", offset as i64));
+            return Err(format!(
+                "is out of bounds: at offset {} of {name}, which has {length} bytes",
+                offset as i64
+            ));
         }
         if write && !writable.iter().any(|range| range.start <= offset && offset + size <= range.end) {
             return Err(format!("is read-only: at offset {offset} of {name}"));
@@ -142,9 +145,14 @@ impl Memory<'_> {
                 bytes.extend(garbage_bytes(bytes.len()..end, lane as u64));
                 Ok(&mut bytes[start..end])
             }
-            Space::Scratch => Err(format!("is out of bounds: a work-item has {} bytes of scratch", self.scratch.limit_bytes)),
+            Space::Scratch => Err(format!(
+                "is out of bounds: a work-item has {} bytes of scratch",
+                self.scratch.limit_bytes
+            )),
         };
-        found.map_err(|reason| format!("the {} of {size} bytes at {place} {reason}", if write { "store" } else { "load" }))
+        found.map_err(|reason| {
+            format!("the {} of {size} bytes at {place} {reason}", if write { "store" } else { "load" })
+        })
     }
 
     /// Reads as a machine instruction does. Compilers widen a load up to its alignment, so an
@@ -161,11 +169,16 @@ impl Memory<'_> {
         // Widening to a dword or to a power of two at most doubles an access of a dword or more.
         let least = if size <= 4 { 1 } else { size / 2 + 1 };
         let in_bounds = (least..size).rev().find(|&size| self.bytes(place, size, false).is_ok());
-        let Some(valid) = in_bounds.filter(|_| place.address.is_multiple_of(size.next_power_of_two().min(16) as u64)) else {
+        let Some(valid) =
+            in_bounds.filter(|_| place.address.is_multiple_of(size.next_power_of_two().min(16) as u64))
+        else {
             return Err(error);
         };
         into[..valid].copy_from_slice(self.bytes(place, valid, false)?);
-        into[valid..].iter_mut().zip(garbage_bytes(valid..size, 0)).for_each(|(byte, garbage)| *byte = garbage);
+        into[valid..]
+            .iter_mut()
+            .zip(garbage_bytes(valid..size, 0))
+            .for_each(|(byte, garbage)| *byte = garbage);
         Ok(())
     }
 }

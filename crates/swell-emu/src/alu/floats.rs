@@ -142,7 +142,11 @@ impl Env {
     /// The hardware gives only about half the bits of an `f64`, so code that fails to refine them
     /// must fail here too.
     fn approximate(&self, value: f64) -> f64 {
-        if self.format() == F64 && value.is_normal() { f64::from_bits(value.to_bits() >> 27 << 27) } else { value }
+        if self.format() == F64 && value.is_normal() {
+            f64::from_bits(value.to_bits() >> 27 << 27)
+        } else {
+            value
+        }
     }
 }
 

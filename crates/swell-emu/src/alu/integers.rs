@@ -95,7 +95,7 @@ pub(super) const ROWS: &[Row<i64>] = &[
     ("cvt_pk", "p:ss", |_, a, _, _| a),
     ("ashr_pk_i8_i32", "w:ssw", |_, a, b, c| (a >> (c & 31)).clamp(-128, 127) & 0xff | ((b >> (c & 31)).clamp(-128, 127) & 0xff) << 8),
     ("ashr_pk_u8_i32", "w:ssw", |_, a, b, c| (a >> (c & 31)).clamp(0, 255) | (b >> (c & 31)).clamp(0, 255) << 8),
-    ("prng", "d:s", |_, a, _, _| a << 1 ^ (a >> 31) * 197),
+    ("prng", "d:s", |_, a, _, _| (a << 1) ^ ((a >> 31) * 197)),
     ("bitop3", "d:sss", |e, a, b, c| gather(1, |at| i64::from(e.immediate) >> ((a >> at & 1) * 4 + (b >> at & 1) * 2 + (c >> at & 1)) & 1)),
     ("sat_pk", "s:w", |_, a, _, _| i64::from((a as i16).clamp(0, 255)) | i64::from(((a >> 16) as i16).clamp(0, 255)) << 8),
 
@@ -187,7 +187,8 @@ fn differences(bits: u32, a: i64, b: i64, masked: bool) -> i64 {
 }
 
 fn sliding_differences(a: i64, b: i64, sums: i64, masked: bool) -> i64 {
-    let sum = |place: i64| (differences(8, a >> (place * 8), b, masked) + (sums >> (place * 16) & 0xffff)) & 0xffff;
+    let sum =
+        |place: i64| (differences(8, a >> (place * 8), b, masked) + (sums >> (place * 16) & 0xffff)) & 0xffff;
     (0..4).fold(0, |all, place| all | sum(place) << (place * 16))
 }
 

@@ -87,6 +87,7 @@ impl Mode {
     /// Not a bit of the register: eight-bit floats are of CDNA 3's kind.
     pub const FNUZ: u32 = 1 << 31;
     /// Rounds to nearest and keeps denormals.
+    #[cfg(test)]
     pub const STANDARD: Mode = Mode(0xf0 | Mode::DX10_CLAMP | Mode::IEEE);
 
     fn for_format(self, format: Format) -> u32 {
@@ -183,7 +184,8 @@ impl Operation {
     pub fn named(name: &str) -> Option<Operation> {
         let (base, types) = split_types(name);
         let (result, source) = (*types.first()?, *types.last()?);
-        let predicate = base.split_once('_').filter(|(head, _)| head.starts_with("cmp")).map(|(_, tail)| tail);
+        let predicate =
+            base.split_once('_').filter(|(head, _)| head.starts_with("cmp")).map(|(_, tail)| tail);
         let key = match predicate {
             Some("class") => "class",
             Some(_) => "cmp",
@@ -195,12 +197,16 @@ impl Operation {
             let float = floats::ROWS.iter().find(|row| prefers_float && has(row.0));
             let integer = || integers::ROWS.iter().find(|row| has(row.0));
             let float = float.map(|row| (row.1, Function::Float(row.2)));
-            float.or_else(|| integer().filter(|_| !prefers_float).map(|row| (row.1, Function::Integer(row.2))))
+            float
+                .or_else(|| integer().filter(|_| !prefers_float).map(|row| (row.1, Function::Integer(row.2))))
         };
         let (signature, function) = find(name).or_else(|| find(key))?;
         let mut operation = Operation::with_signature(signature, function, result, source);
         if let ("cmp", Some(predicate)) = (key, predicate) {
-            let predicate = [("ne", "lg"), ("tru", "t")].iter().find(|row| row.0 == predicate).map_or(predicate, |row| row.1);
+            let predicate = [("ne", "lg"), ("tru", "t")]
+                .iter()
+                .find(|row| row.0 == predicate)
+                .map_or(predicate, |row| row.1);
             operation.predicate = Some(PREDICATES.iter().position(|&name| name == predicate)? as u8);
         }
         Some(operation)
@@ -232,11 +238,6 @@ impl Operation {
         }
     }
 
-    /// The width of the whole result.
-    pub fn result_bits(&self) -> u32 {
-        self.result.bits() << u32::from(self.packs)
-    }
-
     /// Computes the `active` lanes' results and flags from the bits of their sources, which it
     /// overwrites. The flags of other lanes become zero.
     pub fn run(&self, lanes: &mut Lanes, active: u64, mode: Mode, output: Output) {
@@ -261,7 +262,11 @@ impl Operation {
             lanes.sources[0] = lanes.sources[1];
             self.compute(&mut env, lanes, active);
             self.encode(&mut lanes.results[..count], &env, mode, output);
-            lanes.results.iter_mut().zip(low).for_each(|(high, low)| *high = *high << self.result.bits() | low);
+            lanes
+                .results
+                .iter_mut()
+                .zip(low)
+                .for_each(|(high, low)| *high = *high << self.result.bits() | low);
         }
     }
 
@@ -282,8 +287,12 @@ impl Operation {
                 }
                 values.iter_mut().for_each(|value| *value = format.widen(*value).to_bits());
             }
-            (Function::Float(_), _) => values.iter_mut().for_each(|value| *value = (ty.extend(*value) as f64).to_bits()),
-            (Function::Integer(_), _) => values.iter_mut().for_each(|value| *value = ty.extend(*value) as u64),
+            (Function::Float(_), _) => {
+                values.iter_mut().for_each(|value| *value = (ty.extend(*value) as f64).to_bits())
+            }
+            (Function::Integer(_), _) => {
+                values.iter_mut().for_each(|value| *value = ty.extend(*value) as u64)
+            }
         }
     }
 
@@ -294,12 +303,16 @@ impl Operation {
             env.lane = lane;
             env.flag = lanes.flags >> lane & 1 != 0;
             lanes.results[lane] = match self.function {
-                Function::Integer(function) => function(env, a[lane] as i64, b[lane] as i64, c[lane] as i64) as u64,
+                Function::Integer(function) => {
+                    function(env, a[lane] as i64, b[lane] as i64, c[lane] as i64) as u64
+                }
                 Function::Float(function) => {
-                    function(env, f64::from_bits(a[lane]), f64::from_bits(b[lane]), f64::from_bits(c[lane])).to_bits()
+                    function(env, f64::from_bits(a[lane]), f64::from_bits(b[lane]), f64::from_bits(c[lane]))
+                        .to_bits()
                 }
             };
-            let flag = self.predicate.map_or(env.flag, |outcomes| u64::from(outcomes) & lanes.results[lane] != 0);
+            let flag =
+                self.predicate.map_or(env.flag, |outcomes| u64::from(outcomes) & lanes.results[lane] != 0);
             flags |= u64::from(flag) << lane;
         }
         lanes.flags = flags;
@@ -315,13 +328,17 @@ impl Operation {
                     let modify = |value: u64| modify_output(f64::from_bits(value), format, mode, output);
                     values.iter_mut().for_each(|value| *value = modify(*value).to_bits());
                 }
-                values.iter_mut().for_each(|value| *value = format.narrow(f64::from_bits(*value), env.rounding));
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = format.narrow(f64::from_bits(*value), env.rounding));
                 if !kept {
                     values.iter_mut().for_each(|value| *value = format.flush(*value));
                 }
             }
             (Function::Float(_), _) => {
-                values.iter_mut().for_each(|value| *value = (f64::from_bits(*value) as i64).clamp(min, max) as u64 & mask);
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = (f64::from_bits(*value) as i64).clamp(min, max) as u64 & mask);
             }
             _ if output.clamp || self.packs => {
                 values.iter_mut().for_each(|value| *value = (*value as i64).clamp(min, max) as u64 & mask);

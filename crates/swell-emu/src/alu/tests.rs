@@ -49,7 +49,8 @@ fn divide(suffix: &str, format: Format, refinements: usize, numerator: u64, deno
     let d = op("div_scale", [denominator, denominator, numerator], false).0;
     let (n, scaled) = op("div_scale", [numerator, denominator, numerator], false);
     let (minus_d, one) = (d ^ format.sign_bit(), format.narrow(1.0, Rounding::Zero));
-    let reciprocal = (0..refinements).fold(op("rcp", [d, 0, 0], false).0, |r, _| fma(fma(minus_d, r, one), r, r));
+    let reciprocal =
+        (0..refinements).fold(op("rcp", [d, 0, 0], false).0, |r, _| fma(fma(minus_d, r, one), r, r));
     let mut quotient = op("mul", [n, reciprocal, 0], false).0;
     if format == float::F32 {
         quotient = fma(fma(minus_d, quotient, n), reciprocal, quotient);
@@ -66,7 +67,8 @@ fn the_division_sequence_rounds_correctly_over_the_whole_range() {
             let top = 2 * format.bias() as u64;
             let [n, d] = [(); 2].map(|()| {
                 let exponent = random.choice([0, 1, 20, top - 1, top, top / 2]).filter(|_| random.bool());
-                exponent.unwrap_or_else(|| random.u64(..=top)) << format.fraction_bits | random.u64(..1 << format.fraction_bits)
+                exponent.unwrap_or_else(|| random.u64(..=top)) << format.fraction_bits
+                    | random.u64(..1 << format.fraction_bits)
             });
             let expected = format.narrow(format.widen(n) / format.widen(d), Rounding::NearestEven);
             assert_eq!(divide(suffix, format, refinements, n, d), expected, "{n:#x} / {d:#x}");

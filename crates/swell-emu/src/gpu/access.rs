@@ -60,8 +60,12 @@ impl Access {
             Opcode::DS_APPEND => Kind::Count(Atomic::named("add", element, 1)?),
             Opcode::DS_CONSUME => Kind::Count(Atomic::named("sub", element, 1)?),
             _ => {
-                let words = base.split('_').skip(1).filter(|word| !["atomic", "rtn", "pk", "2addr", "stride64"].contains(word));
-                let atomic = Atomic::named(&words.collect::<Vec<_>>().join("_"), element, 1 + u32::from(has("pk")))?;
+                let words = base
+                    .split('_')
+                    .skip(1)
+                    .filter(|word| !["atomic", "rtn", "pk", "2addr", "stride64"].contains(word));
+                let atomic =
+                    Atomic::named(&words.collect::<Vec<_>>().join("_"), element, 1 + u32::from(has("pk")))?;
                 element = Type::Unsigned(atomic.bytes as u32 * 8);
                 Kind::Atomic(atomic)
             }
@@ -76,11 +80,13 @@ impl Access {
         }
 
         let mut operands = sources.iter().copied();
-        let mut take = |present: bool| if present { operands.next().unwrap_or(Operand::Off) } else { Operand::Off };
+        let mut take =
+            |present: bool| if present { operands.next().unwrap_or(Operand::Off) } else { Operand::Off };
         let (format, stores) = (opcode.format(), !matches!(kind, Kind::Load | Kind::Count(_)));
         let early_data = take(stores && format == Format::Mubuf);
         let vector_address = take(format != Format::Smem && !has("addtid"));
-        let data = [early_data, take(stores && format != Format::Mubuf), take(stores && format == Format::Ds)];
+        let data =
+            [early_data, take(stores && format != Format::Mubuf), take(stores && format == Format::Ds)];
         let resource = take(matches!(format, Format::Mubuf | Format::Smem));
         let scalar_address = take(!matches!(format, Format::Ds | Format::Flat));
         let uses_m0 = format == Format::Ds && vector_address == Operand::Off;
@@ -92,12 +98,22 @@ impl Access {
             vector_address,
             scalar_address: if uses_m0 { Operand::Reg(Reg::M0, 1) } else { scalar_address },
             resource,
-            data: data.iter().flat_map(|operand| operand.reg_numbers()).map(|number| Reg(number as u16)).collect(),
+            data: data
+                .iter()
+                .flat_map(|operand| operand.reg_numbers())
+                .map(|number| Reg(number as u16))
+                .collect(),
             adds_lane: has("addtid"),
         })
     }
 
-    pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory, touched: &mut Vec<Touch>) -> Result<(), Fault> {
+    pub fn execute(
+        &self,
+        instruction: &Instruction,
+        wave: &mut Wave,
+        memory: &mut Memory,
+        touched: &mut Vec<Touch>,
+    ) -> Result<(), Fault> {
         if instruction.opcode.format() == Format::Smem {
             return Ok(self.load_scalars(instruction, wave, memory, touched)?);
         }
@@ -115,15 +131,23 @@ impl Access {
                 dword.copy_from_slice(&(wave.vgpr(reg, 0)[lane] >> self.half.unwrap_or(0)).to_le_bytes());
             }
             for (part, &offset) in self.parts.iter().enumerate() {
-                let place = self.place(instruction, wave, &addresses, lane, offset).map_err(Fault::in_lane(lane))?;
+                let place =
+                    self.place(instruction, wave, &addresses, lane, offset).map_err(Fault::in_lane(lane))?;
                 let Some(place) = place else { continue };
                 touched.push(Touch { place, bytes });
                 let (data, loaded) = (&data[part * bytes..], &mut loaded[part * bytes..][..bytes]);
                 let old = match self.kind {
                     Kind::Load => memory.load_widened(place, loaded).map(|()| None),
-                    Kind::Store => memory.bytes(place, bytes, true).map(|stored| stored.copy_from_slice(&data[..bytes])).map(|()| None),
-                    Kind::Atomic(atomic) => atomic.apply(memory, place, from_le(&data[..bytes]), from_le(&data[bytes..2 * bytes])).map(Some),
-                    Kind::Count(atomic) => atomic.apply(memory, place, 1, 0).map(|old| Some(*counter.get_or_insert(old))),
+                    Kind::Store => memory
+                        .bytes(place, bytes, true)
+                        .map(|stored| stored.copy_from_slice(&data[..bytes]))
+                        .map(|()| None),
+                    Kind::Atomic(atomic) => atomic
+                        .apply(memory, place, from_le(&data[..bytes]), from_le(&data[bytes..2 * bytes]))
+                        .map(Some),
+                    Kind::Count(atomic) => {
+                        atomic.apply(memory, place, 1, 0).map(|old| Some(*counter.get_or_insert(old)))
+                    }
                 };
                 if let Some(old) = old.map_err(Fault::in_lane(lane))? {
                     loaded.copy_from_slice(&old.to_le_bytes()[..bytes]);
@@ -144,17 +168,30 @@ impl Access {
     fn write_result(&self, wave: &mut Wave, reg: Reg, lane: usize, loaded: &[u8]) {
         for (index, bytes) in loaded.chunks(4).enumerate() {
             let (Some(register), value) = (wave.vgpr_mut(reg, index), self.dword(bytes)) else { continue };
-            register[lane] = self.half.map_or(value, |shift| register[lane] & !(0xffff << shift) | (value & 0xffff) << shift);
+            register[lane] = self
+                .half
+                .map_or(value, |shift| register[lane] & !(0xffff << shift) | (value & 0xffff) << shift);
         }
     }
 
     /// Nothing if a buffer's range check drops the access.
     #[inline]
-    fn place(&self, instruction: &Instruction, wave: &Wave, addresses: &Addresses, lane: usize, offset: i32) -> Result<Option<Place>, String> {
+    fn place(
+        &self,
+        instruction: &Instruction,
+        wave: &Wave,
+        addresses: &Addresses,
+        lane: usize,
+        offset: i32,
+    ) -> Result<Option<Place>, String> {
         let vector = addresses.vector[lane] + if self.adds_lane { 4 * lane as u64 } else { 0 };
         let sum = vector.wrapping_add(addresses.scalar).wrapping_add_signed(offset.into());
         let (space, address) = match instruction.opcode.format() {
-            Format::Ds => (Space::Lds, vector.wrapping_add(addresses.scalar & 0xffff).wrapping_add_signed(offset.into()) & 0xffff_ffff),
+            Format::Ds => (
+                Space::Lds,
+                vector.wrapping_add(addresses.scalar & 0xffff).wrapping_add_signed(offset.into())
+                    & 0xffff_ffff,
+            ),
             Format::Global => (Space::Global, sum),
             Format::Scratch => (Space::Scratch, sum & 0xffff_ffff),
             // Before gfx12 the aperture is chosen before the offset is added.
@@ -177,7 +214,14 @@ impl Access {
         Ok(Some(Place { space, address, lane }))
     }
 
-    fn buffer_place(&self, instruction: &Instruction, wave: &Wave, addresses: &Addresses, lane: usize, offset: i32) -> Option<Place> {
+    fn buffer_place(
+        &self,
+        instruction: &Instruction,
+        wave: &Wave,
+        addresses: &Addresses,
+        lane: usize,
+        offset: i32,
+    ) -> Option<Place> {
         let (modifiers, vector) = (&instruction.modifiers, addresses.vector[lane]);
         let vector_offset = if modifiers.offen { vector >> if modifiers.idxen { 32 } else { 0 } } else { 0 };
         let address = addresses.resource.address(BufferAccess {
@@ -191,13 +235,23 @@ impl Access {
         Some(match address.wrapping_sub(WAVE_SCRATCH) {
             within @ ..=0x1_ffff_ffff => {
                 let within = within & 0xffff_ffff;
-                Place { space: Space::Scratch, address: within / 4 / lanes * 4 + within % 4, lane: (within / 4 % lanes) as usize }
+                Place {
+                    space: Space::Scratch,
+                    address: within / 4 / lanes * 4 + within % 4,
+                    lane: (within / 4 % lanes) as usize,
+                }
             }
             _ => Place { space: Space::Global, address, lane },
         })
     }
 
-    fn load_scalars(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory, touched: &mut Vec<Touch>) -> Result<(), String> {
+    fn load_scalars(
+        &self,
+        instruction: &Instruction,
+        wave: &mut Wave,
+        memory: &mut Memory,
+        touched: &mut Vec<Touch>,
+    ) -> Result<(), String> {
         let (mut loaded, bytes) = ([0; 64], self.element.bits() as usize / 8);
         let is_buffer = matches!(self.resource, Operand::Reg(_, 4));
         let resource = Resource::new(wave.resource(self.resource), wave.target.generation());

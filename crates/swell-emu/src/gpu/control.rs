@@ -46,9 +46,10 @@ impl Control {
     pub fn plan(instruction: &Instruction) -> Option<Control> {
         use Opcode::*;
         let opcode = instruction.opcode;
-        let is_arithmetic = matches!(opcode.format(), Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk)
-            && !opcode.is(Flags::EFFECT | Flags::JUMP | Flags::CALL)
-            && opcode != S_GETPC_B64;
+        let is_arithmetic =
+            matches!(opcode.format(), Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk)
+                && !opcode.is(Flags::EFFECT | Flags::JUMP | Flags::CALL)
+                && opcode != S_GETPC_B64;
         match opcode {
             _ if is_arithmetic => Scalar::plan(instruction).map(Control::Arithmetic),
             S_RFE_B64 | S_SETKILL | S_SETHALT | S_SENDMSGHALT | S_BARRIER_SIGNAL_ISFIRST => None,
@@ -57,10 +58,18 @@ impl Control {
     }
 
     /// `clock` is what the counters of time give.
-    pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, lanes: &mut Lanes, clock: u64) -> Result<(), Fault> {
+    pub fn execute(
+        &self,
+        instruction: &Instruction,
+        wave: &mut Wave,
+        lanes: &mut Lanes,
+        clock: u64,
+    ) -> Result<(), Fault> {
         match self {
             Control::Arithmetic(scalar) => scalar.execute(instruction, wave, lanes),
-            Control::Other if instruction.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => jump(instruction, wave),
+            Control::Other if instruction.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => {
+                jump(instruction, wave)
+            }
             Control::Other => return effect(instruction, wave, clock),
         }
         Ok(())
@@ -74,12 +83,21 @@ impl Scalar {
         let exec = rules.into_iter().find(|(word, _)| name.contains(word));
         let name = exec.map_or(name.into(), |(word, _)| name.replace(word, "")).replace("bfe", "scalar_bfe");
         let operation = Operation::named(&name)?;
-        let mut sources: Vec<Operand> = instruction.sources.iter().zip(info.sources).map(|(&operand, info)| resolved(operand, info.ty)).collect();
+        let mut sources: Vec<Operand> = instruction
+            .sources
+            .iter()
+            .zip(info.sources)
+            .map(|(&operand, info)| resolved(operand, info.ty))
+            .collect();
         if exec.is_some() {
             sources.push(Operand::Reg(Reg::EXEC, operation.result.bits() as u8 / 32));
         }
         if info.format == Format::Sopk {
-            let extension = if matches!(operation.sources[0], Type::Signed(_)) { Type::Signed(16) } else { Type::Unsigned(16) };
+            let extension = if matches!(operation.sources[0], Type::Signed(_)) {
+                Type::Signed(16)
+            } else {
+                Type::Unsigned(16)
+            };
             let place = usize::from(name.starts_with("cmpk"));
             sources.insert(place, Operand::int(extension.extend(instruction.modifiers.imm.into())));
         }
@@ -88,7 +106,11 @@ impl Scalar {
         (sources.len() >= operation.arity).then(|| Scalar {
             operation,
             sources: std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Operand::Off)),
-            scc: info.writes.contains(Implicit::SCC).then_some(if sets_flag { SccRule::Flag } else { SccRule::NonZero }),
+            scc: info.writes.contains(Implicit::SCC).then_some(if sets_flag {
+                SccRule::Flag
+            } else {
+                SccRule::NonZero
+            }),
             exec: exec.map(|(_, rule)| rule),
         })
     }
@@ -166,10 +188,15 @@ fn effect(instruction: &Instruction, wave: &mut Wave, clock: u64) -> Result<(), 
         }
         S_SET_GPR_IDX_ON => {
             wave.indexing = true;
-            wave.set_scalar(Operand::Reg(Reg::M0, 1), u64::from(wave.m0() & !0xf0ff) | u64::from(imm & 15) << 12 | source & 0xff);
+            wave.set_scalar(
+                Operand::Reg(Reg::M0, 1),
+                u64::from(wave.m0() & !0xf0ff) | u64::from(imm & 15) << 12 | source & 0xff,
+            );
         }
         S_SET_GPR_IDX_OFF => wave.indexing = false,
-        S_MOVRELS_B32 | S_MOVRELS_B64 => wave.set_scalar(def, wave.scalar(relative(instruction.sources[0], wave.m0()))),
+        S_MOVRELS_B32 | S_MOVRELS_B64 => {
+            wave.set_scalar(def, wave.scalar(relative(instruction.sources[0], wave.m0())))
+        }
         S_MOVRELD_B32 | S_MOVRELD_B64 => wave.set_scalar(relative(def, wave.m0()), source),
         S_MOVRELSD_2_B32 => {
             let value = wave.scalar(relative(instruction.sources[0], wave.m0() & 0x3ff));

@@ -18,7 +18,12 @@ impl LaneOperation {
         let opcode = instruction.opcode;
         if opcode.is(Flags::MATRIX) {
             let name = opcode.name().strip_prefix("v_wmma_").or(opcode.name().strip_prefix("v_mfma_"))?;
-            let matrix = Matrix::named(name, Layout::of(target), target.wave_size() as usize, target.isa() == Isa::Gfx942);
+            let matrix = Matrix::named(
+                name,
+                Layout::of(target),
+                target.wave_size() as usize,
+                target.isa() == Isa::Gfx942,
+            );
             return matrix.map(LaneOperation::Matrix);
         }
         Some(LaneOperation::Move(match opcode {
@@ -69,7 +74,8 @@ fn permlane16(instruction: &Instruction, wave: &mut Wave) {
     let (values, picks) = (wave.values(sources[0]), wave.values(sources[1]));
     let table = (!name.contains("var")).then(|| picks[0] & 0xffff_ffff | wave.scalar(sources[2]) << 32);
     let column = |lane: usize| table.map_or(picks[lane], |table| table >> (lane % 16 * 4));
-    let (fetched, enabled) = crosslane::permlane16(&values, column, name.contains('x'), instruction.modifiers.op_sel, wave.exec());
+    let (fetched, enabled) =
+        crosslane::permlane16(&values, column, name.contains('x'), instruction.modifiers.op_sel, wave.exec());
     wave.write(instruction.defs[0], &fetched, enabled, 0);
 }
 
@@ -92,9 +98,14 @@ fn swap(instruction: &Instruction, wave: &mut Wave) {
 
 /// Exchanges the odd rows of the result with the even rows of the source.
 fn swap_rows(instruction: &Instruction, wave: &mut Wave) {
-    let (row, even) = if instruction.opcode == Opcode::V_PERMLANE16_SWAP_B32 { (16, 0xffff_0000_ffff) } else { (32, 0xffff_ffff) };
+    let (row, even) = if instruction.opcode == Opcode::V_PERMLANE16_SWAP_B32 {
+        (16, 0xffff_0000_ffff)
+    } else {
+        (32, 0xffff_ffff)
+    };
     let operands = [instruction.defs[0], instruction.sources[0]];
-    let [first, second] = operands.map(|operand| crosslane::pull(&wave.values(operand), u64::MAX, |lane| lane ^ row));
+    let [first, second] =
+        operands.map(|operand| crosslane::pull(&wave.values(operand), u64::MAX, |lane| lane ^ row));
     wave.write(operands[0], &second, wave.exec() & !even, 0);
     wave.write(operands[1], &first, wave.exec() & even, 0);
 }
@@ -104,10 +115,16 @@ fn permute(instruction: &Instruction, wave: &mut Wave) {
     let addresses = wave.values(instruction.sources[0]);
     let values = instruction.sources.get(1).map_or(addresses, |&data| wave.values(data));
     // gfx10 and gfx11 run a wave64 as two halves, which cannot reach each other.
-    let reach = if matches!(wave.target.generation(), Generation::Gfx10 | Generation::Gfx11) { 32 } else { wave.lanes };
+    let reach = if matches!(wave.target.generation(), Generation::Gfx10 | Generation::Gfx11) {
+        32
+    } else {
+        wave.lanes
+    };
     let other = |lane: usize| permute_lane(lane, addresses[lane] + offset as u64, reach);
     let results = match instruction.opcode {
-        Opcode::DS_SWIZZLE_B32 => crosslane::pull(&values, exec, |lane| crosslane::swizzle_source(offset as u16, lane)),
+        Opcode::DS_SWIZZLE_B32 => {
+            crosslane::pull(&values, exec, |lane| crosslane::swizzle_source(offset as u16, lane))
+        }
         Opcode::DS_PERMUTE_B32 => crosslane::push(&values, exec, other),
         Opcode::DS_BPERMUTE_B32 => crosslane::pull(&values, exec, other),
         _ => crosslane::pull(&values, u64::MAX, other),
@@ -120,12 +137,19 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
     let Operand::Reg(result, result_dwords) = defs[0] else { return };
     let fragment = |operand: Operand| -> Vec<[u32; MAX_LANES]> {
         match operand {
-            Operand::Reg(reg, dwords) if !reg.is_scalar() => (0..dwords.into()).map(|dword| *wave.vgpr(reg, dword)).collect(),
+            Operand::Reg(reg, dwords) if !reg.is_scalar() => {
+                (0..dwords.into()).map(|dword| *wave.vgpr(reg, dword)).collect()
+            }
             _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()),
         }
     };
     let (a, b, mut accumulator) = (fragment(sources[0]), fragment(sources[1]), fragment(sources[2]));
-    let options = MatrixOptions { neg: modifiers.neg, clamp: modifiers.clamp, high: modifiers.op_sel & 4 != 0, broadcast: modifiers.imm };
+    let options = MatrixOptions {
+        neg: modifiers.neg,
+        clamp: modifiers.clamp,
+        high: modifiers.op_sel & 4 != 0,
+        broadcast: modifiers.imm,
+    };
     let kept = matrix.multiply(&a, &b, &mut accumulator, options);
     for (dword, values) in accumulator.iter().enumerate() {
         let operand = Operand::Reg(result.offset(dword as u16), 1);

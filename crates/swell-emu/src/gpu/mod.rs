@@ -32,19 +32,25 @@ const TURN_INSTRUCTIONS: u64 = 4096;
 /// Runs `launch` on the code object in `bytes`. An error is bad input or a faulting kernel.
 pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outcome, String> {
     let object = CodeObject::read(bytes)?;
-    let kernel = find_kernel(&launch.kernel, object.kernels.iter().map(|kernel| (&*kernel.metadata.name, kernel)))?;
+    let kernel =
+        find_kernel(&launch.kernel, object.kernels.iter().map(|kernel| (&*kernel.metadata.name, kernel)))?;
     let descriptor = &kernel.descriptor;
     let target = Target::from_elf_flags(object.flags)
         .ok_or_else(|| format!("the code object is for an unknown GPU, number {:#x}", object.flags & 0xff))?
         .with_wave_size(if descriptor.has(Field::WAVEFRONT_SIZE32) { 32 } else { 64 });
-    let target = target.with_features(if descriptor.has(Field::WGP_MODE) { "" } else { "+cumode" }).map_err(|error| error.0)?;
+    let target = target
+        .with_features(if descriptor.has(Field::WGP_MODE) { "" } else { "+cumode" })
+        .map_err(|error| error.0)?;
 
     let mut global = GlobalMemory::default();
     let program = Program::load(&object, descriptor, target, &mut global)?;
-    let dispatch = Dispatch::new(launch, &setup::as_the_hardware_sees(kernel), target.max_lds_bytes(), &mut global)?;
+    let dispatch =
+        Dispatch::new(launch, &setup::as_the_hardware_sees(kernel), target.max_lds_bytes(), &mut global)?;
     let setup = Setup::new(&program, kernel, launch, &dispatch, &mut global)?;
     let mut machine = Machine {
-        model: options.timing.then(|| Model::new(&target, program.registers.total, dispatch.lds_bytes, setup.waves())),
+        model: options
+            .timing
+            .then(|| Model::new(&target, program.registers.total, dispatch.lds_bytes, setup.waves())),
         program: &program,
         launch,
         options,
@@ -109,7 +115,11 @@ struct Touch {
 }
 
 impl<'p> Machine<'p> {
-    fn run_workgroup(&mut self, mut group: Workgroup<'p>, mut waves: Vec<Resident<'p>>) -> Result<(), String> {
+    fn run_workgroup(
+        &mut self,
+        mut group: Workgroup<'p>,
+        mut waves: Vec<Resident<'p>>,
+    ) -> Result<(), String> {
         let mut order: Vec<usize> = (0..waves.len()).collect();
         while waves.iter().any(|resident| resident.wave.state != State::Ended) {
             let mut turn = TURN_INSTRUCTIONS;
@@ -120,7 +130,11 @@ impl<'p> Machine<'p> {
             for &index in &order {
                 self.run_turn(&mut group, &mut waves[index], turn)?;
             }
-            let mut live = waves.iter_mut().map(|resident| &mut resident.wave).filter(|wave| wave.state != State::Ended).collect::<Vec<_>>();
+            let mut live = waves
+                .iter_mut()
+                .map(|resident| &mut resident.wave)
+                .filter(|wave| wave.state != State::Ended)
+                .collect::<Vec<_>>();
             if live.iter().all(|wave| wave.signalled) {
                 group.sharing.pass_barrier();
                 live.iter_mut().for_each(|wave| (wave.signalled, wave.state) = (false, State::Running));
@@ -132,7 +146,12 @@ impl<'p> Machine<'p> {
         Ok(())
     }
 
-    fn run_turn(&mut self, group: &mut Workgroup<'p>, resident: &mut Resident<'p>, turn: u64) -> Result<(), String> {
+    fn run_turn(
+        &mut self,
+        group: &mut Workgroup<'p>,
+        resident: &mut Resident<'p>,
+        turn: u64,
+    ) -> Result<(), String> {
         for _ in 0..turn {
             if resident.wave.state != State::Running {
                 break;
@@ -145,10 +164,19 @@ impl<'p> Machine<'p> {
         Ok(())
     }
 
-    fn run_step(&mut self, step: &'p Step, group: &mut Workgroup<'p>, resident: &mut Resident<'p>) -> Result<(), Fault> {
+    fn run_step(
+        &mut self,
+        step: &'p Step,
+        group: &mut Workgroup<'p>,
+        resident: &mut Resident<'p>,
+    ) -> Result<(), Fault> {
         let Resident { wave, scratch, watch, events } = resident;
         if self.executed == self.options.max_instructions {
-            return Err(format!("the kernel has not ended after {} instructions; --max-instructions raises the limit", self.executed).into());
+            return Err(format!(
+                "the kernel has not ended after {} instructions; --max-instructions raises the limit",
+                self.executed
+            )
+            .into());
         }
         self.executed += 1;
         self.wave_instructions += u64::from(step.is_counted);
@@ -161,7 +189,9 @@ impl<'p> Machine<'p> {
         match &step.action {
             Action::Vector(first, second) => vector::execute(first, second.as_deref(), wave, &mut self.lanes),
             Action::Lanes(operation) => operation.execute(step.instruction(), wave),
-            Action::Control(control) => control.execute(step.instruction(), wave, &mut self.lanes, self.executed)?,
+            Action::Control(control) => {
+                control.execute(step.instruction(), wave, &mut self.lanes, self.executed)?
+            }
             Action::Access(access) => {
                 let mut memory = Memory { global: &mut self.global, lds: &mut group.lds, scratch };
                 access.execute(step.instruction(), wave, &mut memory, &mut self.touched)?;
@@ -190,8 +220,13 @@ impl<'p> Machine<'p> {
             line += &if reg.is_scalar() {
                 format!("  {reg}={:x}", wave.sgprs[usize::from(reg.0)])
             } else {
-                let values: Vec<String> = lanes_of(exec).map(|lane| format!("{:x}", wave.vgpr(reg, 0)[lane])).collect();
-                let shown = if values.iter().all(|value| *value == values[0]) { values.len().min(1) } else { values.len() };
+                let values: Vec<String> =
+                    lanes_of(exec).map(|lane| format!("{:x}", wave.vgpr(reg, 0)[lane])).collect();
+                let shown = if values.iter().all(|value| *value == values[0]) {
+                    values.len().min(1)
+                } else {
+                    values.len()
+                };
                 format!("  {reg}=[{}]", values[..shown].join(" "))
             };
         }

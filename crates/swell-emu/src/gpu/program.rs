@@ -3,7 +3,9 @@
 use std::cell::OnceCell;
 use std::fmt;
 
-use swell_isa::{Feature, Flags, Format, Implicit, Instruction, Opcode, Operand, Packet, Reg, Target, Unit, Waits};
+use swell_isa::{
+    Feature, Flags, Format, Implicit, Instruction, Opcode, Operand, Packet, Reg, Target, Unit, Waits,
+};
 use swell_object::{CodeObject, Field, KernelDescriptor};
 
 use super::access::Access;
@@ -56,13 +58,30 @@ pub(super) enum Action {
 }
 
 impl<'a> Program<'a> {
-    pub fn load(object: &'a CodeObject<'a>, descriptor: &KernelDescriptor, target: Target, global: &mut GlobalMemory) -> Result<Program<'a>, String> {
-        let end = object.segments.iter().map(|segment| segment.address.saturating_add(segment.size)).max().unwrap_or(0);
+    pub fn load(
+        object: &'a CodeObject<'a>,
+        descriptor: &KernelDescriptor,
+        target: Target,
+        global: &mut GlobalMemory,
+    ) -> Result<Program<'a>, String> {
+        let end = object
+            .segments
+            .iter()
+            .map(|segment| segment.address.saturating_add(segment.size))
+            .max()
+            .unwrap_or(0);
         if end > MAX_IMAGE_BYTES {
-            return Err(format!("the code object needs {end} bytes of memory; the limit is {MAX_IMAGE_BYTES}"));
+            return Err(format!(
+                "the code object needs {end} bytes of memory; the limit is {MAX_IMAGE_BYTES}"
+            ));
         }
         // A loader maps whole pages.
-        let base = global.add("the code object".into(), vec![0; end.next_multiple_of(4096) as usize], false, 1 << 16);
+        let base = global.add(
+            "the code object".into(),
+            vec![0; end.next_multiple_of(4096) as usize],
+            false,
+            1 << 16,
+        );
         for segment in &object.segments {
             let start = segment.address as usize;
             global.contents(base)[start..][..segment.bytes.len()].copy_from_slice(segment.bytes);
@@ -71,16 +90,33 @@ impl<'a> Program<'a> {
             }
         }
         for relocation in &object.relocations {
-            let place = global.contents(base).get_mut(relocation.address as usize..).and_then(<[u8]>::first_chunk_mut);
-            *place.ok_or("a relocation lies outside the code object")? = base.wrapping_add(relocation.target).to_le_bytes();
+            let place = global
+                .contents(base)
+                .get_mut(relocation.address as usize..)
+                .and_then(<[u8]>::first_chunk_mut);
+            *place.ok_or("a relocation lies outside the code object")? =
+                base.wrapping_add(relocation.target).to_le_bytes();
         }
         let code = || object.segments.iter().filter(|segment| segment.executable);
         let code_start = code().map(|segment| segment.address).min().unwrap_or(0);
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
-        let steps = std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
-        let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1) * target.vgpr_encoding_granule() as usize;
-        let vgprs = if target.has(Feature::Agprs) { (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4 } else { 256 };
-        Ok(Program { object, target, base, registers: Registers { total, vgprs: vgprs.min(total) }, code_start, steps })
+        let steps =
+            std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
+        let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1)
+            * target.vgpr_encoding_granule() as usize;
+        let vgprs = if target.has(Feature::Agprs) {
+            (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4
+        } else {
+            256
+        };
+        Ok(Program {
+            object,
+            target,
+            base,
+            registers: Registers { total, vgprs: vgprs.min(total) },
+            code_start,
+            steps,
+        })
     }
 
     #[inline]
@@ -105,7 +141,8 @@ impl<'a> Program<'a> {
 
     fn decode(&self, pc: u64) -> Result<Step, String> {
         let target = self.target;
-        let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base)).map_err(|error| error.to_string())?;
+        let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base))
+            .map_err(|error| error.to_string())?;
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         for instruction in packet.instructions() {
             let refuse = |reason: &str| format!("`{}` {reason}", instruction.display(&target));
@@ -113,11 +150,24 @@ impl<'a> Program<'a> {
             list_registers(instruction, &target, &mut reads, &mut writes);
         }
         let (first, opcode) = (&packet.first, packet.first.opcode);
-        let action = plan(&packet, &target).ok_or_else(|| format!("the emulator does not have `{}`", first.display(&target)))?;
+        let action = plan(&packet, &target)
+            .ok_or_else(|| format!("the emulator does not have `{}`", first.display(&target)))?;
         let is_padding = matches!(opcode, Opcode::S_DELAY_ALU | Opcode::S_CLAUSE | Opcode::S_NOP);
-        let waits = Waits::of(opcode, first.modifiers.imm, &target).or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
+        let waits = Waits::of(opcode, first.modifiers.imm, &target)
+            .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
         let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
-        Ok(Step { action, size: size as u64, unit: opcode.unit(), reads, writes, waits, is_counted, packet, target, location: self.locate(pc) })
+        Ok(Step {
+            action,
+            size: size as u64,
+            unit: opcode.unit(),
+            reads,
+            writes,
+            waits,
+            is_counted,
+            packet,
+            target,
+            location: self.locate(pc),
+        })
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), String> {
@@ -128,7 +178,8 @@ impl<'a> Program<'a> {
             if !reg.is_scalar() && usize::from(reg.index()) + usize::from(dwords) > limit {
                 return Err(format!("uses more than the {limit} {file} that the kernel descriptor asks for"));
             }
-            let needs_alignment = if reg.is_scalar() { reg.0 < 124 } else { self.target.has(Feature::AlignedVgprTuples) };
+            let needs_alignment =
+                if reg.is_scalar() { reg.0 < 124 } else { self.target.has(Feature::AlignedVgprTuples) };
             if needs_alignment && dwords > 1 && reg.0 % 2 == 1 {
                 return Err("has a register tuple that is not aligned".into());
             }
@@ -146,9 +197,14 @@ pub(super) fn plan(packet: &Packet, target: &Target) -> Option<Action> {
     match first.opcode.unit() {
         Unit::Valu if !first.defs.is_empty() || !first.sources.is_empty() => {
             let second = packet.second.as_ref().map(|second| Vector::plan(second, target).map(Box::new));
-            Some(Action::Vector(Vector::plan(first, target)?, second.map_or(Some(None), |second| second.map(Some))?))
+            Some(Action::Vector(
+                Vector::plan(first, target)?,
+                second.map_or(Some(None), |second| second.map(Some))?,
+            ))
         }
-        _ if first.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) => Access::plan(first).map(Action::Access),
+        _ if first.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) => {
+            Access::plan(first).map(Action::Access)
+        }
         _ => Control::plan(first).map(Action::Control),
     }
 }
@@ -167,7 +223,9 @@ fn list_registers(instruction: &Instruction, target: &Target, reads: &mut Vec<Re
         writes.extend(registers(operand).filter(|_| info.writes.contains(flag)));
     }
     // A load into half a register leaves the other half alone, rather than reading it.
-    let merges = |index: usize| instruction.opcode.is(Flags::LOAD) && info.format != Format::Smem && info.tied_source() == Some(index);
+    let merges = |index: usize| {
+        instruction.opcode.is(Flags::LOAD) && info.format != Format::Smem && info.tied_source() == Some(index)
+    };
     let sources = instruction.sources.iter().enumerate().filter(|&(index, _)| !merges(index));
     reads.extend(sources.flat_map(|(_, &source)| registers(source)));
     writes.extend(instruction.defs.iter().flat_map(|&def| registers(def)));

@@ -39,12 +39,22 @@ pub(super) struct Setup {
 }
 
 impl Setup {
-    pub fn new(program: &Program, kernel: &LoadedKernel, launch: &Launch, dispatch: &Dispatch, global: &mut GlobalMemory) -> Result<Setup, String> {
+    pub fn new(
+        program: &Program,
+        kernel: &LoadedKernel,
+        launch: &Launch,
+        dispatch: &Dispatch,
+        global: &mut GlobalMemory,
+    ) -> Result<Setup, String> {
         let descriptor = kernel.descriptor;
         let mut wave = Wave::new(program.target, program.registers);
-        let user_sgprs = user_sgprs(&descriptor, dispatch, wave.lanes, global.contents(dispatch.kernarg_address));
+        let user_sgprs =
+            user_sgprs(&descriptor, dispatch, wave.lanes, global.contents(dispatch.kernarg_address));
         if user_sgprs.len() as u64 > descriptor.get(Field::USER_SGPR_COUNT) {
-            return Err(format!("the descriptor of `{}` enables more user SGPRs than it counts", launch.kernel));
+            return Err(format!(
+                "the descriptor of `{}` enables more user SGPRs than it counts",
+                launch.kernel
+            ));
         }
         wave.sgprs[..user_sgprs.len()].copy_from_slice(&user_sgprs);
         let skipped = if descriptor.has(Field::KERNARG_PRELOAD_LENGTH) { PRELOAD_HEADER_BYTES } else { 0 };
@@ -59,7 +69,8 @@ impl Setup {
             (Field::FP16_OVERFLOW, 23),
         ];
         wave.mode = mode_fields.iter().map(|&(field, shift)| (descriptor.get(field) as u32) << shift).sum();
-        let scratch_bytes = if descriptor.has(Field::ENABLE_PRIVATE_SEGMENT) { dispatch.scratch_bytes } else { 0 };
+        let scratch_bytes =
+            if descriptor.has(Field::ENABLE_PRIVATE_SEGMENT) { dispatch.scratch_bytes } else { 0 };
         Ok(Setup { descriptor, block: launch.block, template: wave, scratch_bytes })
     }
 
@@ -69,7 +80,8 @@ impl Setup {
     }
 
     pub fn wave(&self, workgroup: [u32; 3], index: usize) -> Wave {
-        let mut wave = Wave { index, ..self.template.clone() };
+        let mut wave = self.template.clone();
+        wave.index = index;
         let first = index * wave.lanes;
         let exec = low_bits((cells(self.block) as usize - first).min(wave.lanes) as u32);
         wave.set_scalar(Operand::Reg(Reg::EXEC, 2), exec);
@@ -81,7 +93,9 @@ impl Setup {
             let packed = ids.map(|id| (0..dimensions).map(|axis| u64::from(id[axis]) << (10 * axis)).sum());
             wave.write(Operand::vgpr(0, 1), &packed, exec, 0);
         } else {
-            (0..dimensions).for_each(|axis| wave.write(Operand::vgpr(axis as u16, 1), &ids.map(|id| id[axis].into()), exec, 0));
+            (0..dimensions).for_each(|axis| {
+                wave.write(Operand::vgpr(axis as u16, 1), &ids.map(|id| id[axis].into()), exec, 0)
+            });
         }
         wave
     }
@@ -100,7 +114,10 @@ impl Setup {
             (has(Field::SGPR_WORKGROUP_ID_Y), y),
             (has(Field::SGPR_WORKGROUP_ID_Z), z),
             (has(Field::SGPR_WORKGROUP_INFO), info),
-            (has(Field::ENABLE_PRIVATE_SEGMENT) && !wave.target.has(Feature::ArchitectedFlatScratch), WAVE_OFFSET),
+            (
+                has(Field::ENABLE_PRIVATE_SEGMENT) && !wave.target.has(Feature::ArchitectedFlatScratch),
+                WAVE_OFFSET,
+            ),
         ];
         let sgprs = &mut wave.sgprs[self.descriptor.get(Field::USER_SGPR_COUNT) as usize..];
         sgprs.iter_mut().zip(values.iter().filter(|row| row.0)).for_each(|(sgpr, row)| *sgpr = row.1);
@@ -118,7 +135,8 @@ fn user_sgprs(descriptor: &KernelDescriptor, dispatch: &Dispatch, lanes: usize, 
         (Field::SGPR_PRIVATE_SEGMENT_SIZE, dispatch.scratch_bytes.into(), 1),
     ];
     let enabled = inputs.into_iter().filter(|&(field, ..)| descriptor.has(field));
-    let dwords = enabled.flat_map(|(_, value, dwords)| (0..dwords).map(move |dword| (value >> (32 * dword)) as u32));
+    let dwords =
+        enabled.flat_map(|(_, value, dwords)| (0..dwords).map(move |dword| (value >> (32 * dword)) as u32));
     let preloaded = kernargs.chunks(4).skip(descriptor.get(Field::KERNARG_PRELOAD_OFFSET) as usize);
     let preloaded = preloaded.take(descriptor.get(Field::KERNARG_PRELOAD_LENGTH) as usize);
     dwords.chain(preloaded.map(|bytes| from_le(bytes) as u32)).collect()

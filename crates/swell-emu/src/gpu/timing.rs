@@ -68,10 +68,13 @@ impl<'p> Event<'p> {
 fn vector_cost(step: &Step, target: &Target) -> (Pipe, u64, u64) {
     use Opcode::*;
     let (opcode, is_cdna) = (step.opcode(), target.generation() == Generation::Gfx9);
-    let is_slow_integer = matches!(opcode, V_MUL_LO_U32 | V_MUL_HI_U32 | V_MUL_HI_I32 | V_MAD_U64_U32 | V_MAD_I64_I32);
+    let is_slow_integer =
+        matches!(opcode, V_MUL_LO_U32 | V_MUL_HI_U32 | V_MUL_HI_I32 | V_MAD_U64_U32 | V_MAD_I64_I32);
     let (pipe, issue) = match opcode {
         _ if opcode.is(Flags::MATRIX) && is_cdna => (Pipe::Transcendental, passes(step, target.isa())),
-        _ if opcode.is(Flags::MATRIX) => return (Pipe::Vector, if target.isa() == Isa::Gfx1200 { 16 } else { 32 }, 36),
+        _ if opcode.is(Flags::MATRIX) => {
+            return (Pipe::Vector, if target.isa() == Isa::Gfx1200 { 16 } else { 32 }, 36);
+        }
         _ if opcode.is(Flags::DOUBLE) && !is_cdna => (Pipe::Vector, 16),
         _ if opcode.is(Flags::TRANS) => (if is_cdna { Pipe::Vector } else { Pipe::Transcendental }, 4),
         _ if is_slow_integer && !is_cdna => (Pipe::Vector, 4),
@@ -80,7 +83,18 @@ fn vector_cost(step: &Step, target: &Target) -> (Pipe, u64, u64) {
     };
     // CDNA's SIMDs have 16 lanes and hide the pipeline's depth; RDNA's have 32.
     let issue = issue * u64::from(target.wave_size()) / if is_cdna { 16 } else { 32 };
-    (pipe, issue, issue + if is_cdna { 0 } else if pipe == Pipe::Transcendental { 6 } else { 4 })
+    (
+        pipe,
+        issue,
+        issue
+            + if is_cdna {
+                0
+            } else if pipe == Pipe::Transcendental {
+                6
+            } else {
+                4
+            },
+    )
 }
 
 fn distinct(mut values: Vec<u64>) -> Vec<u64> {
@@ -100,7 +114,9 @@ fn cache_lines(touched: &[Touch]) -> usize {
 
 /// The most different dwords that any one bank must give.
 fn lds_passes(touched: &[Touch]) -> usize {
-    let dwords = touched.iter().flat_map(|touch| touch.place.address / 4..=(touch.place.address + touch.bytes as u64 - 1) / 4);
+    let dwords = touched
+        .iter()
+        .flat_map(|touch| touch.place.address / 4..=(touch.place.address + touch.bytes as u64 - 1) / 4);
     let mut banks = [0; LDS_BANKS];
     distinct(dwords.collect()).iter().for_each(|&dword| banks[dword as usize % LDS_BANKS] += 1);
     banks.into_iter().max().unwrap_or(1)
@@ -148,7 +164,12 @@ impl<'p> Model<'p> {
         let slot = self.free_slots.pop().expect("every workgroup ends");
         for (index, events) in (slot * self.waves_per_group..).zip(waves) {
             let events = events.into_iter().peekable();
-            self.waves[index] = Some(TimedWave { events, ready: vec![0; Reg::COUNT], queues: Default::default(), at_barrier: false });
+            self.waves[index] = Some(TimedWave {
+                events,
+                ready: vec![0; Reg::COUNT],
+                queues: Default::default(),
+                at_barrier: false,
+            });
             self.runnable.push(Reverse((self.now, index)));
         }
     }
@@ -182,8 +203,13 @@ impl<'p> Model<'p> {
         };
         let (step, jumped, (pipe, issue, latency)) = (event.step, event.load != 0, event.cost(&self.target));
         // Each pair of SIMDs shares its memory pipelines.
-        let free = &mut self.pipes[index % SIMDS & if pipe as usize > Pipe::None as usize { !1 } else { !0 }][pipe as usize];
-        let start = step.reads.iter().map(|reg| wave.ready[usize::from(reg.0)]).fold(wave.wait(step).max(*free), u64::max);
+        let simd = if pipe as usize > Pipe::None as usize { index % SIMDS / 2 } else { index % SIMDS };
+        let free = &mut self.pipes[simd][pipe as usize];
+        let start = step
+            .reads
+            .iter()
+            .map(|reg| wave.ready[usize::from(reg.0)])
+            .fold(wave.wait(step).max(*free), u64::max);
         if start > now {
             return Some(start);
         }
@@ -225,7 +251,9 @@ impl TimedWave<'_> {
     /// When what `step` waits for has finished.
     fn wait(&self, step: &Step) -> u64 {
         let Some(waits) = step.waits else { return 0 };
-        let finish = |queue: Queue| self.queues[queue as usize].iter().nth_back(queue.left_by(waits)? as usize).copied();
+        let finish = |queue: Queue| {
+            self.queues[queue as usize].iter().nth_back(queue.left_by(waits)? as usize).copied()
+        };
         Queue::ALL.into_iter().filter_map(finish).max().unwrap_or(0)
     }
 }

@@ -1,7 +1,9 @@
 //! Vector ALU instructions: fetches the sources with their modifiers, has `alu` compute, and writes
 //! the results.
 
-use swell_isa::{Dpp, Generation, Implicit, Instruction, Modifiers, Omod, Opcode, Operand, OperandType, Reg, Sdwa, Target};
+use swell_isa::{
+    Dpp, Generation, Implicit, Instruction, Modifiers, Omod, Opcode, Operand, OperandType, Reg, Sdwa, Target,
+};
 
 use super::wave::Wave;
 use crate::alu::{Lanes, Operation, Output, Type, low_bits};
@@ -76,17 +78,26 @@ impl Vector {
         let mut operation = find_operation(opcode, &modifiers)?;
         let is_packed = opcode.name().starts_with("v_pk_");
         let of_type_mask = |operands: &[Operand], infos: &[swell_isa::OperandInfo]| {
-            operands.iter().zip(infos).find(|(_, info)| info.ty == OperandType::Mask).map_or(Operand::Off, |(&operand, _)| operand)
+            operands
+                .iter()
+                .zip(infos)
+                .find(|(_, info)| info.ty == OperandType::Mask)
+                .map_or(Operand::Off, |(&operand, _)| operand)
         };
         let mut low = Vec::new();
         for index in 0..operation.arity {
             low.push(Source::plan(instruction, index, &mut operation.sources[index], false)?);
         }
-        let high = (0..operation.arity).map(|index| Source::plan(instruction, index, &mut operation.sources[index], true));
+        let high = (0..operation.arity)
+            .map(|index| Source::plan(instruction, index, &mut operation.sources[index], true));
         let mut high = if is_packed { Some(high.collect::<Option<Vec<_>>>()?) } else { None };
         match opcode {
-            Opcode::V_PK_MOV_B32 => high = Some(vec![Source::plan(instruction, 1, &mut operation.sources[0], false)?]),
-            Opcode::V_CVT_PK_F32_FP8 | Opcode::V_CVT_PK_F32_BF8 => high = Some(vec![Source { shift: low[0].shift + 8, ..low[0] }]),
+            Opcode::V_PK_MOV_B32 => {
+                high = Some(vec![Source::plan(instruction, 1, &mut operation.sources[0], false)?])
+            }
+            Opcode::V_CVT_PK_F32_FP8 | Opcode::V_CVT_PK_F32_BF8 => {
+                high = Some(vec![Source { shift: low[0].shift + 8, ..low[0] }])
+            }
             // The two bits of `op_sel` number the byte, the other way round.
             Opcode::V_CVT_F32_FP8 | Opcode::V_CVT_F32_BF8 if modifiers.sdwa.is_none() => {
                 low[0].shift = u32::from(modifiers.op_sel.reverse_bits() >> 6) * 8;
@@ -111,10 +122,21 @@ impl Vector {
             high,
             output: Output { clamp: modifiers.clamp, scale },
             dpp: modifiers.dpp,
-            flags_from: if info.reads.contains(Implicit::VCC) { target.vcc() } else { of_type_mask(&instruction.sources, info.sources) },
-            flags_to: [of_type_mask(&instruction.defs, info.defs), if info.writes.contains(Implicit::EXEC) { target.exec() } else { Operand::Off }],
+            flags_from: if info.reads.contains(Implicit::VCC) {
+                target.vcc()
+            } else {
+                of_type_mask(&instruction.sources, info.sources)
+            },
+            flags_to: [
+                of_type_mask(&instruction.defs, info.defs),
+                if info.writes.contains(Implicit::EXEC) { target.exec() } else { Operand::Off },
+            ],
             result: if operation.has_result { *instruction.defs.first()? } else { Operand::Off },
-            placement: if operation.has_result { Placement::plan(instruction, target) } else { Placement::default() },
+            placement: if operation.has_result {
+                Placement::plan(instruction, target)
+            } else {
+                Placement::default()
+            },
             relative,
             opcode,
         })
@@ -217,14 +239,19 @@ impl Source {
             OperandType::Mix if bit(modifiers.op_sel_hi) == 1 => {
                 (*ty, shift) = (Type::Float(F16), select * 16);
                 if let Operand::Const(bits) = instruction.sources[index] {
-                    let half = operand_type.inline_number(bits).and_then(|number| OperandType::F16.inline_value(number));
+                    let half = operand_type
+                        .inline_number(bits)
+                        .and_then(|number| OperandType::F16.inline_value(number));
                     operand = Operand::Const(half.unwrap_or(bits));
                 }
             }
             OperandType::Mix => *ty = Type::Float(F32),
             _ if opcode.name().starts_with("v_pk_") => {
                 if high {
-                    (select, neg) = (bit(modifiers.op_sel_hi) as u32 | u32::from(opcode == Opcode::V_PK_FMAC_F16), bit(modifiers.neg_hi));
+                    (select, neg) = (
+                        bit(modifiers.op_sel_hi) as u32 | u32::from(opcode == Opcode::V_PK_FMAC_F16),
+                        bit(modifiers.neg_hi),
+                    );
                 }
                 shift = select * ty.bits();
             }
@@ -232,9 +259,11 @@ impl Source {
             _ => {}
         }
         let sign = 1 << (if operand_type.is_16_bit() { 16 } else { ty.bits() } - 1);
-        let mut source = Source { operand, shift, part: None, cleared: sign * bit(modifiers.abs), flipped: sign * neg };
+        let mut source =
+            Source { operand, shift, part: None, cleared: sign * bit(modifiers.abs), flipped: sign * neg };
         if opcode.name().starts_with("v_dot") && !matches!(ty, Type::Float(_)) {
-            source.flipped = if operand_type.is_float() { neg << 15 | bit(modifiers.neg_hi) << 31 } else { 0 };
+            source.flipped =
+                if operand_type.is_float() { neg << 15 | bit(modifiers.neg_hi) << 31 } else { 0 };
         }
         if let Some(sdwa) = modifiers.sdwa.filter(|sdwa| index < 2 && sdwa.src_sel[index] != Sdwa::DWORD) {
             let (shift, bits) = sdwa_part(sdwa.src_sel[index]);
@@ -261,19 +290,38 @@ impl Source {
 impl Placement {
     fn plan(instruction: &Instruction, target: &Target) -> Placement {
         let Instruction { opcode, modifiers, .. } = *instruction;
-        let half = |high: bool| Placement { shift: 16 * u32::from(high), part: None, kept: if high { 0xffff } else { 0xffff_0000 } };
+        let half = |high: bool| Placement {
+            shift: 16 * u32::from(high),
+            part: None,
+            kept: if high { 0xffff } else { 0xffff_0000 },
+        };
         if let Some(sdwa) = modifiers.sdwa.filter(|sdwa| sdwa.dst_sel != Sdwa::DWORD) {
             let (shift, bits) = sdwa_part(sdwa.dst_sel);
             let part = Some(if sdwa.dst_unused == 1 { Type::Signed(bits) } else { Type::Unsigned(bits) });
-            return Placement { shift, part, kept: if sdwa.dst_unused == 2 { !((low_bits(bits) as u32) << shift) } else { 0 } };
+            return Placement {
+                shift,
+                part,
+                kept: if sdwa.dst_unused == 2 { !((low_bits(bits) as u32) << shift) } else { 0 },
+            };
         }
         // On gfx9 the instructions that lack `op_sel` zero the high half.
-        let has_op_sel = instruction.sources.len() == 3 && opcode.info().tied_source().is_none() && !opcode.is(swell_isa::Flags::SHORT)
-            || matches!(opcode, Opcode::V_ADD_NC_I16 | Opcode::V_SUB_NC_I16 | Opcode::V_CVT_PK_FP8_F32 | Opcode::V_CVT_PK_BF8_F32);
+        let has_op_sel = instruction.sources.len() == 3
+            && opcode.info().tied_source().is_none()
+            && !opcode.is(swell_isa::Flags::SHORT)
+            || matches!(
+                opcode,
+                Opcode::V_ADD_NC_I16
+                    | Opcode::V_SUB_NC_I16
+                    | Opcode::V_CVT_PK_FP8_F32
+                    | Opcode::V_CVT_PK_BF8_F32
+            );
         match opcode {
             Opcode::V_FMA_MIXLO_F16 => half(false),
             Opcode::V_FMA_MIXHI_F16 => half(true),
-            _ if opcode.info().defs[0].ty.is_16_bit() && modifiers.sdwa.is_none() && (has_op_sel || target.generation() != Generation::Gfx9) => {
+            _ if opcode.info().defs[0].ty.is_16_bit()
+                && modifiers.sdwa.is_none()
+                && (has_op_sel || target.generation() != Generation::Gfx9) =>
+            {
                 half(modifiers.op_sel & Modifiers::OP_SEL_RESULT != 0)
             }
             _ => Placement::default(),

@@ -38,7 +38,8 @@ pub(super) struct Wave {
 impl Wave {
     /// A wave whose registers all hold garbage.
     pub fn new(target: Target, registers: Registers) -> Wave {
-        let vector = |index: usize| std::array::from_fn(|lane| garbage((256 + index * MAX_LANES + lane) as u64));
+        let vector =
+            |index: usize| std::array::from_fn(|lane| garbage((256 + index * MAX_LANES + lane) as u64));
         let mut sgprs = std::array::from_fn(|index| garbage(index as u64));
         sgprs[usize::from(Reg::SCC.0)] = 1;
         Wave {
@@ -60,7 +61,11 @@ impl Wave {
     /// The float rules in force.
     #[inline]
     pub fn float_mode(&self) -> Mode {
-        let mode = if self.target.has(Feature::IeeeMode) { self.mode } else { self.mode & !Mode::IEEE | Mode::DX10_CLAMP };
+        let mode = if self.target.has(Feature::IeeeMode) {
+            self.mode
+        } else {
+            self.mode & !Mode::IEEE | Mode::DX10_CLAMP
+        };
         Mode(mode & !Mode::FNUZ | if self.target.isa() == Isa::Gfx942 { Mode::FNUZ } else { 0 })
     }
 
@@ -153,7 +158,10 @@ impl Wave {
             Operand::Reg(reg, dwords) if !reg.is_scalar() => {
                 values.iter_mut().zip(self.vgpr(reg, 0)).for_each(|(value, &low)| *value = low.into());
                 if dwords > 1 {
-                    values.iter_mut().zip(self.vgpr(reg, 1)).for_each(|(value, &high)| *value |= u64::from(high) << 32);
+                    values
+                        .iter_mut()
+                        .zip(self.vgpr(reg, 1))
+                        .for_each(|(value, &high)| *value |= u64::from(high) << 32);
                 }
             }
             _ => values.fill(self.scalar(operand)),

@@ -35,14 +35,22 @@ impl Array {
     }
 
     pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
-        let header = NpyHeader::from_reader(&mut file).map_err(|error| format!("not a valid .npy file: {error}"))?;
-        let DType::Plain(ty) = header.dtype() else { return Err("arrays of records are not supported".into()) };
+        let header =
+            NpyHeader::from_reader(&mut file).map_err(|error| format!("not a valid .npy file: {error}"))?;
+        let DType::Plain(ty) = header.dtype() else {
+            return Err("arrays of records are not supported".into());
+        };
         let (kind, element_bytes) = (ty.type_char(), ty.size_field() as usize);
         let array = Array { kind, element_bytes, shape: header.shape().into(), bytes: Vec::new() };
         let scalar = array.scalar().ok_or_else(|| format!("elements of type `{ty}` are not supported"))?;
-        let size = array.shape.iter().try_fold(element_bytes as u64, |size, &length| size.checked_mul(length));
+        let size =
+            array.shape.iter().try_fold(element_bytes as u64, |size, &length| size.checked_mul(length));
         if size != Some(file.len() as u64) || file.len() as u64 > MAX_REGION_BYTES {
-            return Err(format!("{} bytes of data do not fit the shape {:?} of `{ty}`", file.len(), array.shape));
+            return Err(format!(
+                "{} bytes of data do not fit the shape {:?} of `{ty}`",
+                file.len(),
+                array.shape
+            ));
         }
         let mut bytes = if header.order() == Order::Fortran { array.transposed(file) } else { file.to_vec() };
         if ty.endianness() == Endianness::Big {
@@ -53,9 +61,15 @@ impl Array {
 
     pub fn to_npy(&self) -> io::Result<Vec<u8>> {
         let order = if self.element_bytes == 1 { '|' } else { '<' };
-        let ty = format!("{order}{}{}", self.kind.to_str(), self.element_bytes).parse().map_err(io::Error::other)?;
+        let ty = format!("{order}{}{}", self.kind.to_str(), self.element_bytes)
+            .parse()
+            .map_err(io::Error::other)?;
         let mut file = Vec::new();
-        npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty)).shape(&self.shape).writer(&mut file).write_header_only()?;
+        npyz::WriteOptions::new_header_only()
+            .dtype(DType::Plain(ty))
+            .shape(&self.shape)
+            .writer(&mut file)
+            .write_header_only()?;
         file.extend(&self.bytes);
         Ok(file)
     }
@@ -91,8 +105,11 @@ impl Array {
         let ty = self.scalar().expect("checked when the array was read");
         let size = ty.bits() as usize / 8;
         let pairs = buffer.chunks(size).map(from_le).zip(self.bytes.chunks(size).map(from_le));
-        let mut wrong = pairs.enumerate().filter(|&(_, (got, expected))| !is_close(ty, got, expected, rtol, atol));
-        let describe = |(index, (got, expected))| format!("\n  [{index}] is {}, expected {}", show(ty, got), show(ty, expected));
+        let mut wrong =
+            pairs.enumerate().filter(|&(_, (got, expected))| !is_close(ty, got, expected, rtol, atol));
+        let describe = |(index, (got, expected))| {
+            format!("\n  [{index}] is {}, expected {}", show(ty, got), show(ty, expected))
+        };
         let first: Vec<String> = wrong.by_ref().take(5).map(describe).collect();
         match first.len() + wrong.count() {
             0 => Ok(()),
@@ -110,7 +127,9 @@ fn is_close(ty: Type, got: u64, expected: u64, rtol: f64, atol: f64) -> bool {
             }
             ((got - expected).abs(), expected.abs())
         }
-        Type::Signed(_) => (ty.extend(got).abs_diff(ty.extend(expected)) as f64, ty.extend(expected).unsigned_abs() as f64),
+        Type::Signed(_) => {
+            (ty.extend(got).abs_diff(ty.extend(expected)) as f64, ty.extend(expected).unsigned_abs() as f64)
+        }
         Type::Unsigned(_) => (got.abs_diff(expected) as f64, expected as f64),
     };
     got == expected || (rtol != 0.0 || atol != 0.0) && distance <= atol + rtol * size
@@ -130,7 +149,9 @@ mod tests {
     use super::*;
 
     fn npy(header: &str, data: &[u8]) -> Result<Array, String> {
-        Array::from_npy(&[b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat())
+        Array::from_npy(
+            &[b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat(),
+        )
     }
 
     #[test]

@@ -23,7 +23,10 @@ pub struct Launch {
 #[derive(Clone, Debug)]
 pub enum Arg {
     /// A pointer to global memory that starts with these contents.
-    Buffer { contents: Array, expected: Option<Expectation> },
+    Buffer {
+        contents: Array,
+        expected: Option<Expectation>,
+    },
     Value(Vec<u8>),
     /// A pointer to this many bytes of LDS.
     Local(u32),
@@ -79,18 +82,31 @@ struct ArgFile {
 impl Launch {
     /// Reads a launch file and the arrays that it names.
     pub fn read(path: &Path) -> Result<Launch, String> {
-        let text = if path == Path::new("-") { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
+        let text = if path == Path::new("-") {
+            std::io::read_to_string(std::io::stdin())
+        } else {
+            std::fs::read_to_string(path)
+        };
         let text = text.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        Launch::parse(&text, path.parent().unwrap_or(path)).map_err(|error| format!("{}: {error}", path.display()))
+        Launch::parse(&text, path.parent().unwrap_or(path))
+            .map_err(|error| format!("{}: {error}", path.display()))
     }
 
     /// Relative paths in `text` start at `directory`.
     pub fn parse(text: &str, directory: &Path) -> Result<Launch, String> {
-        let file: LaunchFile = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+        let file: LaunchFile =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
         let args = file.args.into_iter().enumerate();
-        let args = args.map(|(index, arg)| arg.resolve(directory).map_err(|error| format!("argument {index}: {error}")));
+        let args = args
+            .map(|(index, arg)| arg.resolve(directory).map_err(|error| format!("argument {index}: {error}")));
         let args = args.collect::<Result<_, _>>()?;
-        Ok(Launch { kernel: file.kernel, grid: file.grid, block: file.block, dynamic_lds_bytes: file.dynamic_lds, args })
+        Ok(Launch {
+            kernel: file.kernel,
+            grid: file.grid,
+            block: file.block,
+            dynamic_lds_bytes: file.dynamic_lds,
+            args,
+        })
     }
 
     /// Compares each buffer with its expectation, if it has one. Gives their number.
@@ -111,17 +127,26 @@ impl Launch {
         let failed = |path: &Path, error| format!("cannot write {}: {error}", path.display());
         std::fs::create_dir_all(directory).map_err(|error| failed(directory, error))?;
         for (index, contents, expected, bytes) in self.buffers(outcome) {
-            let expected = expected.map(|expected| &expected.array).filter(|array| array.bytes.len() == bytes.len());
+            let expected =
+                expected.map(|expected| &expected.array).filter(|array| array.bytes.len() == bytes.len());
             let array = expected.unwrap_or(contents).with_bytes(bytes.to_vec());
             let path = directory.join(format!("arg{index}.npy"));
-            array.to_npy().and_then(|npy| std::fs::write(&path, npy)).map_err(|error| failed(&path, error))?;
+            array
+                .to_npy()
+                .and_then(|npy| std::fs::write(&path, npy))
+                .map_err(|error| failed(&path, error))?;
         }
         Ok(())
     }
 
-    fn buffers<'a>(&'a self, outcome: &'a Outcome) -> impl Iterator<Item = (usize, &'a Array, Option<&'a Expectation>, &'a [u8])> {
+    fn buffers<'a>(
+        &'a self,
+        outcome: &'a Outcome,
+    ) -> impl Iterator<Item = (usize, &'a Array, Option<&'a Expectation>, &'a [u8])> {
         self.args.iter().zip(&outcome.buffers).enumerate().filter_map(|(index, pair)| match pair {
-            (Arg::Buffer { contents, expected }, Some(bytes)) => Some((index, contents, expected.as_ref(), &bytes[..])),
+            (Arg::Buffer { contents, expected }, Some(bytes)) => {
+                Some((index, contents, expected.as_ref(), &bytes[..]))
+            }
             _ => None,
         })
     }
@@ -147,7 +172,9 @@ impl ArgFile {
         ];
         let mut kinds = kinds.into_iter().flatten();
         let (Some(mut arg), None) = (kinds.next(), kinds.next()) else {
-            return Err("give exactly one of buffer, zeros, i32, u32, i64, u64, f32, f64, bytes and local".into());
+            return Err(
+                "give exactly one of buffer, zeros, i32, u32, i64, u64, f32, f64, bytes and local".into()
+            );
         };
         match (&mut arg, &self.expect) {
             (Arg::Buffer { contents, expected }, Some(path)) => {
@@ -163,7 +190,11 @@ impl ArgFile {
     fn expectation(&self, path: &Path, buffer_bytes: usize) -> Result<Expectation, String> {
         let (array, rtol, atol) = (Array::read(path)?, self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
         if array.bytes.len() > buffer_bytes {
-            return Err(format!("{} has {} bytes, but the buffer has {buffer_bytes}", path.display(), array.bytes.len()));
+            return Err(format!(
+                "{} has {} bytes, but the buffer has {buffer_bytes}",
+                path.display(),
+                array.bytes.len()
+            ));
         }
         if rtol < 0.0 || atol < 0.0 {
             return Err("`rtol` and `atol` cannot be negative".into());
@@ -174,7 +205,8 @@ impl ArgFile {
 
 fn parse_hex(text: &str) -> Result<Vec<u8>, String> {
     let digit = |digit: u8| char::from(digit).to_digit(16);
-    let bytes = text.as_bytes().chunks(2).map(|pair| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8));
+    let bytes =
+        text.as_bytes().chunks(2).map(|pair| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8));
     bytes.collect::<Option<_>>().ok_or_else(|| "`bytes` needs two hexadecimal digits for each byte".into())
 }
 
@@ -185,22 +217,40 @@ mod tests {
     use super::*;
 
     fn check(arg: &str, expected: Expect) {
-        let text = format!("\u{feff}{{\"kernel\": \"k\", \"grid\": [1, 1, 1],\r\n\"block\": [1, 1, 1], \"args\": [{arg}]}}");
+        let text = format!(
+            "\u{feff}{{\"kernel\": \"k\", \"grid\": [1, 1, 1],\r\n\"block\": [1, 1, 1], \"args\": [{arg}]}}"
+        );
         let launch = Launch::parse(&text, Path::new(""));
         expected.assert_eq(&launch.map_or_else(|error| error, |launch| format!("{:?}", launch.args)));
     }
 
     #[test]
     fn reads_values_as_little_endian_bytes() {
-        check(r#"{"i32": -2}, {"bytes": "0aFF"}"#, expect![""]);
+        check(
+            r#"{"i32": -2}, {"bytes": "0aFF"}"#,
+            expect!["[Value([254, 255, 255, 255]), Value([10, 255])]"],
+        );
     }
 
     #[test]
     fn refuses_mistakes_by_name() {
-        check(r#"{"zeros": 4, "expected": "e.npy"}"#, expect![""]);
-        check(r#"{"zeros": 4, "i32": 1}"#, expect![""]);
-        check(r#"{"zeros": 4, "rtol": 1}"#, expect![""]);
-        check(r#"{"bytes": "abc"}"#, expect![""]);
-        check(r#"{"u32": -1}"#, expect![""]);
+        check(
+            r#"{"zeros": 4, "expected": "e.npy"}"#,
+            expect![
+                "unknown field `expected`, expected one of `buffer`, `zeros`, `expect`, `rtol`, `atol`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `bytes`, `local` at line 2 column 52"
+            ],
+        );
+        check(
+            r#"{"zeros": 4, "i32": 1}"#,
+            expect![
+                "argument 0: give exactly one of buffer, zeros, i32, u32, i64, u64, f32, f64, bytes and local"
+            ],
+        );
+        check(r#"{"zeros": 4, "rtol": 1}"#, expect!["argument 0: `rtol` and `atol` need `expect`"]);
+        check(
+            r#"{"bytes": "abc"}"#,
+            expect!["argument 0: `bytes` needs two hexadecimal digits for each byte"],
+        );
+        check(r#"{"u32": -1}"#, expect!["invalid value: integer `-1`, expected u32 at line 2 column 39"]);
     }
 }

@@ -24,7 +24,8 @@ pub(in crate::gpu) enum Queue {
 }
 
 impl Queue {
-    pub const ALL: [Queue; 6] = [Queue::Load, Queue::Store, Queue::Lds, Queue::Scalar, Queue::FlatMemory, Queue::FlatLds];
+    pub const ALL: [Queue; 6] =
+        [Queue::Load, Queue::Store, Queue::Lds, Queue::Scalar, Queue::FlatMemory, Queue::FlatLds];
 
     /// How many of the newest operations may be unfinished after `waits`; any number if `None`.
     pub fn left_by(self, waits: Waits) -> Option<u32> {
@@ -45,11 +46,15 @@ pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2]
     match step.unit {
         Unit::Lds => [Some(Queue::Lds), None],
         Unit::Smem => [None, Some(Queue::Scalar)],
-        Unit::Salu if matches!(opcode, Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64) => [None, Some(Queue::Scalar)],
+        Unit::Salu if matches!(opcode, Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64) => {
+            [None, Some(Queue::Scalar)]
+        }
         Unit::Vmem if opcode == Opcode::GLOBAL_INV => [None, Some(Queue::Load)],
         Unit::Vmem if opcode.is(Flags::EFFECT) => [None, None],
         Unit::Vmem if opcode.format() != Format::Flat => [None, Some(memory)],
-        Unit::Vmem if target.generation() == Generation::Gfx9 => [Some(Queue::FlatLds), Some(Queue::FlatMemory)],
+        Unit::Vmem if target.generation() == Generation::Gfx9 => {
+            [Some(Queue::FlatLds), Some(Queue::FlatMemory)]
+        }
         Unit::Vmem => [Some(Queue::Lds), Some(memory)],
         _ => [None, None],
     }
@@ -76,7 +81,13 @@ pub(super) struct Counters<'p> {
 impl<'p> Counters<'p> {
     pub fn new(target: &Target, keeps_stores: bool) -> Counters<'p> {
         let loads = std::iter::repeat_with(|| None).take(Reg::COUNT).collect();
-        Counters { target: *target, issued: [0; 6], finished: [0; 6], loads, stores: keeps_stores.then(VecDeque::new) }
+        Counters {
+            target: *target,
+            issued: [0; 6],
+            finished: [0; 6],
+            loads,
+            stores: keeps_stores.then(VecDeque::new),
+        }
     }
 
     fn unfinished(&self, operation: &Operation) -> impl Iterator<Item = Queue> {
@@ -157,8 +168,14 @@ impl<'p> Counters<'p> {
         self.stores = Some(stores);
     }
 
-    pub fn outstanding_stores(&self) -> impl Iterator<Item = (&'p Step, &[Touch])> {
-        let stores = self.stores.iter().flatten().filter(|(store, _)| self.unfinished(store).next().is_some());
-        stores.map(|(store, touched)| (store.step, &touched[..]))
+    pub fn outstanding_stores(&self) -> impl Iterator<Item = (&'p Step, Touch)> {
+        self.stores.iter().flatten().flat_map(|(store, touched)| {
+            let is_outstanding = |touch: &&Touch| {
+                self.unfinished(store).any(|queue| {
+                    matches!(queue, Queue::Lds | Queue::FlatLds) == (touch.place.space == Space::Lds)
+                })
+            };
+            touched.iter().filter(is_outstanding).map(|&touch| (store.step, touch))
+        })
     }
 }

@@ -3,7 +3,9 @@
 //! CDNA's are in `wait_states`. RDNA's are here, each with its trigger and its cure. AMD's manuals
 //! give the WMMA and `v_cmpx` rules; the others are errata that its compilers work around.
 
-use swell_isa::{Feature, Flags, Format, Generation, Isa, Opcode, Operand, OperandType, Reg, Target, Unit};
+use swell_isa::{
+    Feature, Flags, Format, Generation, Instruction, Isa, Opcode, Operand, OperandType, Reg, Target, Unit,
+};
 
 use super::wait_states::{self, MAX_WAIT_STATES, Pair};
 use crate::gpu::program::Step;
@@ -68,6 +70,24 @@ fn is_memory(step: &Step) -> bool {
     matches!(step.unit, Unit::Vmem | Unit::Lds)
 }
 
+/// Whether `reader` takes only the half of `reg` that `writer` left alone.
+fn uses_other_half(writer: &Step, reader: &Step, reg: Reg) -> bool {
+    let (writer, whole) = (writer.instruction(), Operand::Reg(reg, 1));
+    let is_other = |reader: &Instruction, index: usize| {
+        let select = if reader.opcode.info().tied_source() == Some(index) { 3 } else { index };
+        reader.opcode.info().sources[index].ty.is_16_bit()
+            && reader.modifiers.op_sel >> select & 1 != writer.modifiers.op_sel >> 3 & 1
+    };
+    writer.opcode.info().defs[0].ty.is_16_bit()
+        && reader.packet.instructions().all(|reader| {
+            reader
+                .sources
+                .iter()
+                .enumerate()
+                .all(|(index, source)| !source.overlaps(whole) || is_other(reader, index))
+        })
+}
+
 fn refuse(broken: bool, what: &str) -> Result<(), String> {
     if broken { Err(format!("hazard: {what}")) } else { Ok(()) }
 }
@@ -75,7 +95,8 @@ fn refuse(broken: bool, what: &str) -> Result<(), String> {
 impl<'p> Hazards<'p> {
     pub fn new(target: &Target) -> Hazards<'p> {
         let generation = target.generation();
-        let (is_rdna1, is_gfx11) = (matches!(target.isa(), Isa::Gfx1010 | Isa::Gfx1011), generation == Generation::Gfx11);
+        let (is_rdna1, is_gfx11) =
+            (matches!(target.isa(), Isa::Gfx1010 | Isa::Gfx1011), generation == Generation::Gfx11);
         let checks: [(bool, Check<'p>); 13] = [
             (generation == Generation::Gfx9, Self::wait_states),
             (generation == Generation::Gfx9, Self::hardware_register),
@@ -105,7 +126,8 @@ impl<'p> Hazards<'p> {
             self.checks[index](self, step)?;
         }
         let opcode = step.opcode();
-        self.clock.states += 1 + if opcode == Opcode::S_NOP { u64::from(step.instruction().modifiers.imm & 15) } else { 0 };
+        self.clock.states +=
+            1 + if opcode == Opcode::S_NOP { u64::from(step.instruction().modifiers.imm & 15) } else { 0 };
         self.clock.drains += u64::from(is_memory(step) || waits_for(step, VA_VDST));
         if step.unit == Unit::Valu {
             self.clock.valus += 1;
@@ -133,13 +155,18 @@ impl<'p> Hazards<'p> {
                 let (pair, between) = (Pair { isa, first, second, reg }, self.clock.states - then.states);
                 for (what, rule) in rules.iter().take_while(|_| between < MAX_WAIT_STATES) {
                     if let Some(needed) = rule(&pair).filter(|&needed| between < needed) {
-                        return Err(format!("hazard on {reg}: {what} needs {needed} wait states, but has {between}\n  after {first}"));
+                        return Err(format!(
+                            "hazard on {reg}: {what} needs {needed} wait states, but has {between}\n  after {first}"
+                        ));
                     }
                 }
             }
         }
         let stamp = Some((second, Clock { states: self.clock.states + 1, ..self.clock }));
-        wait_states::read_late(second).into_iter().flat_map(Operand::reg_numbers).for_each(|number| self.late_readers[number] = stamp);
+        wait_states::read_late(second)
+            .into_iter()
+            .flat_map(Operand::reg_numbers)
+            .for_each(|number| self.late_readers[number] = stamp);
         Ok(())
     }
 
@@ -147,7 +174,9 @@ impl<'p> Hazards<'p> {
         let sets = matches!(step.opcode(), Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32);
         let register = |step: &Step| step.instruction().modifiers.imm & 63;
         let too_soon = (sets || step.opcode() == Opcode::S_GETREG_B32)
-            && self.last_setreg.is_some_and(|(first, then)| register(first) == register(step) && self.clock.states - then.states <= 2);
+            && self.last_setreg.is_some_and(|(first, then)| {
+                register(first) == register(step) && self.clock.states - then.states <= 2
+            });
         if sets {
             self.last_setreg = Some((step, self.clock));
         }
@@ -161,8 +190,15 @@ impl<'p> Hazards<'p> {
         } else if is_memory(step) && !step.opcode().is(Flags::EFFECT) {
             self.read_by_vmem |= sgprs(&step.reads);
         }
-        let broken = matches!(step.unit, Unit::Salu | Unit::Smem) && sgprs(&step.writes) & self.read_by_vmem != 0;
-        refuse(broken, "a scalar instruction overwrites an SGPR that a memory access reads; it needs a VALU instruction or vm_vsrc(0) first")
+        let is_read = |def: &Operand| {
+            def.reg_numbers().any(|number| number < 128 && self.read_by_vmem >> number & 1 != 0)
+        };
+        let broken =
+            matches!(step.unit, Unit::Salu | Unit::Smem) && step.instruction().defs.iter().any(is_read);
+        refuse(
+            broken,
+            "a scalar instruction overwrites an SGPR that a memory access reads; it needs a VALU instruction or vm_vsrc(0) first",
+        )
     }
 
     fn vector_write_after_smem(&mut self, step: &'p Step) -> Result<(), String> {
@@ -172,13 +208,20 @@ impl<'p> Hazards<'p> {
             self.read_by_smem = 0;
         }
         let broken = step.unit == Unit::Valu && sgprs(&step.writes) & self.read_by_smem != 0;
-        refuse(broken, "the VALU overwrites an SGPR that a scalar load reads; it needs an SALU instruction first")
+        refuse(
+            broken,
+            "the VALU overwrites an SGPR that a scalar load reads; it needs an SALU instruction first",
+        )
     }
 
     fn cmpx_after_exec_read(&mut self, step: &'p Step) -> Result<(), String> {
         let writes = if step.unit == Unit::Valu { sgprs(&step.writes) } else { 0 };
-        refuse(self.salu_read_exec && writes & EXEC != 0, "the VALU writes EXEC after the SALU has read it; it needs sa_sdst(0) first")?;
-        let writes_null = step.unit == Unit::Valu && step.instruction().defs.iter().any(|def| def.reg() == Some(Reg::NULL));
+        refuse(
+            self.salu_read_exec && writes & EXEC != 0,
+            "the VALU writes EXEC after the SALU has read it; it needs sa_sdst(0) first",
+        )?;
+        let writes_null =
+            step.unit == Unit::Valu && step.instruction().defs.iter().any(|def| def.reg() == Some(Reg::NULL));
         self.salu_read_exec &= writes == 0 && !writes_null && !waits_for(step, SA_SDST);
         self.salu_read_exec |= step.unit == Unit::Salu && sgprs(&step.reads) & EXEC != 0;
         Ok(())
@@ -190,8 +233,14 @@ impl<'p> Hazards<'p> {
         } else if step.opcode().is(Flags::BRANCH) {
             self.last_access = self.last_access.map(|(unit, _)| (unit, true));
         } else if is_memory(step) && step.opcode().format() != Format::Flat {
-            let broken = self.last_access.replace((step.unit, false)).is_some_and(|(unit, branched)| branched && unit != step.unit);
-            refuse(broken, "LDS and vector memory are accessed on either side of a branch; that needs `s_waitcnt_vscnt null, 0`")?;
+            let broken = self
+                .last_access
+                .replace((step.unit, false))
+                .is_some_and(|(unit, branched)| branched && unit != step.unit);
+            refuse(
+                broken,
+                "LDS and vector memory are accessed on either side of a branch; that needs `s_waitcnt_vscnt null, 0`",
+            )?;
         }
         Ok(())
     }
@@ -205,9 +254,14 @@ impl<'p> Hazards<'p> {
 
     fn wmma_after_wmma(&mut self, step: &'p Step) -> Result<(), String> {
         let is_wmma = |step: &Step| step.opcode().is(Flags::MATRIX);
-        let feeds = |last: &Step| step.instruction().sources[..2].iter().any(|source| source.overlaps(last.instruction().defs[0]));
+        let feeds = |last: &Step| {
+            step.instruction().sources[..2].iter().any(|source| source.overlaps(last.instruction().defs[0]))
+        };
         let broken = is_wmma(step) && self.last_valu.is_some_and(|last| is_wmma(last) && feeds(last));
-        refuse(broken, "a WMMA multiplies the result of the WMMA before it; it needs a VALU instruction between")
+        refuse(
+            broken,
+            "a WMMA multiplies the result of the WMMA before it; it needs a VALU instruction between",
+        )
     }
 
     /// The VALU results that `step` reads and that may still be in flight, with their ages in
@@ -216,14 +270,22 @@ impl<'p> Hazards<'p> {
         let reads = if step.unit == Unit::Valu { &step.reads[..] } else { &[] };
         reads.iter().filter(|reg| reg.is_vgpr()).filter_map(|&reg| {
             let (writer, then) = self.writers[usize::from(reg.0)]?;
-            (writer.unit == Unit::Valu && then.drains == self.clock.drains).then_some((reg, (writer, then), self.clock.valus - then.valus))
+            (writer.unit == Unit::Valu
+                && then.drains == self.clock.drains
+                && !uses_other_half(writer, step, reg))
+            .then_some((reg, (writer, then), self.clock.valus - then.valus))
         })
     }
 
     fn transcendental_use(&mut self, step: &'p Step) -> Result<(), String> {
         for (reg, (writer, then), age) in self.forwarded(step) {
-            if age <= 5 && writer.opcode().is(Flags::TRANS) && self.clock.transcendentals - then.transcendentals <= 1 {
-                return Err(format!("hazard on {reg}: a transcendental result is used too soon; it needs va_vdst(0) first\n  after {writer}"));
+            if age <= 5
+                && writer.opcode().is(Flags::TRANS)
+                && self.clock.transcendentals - then.transcendentals <= 1
+            {
+                return Err(format!(
+                    "hazard on {reg}: a transcendental result is used too soon; it needs va_vdst(0) first\n  after {writer}"
+                ));
             }
         }
         Ok(())
@@ -237,11 +299,23 @@ impl<'p> Hazards<'p> {
     }
 
     fn partial_forwarding(&mut self, step: &'p Step) -> Result<(), String> {
-        let exec_write = self.writers[usize::from(Reg::EXEC.0)].filter(|(writer, _)| writer.unit == Unit::Salu);
+        let exec_write =
+            self.writers[usize::from(Reg::EXEC.0)].filter(|(writer, _)| writer.unit == Unit::Salu);
         let Some((_, exec)) = exec_write else { return Ok(()) };
-        let ages = |after: bool| self.forwarded(step).filter(move |(_, (_, then), _)| (then.states > exec.states) == after).map(|read| read.2);
-        let broken = ages(true).any(|newer| newer <= 4 && ages(false).any(|older| older - newer - 1 <= 2 && self.clock.valus - exec.valus - newer <= 2));
-        refuse(broken, "two VALU results from either side of a write of EXEC are used together; that needs va_vdst(0) first")
+        let ages = |after: bool| {
+            self.forwarded(step)
+                .filter(move |(_, (_, then), _)| (then.states > exec.states) == after)
+                .map(|read| read.2)
+        };
+        let broken = ages(true).any(|newer| {
+            newer <= 4
+                && ages(false)
+                    .any(|older| older - newer - 1 <= 2 && self.clock.valus - exec.valus - newer <= 2)
+        });
+        refuse(
+            broken,
+            "two VALU results from either side of a write of EXEC are used together; that needs va_vdst(0) first",
+        )
     }
 
     fn mask_write(&mut self, step: &'p Step) -> Result<(), String> {
@@ -254,13 +328,20 @@ impl<'p> Hazards<'p> {
             self.read_by_valu &= !sgprs(&step.writes);
         } else if step.unit == Unit::Valu {
             let operands = || instruction.sources.iter().zip(instruction.opcode.info().sources);
-            let has_literal = operands().any(|(source, info)| source.constant(info.ty).is_some_and(|bits| !info.ty.is_inline(bits)));
+            let has_literal = operands()
+                .any(|(source, info)| source.constant(info.ty).is_some_and(|bits| !info.ty.is_inline(bits)));
             if reads | sgprs(&step.writes) != 0 || has_literal {
-                let masks = operands().filter(|(_, info)| info.ty == OperandType::Mask).flat_map(|(mask, _)| mask.reg_numbers());
-                self.read_by_valu = masks.filter(|&number| number < 126).fold(0, |set, number| set | 1 << number);
+                let masks = operands()
+                    .filter(|(_, info)| info.ty == OperandType::Mask)
+                    .flat_map(|(mask, _)| mask.reg_numbers());
+                self.read_by_valu =
+                    masks.filter(|&number| number < 126).fold(0, |set, number| set | 1 << number);
             }
         }
-        refuse(broken, "an SGPR is read that the SALU overwrote while the VALU read it as a mask; it needs sa_sdst(0) first")
+        refuse(
+            broken,
+            "an SGPR is read that the SALU overwrote while the VALU read it as a mask; it needs sa_sdst(0) first",
+        )
     }
 
     /// Once the VALU has read a pair of SGPRs, later writes to them must be waited for.
@@ -276,15 +357,21 @@ impl<'p> Hazards<'p> {
         match step.unit {
             Unit::Salu | Unit::Control => {
                 // The SALU waits for the VALU's results by itself.
-                if reads & self.read_by_valu != 0 {
+                if reads != 0 {
                     self.unsettled_by_valu &= if reads & VCC == 0 { VCC } else { !(VCC | reads) };
                 }
                 self.unsettled_by_salu |= writes & self.read_by_valu;
                 self.unsettled_by_valu &= !writes;
             }
             Unit::Valu => {
-                refuse(reads & self.unsettled_by_salu != 0, "the VALU reads an SGPR that the SALU overwrote; it needs sa_sdst(0) first")?;
-                refuse(reads & self.unsettled_by_valu != 0, "the VALU reads an SGPR that it overwrote; it needs va_sdst(0) or va_vcc(0) first")?;
+                refuse(
+                    reads & self.unsettled_by_salu != 0,
+                    "the VALU reads an SGPR that the SALU overwrote; it needs sa_sdst(0) first",
+                )?;
+                refuse(
+                    reads & self.unsettled_by_valu != 0,
+                    "the VALU reads an SGPR that it overwrote; it needs va_sdst(0) or va_vcc(0) first",
+                )?;
                 let even = (reads | reads >> 1) & (Sgprs::MAX / 3);
                 self.read_by_valu |= even | even << 1;
                 self.unsettled_by_valu |= writes & self.read_by_valu;

@@ -8,8 +8,8 @@ mod wait_states;
 
 use swell_isa::{Opcode, Target};
 
-pub(super) use self::counters::{Queue, queues};
 use self::counters::Counters;
+pub(super) use self::counters::{Queue, queues};
 use self::hazards::Hazards;
 pub(super) use self::sharing::Sharing;
 pub(super) use self::wait_states::passes;
@@ -33,9 +33,17 @@ impl<'p> Watch<'p> {
         self.hazards.advance(step)
     }
 
-    pub fn after(&mut self, step: &'p Step, wave: usize, touched: &[Touch], sharing: &mut Sharing<'p>) -> Result<(), String> {
+    pub fn after(
+        &mut self,
+        step: &'p Step,
+        wave: usize,
+        touched: &[Touch],
+        sharing: &mut Sharing<'p>,
+    ) -> Result<(), String> {
         if let Opcode::S_BARRIER | Opcode::S_BARRIER_SIGNAL = step.opcode() {
-            self.counters.outstanding_stores().for_each(|(store, touched)| sharing.arrive_with(wave, store, touched));
+            self.counters
+                .outstanding_stores()
+                .for_each(|(store, touch)| sharing.arrive_with(wave, store, touch));
         }
         self.counters.advance(step, touched)
     }

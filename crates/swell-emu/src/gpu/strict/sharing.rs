@@ -41,19 +41,27 @@ pub(in crate::gpu) struct Sharing<'p> {
 fn dwords(touch: Touch) -> impl Iterator<Item = ((Space, u64), u8)> {
     let start = touch.place.address;
     let mask = ((1u128 << touch.bytes) - 1) << (start % 4);
-    (0..(start % 4 + touch.bytes as u64).div_ceil(4)).map(move |dword| ((touch.place.space, start / 4 + dword), (mask >> (4 * dword)) as u8 & 15))
+    (0..(start % 4 + touch.bytes as u64).div_ceil(4))
+        .map(move |dword| ((touch.place.space, start / 4 + dword), (mask >> (4 * dword)) as u8 & 15))
 }
 
 impl<'p> Sharing<'p> {
     pub fn new(target: &Target, raced_lds_bytes: usize) -> Sharing<'p> {
         let lds = vec![History::default(); raced_lds_bytes];
-        Sharing { orders_global: target.cu_mode(), arriving: Vec::new(), unsettled: FxHashMap::default(), barriers: 0, lds }
+        Sharing {
+            orders_global: target.cu_mode(),
+            arriving: Vec::new(),
+            unsettled: FxHashMap::default(),
+            barriers: 0,
+            lds,
+        }
     }
 
     /// Notes that `wave` reached a barrier with `step`'s store outstanding.
-    pub(super) fn arrive_with(&mut self, wave: usize, step: &'p Step, touched: &[Touch]) {
-        let matters = |touch: &&Touch| touch.place.space == Space::Lds || touch.place.space == Space::Global && !self.orders_global;
-        self.arriving.extend(touched.iter().filter(matters).map(|&touch| (Party { wave, step }, touch)));
+    pub(super) fn arrive_with(&mut self, wave: usize, step: &'p Step, touch: Touch) {
+        if touch.place.space == Space::Lds || touch.place.space == Space::Global && !self.orders_global {
+            self.arriving.push((Party { wave, step }, touch));
+        }
     }
 
     pub fn pass_barrier(&mut self) {
@@ -69,13 +77,22 @@ impl<'p> Sharing<'p> {
 
     /// Checks the accesses that `step` has just made.
     #[inline]
-    pub fn access(&mut self, step: &'p Step, wave: usize, touched: &[Touch], lds: &[u8]) -> Result<(), Fault> {
+    pub fn access(
+        &mut self,
+        step: &'p Step,
+        wave: usize,
+        touched: &[Touch],
+        lds: &[u8],
+    ) -> Result<(), Fault> {
         if !self.unsettled.is_empty() && step.opcode().is(Flags::LOAD) {
-            touched.iter().try_for_each(|&touch| self.check_settled(wave, touch).map_err(Fault::in_lane(touch.place.lane)))?;
+            touched.iter().try_for_each(|&touch| {
+                self.check_settled(wave, touch).map_err(Fault::in_lane(touch.place.lane))
+            })?;
         }
         if !self.lds.is_empty() {
             for &touch in touched.iter().filter(|touch| touch.place.space == Space::Lds) {
-                self.check_race(Party { wave, step }, touch, lds).map_err(Fault::in_lane(touch.place.lane))?;
+                self.check_race(Party { wave, step }, touch, lds)
+                    .map_err(Fault::in_lane(touch.place.lane))?;
             }
         }
         Ok(())
@@ -83,9 +100,16 @@ impl<'p> Sharing<'p> {
 
     fn check_settled(&self, wave: usize, touch: Touch) -> Result<(), String> {
         for (dword, mask) in dwords(touch) {
-            if let Some((writer, _)) = self.unsettled.get(&dword).filter(|(writer, stored)| writer.wave != wave && stored & mask != 0) {
+            if let Some((writer, _)) = self
+                .unsettled
+                .get(&dword)
+                .filter(|(writer, stored)| writer.wave != wave && stored & mask != 0)
+            {
                 let (place, other) = (touch.place, writer.wave);
-                return Err(format!("it reads {place}, but wave {other} did not wait for its store there before the barrier\n  by {}", writer.step));
+                return Err(format!(
+                    "it reads {place}, but wave {other} did not wait for its store there before the barrier\n  by {}",
+                    writer.step
+                ));
             }
         }
         Ok(())
@@ -100,11 +124,20 @@ impl<'p> Sharing<'p> {
                 *history = History { barrier: self.barriers, ..History::default() };
             }
             let harmless = |other: Party| {
-                is(party, Flags::ATOMIC) && is(other, Flags::ATOMIC) || is(party, Flags::STORE) && is(other, Flags::STORE) && value == history.written
+                is(party, Flags::ATOMIC) && is(other, Flags::ATOMIC)
+                    || is(party, Flags::STORE) && is(other, Flags::STORE) && value == history.written
             };
             let readers = history.readers.into_iter().flatten().filter(|_| !is(party, Flags::LOAD));
-            if let Some(other) = history.writer.into_iter().chain(readers).find(|&other| other.wave != party.wave && !harmless(other)) {
-                return Err(format!("it races with wave {} for {}: no barrier lies between them\n  by {}", other.wave, touch.place, other.step));
+            if let Some(other) = history
+                .writer
+                .into_iter()
+                .chain(readers)
+                .find(|&other| other.wave != party.wave && !harmless(other))
+            {
+                return Err(format!(
+                    "it races with wave {} for {}: no barrier lies between them\n  by {}",
+                    other.wave, touch.place, other.step
+                ));
             }
             if is(party, Flags::LOAD) {
                 let slot = usize::from(history.readers[0].is_some_and(|first| first.wave != party.wave));

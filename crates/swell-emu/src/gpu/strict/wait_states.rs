@@ -68,7 +68,13 @@ pub(super) fn read_late(step: &Step) -> Option<Operand> {
 /// How many times four cycles an MFMA takes.
 pub(in crate::gpu) fn passes(step: &Step, isa: Isa) -> u64 {
     let name = step.opcode().name();
-    let passes = if name.contains("_4x4x") { 2 } else if name.contains("_16x16x") { 8 } else { 16 };
+    let passes = if name.contains("_4x4x") {
+        2
+    } else if name.contains("_16x16x") {
+        8
+    } else {
+        16
+    };
     let has_blocks = name.contains("b_");
     match () {
         () if is_double(step) => passes.max(4),
@@ -92,7 +98,9 @@ fn is_double(step: &Step) -> bool {
 fn writes_part(step: &Step) -> bool {
     let modifiers = &step.instruction().modifiers;
     let has_result = step.instruction().defs.first().is_some_and(|def| def.is_vgpr());
-    has_result && (modifiers.sdwa.is_some_and(|sdwa| sdwa.dst_sel != Sdwa::DWORD) || step.opcode().format() == Format::Valu && modifiers.op_sel & 8 != 0)
+    has_result
+        && (modifiers.sdwa.is_some_and(|sdwa| sdwa.dst_sel != Sdwa::DWORD)
+            || step.opcode().format() == Format::Valu && modifiers.op_sel & 8 != 0)
 }
 
 impl Pair<'_> {
@@ -114,7 +122,11 @@ impl Pair<'_> {
     }
 
     fn is_source(&self, index: usize) -> bool {
-        self.second.instruction().sources.get(index).is_some_and(|source| source.overlaps(Operand::Reg(self.reg, 1)))
+        self.second
+            .instruction()
+            .sources
+            .get(index)
+            .is_some_and(|source| source.overlaps(Operand::Reg(self.reg, 1)))
     }
 
     fn selects_lane(&self) -> bool {
@@ -130,7 +142,8 @@ impl Pair<'_> {
     }
 
     fn mfma_latency(&self) -> u64 {
-        let is_fast = is_double(self.first) && passes(self.first, self.isa) == 4 || self.isa != Isa::Gfx90a && self.first.opcode().name().ends_with("_f32");
+        let is_fast = is_double(self.first) && passes(self.first, self.isa) == 4
+            || self.isa != Isa::Gfx90a && self.first.opcode().name().ends_with("_f32");
         passes(self.first, self.isa) + if is_fast { 2 } else { 3 }
     }
 

@@ -1,0 +1,157 @@
+//! `cargo xtask conform`: the suites that need ../shared or LLVM's tools.
+
+mod cases;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use rayon::prelude::*;
+
+use crate::material::{self, Entry};
+use crate::tools::{Setup, SetupFlags, first_missing};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The suites to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|suite| clap::builder::PossibleValue::new(suite.name).help(suite.claim))))]
+    suites: Vec<String>,
+    /// Run only the checks whose names contain this; may be repeated
+    #[arg(long, short, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Leave out the checks whose names contain this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+    /// How many checks run at once [default: all cores]
+    #[arg(long, short, default_value_t = 0, hide_default_value = true)]
+    jobs: usize,
+    /// How many lines of each failure to show
+    #[arg(long, default_value_t = 8)]
+    lines: usize,
+    #[command(flatten)]
+    setup: SetupFlags,
+}
+
+/// Each function gets an empty directory for its files.
+#[derive(Clone, Copy)]
+enum Checks {
+    /// One for each entry of a folder's index that the predicate takes.
+    Indexed(&'static str, fn(&Entry) -> bool, fn(&Setup, &Entry, &Path) -> Result<()>),
+    /// One for each `.ll` and `.mir` file of a folder.
+    Files(&'static str, fn(&Setup, &Path, &Path) -> Result<()>),
+}
+
+struct Suite {
+    name: &'static str,
+    claim: &'static str,
+    tools: &'static [&'static str],
+    checks: Checks,
+}
+
+const LLVM: &[&str] = &["opt-22", "llc-22", "ld.lld-22", "llvm-mc-22", "llvm-objdump-22"];
+const LIT: &[&str] = &["FileCheck-22", "python3"];
+
+const fn on_cases(
+    name: &'static str,
+    claim: &'static str,
+    tools: &'static [&'static str],
+    check: fn(&Setup, &Entry, &Path) -> Result<()>,
+) -> Suite {
+    Suite { name, claim, tools, checks: Checks::Indexed("cases", |_| true, check) }
+}
+
+#[rustfmt::skip]
+const SUITES: &[Suite] = &[
+    on_cases("O0", "The cases give their outputs at -O0", &[], |setup, case, _| cases::run_with(setup, case, "-O0")),
+    on_cases("O3", "The cases give their outputs at -O3", &[], |setup, case, _| cases::run_with(setup, case, "-O3")),
+    on_cases("interpreter", "The cases give their outputs on the interpreter", &[], |setup, case, _| cases::run_with(setup, case, "--interpret")),
+    on_cases("optimizer", "Our optimized IR passes LLVM's verifier and gives the outputs on the interpreter", LLVM, cases::optimized_ir),
+    Suite { name: "llc", claim: "Our optimized IR gives the outputs through llc", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::through_llc) },
+    on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, cases::encodings),
+    on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, cases::layouts),
+    on_cases("threads", "-j 1 and -j 2 give the same bytes", &[], |setup, case, directory| cases::threads(setup, &case.kernel(setup), directory)),
+    Suite { name: "emulator", claim: "LLVM's code gives the outputs on our strict emulator", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::llvm_code) },
+    Suite { name: "strictness", claim: "The emulator rejects LLVM's code without its waits", tools: LLVM, checks: Checks::Indexed("cases", cases::needs_waits, cases::missing_waits) },
+    Suite { name: "corpus", claim: "The corpus compiles, to the same bytes with -j 1 and -j 2", tools: &["zstd"], checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
+    Suite { name: "bad-input", claim: "Mistakes are refused with their cause and place", tools: &[], checks: Checks::Files("bad-input", text::bad_input) },
+    Suite { name: "spec", claim: "The lit files that fix the pipelines pass", tools: LIT, checks: Checks::Files("spec", text::lit) },
+    Suite { name: "passes", claim: "The lit file of each pass passes", tools: LIT, checks: Checks::Files("passes", text::lit) },
+    Suite { name: "mir", claim: "Divergence lowering agrees with LLVM 19's", tools: &[], checks: Checks::Files("mir", text::mir_pair) },
+];
+
+type Check<'a> = (String, Box<dyn Fn(&Path) -> Result<()> + Sync + 'a>);
+
+pub fn run(flags: Flags) -> Result<()> {
+    let Flags { suites, filter, skip, jobs, lines, setup } = flags;
+    let setup = Setup::new(setup)?;
+    rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global()?;
+    let mut failures = 0;
+    for suite in
+        SUITES.iter().filter(|suite| suites.is_empty() || suites.iter().any(|name| name == suite.name))
+    {
+        if let Some(missing) = suite.missing(&setup) {
+            println!("{}: skipped, since {missing} is missing", suite.name);
+            continue;
+        }
+        let mut checks = suite.checks(&setup)?;
+        checks.retain(|(name, _)| {
+            material::is_selected(name, &filter) && !skip.iter().any(|skipped| name.contains(skipped))
+        });
+        let fails = |(name, check): &&Check| {
+            let Err(error) =
+                tempfile::tempdir().map_err(Into::into).and_then(|directory| check(directory.path()))
+            else {
+                return false;
+            };
+            println!("FAIL {} {name}{}", suite.name, excerpt(&format!("{error:#}"), lines));
+            true
+        };
+        let failed = checks.par_iter().filter(fails).count();
+        println!("{}: {} passed, {failed} failed", suite.name, checks.len() - failed);
+        failures += failed;
+    }
+    ensure!(failures == 0, "{failures} checks failed");
+    Ok(())
+}
+
+/// The first lines of a message, indented, and the command that ends it.
+fn excerpt(message: &str, lines: usize) -> String {
+    let kept = message
+        .lines()
+        .enumerate()
+        .filter(|&(index, line)| index < lines || lines > 2 && line.starts_with("$ "));
+    kept.map(|(_, line)| format!("\n    {}", line.chars().take(400).collect::<String>())).collect()
+}
+
+impl Suite {
+    fn folder(&self, setup: &Setup) -> PathBuf {
+        let (Checks::Indexed(folder, ..) | Checks::Files(folder, _)) = self.checks;
+        setup.shared.join(folder)
+    }
+
+    fn missing(&self, setup: &Setup) -> Option<String> {
+        let folder = Some(self.folder(setup)).filter(|folder| !folder.exists());
+        folder.map(|folder| folder.display().to_string()).or(first_missing(self.tools).map(String::from))
+    }
+
+    fn checks<'a>(&self, setup: &'a Setup) -> Result<Vec<Check<'a>>> {
+        Ok(match self.checks {
+            Checks::Indexed(folder, takes, check) => {
+                let bind = |entry: Entry| -> Check {
+                    (entry.name().into(), Box::new(move |directory| check(setup, &entry, directory)))
+                };
+                material::entries(setup, folder)?.into_iter().filter(takes).map(bind).collect()
+            }
+            Checks::Files(_, check) => {
+                let bind = |path: PathBuf| -> Check {
+                    (
+                        path.file_name().unwrap_or_default().display().to_string(),
+                        Box::new(move |directory| check(setup, &path, directory)),
+                    )
+                };
+                material::files(&self.folder(setup), &["ll", "mir"])?.into_iter().map(bind).collect()
+            }
+        })
+    }
+}
