@@ -1,7 +1,10 @@
 //! Where divergence comes from in IR.
 
 use cranelift_entity::EntityRef;
-use swell_ir::{Attr, Body, ConstKind, Header, Inst, Intrinsic, Metadata, Op, Traits, ValueKind, space};
+use swell_ir::Intrinsic::{AmdElse, AmdIf, AmdLoop};
+use swell_ir::{
+    Attr, Block, Body, ConstKind, Header, Inst, Intrinsic, Metadata, Op, Traits, Value, ValueKind, space,
+};
 
 use super::{DataFlow, Source};
 
@@ -29,7 +32,6 @@ impl DataFlow {
 }
 
 fn source(body: &Body, inst: Inst) -> Source {
-    use Intrinsic::{AmdElse, AmdIf, AmdLoop};
     let intrinsic_of = |index| body.operand(inst, index).as_inst().and_then(|def| body.intrinsic(def));
     match body.op(inst) {
         Op::CondBr | Op::Switch => Source::Branch,
@@ -62,16 +64,30 @@ fn source(body: &Body, inst: Inst) -> Source {
     }
 }
 
-/// Lanes that bring an undefined value may as well bring the one that the others do.
+/// The `if`, `else` or `loop` intrinsic that a block branches on.
+pub fn branch_marker(body: &Body, block: Block) -> Option<Inst> {
+    let branch = body.terminator(block);
+    let mut mark = body.operands(branch).first().filter(|_| body.op(branch) == Op::CondBr)?.as_inst()?;
+    if body.op(mark) == Op::ExtractValue {
+        mark = body.operand(mark, 0).as_inst()?;
+    }
+    matches!(body.intrinsic(mark)?, AmdIf | AmdElse | AmdLoop).then_some(mark)
+}
+
 fn phi_source(body: &Body, phi: Inst) -> Source {
-    let operands = body.operands(phi);
-    if operands
-        .iter()
-        .any(|&value| body.def(value).is_some_and(|def| def.1 == Op::Intrinsic(Intrinsic::IfBreak)))
-    {
+    let is_mask =
+        |value: &Value| body.def(*value).is_some_and(|def| def.1 == Op::Intrinsic(Intrinsic::IfBreak));
+    if body.operands(phi).iter().any(is_mask) {
         return Source::Uniform;
     }
-    let mut values = operands.iter().filter(|&&value| !body.is_undef_or_poison(value));
+    // The wave skips an `if` only when no lane takes it, so lanes that want nothing from that edge
+    // may as well get what the others do.
+    let is_idle = |&(pred, value): &(Block, Value)| {
+        body.is_undef_or_poison(value)
+            && branch_marker(body, pred).is_some_and(|mark| body.intrinsic(mark) != Some(AmdLoop))
+            && body.succs(pred)[1] == body.block_of(phi)
+    };
+    let mut values = body.incoming(phi).filter(|entry| !is_idle(entry)).map(|entry| entry.1);
     let first = values.next();
     if values.all(|value| Some(value) == first) { Source::Operands } else { Source::Merge }
 }

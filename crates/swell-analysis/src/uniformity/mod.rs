@@ -13,6 +13,7 @@ use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 use swell_ir::{Block, Body, Use, Value, ValueKind};
 
+pub use self::ir::branch_marker;
 use self::joins::{Effect, Joins};
 use crate::{Analysis, Lists, Loop, Loops, Shape};
 

@@ -1,5 +1,18 @@
 //! Passes that expand what instruction selection does not handle.
 
+pub mod control_flow;
+
 use swell_pass::Pass;
 
-pub(crate) const PASSES: &[Pass] = &[];
+pub(crate) const PASSES: &[Pass] = &[
+    Pass::function("lower-switch", "LowerSwitchPass", control_flow::switch::run)
+        .does("Replaces switches by a binary search over ranges of cases."),
+    Pass::function("fix-irreducible", "FixIrreduciblePass", control_flow::hubs::fix_irreducible)
+        .does("Gives each cycle with several entries one header."),
+    Pass::function("unify-loop-exits", "UnifyLoopExitsPass", control_flow::hubs::unify_loop_exits)
+        .does("Sends all exits of a loop through one block."),
+    Pass::function("structurizecfg", "StructurizeCFGPass", control_flow::structurize_only)
+        .does("Turns branches into nested guards and loops with one exit, without copying a block."),
+    Pass::function("amdgpu-lower-control-flow", "AMDGPULowerControlFlowPass", control_flow::run)
+        .does("Lowers switches, makes cycles reducible, structurizes divergent branches and marks them."),
+];
