@@ -231,6 +231,10 @@ pub(crate) fn scaled_fma(a: f64, b: f64, c: f64, scale: i32) -> f64 {
     f64::from_bits(result.to_bits() as u64)
 }
 
+pub(crate) fn quiet(nan: f64) -> f64 {
+    f64::from_bits(nan.to_bits() | QUIET)
+}
+
 pub(crate) fn is_signalling(value: f64) -> bool {
     value.is_nan() && value.to_bits() & QUIET == 0
 }
@@ -268,7 +272,7 @@ pub(crate) fn maximum_number(a: f64, b: f64) -> f64 {
 
 /// IEEE 754's `minimum`: a NaN wins.
 pub(crate) fn minimum(a: f64, b: f64) -> f64 {
-    if a.is_nan() || b.is_nan() { a + b } else { minimum_number(a, b) }
+    [a, b].into_iter().find(|value| value.is_nan()).map_or(minimum_number(a, b), quiet)
 }
 
 pub(crate) fn maximum(a: f64, b: f64) -> f64 {

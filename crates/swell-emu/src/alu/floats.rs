@@ -123,13 +123,20 @@ impl Env {
         self.fma(format.widen(format.flush(format.narrow(product, self.rounding))), 1.0, c)
     }
 
+    /// The source that wins a minimum or maximum by signalling.
+    fn signalling(&self, a: f64, b: f64) -> Option<f64> {
+        [a, b]
+            .into_iter()
+            .find(|&value| self.mode.0 & Mode::IEEE != 0 && float::is_signalling(value))
+            .map(float::quiet)
+    }
+
     fn min(&self, a: f64, b: f64) -> f64 {
-        let signals = self.mode.0 & Mode::IEEE != 0 && (float::is_signalling(a) || float::is_signalling(b));
-        if signals { a + b } else { float::minimum_number(a, b) }
+        self.signalling(a, b).unwrap_or(float::minimum_number(a, b))
     }
 
     fn max(&self, a: f64, b: f64) -> f64 {
-        -self.min(-a, -b)
+        self.signalling(a, b).unwrap_or(float::maximum_number(a, b))
     }
 
     fn median(&self, a: f64, b: f64, c: f64) -> f64 {
