@@ -2,6 +2,7 @@
 
 use swell_ir::Header;
 use swell_isa::Target;
+use swell_pass::{Instruments, Label, Subject, watch};
 
 use crate::budget::Budget;
 use crate::mir::{Block, Function};
@@ -32,18 +33,16 @@ pub struct Machine<'a> {
 }
 
 pub struct MachinePass {
-    pub name: &'static str,
-    pub trace_name: &'static str,
-    pub required: bool,
+    pub label: Label,
     run: fn(&mut Machine),
 }
 
 const fn pass(name: &'static str, trace_name: &'static str, run: fn(&mut Machine)) -> MachinePass {
-    MachinePass { name, trace_name, required: true, run }
+    MachinePass { label: Label { name, trace_name, required: true }, run }
 }
 
 const fn optional(name: &'static str, trace_name: &'static str, run: fn(&mut Machine)) -> MachinePass {
-    MachinePass { name, trace_name, required: false, run }
+    MachinePass { label: Label { name, trace_name, required: false }, run }
 }
 
 /// From selected instructions to physical ones.
@@ -52,6 +51,9 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("machine-cp", "Machine Copy Propagation", |it| canonicalize::canonicalize(&mut it.func, it.target)),
     pass("dead-mi-elimination", "Remove dead machine instructions", |it| {
         dead_code::eliminate_dead_code(&mut it.func, it.target)
+    }),
+    optional("machinelicm", "Machine Loop Invariant Code Motion", |it| {
+        schedule::hoist_invariants(&mut it.func, it.target, &it.budget)
     }),
     optional("machine-scheduler", "Machine Instruction Scheduler", |it| {
         schedule::schedule(&mut it.func, it.target, &it.budget)
@@ -91,26 +93,44 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn run_passes(&mut self) {
+    pub fn run_passes(&mut self, instruments: Option<&Instruments>) {
         self.verify_after("instruction-select");
         for pass in MACHINE_PASSES {
-            if pass.required || self.options.optimize {
-                (pass.run)(self);
-                self.verify_after(pass.name);
+            if pass.label.required || self.options.optimize {
+                watch(instruments, pass.label, self, pass.run);
+                self.verify_after(pass.label.name);
             }
         }
     }
 
     /// How many values of each file were evicted.
-    pub fn spills(&self) -> [u32; 3] {
+    pub fn spills(&self) -> [u32; 2] {
         self.allocation.spills
     }
 
     fn verify_after(&self, pass: &str) {
         if self.options.verify
-            && let Err(fault) = verify::verify(&self.func, self.target)
+            && let Err(fault) = self.verify()
         {
             panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.header.name(), self.func);
         }
+    }
+}
+
+impl Subject for Machine<'_> {
+    fn name(&self) -> String {
+        self.header.name().to_string()
+    }
+
+    fn print(&self, wanted: Option<&[String]>) -> String {
+        if wanted.is_none_or(|wanted| wanted.contains(&self.name())) {
+            self.func.to_string()
+        } else {
+            String::new()
+        }
+    }
+
+    fn verify(&self) -> Result<(), String> {
+        verify::verify(&self.func, self.target)
     }
 }

@@ -179,6 +179,8 @@ pub struct Inst {
     pub origin: u32,
     /// The register allocator added this to move a value.
     pub is_inserted: bool,
+    /// The scheduler means this to issue together with the instruction before it.
+    pub is_second_half: bool,
 }
 
 impl Inst {
@@ -202,6 +204,7 @@ impl Inst {
             memory: Memory::default(),
             origin: Inst::NO_ORIGIN,
             is_inserted: false,
+            is_second_half: false,
         }
     }
 

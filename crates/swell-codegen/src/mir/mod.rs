@@ -22,6 +22,7 @@
 
 pub mod abi;
 mod effects;
+mod half;
 mod inst;
 mod print;
 
@@ -31,6 +32,7 @@ pub use swell_ir::Block;
 use swell_ir::{Cfg, Name};
 use swell_isa::{Feature, Opcode, Reg, Target};
 
+pub use self::half::Half;
 pub use self::inst::{Access, Inst, Memory, Op, Operand, Part, Slot};
 
 /// A virtual register.
@@ -58,6 +60,7 @@ entity_impl!(Text, "text");
 pub enum Bank {
     Sgpr,
     Vgpr,
+    /// Only holds evicted values: matrix instructions take VGPRs too.
     Agpr,
     /// No file yet: a register of MIR text that has only an LLVM type.
     Generic,

@@ -16,6 +16,7 @@ mod check;
 mod coalesce;
 mod evict;
 mod moves;
+mod pairs;
 mod plan;
 mod set;
 mod slots;
@@ -47,7 +48,7 @@ pub(crate) struct Allocation {
     /// For each block, the code to run on the way to each of its successors.
     pub edges: Vec<[EdgeCode; 2]>,
     /// The registers of each file that the function's body may write.
-    pub used: [RegSet; 3],
+    pub used: [RegSet; 2],
     /// VGPRs whose lanes hold SGPRs.
     pub lane_vgprs: Vec<Reg>,
     /// The one of those that carries SGPRs to memory, if lanes ran out.
@@ -58,7 +59,7 @@ pub(crate) struct Allocation {
     /// The stack object that holds evicted values.
     pub spill_object: Option<StackObject>,
     /// How many values of each file were evicted to a slot.
-    pub spills: [u32; 3],
+    pub spills: [u32; 2],
 }
 
 /// Scalar code must run when the wave takes the edge, and vector code for just the lanes that take it.
@@ -79,11 +80,8 @@ pub(crate) struct EdgeMoves {
 pub(crate) fn allocate(func: &mut Function, target: &Target, budget: &Budget) -> Allocation {
     let ctx = Context::new(func, target);
     let mut assignments = Vec::new();
-    let mut slots = Slots::new(&ctx);
-    for bank in [Bank::Sgpr, Bank::Agpr, Bank::Vgpr] {
-        if bank == Bank::Agpr && func.vregs.values().all(|class| class.bank != bank) {
-            continue;
-        }
+    let mut slots = Slots::new(&ctx, if ctx.has_stack_pointer { 0 } else { budget.agprs });
+    for bank in [Bank::Sgpr, Bank::Vgpr] {
         let mut file = File::new(func, &ctx, bank, budget);
         if bank == Bank::Vgpr {
             slots.reserve_lane_vgprs(&mut file, &ctx);
@@ -167,7 +165,7 @@ impl File {
     fn new(func: &Function, ctx: &Context, bank: Bank, budget: &Budget) -> File {
         let (wanted, most) = match bank {
             Bank::Sgpr => (budget.sgprs, ctx.target.max_sgprs()),
-            Bank::Agpr => (budget.agprs, ctx.target.max_agprs()),
+
             _ => (budget.vgprs, ctx.target.max_vgprs()),
         };
         let size = wanted.max(File::least_size(func, ctx, bank)).min(most);

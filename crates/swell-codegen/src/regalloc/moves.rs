@@ -19,12 +19,12 @@ pub(super) fn emit(
     let mut emitter = Emitter {
         ctx,
         object: func.stack.next_key(),
-        frame_dwords: slots.vector_count + slots.scalar_count - slots.lane_count,
+        frame_dwords: slots.vector_dwords() + slots.scalar_count - slots.lane_count,
         slots,
         exec: func.exec(),
         bank: Bank::Sgpr,
         temporary: None,
-        used: [RegSet::EMPTY; 3],
+        used: [RegSet::EMPTY; 2],
         out: Vec::new(),
     };
     let mut allocation =
@@ -111,7 +111,7 @@ struct Emitter<'a> {
     exec: Operand,
     bank: Bank,
     temporary: Option<u16>,
-    used: [RegSet; 3],
+    used: [RegSet; 2],
     out: Vec<Inst>,
 }
 
@@ -204,9 +204,9 @@ impl Emitter<'_> {
         let parked = if self.bank == Bank::Sgpr {
             Place::Reg(abi::CYCLE_TEMPORARY.0)
         } else {
-            let slot = self.slots.vector_count + self.slots.scalar_count - self.slots.lane_count;
-            self.frame_dwords = slot + 1;
-            Place::Slot(slot)
+            let dword = self.slots.vector_dwords() + self.slots.scalar_count - self.slots.lane_count;
+            self.frame_dwords = dword + 1;
+            Place::Slot(self.slots.agpr_count + dword)
         };
         let chain: Vec<Place> = [parked].into_iter().chain(cycle.iter().copied()).chain([parked]).collect();
         let moves: Vec<Move> = chain.windows(2).map(|pair| Move { to: pair[0], from: pair[1] }).collect();
@@ -241,8 +241,12 @@ impl Emitter<'_> {
                 Place::Reg(_),
                 Place::Reg(_) | Place::Outside(Operand::Imm(_) | Operand::Reg(..)),
             ) => 2,
-            (Bank::Vgpr | Bank::Agpr, Place::Reg(_), Place::Slot(_))
-            | (Bank::Vgpr | Bank::Agpr, Place::Slot(_), Place::Reg(_)) => 4,
+            (Bank::Vgpr, Place::Reg(_), Place::Slot(slot))
+            | (Bank::Vgpr, Place::Slot(slot), Place::Reg(_))
+                if slot >= self.slots.agpr_count =>
+            {
+                4
+            }
             _ => return 1,
         };
         let advanced = |place, by: u16| match place {
@@ -281,7 +285,12 @@ impl Emitter<'_> {
     fn transfer(&mut self, slot: u32, data: Operand, is_store: bool) {
         let object = Slot::Object(self.object);
         if self.bank != Bank::Sgpr {
-            return self.out.push(scratch_access(data, object, 4 * slot, is_store));
+            let agpr = Operand::Reg(Reg::agpr(slot as u8 as u16), 1);
+            return self.out.push(match slot.checked_sub(self.slots.agpr_count) {
+                Some(dword) => scratch_access(data, object, 4 * dword, is_store),
+                None if is_store => move_inst(agpr, data),
+                None => move_inst(data, agpr),
+            });
         }
         let lanes = self.ctx.target.wave_size();
         let in_memory = slot.checked_sub(self.slots.lane_count);
@@ -296,7 +305,7 @@ impl Emitter<'_> {
         }
         if let Some(index) = in_memory {
             let saved = Operand::Reg(abi::SAVED_EXEC, self.ctx.target.mask_dwords());
-            let access = scratch_access(vgpr, object, 4 * (self.slots.vector_count + index), is_store);
+            let access = scratch_access(vgpr, object, 4 * (self.slots.vector_dwords() + index), is_store);
             self.out.extend([
                 move_inst(saved, self.exec),
                 move_inst(self.exec, Operand::Imm(1)),
@@ -317,9 +326,7 @@ pub(crate) fn move_inst(to: Operand, from: Operand) -> Inst {
     let opcode = match from {
         Operand::Slot(..) => return Inst::copy(to, from),
         _ if reg.is_scalar() => [Opcode::S_MOV_B32, Opcode::S_MOV_B64][usize::from(dwords) - 1],
-        _ if reg.is_agpr() => {
-            [Opcode::V_ACCVGPR_WRITE_B32, Opcode::V_ACCVGPR_MOV_B32][usize::from(from_agpr)]
-        }
+        _ if reg.is_agpr() => Opcode::V_ACCVGPR_WRITE_B32,
         _ => [Opcode::V_MOV_B32, Opcode::V_ACCVGPR_READ_B32][usize::from(from_agpr)],
     };
     Inst::new(opcode, &[to], &[from])

@@ -9,6 +9,7 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use swell_isa::{OperandType, Reg, Unit};
 
+use super::pairs::{BANKS, Pairs};
 use super::set::{Index, RegSet};
 use super::{Context, File, NO_REG};
 use crate::liveness::{NO_VALUE, Position, Segment, Value};
@@ -52,10 +53,32 @@ pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
     requests.sort_unstable_by_key(|request| {
         (Reverse(request.columns.len()), request.start, request.columns.start)
     });
+    let pairs = (file.bank == Bank::Vgpr).then(|| Pairs::new(func, ctx));
+    let peak = ctx.live.pressure(ctx.values.in_bank(func, file.bank)).into_iter().max().unwrap_or(0) as u32;
+    // Going a little higher for a better bank is free while the occupancy stays the same.
+    let spare = ctx.target.vgprs_for_occupancy(ctx.target.occupancy_for_vgprs(peak)).min(peak + 8) as Index;
     for request in &requests {
-        let windows = planner.windows(request, file.general);
-        let unsaved = || windows & file.clobbered.windows(request.columns.len() as u8, 1);
-        match (if func.is_kernel { None } else { unsaved().first() }).or(windows.first()) {
+        let mut windows = planner.windows(request, file.general);
+        let width = request.columns.len() as Index;
+        let mut prefer = |wanted: RegSet| {
+            if windows & wanted != RegSet::EMPTY {
+                windows &= wanted;
+            }
+        };
+        if !func.is_kernel {
+            prefer(file.clobbered.windows(width as u8, 1));
+        }
+        let costs = pairs.as_ref().map(|pairs| pairs.costs(request.columns.clone(), &planner.plan.homes));
+        let in_bank = |bank: usize| {
+            (windows & RegSet::aligned(BANKS as u8).shifted_down((BANKS - bank) as u8 % 4)).first()
+        };
+        let best = costs.filter(|costs| costs.iter().any(|&cost| cost != 0)).and_then(|costs| {
+            let firsts = (0..BANKS)
+                .filter_map(in_bank)
+                .filter(|first| first + width <= spare.max(planner.plan.ceiling));
+            firsts.min_by_key(|&first| (costs[usize::from(first) % BANKS], first))
+        });
+        match best.or(windows.first()) {
             Some(first) => planner.place(request, first),
             None => planner.plan.complete = false,
         }

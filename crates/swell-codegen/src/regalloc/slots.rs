@@ -1,7 +1,7 @@
 //! Numbers the slots of evicted values.
 //!
-//! A vector slot is a dword of the frame. A scalar slot is a lane of a VGPR that is set aside, or, when
-//! those run out, a dword of the frame as well. The values of a column share their slot.
+//! A vector slot is an AGPR, where a kernel has those to spare. A scalar slot is a lane of a VGPR that is
+//! set aside. When either run out, a slot is a dword of the frame. The values of a column share their slot.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -26,10 +26,12 @@ pub(super) struct Slots {
     lane_vgpr_count: usize,
     /// How many scalar slots are lanes.
     pub lane_count: u32,
+    /// How many vector slots may be AGPRs.
+    pub agpr_count: u32,
 }
 
 impl Slots {
-    pub fn new(ctx: &Context) -> Slots {
+    pub fn new(ctx: &Context, agpr_count: u32) -> Slots {
         Slots {
             numbers: vec![0; ctx.values.len()],
             saved_sgprs: Vec::new(),
@@ -38,11 +40,17 @@ impl Slots {
             lane_vgprs: Vec::new(),
             lane_vgpr_count: 0,
             lane_count: 0,
+            agpr_count,
         }
     }
 
     pub fn of(&self, ctx: &Context, value: Value) -> u32 {
         self.numbers[ctx.column(value) as usize]
+    }
+
+    /// How many dwords of the frame are vector slots. Scalar ones follow.
+    pub fn vector_dwords(&self) -> u32 {
+        self.vector_count.saturating_sub(self.agpr_count)
     }
 
     /// Takes the VGPRs for scalar slots out of `file`.

@@ -214,7 +214,7 @@ fn allocated(seed: u64) -> (Function, Function, Allocation, Target) {
     let budget = Budget {
         sgprs: [64, 100][seed as usize % 2],
         vgprs: [8, 24, 64, 128, 256][seed as usize % 5],
-        agprs: 0,
+        agprs: target.max_agprs() / 32,
     };
     let mut func = Generator::function(seed, &target);
     verify(&func, &target).unwrap();
@@ -222,6 +222,7 @@ fn allocated(seed: u64) -> (Function, Function, Allocation, Target) {
     canonicalize::canonicalize(&mut func, &target);
     dead_code::eliminate_dead_code(&mut func, &target);
     if seed % 7 < 4 {
+        schedule::hoist_invariants(&mut func, &target, &budget);
         schedule::schedule(&mut func, &target, &budget);
     }
     verify(&func, &target).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{func}"));

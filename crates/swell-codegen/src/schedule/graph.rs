@@ -2,11 +2,11 @@
 
 use std::ops::{Add, AddAssign, Range, Sub};
 
-use swell_isa::{Flags, Implicit, Opcode, Reg, Unit};
+use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit};
 
 use crate::canonicalize::is_scc_read;
 use crate::liveness::{Liveness, Value, Values, gap};
-use crate::mir::{Access, Bank, Block, Function, Inst, Op, Operand};
+use crate::mir::{Access, Bank, Block, Function, Half, Inst, Op, Operand};
 
 /// An index into [`Graph::nodes`].
 pub(super) type NodeId = u32;
@@ -19,6 +19,19 @@ pub(super) struct Pressure {
 }
 
 impl Pressure {
+    pub fn of(bank: Bank, dwords: u8) -> Pressure {
+        let dwords = dwords.into();
+        if bank == Bank::Sgpr {
+            Pressure { vgprs: 0, sgprs: dwords }
+        } else {
+            Pressure { vgprs: dwords, sgprs: 0 }
+        }
+    }
+
+    pub fn max(self, other: Pressure) -> Pressure {
+        Pressure { vgprs: self.vgprs.max(other.vgprs), sgprs: self.sgprs.max(other.sgprs) }
+    }
+
     /// Whether adding `extra` takes some file beyond `limit`.
     pub fn is_exceeded_by(self, extra: Pressure, limit: Pressure) -> bool {
         extra.vgprs > 0 && self.vgprs + extra.vgprs > limit.vgprs
@@ -59,6 +72,9 @@ pub(super) enum Kind {
 /// An instruction, or all from a writer of SCC to its last reader.
 pub(super) struct Node {
     pub kind: Kind,
+    /// Cycles until arithmetic's result can be read; 0 for anything else, and for a copy within a file.
+    pub latency: u8,
+    pub half: Option<Half>,
     pub insts: Range<u32>,
     preds: Range<u32>,
     uses: Range<u32>,
@@ -127,7 +143,7 @@ const PRIVATE: usize = 2;
 const M0: usize = 3;
 
 impl Graph {
-    pub fn new(func: &Function, block: Block, scratch: &mut Scratch) -> Graph {
+    pub fn new(func: &Function, block: Block, target: &Target, scratch: &mut Scratch) -> Graph {
         let data = &func.blocks[block];
         let start = gap(scratch.live.block_start(block));
         let entry = Pressure { vgprs: scratch.vgprs[start], sgprs: scratch.sgprs[start] };
@@ -149,8 +165,11 @@ impl Graph {
             } else {
                 graph.preds.extend(barrier);
             }
+            let half = Half::of(&insts[0], func, target);
             graph.nodes.push(Node {
                 kind,
+                latency: if half.is_some() { VALU_LATENCY } else { latency(&insts[0]) },
+                half,
                 insts: first as u32..(first + insts.len()) as u32,
                 preds: starts[0]..graph.preds.len() as u32,
                 uses: starts[1]..graph.uses.len() as u32,
@@ -297,6 +316,17 @@ fn glued_end(insts: &[Inst], first: usize) -> usize {
         end += 1 + insts[end..].iter().take_while(|inst| !inst.reads_scc()).count();
     }
     end
+}
+
+const VALU_LATENCY: u8 = 5;
+
+fn latency(inst: &Inst) -> u8 {
+    match inst.unit() {
+        Some(Unit::Valu) if inst.is(Flags::TRANS | Flags::DOUBLE | Flags::MATRIX) => 2 * VALU_LATENCY,
+        Some(Unit::Valu) => VALU_LATENCY,
+        Some(Unit::Salu) => 2,
+        _ => 0,
+    }
 }
 
 fn kind_of(inst: &Inst) -> Kind {

@@ -3,14 +3,18 @@
 //! 1. A block that needs too many VGPRs for full occupancy gets the order that needs fewest ([`relieve`]).
 //! 2. The neediest block then sets the function's occupancy, and so how many registers are there anyway.
 //! 3. Loads are lifted above their uses as far as those registers allow ([`lift`]).
+//! 4. Independent arithmetic is mixed, within the same limit ([`interleave`]).
 
 mod graph;
+mod hoist;
+mod interleave;
 mod lift;
 mod relieve;
 
 use swell_isa::Target;
 
 use self::graph::{Graph, Pressure, Scratch};
+pub(crate) use self::hoist::hoist_invariants;
 use crate::budget::Budget;
 use crate::liveness::{Liveness, Values};
 use crate::mir::Function;
@@ -20,14 +24,11 @@ pub(crate) fn schedule(func: &mut Function, target: &Target, budget: &Budget) {
     let values = Values::new(func);
     let live = Liveness::new(func, &func.cfg(), &values, target, |value| value);
     let mut scratch = Scratch::new(func, &values, &live);
-    let comfortable = Pressure {
-        vgprs: usable(target.vgprs_for_occupancy(target.max_waves()).min(budget.vgprs)),
-        sgprs: usable(budget.sgprs.saturating_sub(8)),
-    };
+    let comfortable = comfortable(target, budget);
     let mut blocks = Vec::with_capacity(func.blocks.len());
     let mut peak = 0;
     for block in func.blocks.keys() {
-        let graph = Graph::new(func, block, &mut scratch);
+        let graph = Graph::new(func, block, target, &mut scratch);
         let (order, pressures) = relieve::relieve(&graph, comfortable);
         peak = pressures.iter().fold(peak, |peak, pressure| peak.max(pressure.vgprs));
         blocks.push((block, graph, order, pressures));
@@ -37,7 +38,20 @@ pub(crate) fn schedule(func: &mut Function, target: &Target, budget: &Budget) {
         Pressure { vgprs: usable(target.vgprs_for_occupancy(waves).min(budget.vgprs)), ..comfortable };
     for (block, graph, mut order, mut pressures) in blocks {
         lift::lift_loads(&graph, &mut order, &mut pressures, limit);
-        graph.apply(&order, &mut func.blocks[block].insts);
+        let (order, is_second) = interleave::interleave(&graph, &order, &pressures, limit);
+        let insts = &mut func.blocks[block].insts;
+        for (node, is_second) in graph.nodes.iter().zip(is_second) {
+            insts[node.insts.start as usize].is_second_half = is_second;
+        }
+        graph.apply(&order, insts);
+    }
+}
+
+/// The pressure up to which registers cost no occupancy.
+fn comfortable(target: &Target, budget: &Budget) -> Pressure {
+    Pressure {
+        vgprs: usable(target.vgprs_for_occupancy(target.max_waves()).min(budget.vgprs)),
+        sgprs: usable(budget.sgprs.saturating_sub(8)),
     }
 }
 

@@ -7,6 +7,9 @@
 //!
 //! Generic instructions are opaque apart from their registers.
 
+#[cfg(test)]
+mod tests;
+
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use swell_analysis::DomTree;

@@ -1,0 +1,149 @@
+//! Moves arithmetic that is the same in every iteration out of its loop, while registers are plentiful.
+//!
+//! The optimizer has done that for the IR. This is for what selection adds: constants, copies between
+//! files, and the parts of expanded operations. Every lane that runs a loop is active before it.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use swell_analysis::{Loop, Loops};
+use swell_ir::Cfg;
+use swell_isa::{Flags, Implicit, Modifiers, Reg, Target, Unit};
+
+use super::graph::Pressure;
+use crate::budget::Budget;
+use crate::canonicalize::is_scc_read;
+use crate::liveness::{Liveness, Segment, Values};
+use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, VReg};
+
+/// Requires the canonical form, with dominators laid out first.
+pub(crate) fn hoist_invariants(func: &mut Function, target: &Target, budget: &Budget) {
+    if func.blocks.iter().all(|(block, data)| data.succs.iter().all(|&succ| succ > block)) {
+        return;
+    }
+    let (cfg, values) = (func.cfg(), Values::new(func));
+    let loops = Loops::cycles(&cfg);
+    let live = Liveness::new(func, &cfg, &values, target, |value| value);
+    let [sgprs, vgprs] = [Bank::Sgpr, Bank::Vgpr].map(|bank| live.pressure(values.in_bank(func, bank)));
+    let mut own_blocks = SecondaryMap::<Loop, Vec<Block>>::new();
+    let mut peaks = SecondaryMap::<Loop, Pressure>::new();
+    let mut hoister = Hoister { limit: super::comfortable(target, budget), ..Hoister::default() };
+    for (block, data) in &func.blocks {
+        data.insts.iter().for_each(|inst| hoister.note(inst, block));
+        let Some(innermost) = loops.loop_of(block) else { continue };
+        own_blocks[innermost].push(block);
+        let gaps = Segment { start: live.block_start(block), end: live.block_end(block) }.gaps();
+        peaks[innermost] = gaps
+            .fold(peaks[innermost], |peak, gap| peak.max(Pressure { vgprs: vgprs[gap], sgprs: sgprs[gap] }));
+        if data.insts.iter().any(|inst| inst.op == Op::Call) {
+            peaks[innermost] = hoister.limit;
+        }
+    }
+    for current in loops.inner_first() {
+        hoister.peak = peaks[current];
+        hoister.hoist(func, &cfg, &loops, current, &own_blocks[current]);
+        if let Some(parent) = loops.parent(current) {
+            peaks[parent] = peaks[parent].max(hoister.peak);
+        }
+    }
+    if hoister.has_repeats {
+        func.insts_mut().for_each(|inst| hoister.rename(inst));
+    }
+}
+
+#[derive(Default)]
+struct Hoister {
+    limit: Pressure,
+    /// Of the current loop.
+    peak: Pressure,
+    homes: SecondaryMap<VReg, Option<Block>>,
+    /// A phi or a tied result should take this register over, so a copy in the loop would be left anyway.
+    is_overwritten: SecondaryMap<VReg, bool>,
+    /// The register that replaces one whose instruction was hoisted twice.
+    replacements: SecondaryMap<VReg, Option<VReg>>,
+    has_repeats: bool,
+}
+
+impl Hoister {
+    fn note(&mut self, inst: &Inst, block: Block) {
+        inst.defined().for_each(|def| self.homes[def.vreg] = Some(block));
+        let tied = inst.tied_source().and_then(|index| inst.sources()[index].part());
+        inst.used()
+            .filter(|&part| inst.is_phi() || Some(part) == tied)
+            .for_each(|part| self.is_overwritten[part.vreg] = true);
+    }
+
+    fn rename(&self, inst: &mut Inst) {
+        for part in inst.sources_mut().iter_mut().filter_map(Operand::part_mut) {
+            while let Some(replacement) = self.replacements[part.vreg] {
+                part.vreg = replacement;
+            }
+        }
+    }
+
+    fn hoist(&mut self, func: &mut Function, cfg: &Cfg, loops: &Loops, current: Loop, blocks: &[Block]) {
+        let Some(preheader) = loops.preheader(current, cfg).filter(|_| loops.is_reducible(current)) else {
+            return;
+        };
+        let mut hoisted = Vec::new();
+        let mut seen = FxHashMap::<(Op, Bank, SmallVec<[Operand; 4]>, Modifiers), VReg>::default();
+        for &block in blocks {
+            let mut insts = std::mem::take(&mut func.blocks[block].insts);
+            let mut moves = Vec::with_capacity(insts.len());
+            for index in 0..insts.len() {
+                let is_outside =
+                    |part: Part| self.homes[part.vreg].is_some_and(|home| !loops.contains(current, home));
+                let inst = &insts[index];
+                let def = movable_result(func, inst).filter(|def| {
+                    inst.used().all(is_outside)
+                        && !self.is_overwritten[def.vreg]
+                        && !(inst.writes_scc() && is_scc_read(&insts[index + 1..]))
+                });
+                moves.push(def.is_some_and(|def| {
+                    let (bank, inst) = (func.bank(def), &mut insts[index]);
+                    self.rename(inst);
+                    let key = (inst.op, bank, SmallVec::from_slice(inst.sources()), inst.modifiers);
+                    let extra = Pressure::of(bank, def.dwords);
+                    if let Some(&earlier) = seen.get(&key) {
+                        (self.replacements[def.vreg], self.has_repeats) = (Some(earlier), true);
+                    } else if self.peak.is_exceeded_by(extra, self.limit) {
+                        return false;
+                    } else {
+                        self.peak += extra;
+                        seen.insert(key, def.vreg);
+                        hoisted.push(inst.clone());
+                    }
+                    self.homes[def.vreg] = Some(preheader);
+                    true
+                }));
+            }
+            let mut moves = moves.into_iter();
+            insts.retain(|_| moves.next() == Some(false));
+            func.blocks[block].insts = insts;
+        }
+        let data = &mut func.blocks[preheader];
+        let end = data.first_terminator();
+        data.insts.splice(end..end, hoisted);
+    }
+}
+
+/// The one result of an instruction that depends on its sources alone, and in each lane on that lane alone.
+fn movable_result(func: &Function, inst: &Inst) -> Option<Part> {
+    let def = inst.defs().first()?.part()?;
+    let is_pure = match inst.op {
+        Op::RegSequence | Op::SymbolAddress => true,
+        Op::Target(opcode) => {
+            let is_lanewise =
+                opcode.unit() == Unit::Valu && func.bank(def) == Bank::Vgpr && inst.modifiers.dpp.is_none();
+            (is_lanewise || opcode.unit() == Unit::Salu && !opcode.info().reads.contains(Implicit::EXEC))
+                && !opcode.is(Flags::CROSSLANE | Flags::MATRIX)
+                && (opcode.info().reads - Implicit::EXEC).is_empty()
+        }
+        _ => false,
+    };
+    let is_fixed = |source: &Operand| {
+        matches!(source, Operand::Pinned(..) | Operand::Reg(Reg::EXEC | Reg::EXEC_HI | Reg::M0, _))
+    };
+    (is_pure && !inst.has_effect() && inst.defined().count() == 1 && !inst.sources().iter().any(is_fixed))
+        .then_some(def)
+}
