@@ -26,7 +26,7 @@ const WHOLE_PROGRAM: &[Row] = &[
 const CODEGEN: &[Row] = &[
     (ALL,    "resolve-aliases, function("),
     (ALL,        "lower-constant-intrinsics"),
-    (O1_UP,      "infer-address-spaces, sroa"),
+    (O1_UP,      "infer-address-spaces, sroa, amdgpu-promote-alloca"),
     (O1_UP,      "amdgpu-atomic-optimizer"),
     (O1_UP,      "loop(licm)"),
     (ALL,    "), globaldce, amdgpu-lower-module-lds<addresses>, amdgpu-attributor"),

@@ -1,5 +1,6 @@
 //! Passes that know the AMD GPU's execution model.
 
+mod atomic_optimizer;
 mod attributor;
 mod lds;
 
@@ -8,4 +9,5 @@ use swell_pass::Pass;
 pub(crate) const PASSES: &[Pass] = &[
 Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
 Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
+Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),
 ];

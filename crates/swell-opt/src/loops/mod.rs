@@ -1,5 +1,8 @@
 //! Passes on loops.
 
+mod licm;
+mod unroll;
+
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
 
 use swell_pass::Pass;
@@ -12,4 +15,13 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("lcssa", "LCSSAPass", |body, cx| form_lcssa(body, cx.analyses))
         .does("Makes every value leave its loop through a phi.")
         .idempotent(),
+    Pass::on_loops("licm", "LICMPass", licm::run)
+        .does("Hoists invariant computations and loads, sinks what only an exit needs, and keeps memory in registers.")
+        .omits("Hoisting calls that read memory; regrouping sums to make part of them invariant."),
+    Pass::on_loops("loop-unroll-full", "LoopFullUnrollPass", unroll::run_full)
+        .does("Replaces a loop of few iterations by copies of its body.")
+        .omits("Peeling."),
+    Pass::function("loop-unroll", "LoopUnrollPass", unroll::run)
+        .does("Unrolls loops in full, in part, or with a remainder loop, by their size and their pragmas.")
+        .omits("Peeling; remainder loops for steps that are not constants."),
 ];

@@ -3,11 +3,18 @@
 mod address_spaces;
 mod alignment;
 pub(crate) mod bytes;
+mod copies;
+mod dead_stores;
+mod gvn;
 mod kernel_pointers;
+mod private_arrays;
 pub(crate) mod promote;
+mod sink;
 pub(crate) mod sroa;
+mod store_motion;
+mod vectorizer;
 
-use swell_ir::{Align, Body, Inst, Op, Position, Value};
+use swell_ir::{Align, Body, Inst, Op, Position, Type, Value};
 use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
@@ -16,6 +23,39 @@ pub(crate) const PASSES: &[Pass] = &[
         .idempotent(),
     Pass::function("mem2reg", "PromotePass", sroa::run_mem2reg)
         .does("Turns private variables that are always accessed whole into SSA values.")
+        .idempotent(),
+    Pass::function(
+        "amdgpu-promote-alloca-to-vector",
+        "AMDGPUPromoteAllocaToVectorPass",
+        private_arrays::run_early,
+    )
+    .does("Keeps a kernel's small private arrays in vectors, if they are indexed by variables outside loops.")
+    .idempotent(),
+    Pass::function("amdgpu-promote-alloca", "AMDGPUPromoteAllocaPass", private_arrays::run)
+        .does("Keeps private arrays of up to 128 bytes in vectors, and reads copies of constants in place.")
+        .omits("Moving arrays to LDS."),
+    Pass::function("gvn", "GVNPass", gvn::run)
+        .does("Removes computations and loads whose values are at hand, with phis where paths differ.")
+        .omits("Loads through a phi of addresses, and values carried from one iteration to the next."),
+    Pass::function("dse", "DSEPass", dead_stores::run)
+        .does("Removes writes that nothing can read.")
+        .omits("Shortening a write that is overwritten in part.")
+        .idempotent(),
+    Pass::function("memcpyopt", "MemCpyOptPass", copies::run)
+        .does("Makes a copy of a copy read the original, and reads copies of constants in place.")
+        .omits("Forming fills from stores; letting a callee write to a copy's destination.")
+        .idempotent(),
+    Pass::function("mldst-motion", "MergedLoadStoreMotionPass", store_motion::merge_arms)
+        .does("Sinks stores to one address from both arms of a diamond to its join.")
+        .idempotent(),
+    Pass::function("move-auto-init", "MoveAutoInitPass", store_motion::delay_initializations)
+        .does("Moves the automatic initialization of a variable to the branch that uses it.")
+        .idempotent(),
+    Pass::function("sink", "SinkingPass", sink::run)
+        .does("Moves computations and loads down to the branches that need them.")
+        .idempotent(),
+    Pass::function("load-store-vectorizer", "LoadStoreVectorizerPass", vectorizer::run)
+        .does("Joins a block's accesses to neighbouring addresses: up to 16 bytes, or 64 for scalar loads.")
         .idempotent(),
     Pass::function("infer-address-spaces", "InferAddressSpacesPass", address_spaces::run)
         .does("Gives flat accesses the address space that their pointer is sure to have.")
@@ -32,6 +72,11 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Raises the alignment of accesses to what their addresses prove.")
         .idempotent(),
 ];
+
+/// The type that a load or a store moves.
+pub(crate) fn accessed_type(body: &Body, inst: Inst) -> Type {
+    if let Op::Store(_) = body.op(inst) { body.ty(body.operand(inst, 0)) } else { body.ty(inst) }
+}
 
 /// Gives a copy or a fill another pointer, of which only the alignment is known.
 pub(crate) fn retarget_transfer(body: &mut Body, inst: Inst, operand: usize, pointer: Value, align: Align) {

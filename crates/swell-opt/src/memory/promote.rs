@@ -54,6 +54,10 @@ impl Promoter {
         self.roles[inst.index()] = variable;
     }
 
+    pub fn is_assigned(&self, inst: Inst) -> bool {
+        self.roles.get(inst.index()).is_some_and(|&role| role != NONE)
+    }
+
     /// Makes a marker the place where variables become undefined. It is removed too.
     pub fn reset(&mut self, marker: Inst, variables: Range<Variable>) {
         self.assign(marker, self.resets.len() as u32);

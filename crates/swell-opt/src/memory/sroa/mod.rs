@@ -13,6 +13,7 @@ use swell_ir::{Body, Family, Inst, Op};
 use swell_pass::Context;
 
 use self::pieces::Piece;
+pub(crate) use self::uses::root_alloca;
 use self::uses::{Kind, Uses};
 use super::promote::Promoter;
 
@@ -100,8 +101,7 @@ impl Round {
             }
             let is_copy = |kind| matches!(kind, Kind::CopyIn | Kind::CopyOut);
             let copies = self.uses.slices.iter().filter(|slice| is_copy(slice.kind));
-            let mut others =
-                copies.filter_map(|slice| uses::root_alloca(body, slice.other_end(body))).peekable();
+            let mut others = copies.filter_map(|slice| root_alloca(body, slice.other_end(body))).peekable();
             if patient && self.pieces.iter().any(|piece| piece.guessed) && others.peek().is_some() {
                 return true;
             }

@@ -155,7 +155,7 @@ pub(super) fn constant_step(body: &Body, gep: Inst) -> Option<i64> {
 }
 
 /// The `alloca` from which casts and `getelementptr`s compute an address.
-pub(super) fn root_alloca(body: &Body, mut address: Value) -> Option<Inst> {
+pub(crate) fn root_alloca(body: &Body, mut address: Value) -> Option<Inst> {
     // Unreachable code may compute an address from itself.
     for _ in 0..body.inst_limit() {
         match body.def(address)? {

@@ -1,0 +1,244 @@
+//! Decides whether and how far to unroll a loop. Sizes are in instructions that cost something.
+
+use rustc_hash::FxHashSet;
+use swell_analysis::{DomTree, alloca_size};
+use swell_ir::{Attr, Body, Inst, Metadata, Op, Traits, Value, space};
+use swell_pass::{Context, Level};
+
+use super::Shape;
+use super::trips::{self, Induction, Trips};
+use crate::memory::sroa::root_alloca;
+
+/// The size to which a loop may grow when unrolled in full.
+const FULL: u64 = 300;
+/// The same if that gives constant offsets to a private array that fits in registers, or to LDS.
+const FULL_FOR_PRIVATE: u64 = 2700;
+const FULL_FOR_LDS: u64 = 1000;
+const MAX_PRIVATE_BYTES: u64 = 960;
+/// More for each branch that unrolling decides.
+const BRANCH_BONUS: u64 = 200;
+const PARTIAL: u64 = 150;
+const BY_PRAGMA: u64 = 16 * 1024;
+const RUNTIME_COUNT: u64 = 8;
+/// The most trips of a loop that is unrolled in full although they are only bounded.
+const MAX_BOUNDED_TRIPS: u64 = 8;
+
+pub(super) enum Plan {
+    Full(Trips),
+    /// Without exact `trips`, every copy keeps its exits.
+    Partial {
+        count: u64,
+        trips: Option<Trips>,
+    },
+    Runtime {
+        count: u64,
+        induction: Induction,
+    },
+}
+
+/// The operands of a loop's `!llvm.loop`.
+pub(super) fn hints<'a>(body: &'a Body, shape: &Shape) -> &'a [Metadata] {
+    let id = body.attachments(body.terminator(shape.latch)).get("llvm.loop");
+    id.and_then(|id| id.operands().get(1..)).unwrap_or(&[])
+}
+
+/// A hint's value; 1 if it has none.
+fn hint(hints: &[Metadata], name: &str) -> Option<u64> {
+    let found = hints.iter().find(|hint| hint.operands().first().and_then(Metadata::as_str) == Some(name))?;
+    Some(found.operands().get(1).and_then(Metadata::as_int).map_or(1, |value| value as u64))
+}
+
+pub(super) fn decide(
+    body: &Body,
+    cx: &Context,
+    shape: &Shape,
+    dominators: &DomTree,
+    partially: bool,
+) -> Option<Plan> {
+    let hints = hints(body, shape);
+    let wanted_count = hint(hints, "llvm.loop.unroll.count");
+    let wanted = hint(hints, "llvm.loop.unroll.enable").or(hint(hints, "llvm.loop.unroll.full")).is_some();
+    let unasked = !wanted && wanted_count.is_none();
+    if hint(hints, "llvm.loop.unroll.disable").is_some()
+        || wanted_count.is_some_and(|count| count < 2)
+        || unasked && hint(hints, "llvm.loop.disable_nonforced").is_some()
+    {
+        return None;
+    }
+    let frugal =
+        unasked && (cx.level.favors_size() || cx.level == Level::O1 || cx.header.has(Attr::OPT_SIZE));
+    let cost = Cost::of(body, cx, shape)?;
+    let limit = if frugal {
+        cost.size
+    } else if unasked {
+        cost.full_limit(cx, hints)
+    } else {
+        BY_PRAGMA
+    };
+    let most = (limit / cost.unrolled.max(1)).clamp(1, wanted_count.unwrap_or(BY_PRAGMA));
+    let bounded = if unasked && !cost.frees_private {
+        most.min(MAX_BOUNDED_TRIPS)
+    } else {
+        most.min(4 * MAX_BOUNDED_TRIPS)
+    };
+    let trips = trips::count(body, cx, shape, dominators, (most, bounded));
+    match trips {
+        Some(trips) if trips.most <= most => return Some(Plan::Full(trips)),
+        _ if !partially || frugal || hint(hints, "llvm.loop.unroll.full").is_some() => return None,
+        _ if unasked && !shape.loops.children(shape.id).is_empty() => return None,
+        _ => {}
+    }
+    let room = if unasked {
+        PARTIAL
+    } else if wanted_count.is_some() {
+        BY_PRAGMA
+    } else {
+        2 * FULL_FOR_LDS
+    };
+    let fitting = (room / cost.size.saturating_sub(2).max(1)).min(wanted_count.unwrap_or(u64::MAX));
+    if let Some(trips) =
+        trips.filter(|trips| trips.least == trips.most && fitting > 1 && cx.params.flag("partial", true))
+    {
+        let divisor = (2..=fitting)
+            .rev()
+            .find(|&count| trips.most.is_multiple_of(count))
+            .filter(|_| wanted_count.is_none());
+        return Some(Plan::Partial {
+            count: divisor.unwrap_or(fitting.min(wanted_count.unwrap_or(RUNTIME_COUNT))),
+            trips: Some(trips),
+        });
+    }
+    // Lanes with different trip counts would make one iteration's convergent operations apart.
+    if fitting < 2 || cost.convergent || unasked && !cost.indexes_lds {
+        return None;
+    }
+    let count = wanted_count.map_or(1 << fitting.min(RUNTIME_COUNT).ilog2(), |_| fitting);
+    let induction = Induction::of(body, shape, shape.latch).filter(|induction| {
+        count.is_power_of_two()
+            && body.ty(induction.start).bits() >= 16
+            && shape.loops.children(shape.id).is_empty()
+            && shape.loops.exit_edges(shape.id, body).count() == 1
+            && hint(hints, "llvm.loop.unroll.runtime.disable").is_none()
+            && cx.params.flag("runtime", true)
+    });
+    match induction {
+        Some(induction) => Some(Plan::Runtime { count, induction }),
+        None => wanted_count.map(|_| Plan::Partial { count, trips: None }),
+    }
+}
+
+#[derive(Default)]
+struct Cost {
+    size: u64,
+    /// What is left of an iteration when its counters are constants.
+    unrolled: u64,
+    decided_branches: u64,
+    frees_private: bool,
+    indexes_lds: bool,
+    convergent: bool,
+}
+
+impl Cost {
+    /// `None` if the loop cannot be copied.
+    fn of(body: &Body, cx: &Context, shape: &Shape) -> Option<Cost> {
+        let mut cost = Cost::default();
+        // What becomes a constant, and what depends on such a value.
+        let mut constant: FxHashSet<Value> = FxHashSet::default();
+        let is_counter = |&&phi: &&Inst| {
+            let steps = |(_, op, operands): (Inst, Op, &[Value])| {
+                op.is_int_binary()
+                    && operands.iter().all(|&operand| operand == phi.into() || operand.is_constant())
+            };
+            body.incoming_from(phi, shape.preheader).is_constant()
+                && body.def(body.incoming_from(phi, shape.latch)).is_some_and(steps)
+        };
+        constant.extend(shape.phis.iter().filter(is_counter).map(|&phi| Value::from(phi)));
+        for &block in shape.blocks() {
+            let goes_back =
+                |&succ: &_| shape.contains(succ) && shape.loops.position(succ) <= shape.loops.position(block);
+            if body.succs(block).iter().any(|succ| {
+                goes_back(succ)
+                    && !shape.loops.headed_by(*succ).is_some_and(|inner| shape.loops.contains(inner, block))
+            }) {
+                return None;
+            }
+            for inst in body.insts(block) {
+                let (op, operands) = (body.op(inst), body.operands(inst));
+                if op == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols) {
+                    return None;
+                }
+                cost.convergent |= body.is_convergent(inst, cx.symbols);
+                let is_constant = |operand: &Value| operand.is_constant() || constant.contains(operand);
+                let folds = match op {
+                    Op::Gep(_) => {
+                        cost.note_address(body, shape, operands);
+                        operands[1..].iter().all(is_constant)
+                    }
+                    Op::Select | Op::CondBr | Op::Switch => is_constant(&operands[0]),
+                    Op::Phi | Op::Call | Op::Intrinsic(_) | Op::Fence(..) => false,
+                    _ => op.access().is_none() && operands.iter().all(is_constant),
+                };
+                if folds && (op.is_binary() || op.is_cast() || matches!(op, Op::ICmp(_))) {
+                    constant.insert(inst.into());
+                }
+                let stays_inside = || body.succs(block).iter().all(|&succ| shape.contains(succ));
+                cost.decided_branches +=
+                    u64::from(folds && matches!(op, Op::CondBr | Op::Switch) && stays_inside());
+                let weight = weight(body, inst);
+                cost.size += weight;
+                cost.unrolled += if folds { 0 } else { weight };
+            }
+        }
+        Some(cost)
+    }
+
+    fn note_address(&mut self, body: &Body, shape: &Shape, operands: &[Value]) {
+        let varies = |index: &Value| {
+            index.as_inst().is_some_and(|def| shape.loops.loop_of(body.block_of(def)) == Some(shape.id))
+        };
+        if operands.iter().any(varies) {
+            self.indexes_lds |= body.ty(operands[0]).space() == Some(space::LDS);
+            let size = || alloca_size(body, root_alloca(body, operands[0])?);
+            self.frees_private = self.frees_private || size().is_some_and(|size| size <= MAX_PRIVATE_BYTES);
+        }
+    }
+
+    fn full_limit(&self, cx: &Context, hints: &[Metadata]) -> u64 {
+        let stated = hint(hints, "amdgpu.loop.unroll.threshold");
+        let base = stated.or_else(|| cx.header.text("amdgpu-unroll-threshold")?.parse().ok()).unwrap_or(FULL);
+        let raised = match self {
+            _ if stated.is_some() => 0,
+            Cost { frees_private: true, .. } => FULL_FOR_PRIVATE,
+            Cost { indexes_lds: true, .. } => FULL_FOR_LDS,
+            _ => 0,
+        };
+        (base + BRANCH_BONUS * self.decided_branches)
+            .min(base.max(FULL_FOR_PRIVATE))
+            .max(raised)
+            .min(BY_PRAGMA)
+    }
+}
+
+fn weight(body: &Body, inst: Inst) -> u64 {
+    match body.op(inst) {
+        Op::Phi
+        | Op::Br
+        | Op::BitCast
+        | Op::Trunc
+        | Op::Freeze
+        | Op::FNeg
+        | Op::ExtractValue
+        | Op::InsertValue => 0,
+        Op::ExtractElement | Op::InsertElement => {
+            u64::from(!body.operands(inst).last().is_some_and(|lane| lane.is_constant()))
+        }
+        Op::Gep(_) => u64::from(!body.operands(inst)[1..].iter().all(|index| index.is_constant())),
+        Op::Intrinsic(intrinsic) if intrinsic.is(Traits::MARKER) => 0,
+        Op::FDiv | Op::FRem => 8,
+        op if op.is_int_division() && !body.operand(inst, 1).is_constant() => 8,
+        Op::Call => 4 + body.operands(inst).len() as u64,
+        Op::Switch => body.operands(inst).len() as u64,
+        op if op.is_binary() => u64::from(body.ty(inst).bits().div_ceil(64)),
+        _ => 1,
+    }
+}
