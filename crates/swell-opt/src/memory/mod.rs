@@ -12,6 +12,8 @@ pub(crate) mod promote;
 mod sink;
 pub(crate) mod sroa;
 mod store_motion;
+#[cfg(test)]
+mod tests;
 mod vectorizer;
 
 use swell_ir::{Align, Body, Inst, Op, Position, Type, Value};

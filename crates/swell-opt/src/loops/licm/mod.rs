@@ -2,6 +2,8 @@
 //! and keeps in registers the memory that it reads and writes at one address.
 
 mod promotion;
+#[cfg(test)]
+mod tests;
 
 use swell_analysis::{AliasAnalysis, DomTree, Location, Loop, Loops};
 use swell_ir::{Block, Body, Inst, Op, Position};

@@ -6,6 +6,8 @@
 mod copier;
 mod policy;
 mod runtime;
+#[cfg(test)]
+mod tests;
 mod trips;
 
 use cranelift_entity::EntityRef;

@@ -6,6 +6,8 @@
 mod merges;
 mod pieces;
 mod rewrite;
+#[cfg(test)]
+mod tests;
 mod uses;
 
 use cranelift_entity::EntityRef;

@@ -1,0 +1,345 @@
+//! What the passes on memory do, and what they must leave alone.
+
+use expect_test::expect;
+
+use crate::testing::{check, check_unchanged};
+
+#[test]
+fn a_flat_loop_moves_to_lds_and_an_escaping_use_stays_flat() {
+    check(
+        "infer-address-spaces",
+        "define ptr @f(ptr addrspace(3) %lds, i1 %c) {
+        entry:
+          %flat = addrspacecast ptr addrspace(3) %lds to ptr
+          br label %loop
+        loop:
+          %p = phi ptr [ %flat, %entry ], [ %next, %loop ]
+          store i32 0, ptr %p
+          %next = getelementptr i32, ptr %p, i64 1
+          br i1 %c, label %loop, label %exit
+        exit:
+          ret ptr %next
+        }",
+        expect![[r#"
+            define ptr @f(ptr addrspace(3) %lds, i1 %c) {
+            entry:
+              br label %loop
+
+            loop:                                             ; preds = %loop, %entry
+              %p = phi ptr addrspace(3) [ %lds, %entry ], [ %next, %loop ]
+              store i32 0, ptr addrspace(3) %p, align 4
+              %next = getelementptr i32, ptr addrspace(3) %p, i64 1
+              %0 = addrspacecast ptr addrspace(3) %next to ptr
+              br i1 %c, label %loop, label %exit
+
+            exit:                                             ; preds = %loop
+              ret ptr %0
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_kernel_gets_global_pointers_from_the_host() {
+    check(
+        "amdgpu-promote-kernel-arguments,infer-address-spaces",
+        "define amdgpu_kernel void @f(ptr addrspace(1) %table) {
+          %first = load ptr, ptr addrspace(1) %table
+          store i32 1, ptr %first
+          %stale = load ptr, ptr addrspace(1) %table
+          store i32 2, ptr %stale
+          ret void
+        }",
+        expect![[r#"
+            define amdgpu_kernel void @f(ptr addrspace(1) %table) {
+              %first = load ptr, ptr addrspace(1) %table, align 8
+              %1 = addrspacecast ptr %first to ptr addrspace(1)
+              store i32 1, ptr addrspace(1) %1, align 4
+              %stale = load ptr, ptr addrspace(1) %table, align 8
+              store i32 2, ptr %stale, align 4
+              ret void
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_load_missing_on_one_path_is_made_there() {
+    check(
+        "gvn",
+        "define i16 @f(ptr addrspace(1) %p, i1 %c, i32 %x) {
+        entry:
+          %high = getelementptr i8, ptr addrspace(1) %p, i64 2
+          br i1 %c, label %left, label %right
+        left:
+          store i32 %x, ptr addrspace(1) %p
+          br label %join
+        right:
+          br label %join
+        join:
+          %r = load i16, ptr addrspace(1) %high
+          ret i16 %r
+        }",
+        expect![[r#"
+            define i16 @f(ptr addrspace(1) %p, i1 %c, i32 %x) {
+            entry:
+              %high = getelementptr i8, ptr addrspace(1) %p, i64 2
+              br i1 %c, label %left, label %right
+
+            left:                                             ; preds = %entry
+              store i32 %x, ptr addrspace(1) %p, align 4
+              %0 = lshr i32 %x, 16
+              %1 = trunc i32 %0 to i16
+              br label %join
+
+            right:                                            ; preds = %entry
+              %r = load i16, ptr addrspace(1) %high, align 2
+              br label %join
+
+            join:                                             ; preds = %right, %left
+              %2 = phi i16 [ %1, %left ], [ %r, %right ]
+              ret i16 %2
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_barrier_hides_lds_but_not_scratch() {
+    check(
+        "gvn",
+        "define i32 @f(ptr addrspace(3) %lds, ptr addrspace(5) %own) {
+          store i32 1, ptr addrspace(3) %lds
+          store i32 2, ptr addrspace(5) %own
+          call void @llvm.amdgcn.s.barrier()
+          %a = load i32, ptr addrspace(3) %lds
+          %b = load i32, ptr addrspace(5) %own
+          %r = add i32 %a, %b
+          ret i32 %r
+        }",
+        expect![[r#"
+            define i32 @f(ptr addrspace(3) %lds, ptr addrspace(5) %own) {
+              store i32 1, ptr addrspace(3) %lds, align 4
+              store i32 2, ptr addrspace(5) %own, align 4
+              call void @llvm.amdgcn.s.barrier()
+              %a = load i32, ptr addrspace(3) %lds, align 4
+              %r = add i32 %a, 2
+              ret i32 %r
+            }
+
+            declare void @llvm.amdgcn.s.barrier()
+        "#]],
+    );
+}
+
+#[test]
+fn an_address_of_the_last_iteration_is_another_address() {
+    check_unchanged(
+        "gvn,dse",
+        "define void @f(ptr addrspace(1) %p, ptr addrspace(1) noalias %out, i1 %c) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+          %q = getelementptr i32, ptr addrspace(1) %p, i64 %i
+          %v = load i32, ptr addrspace(1) %q
+          store volatile i32 %v, ptr addrspace(1) %out
+          store i32 1, ptr addrspace(1) %q
+          %next = add i64 %i, 1
+          br i1 %c, label %loop, label %exit
+        exit:
+          ret void
+        }",
+    );
+}
+
+#[test]
+fn ballots_under_different_branches_differ() {
+    check_unchanged(
+        "gvn,sink",
+        "define i32 @f(i1 %c, i1 %v) {
+        entry:
+          %all = call i32 @llvm.amdgcn.ballot.i32(i1 %v)
+          br i1 %c, label %some, label %none
+        some:
+          %few = call i32 @llvm.amdgcn.ballot.i32(i1 %v)
+          %r = sub i32 %all, %few
+          ret i32 %r
+        none:
+          ret i32 0
+        }",
+    );
+}
+
+#[test]
+fn a_store_before_a_release_is_not_dead() {
+    check_unchanged(
+        "dse",
+        r#"define void @f(ptr addrspace(1) %p, ptr addrspace(3) %lds) {
+          store i32 1, ptr addrspace(1) %p
+          fence syncscope("workgroup") release
+          store i32 2, ptr addrspace(1) %p
+          store volatile i32 3, ptr addrspace(3) %lds
+          store i32 4, ptr addrspace(3) %lds
+          ret void
+        }"#,
+    );
+}
+
+#[test]
+fn covered_restoring_and_final_private_stores_go() {
+    check(
+        "dse",
+        "define void @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %i) {
+          %a = alloca [4 x i32], addrspace(5)
+          %own = getelementptr i32, ptr addrspace(5) %a, i32 %i
+          store i32 0, ptr addrspace(5) %own
+          store i16 1, ptr addrspace(1) %p
+          %v = load i32, ptr addrspace(3) %lds
+          store i32 2, ptr addrspace(1) %p
+          store i32 %v, ptr addrspace(3) %lds
+          ret void
+        }",
+        expect![[r#"
+            define void @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %i) {
+              store i32 2, ptr addrspace(1) %p, align 4
+              ret void
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn loads_of_mixed_types_join_across_a_store_elsewhere() {
+    check(
+        "load-store-vectorizer",
+        "define float @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %i) {
+          %j = add nsw i32 %i, 1
+          %second = getelementptr i32, ptr addrspace(1) %p, i32 %j
+          %b = load i32, ptr addrspace(1) %second
+          store i32 %b, ptr addrspace(3) %lds
+          %first = getelementptr i32, ptr addrspace(1) %p, i32 %i
+          %a = load float, ptr addrspace(1) %first
+          ret float %a
+        }",
+        expect![[r#"
+            define float @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %i) {
+              %j = add nsw i32 %i, 1
+              %second = getelementptr i32, ptr addrspace(1) %p, i32 %j
+              %1 = getelementptr i8, ptr addrspace(1) %second, i64 -4
+              %2 = load <2 x i32>, ptr addrspace(1) %1, align 4
+              %3 = extractelement <2 x i32> %2, i64 0
+              %4 = bitcast i32 %3 to float
+              %5 = extractelement <2 x i32> %2, i64 1
+              store i32 %5, ptr addrspace(3) %lds, align 4
+              ret float %4
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn stores_do_not_join_past_a_reader_or_a_wrapping_index() {
+    check_unchanged(
+        "load-store-vectorizer",
+        "define i32 @f(ptr addrspace(1) %p, ptr addrspace(1) %q, i32 %i) {
+          %p1 = getelementptr i32, ptr addrspace(1) %p, i64 1
+          store i32 1, ptr addrspace(1) %p
+          %v = load i32, ptr addrspace(1) %q
+          store i32 2, ptr addrspace(1) %p1
+          %j = add i32 %i, 1
+          %qi = getelementptr i32, ptr addrspace(1) %q, i32 %i
+          %qj = getelementptr i32, ptr addrspace(1) %q, i32 %j
+          store i32 3, ptr addrspace(1) %qi
+          store i32 4, ptr addrspace(1) %qj
+          ret i32 %v
+        }",
+    );
+}
+
+#[test]
+fn a_chosen_private_address_becomes_a_lane() {
+    check(
+        "amdgpu-promote-alloca",
+        "define float @f(i32 %i, i1 %c, float %x) {
+          %a = alloca [4 x float], addrspace(5)
+          call void @llvm.memset.p5.i64(ptr addrspace(5) %a, i8 0, i64 16, i1 false)
+          %p = getelementptr float, ptr addrspace(5) %a, i32 %i
+          store float %x, ptr addrspace(5) %p
+          %last = getelementptr float, ptr addrspace(5) %a, i32 3
+          %q = select i1 %c, ptr addrspace(5) %a, ptr addrspace(5) %last
+          %r = load float, ptr addrspace(5) %q
+          ret float %r
+        }",
+        expect![[r#"
+            define float @f(i32 %i, i1 %c, float %x) {
+              %1 = insertelement <4 x float> zeroinitializer, float %x, i32 %i
+              %2 = select i1 %c, i32 0, i32 3
+              %3 = extractelement <4 x float> %1, i32 %2
+              ret float %3
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_copy_of_a_kernel_argument_is_read_in_place() {
+    check(
+        "memcpyopt",
+        "define i32 @f(ptr addrspace(4) %argument, i32 %i) {
+          %a = alloca [100 x i32], addrspace(5)
+          call void @llvm.memcpy.p5.p4.i64(ptr addrspace(5) %a, ptr addrspace(4) align 4 %argument, i64 400, i1 false)
+          %p = getelementptr i32, ptr addrspace(5) %a, i32 %i
+          %r = load i32, ptr addrspace(5) %p
+          ret i32 %r
+        }",
+        expect![[r#"
+            define i32 @f(ptr addrspace(4) %argument, i32 %i) {
+              %1 = sext i32 %i to i64
+              %2 = mul i64 %1, 4
+              %3 = getelementptr i8, ptr addrspace(4) %argument, i64 %2
+              %r = load i32, ptr addrspace(4) %3, align 4
+              ret i32 %r
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn one_lane_adds_for_the_wave() {
+    check(
+        "amdgpu-atomic-optimizer",
+        "define amdgpu_kernel void @f(ptr addrspace(3) %counter, ptr addrspace(1) %out) {
+          %old = atomicrmw add ptr addrspace(3) %counter, i32 2 monotonic
+          store i32 %old, ptr addrspace(1) %out
+          ret void
+        }",
+        expect![[r#"
+            define amdgpu_kernel void @f(ptr addrspace(3) %counter, ptr addrspace(1) %out) {
+              %1 = call i32 @llvm.amdgcn.ballot.i32(i1 true)
+              %2 = call i32 @llvm.amdgcn.mbcnt.lo(i32 %1, i32 0)
+              %3 = icmp eq i32 %2, 0
+              %4 = call i32 @llvm.ctpop.i32(i32 %1)
+              %5 = mul i32 %4, 2
+              br i1 %3, label %6, label %7
+
+            6:                                                ; preds = %0
+              %old = atomicrmw add ptr addrspace(3) %counter, i32 %5 monotonic, align 4
+              br label %7
+
+            7:                                                ; preds = %6, %0
+              %8 = phi i32 [ poison, %0 ], [ %old, %6 ]
+              %9 = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %8)
+              %10 = mul i32 %2, 2
+              %11 = add i32 %9, %10
+              store i32 %11, ptr addrspace(1) %out, align 4
+              ret void
+            }
+
+            declare i32 @llvm.amdgcn.ballot.i32(i1)
+            declare i32 @llvm.amdgcn.mbcnt.lo(i32, i32)
+            declare i32 @llvm.ctpop.i32(i32)
+            declare i32 @llvm.amdgcn.readfirstlane.i32(i32)
+        "#]],
+    );
+}
