@@ -17,7 +17,8 @@ pub mod mir;
 mod pipeline;
 mod regalloc;
 mod schedule;
+mod sides;
 mod verify;
 
-pub use pipeline::{MACHINE_PASSES, Machine, MachinePass, Options};
+pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
 pub use verify::verify;

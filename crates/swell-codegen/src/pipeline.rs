@@ -1,13 +1,15 @@
 //! The table of machine passes, and the function that runs it.
 
-use swell_ir::Header;
+use swell_ir::{Diagnostic, Header, Place};
 use swell_isa::Target;
 use swell_pass::{Instruments, Label, Subject, watch};
 
+use crate::abi::Launch;
 use crate::budget::Budget;
-use crate::mir::{Block, Function};
+use crate::emit::{self, Compiled, Summary};
+use crate::mir::{Block, Function, Op};
 use crate::regalloc::{self, Allocation};
-use crate::{branches, canonicalize, dead_code, exec, frame, layout, schedule, verify};
+use crate::{branches, canonicalize, dead_code, exec, frame, layout, schedule, sides, verify};
 
 /// How to generate code. The result depends on these, but not on who watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,16 +22,73 @@ pub struct Options {
     pub max_vgprs: Option<u32>,
 }
 
+/// Turns selected instructions into bytes.
+pub fn compile_selected(
+    func: Function,
+    launch: Launch,
+    header: &Header,
+    target: &Target,
+    options: Options,
+    instruments: Option<&Instruments>,
+) -> Result<Compiled, Diagnostic> {
+    let mut summary = summarize(&func, launch);
+    let budget = Budget::new(header, target, options.max_vgprs);
+    let mut it = Machine {
+        func,
+        header,
+        target,
+        options,
+        budget,
+        allocation: Allocation::default(),
+        order: Vec::new(),
+        frame_bytes: 0,
+    };
+    it.verify_after("instruction-select");
+    for pass in MACHINE_PASSES.iter().filter(|pass| pass.label.required || options.optimize) {
+        watch(instruments, pass.label, &mut it, pass.run);
+        it.verify_after(pass.label.name);
+    }
+    let (bytes, limit) = (it.frame_bytes, target.max_scratch_bytes());
+    if bytes > limit.into() {
+        let message = format!(
+            "`@{}` needs {bytes} bytes of scratch memory per work-item; {} allows {limit}",
+            header.name(),
+            target.name()
+        );
+        return Err(Diagnostic::new(Place::Symbol(header.name().clone()), message));
+    }
+    (summary.frame_bytes, [summary.sgpr_spills, summary.vgpr_spills]) = (bytes as u32, it.allocation.spills);
+    let mut compiled = None;
+    watch(instruments, EMIT, &mut it, |it| {
+        compiled = Some(emit::emit(target, header, &it.func, summary, options.optimize))
+    });
+    compiled.expect("a required pass is never skipped")
+}
+
+fn summarize(func: &Function, launch: Launch) -> Summary {
+    let mut summary = Summary { launch, ..Summary::default() };
+    let mut is_symbol = vec![false; func.vregs.len()];
+    for inst in func.insts().filter(|inst| inst.op == Op::SymbolAddress) {
+        inst.defined().for_each(|def| is_symbol[def.vreg.as_u32() as usize] = true);
+    }
+    for inst in func.insts() {
+        summary.dynamic_stack |= inst.op == Op::DynamicAlloca;
+        summary.indirect_calls |= inst.op == Op::Call
+            && inst.sources()[0].part().is_none_or(|callee| !is_symbol[callee.vreg.as_u32() as usize]);
+    }
+    summary
+}
+
 /// A function on its way through the passes.
-pub struct Machine<'a> {
-    pub func: Function,
+struct Machine<'a> {
+    func: Function,
     header: &'a Header,
     target: &'a Target,
     options: Options,
     budget: Budget,
     allocation: Allocation,
     order: Vec<Block>,
-    pub frame_bytes: u64,
+    frame_bytes: u64,
 }
 
 pub struct MachinePass {
@@ -52,6 +111,9 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("dead-mi-elimination", "Remove dead machine instructions", |it| {
         dead_code::eliminate_dead_code(&mut it.func, it.target)
     }),
+    optional("si-opt-vgpr-liverange", "SI Optimize VGPR LiveRange", |it| {
+        sides::separate_sides(&mut it.func, it.target)
+    }),
     optional("machinelicm", "Machine Loop Invariant Code Motion", |it| {
         schedule::hoist_invariants(&mut it.func, it.target, &it.budget)
     }),
@@ -68,6 +130,8 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("branch-folder", "Control Flow Optimizer", |it| branches::tidy_branches(&mut it.func, &it.order)),
 ];
 
+const EMIT: Label = Label { name: "emit", trace_name: "AMDGPU Machine Code Emitter", required: true };
+
 fn allocate(it: &mut Machine) {
     let before = it.options.verify.then(|| it.func.clone());
     it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget);
@@ -78,36 +142,7 @@ fn allocate(it: &mut Machine) {
     }
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(func: Function, header: &'a Header, target: &'a Target, options: Options) -> Machine<'a> {
-        let budget = Budget::new(header, target, options.max_vgprs);
-        Machine {
-            func,
-            header,
-            target,
-            options,
-            budget,
-            allocation: Allocation::default(),
-            order: Vec::new(),
-            frame_bytes: 0,
-        }
-    }
-
-    pub fn run_passes(&mut self, instruments: Option<&Instruments>) {
-        self.verify_after("instruction-select");
-        for pass in MACHINE_PASSES {
-            if pass.label.required || self.options.optimize {
-                watch(instruments, pass.label, self, pass.run);
-                self.verify_after(pass.label.name);
-            }
-        }
-    }
-
-    /// How many values of each file were evicted.
-    pub fn spills(&self) -> [u32; 2] {
-        self.allocation.spills
-    }
-
+impl Machine<'_> {
     fn verify_after(&self, pass: &str) {
         if self.options.verify
             && let Err(fault) = self.verify()

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swell_analysis::{Loop, Loops};
 use swell_ir::Cfg;
-use swell_isa::{Flags, Implicit, Modifiers, Reg, Target, Unit};
+use swell_isa::{Flags, Implicit, Modifiers, Opcode, Reg, Target, Unit};
 
 use super::graph::Pressure;
 use crate::budget::Budget;
@@ -62,11 +62,22 @@ struct Hoister {
     /// The register that replaces one whose instruction was hoisted twice.
     replacements: SecondaryMap<VReg, Option<VReg>>,
     has_repeats: bool,
+    /// Arithmetic may then depend on where it stands.
+    changes_mode: bool,
 }
 
 impl Hoister {
     fn note(&mut self, inst: &Inst, block: Block) {
         inst.defined().for_each(|def| self.homes[def.vreg] = Some(block));
+        self.changes_mode |= matches!(
+            inst.opcode(),
+            Some(
+                Opcode::S_SETREG_B32
+                    | Opcode::S_SETREG_IMM32_B32
+                    | Opcode::S_DENORM_MODE
+                    | Opcode::S_ROUND_MODE
+            )
+        );
         let tied = inst.tied_source().and_then(|index| inst.sources()[index].part());
         inst.used()
             .filter(|&part| inst.is_phi() || Some(part) == tied)
@@ -95,9 +106,8 @@ impl Hoister {
                     |part: Part| self.homes[part.vreg].is_some_and(|home| !loops.contains(current, home));
                 let inst = &insts[index];
                 let def = movable_result(func, inst).filter(|def| {
-                    inst.used().all(is_outside)
-                        && !self.is_overwritten[def.vreg]
-                        && !(inst.writes_scc() && is_scc_read(&insts[index + 1..]))
+                    let stays = self.is_overwritten[def.vreg] || self.changes_mode && inst.opcode().is_some() || inst.writes_scc() && is_scc_read(&insts[index + 1..]);
+!stays && inst.used().all(is_outside)
                 });
                 moves.push(def.is_some_and(|def| {
                     let (bank, inst) = (func.bank(def), &mut insts[index]);
