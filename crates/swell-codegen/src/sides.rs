@@ -55,7 +55,11 @@ pub(crate) fn separate_sides(func: &mut Function, target: &Target) {
                 live.is_live(value, live.block_start(end))
                     || next.is_some_and(|&used| used < live.block_end(flow))
             };
-            if class.bank == Bank::Vgpr && is_earlier && dwords.all(|value| live.is_live(value, live.block_start(second)) && !is_needed_by_first(value)) {
+            if class.bank == Bank::Vgpr
+                && is_earlier
+                && dwords
+                    .all(|value| live.is_live(value, live.block_start(second)) && !is_needed_by_first(value))
+            {
                 part.vreg = *renamed.entry(part.vreg).or_insert_with(|| {
                     let vreg = vregs.push(class);
                     (originals[vreg], defined_in[vreg]) = (Some(original), Some(flow));

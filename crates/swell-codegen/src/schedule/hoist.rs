@@ -106,8 +106,10 @@ impl Hoister {
                     |part: Part| self.homes[part.vreg].is_some_and(|home| !loops.contains(current, home));
                 let inst = &insts[index];
                 let def = movable_result(func, inst).filter(|def| {
-                    let stays = self.is_overwritten[def.vreg] || self.changes_mode && inst.opcode().is_some() || inst.writes_scc() && is_scc_read(&insts[index + 1..]);
-!stays && inst.used().all(is_outside)
+                    let stays = self.is_overwritten[def.vreg]
+                        || self.changes_mode && inst.opcode().is_some()
+                        || inst.writes_scc() && is_scc_read(&insts[index + 1..]);
+                    !stays && inst.used().all(is_outside)
                 });
                 moves.push(def.is_some_and(|def| {
                     let (bank, inst) = (func.bank(def), &mut insts[index]);
