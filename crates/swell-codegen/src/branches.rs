@@ -45,8 +45,16 @@ fn update_successors(data: &mut BlockData) {
 }
 
 fn enables_lanes(inst: &Inst) -> bool {
-    matches!(inst.opcode(), Some(Opcode::S_OR_B32 | Opcode::S_OR_B64))
+    matches!(inst.opcode(), Some(Opcode::S_OR_B32 | Opcode::S_OR_B64 | Opcode::S_MOV_B32 | Opcode::S_MOV_B64))
         && matches!(inst.defs(), [Operand::Reg(Reg::EXEC, _)])
+}
+
+/// Whether it does not matter which lanes are active before `inst`.
+fn resets_lanes(inst: &Inst, exec: Operand) -> bool {
+    match inst.opcode() {
+        Some(Opcode::S_MOV_B32 | Opcode::S_MOV_B64) => inst.defs() == [exec] && inst.sources() != [exec],
+        opcode => opcode == Some(Opcode::S_ENDPGM),
+    }
 }
 
 fn simplify_exec_updates(func: &mut Function, block: Block) {
@@ -64,20 +72,24 @@ fn simplify_exec_updates(func: &mut Function, block: Block) {
     }
 }
 
-/// Sends branches past the blocks that only jump on, or only enable lanes on the way to the kernel's end.
+/// Sends branches past the blocks that only jump on, or only enable lanes that the next block enables too.
 fn thread_jumps(func: &mut Function, order: &[Block]) {
     let mut destinations: Vec<Block> = func.blocks.keys().collect();
-    let mut only_ends = vec![false; func.blocks.len()];
+    let mut resets = vec![false; func.blocks.len()];
+    let exec = func.exec();
     for &block in order.iter().rev() {
         let insts = &mut func.blocks[block].insts;
-        let Some((last, body)) = insts.split_last() else { continue };
-        let target = last.target().map(|target| destinations[target.index()]);
-        let ends =
-            last.op == Op::Target(Opcode::S_ENDPGM) || target.is_some_and(|target| only_ends[target.index()]);
-        if ends && body.iter().all(enables_lanes) {
-            insts.drain(..insts.len() - 1);
-            only_ends[block.index()] = true;
-        }
+        let target = insts.last().and_then(Inst::target).map(|target| destinations[target.index()]);
+        let jumps_to_reset = |inst: &Inst| {
+            inst.opcode() == Some(Opcode::S_BRANCH) && target.is_some_and(|target| resets[target.index()])
+        };
+        let enabling = insts.iter().take_while(|inst| enables_lanes(inst)).count();
+        let last_reset = insts
+            .iter()
+            .take(enabling + 1)
+            .rposition(|inst| resets_lanes(inst, exec) || jumps_to_reset(inst));
+        resets[block.index()] = last_reset.is_some();
+        insts.drain(..last_reset.unwrap_or(0));
         if let (1, Some(target)) = (insts.len(), target) {
             destinations[block.index()] = target;
         }

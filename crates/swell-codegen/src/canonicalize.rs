@@ -4,16 +4,16 @@
 //! - The only copy is `RegSequence`, with one source per dword.
 //! - A phi is in a block with several predecessors, and reads registers of its own bank or undef.
 //! - A tied source is a copy that nothing else reads.
-//! - `EndCf`s directly follow the phis. The first half of an `Else` is an `EndCf` that returns the old
+//! - `EndCf`s and `EndIf`s directly follow the phis. The first half of an `Else` is an `EndCf` that returns the old
 //!   `exec`, which the `Else` reads.
 //! - There is no `IfBreak`, and no undefined operand of a target instruction.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swell_isa::{Kinds, Modifiers, Opcode, OperandType, Target, Unit};
 
-use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, abi};
+use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, VReg, abi};
 
 /// How many instructions a constant or a copy between banks stays in its register for another use.
 const REUSE_DISTANCE: usize = 48;
@@ -32,6 +32,7 @@ pub(crate) fn canonicalize(func: &mut Function, target: &Target) {
         func,
         target,
         pieces: Vec::new(),
+        saved_by_if: SecondaryMap::new(),
         recent: FxHashMap::default(),
         out: Vec::new(),
     };
@@ -82,6 +83,7 @@ struct Canonicalizer<'a> {
     /// For a register that a copy defines, where its sources start in `pieces`.
     copies: Vec<u32>,
     pieces: Vec<Operand>,
+    saved_by_if: SecondaryMap<VReg, bool>,
     /// For a lane mask, the block whose inactive lanes it is known to have clear.
     masked_in: Vec<Option<Block>>,
     /// The block's one-dword copies from outside their bank, and where each was last wanted.
@@ -108,6 +110,9 @@ impl Canonicalizer<'_> {
             self.rewrite_sources(&mut inst);
             match inst.op {
                 Op::EndCf => {
+                    if inst.used().any(|mask| self.saved_by_if[mask.vreg]) {
+                        inst.op = Op::EndIf;
+                    }
                     self.out.insert(prologue, inst);
                     prologue += 1;
                 }
@@ -119,6 +124,10 @@ impl Canonicalizer<'_> {
                         Inst::new(Op::Else, &[], &[inst.defs()[0], inst.sources()[1]])
                             .with_origin(inst.origin),
                     );
+                }
+                Op::If => {
+                    inst.defined().for_each(|saved| self.saved_by_if[saved.vreg] = true);
+                    self.out.push(inst);
                 }
                 Op::IfBreak => self.lower_break(&inst, block),
                 _ => {

@@ -76,9 +76,11 @@ fn lower_end_cfs(func: &mut Function, block: Block) {
     let exec = func.exec();
     let or = func.mask_opcode(Opcode::S_OR_B32, Opcode::S_OR_B64);
     let or_saving = func.mask_opcode(Opcode::S_OR_SAVEEXEC_B32, Opcode::S_OR_SAVEEXEC_B64);
-    for inst in func.blocks[block].insts.iter_mut().filter(|inst| inst.op == Op::EndCf) {
+    for inst in func.blocks[block].insts.iter_mut().filter(|inst| matches!(inst.op, Op::EndCf | Op::EndIf)) {
         let mask = inst.sources()[0];
-        let lowered = if inst.defs().is_empty() {
+        let lowered = if inst.op == Op::EndIf {
+            move_inst(exec, mask)
+        } else if inst.defs().is_empty() {
             Inst::new(or, &[exec], &[exec, mask])
         } else {
             Inst::new(or_saving, inst.defs(), &[mask])

@@ -33,6 +33,8 @@ pub enum Op {
     Loop,
     /// `= mask`. Enables those lanes again, from the start of its block.
     EndCf,
+    /// `= the mask of an If`. What an `EndCf` of such a mask becomes, as it holds all lanes to enable.
+    EndIf,
     /// `pinned... =`, the first instruction of the function: its arguments and return address.
     Entry,
     /// `pinned results... = callee's address (two SGPRs), pinned arguments...`

@@ -245,7 +245,11 @@ struct EdgeShuffle {
 
 /// The index of the first instruction of a block that runs with the block's own `exec`.
 fn body_start(func: &Function, block: Block) -> usize {
-    func.blocks[block].insts.iter().take_while(|inst| matches!(inst.op, Op::Phi | Op::EndCf)).count()
+    func.blocks[block]
+        .insts
+        .iter()
+        .take_while(|inst| matches!(inst.op, Op::Phi | Op::EndCf | Op::EndIf))
+        .count()
 }
 
 fn edge_number(from: Block, successor: usize) -> usize {

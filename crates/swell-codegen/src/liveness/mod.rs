@@ -4,12 +4,15 @@
 //! where its phis are defined. Each instruction reads at an even position and writes at the next, and a
 //! phi reads at the last position of the predecessor. Requires SSA, with dominators laid out first.
 
+mod trace;
+
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 use swell_ir::Cfg;
 use swell_isa::Target;
 
+use self::trace::Tracer;
 use crate::mir::{Bank, Block, Function, Op, Part, VReg};
 
 /// One dword of a virtual register.
@@ -229,8 +232,7 @@ impl Liveness {
     }
 
     fn trace_all(&mut self, cfg: &Cfg, blocks_by_gap: &[Block]) {
-        let blocks = self.block_starts.len();
-        let mut tracer = Tracer { live_in: vec![NO_VALUE; blocks], stack: Vec::new(), pieces: Vec::new() };
+        let mut tracer = Tracer::new(cfg);
         for value in 0..self.defs.len() as Value {
             let (def, range) = (self.def(value), self.uses.range(value));
             let uses = &mut self.uses.items[range];
@@ -241,50 +243,12 @@ impl Liveness {
             // Even a result that nothing reads takes a register when it is written.
             let last = uses.last().map_or(def, |&last| last.max(def)) | u32::from(uses.is_empty());
             if blocks_by_gap[gap(last)] != blocks_by_gap[gap(def)] {
-                tracer.trace(value, self, cfg, blocks_by_gap);
-                self.segments.items.extend_from_slice(&tracer.pieces);
+                let segments = tracer.trace(value, self, blocks_by_gap);
+                self.segments.items.extend_from_slice(segments);
             } else if def != 0 {
                 self.segments.items.push(Segment { start: def, end: last + 1 });
             }
             self.segments.starts.push(self.segments.items.len() as u32);
         }
-    }
-}
-
-/// Walks backwards from the uses of one value to its definition.
-struct Tracer {
-    /// The last value that was found live into each block.
-    live_in: Vec<Value>,
-    stack: Vec<(Block, Position)>,
-    pieces: Vec<Segment>,
-}
-
-impl Tracer {
-    fn trace(&mut self, value: Value, live: &Liveness, cfg: &Cfg, blocks_by_gap: &[Block]) {
-        let def = live.def(value);
-        let home = blocks_by_gap[gap(def)];
-        self.pieces.clear();
-        self.stack.extend(live.uses(value).iter().map(|&used| (blocks_by_gap[gap(used)], used + 1)));
-        while let Some((block, end)) = self.stack.pop() {
-            let start = if block == home { def } else { live.block_start(block) };
-            match self.pieces.last_mut() {
-                Some(last) if start <= last.start && last.start <= end => {
-                    *last = Segment { start, end: end.max(last.end) };
-                }
-                _ => self.pieces.push(Segment { start, end }),
-            }
-            if block != home && std::mem::replace(&mut self.live_in[block.index()], value) != value {
-                assert!(block.index() != 0, "a virtual register's definition does not dominate its use");
-                self.stack.extend(cfg.preds(block).iter().map(|&pred| (pred, live.block_end(pred))));
-            }
-        }
-        self.pieces.sort_unstable();
-        self.pieces.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            if touches {
-                kept.end = kept.end.max(next.end);
-            }
-            touches
-        });
     }
 }
