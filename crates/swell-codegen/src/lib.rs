@@ -6,6 +6,7 @@ pub mod abi;
 mod branches;
 mod budget;
 mod canonicalize;
+mod compile;
 mod dead_code;
 pub mod emit;
 mod exec;
@@ -21,4 +22,6 @@ mod sides;
 mod verify;
 
 pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
+pub use compile::compile_function;
+pub use pipeline::{MACHINE_PASSES, Machine, MachinePass, Options};
 pub use verify::verify;

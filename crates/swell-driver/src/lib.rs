@@ -1,1 +1,19 @@
-//! The swell compiler as a library.
+//! The swell compiler as a library: LLVM IR in, AMD GPU code objects out.
+//!
+//! A [`Session`] remembers its last build, and compiles again only what an edit has touched. The
+//! output is always that of a clean build, whatever came before and however many threads work.
+
+mod explain;
+mod options;
+mod output;
+mod queries;
+mod read;
+mod report;
+mod session;
+mod target;
+#[doc(hidden)]
+pub mod tools;
+
+pub use options::{Emit, Level, Options, Source};
+pub use report::{Build, Diagnostic, Error, Kernel, Redone, Severity, Stats};
+pub use session::{Canceller, Session};

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use swell_analysis::Analyses;
-use swell_ir::{Body, Diagnostic, Header, Inst, Name, Place, SourceMap, Symbols, Variable};
+use swell_ir::{Body, Diagnostic, Function, Header, Inst, Name, Place, SourceMap, Symbols, Variable};
 use swell_isa::Target;
 
 /// A pass's result must depend on its body and on this alone.
@@ -106,6 +106,23 @@ pub enum Remark {
 impl Message {
     pub fn is_error(&self) -> bool {
         matches!(self, Message::Error(_))
+    }
+
+    /// Gives a message its place in the text, if it is about an instruction of one of these functions
+    /// and that has a source map.
+    pub fn located(self, functions: &[Function]) -> Message {
+        let locate = |diagnostic: Diagnostic| {
+            let Place::Inst(name, _) = &diagnostic.place else { return diagnostic };
+            match functions.iter().find(|it| it.header.name() == name).and_then(|it| it.source.as_ref()) {
+                Some(source) => source.locate(diagnostic),
+                None => diagnostic,
+            }
+        };
+        match self {
+            Message::Error(diagnostic) => Message::Error(locate(diagnostic)),
+            Message::Warning(diagnostic) => Message::Warning(locate(diagnostic)),
+            other => other,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs a stage on one unit: copies the bodies, runs the passes and seals new revisions.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use swell_analysis::{Analyses, Trace};
@@ -43,11 +43,21 @@ static NO_PARAMS: Params = Params(String::new());
 
 thread_local! {
     static RUNNING: Cell<&'static str> = const { Cell::new("") };
+    static FUNCTION: RefCell<Option<Name>> = const { RefCell::new(None) };
 }
 
-/// The pass that this thread started last, for the report of a panic.
-pub fn running_pass() -> &'static str {
-    RUNNING.get()
+/// Notes the function that this thread works on, for the report of a panic.
+pub fn working_on<T>(function: &Name, work: impl FnOnce() -> T) -> T {
+    let outer = FUNCTION.replace(Some(function.clone()));
+    RUNNING.set("");
+    let result = work();
+    FUNCTION.set(outer);
+    result
+}
+
+/// The pass that this thread started last, and the function that it works on.
+pub fn current_work() -> (&'static str, Option<Name>) {
+    (RUNNING.get(), FUNCTION.with_borrow(Clone::clone))
 }
 
 impl Invocation {
@@ -81,10 +91,10 @@ impl Stage {
         let mut scc = Scc { members: unit.members.iter().map(Member::new).collect(), env };
         let output = Output { wants_remarks: setup.wants_remarks, ..Output::default() };
         let runner = Runner { setup, output: &output };
-        match self.bottom_up {
+        working_on(unit.members[0].header.name(), || match self.bottom_up {
             true => runner.on_scc(&self.nodes, &mut scc, &mut 0),
             false => runner.on_function(&self.nodes, &mut scc.members[0], &scc.env),
-        }
+        });
         let failed = output.has_error();
         let seal = |member: &Member| if failed { member.input.clone() } else { member.seal(&scc) };
         let members: Vec<Function> = scc.members.iter().map(seal).collect();

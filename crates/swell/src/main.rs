@@ -1,30 +1,131 @@
 //! The `swell` command.
 
+mod build;
+mod llvm;
 mod run;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use swell_driver::Error;
+use swell_server::InputFile;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::prelude::*;
 
+/// An incremental compiler from LLVM IR to AMD GPU code objects
 #[derive(Parser)]
+#[command(name = "swell", version, args_override_self = true)]
 enum Command {
-    /// Run a kernel on the emulator
+    /// Compile and link IR into a code object
+    Build(build::Build),
+    /// Run a kernel on the emulator, from a code object or from IR
     Run {
         file: PathBuf,
         #[command(flatten)]
         flags: run::RunFlags,
+        #[command(flatten)]
+        ir: build::IrFlags,
     },
+    /// Run passes on IR, with the flags of LLVM's opt
+    Opt(llvm::Opt),
+    /// Generate code for IR, with the flags of LLVM's llc
+    Llc(llvm::Llc),
+}
+
+/// The commands that the binary answers to through a link of their name.
+const LLVM_TOOLS: [&str; 2] = ["opt", "llc"];
+
+/// Why a command failed.
+struct Failure {
+    status: u8,
+    text: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure { status: if matches!(error, Error::Usage(_)) { 2 } else { 1 }, text: error.to_string() }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure { status: 1, text: format!("error: {message}") }
+    }
 }
 
 fn main() -> ExitCode {
-    let Command::Run { file, flags } = Command::parse();
-    let bytes = std::fs::read(&file).map_err(|error| format!("cannot read {}: {error}", file.display()));
-    match bytes.and_then(|bytes| flags.emulate(&bytes)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+    report_panics();
+    start_logging();
+    let Err(failure) = Command::parse_from(arguments()).run() else { return ExitCode::SUCCESS };
+    say(&failure.text);
+    ExitCode::from(failure.status)
+}
+
+impl Command {
+    fn run(self) -> Result<(), Failure> {
+        match self {
+            Command::Build(build) => build.run(),
+            Command::Run { file, flags, ir } => {
+                let file = InputFile { path: file, is_library: false };
+                let bytes = file.read()?;
+                let code_object = if bytes.starts_with(b"\x7fELF") { bytes } else { ir.compile(file.source(bytes))? };
+                Ok(flags.emulate(&code_object)?)
+            }
+            Command::Opt(opt) => opt.run(),
+            Command::Llc(llc) => llc.run(),
         }
+    }
+}
+
+/// The command line as clap wants it. LLVM's tools take long flags after one dash, and so do we.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let program = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
+    let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');
+    if let Some(tool) = LLVM_TOOLS.into_iter().find(|&tool| tool == unversioned) {
+        arguments.insert(1, tool.into());
+    }
+    let root = Command::command();
+    let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand(name)) else { return arguments };
+    let is_long = |name: &str| name == "help" || command.get_arguments().any(|flag| flag.get_long() == Some(name));
+    for argument in arguments.iter_mut().skip(2).take_while(|argument| *argument != "--") {
+        if let Some(text) = argument.to_str()
+            && text.strip_prefix('-').and_then(|flag| flag.split('=').next()).is_some_and(is_long)
+        {
+            *argument = format!("-{text}").into();
+        }
+    }
+    arguments
+}
+
+/// Writes a line on standard error. If that is closed, the exit status has to do.
+fn say(text: impl std::fmt::Display) {
+    _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+fn report_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        let (pass, function) = swell_driver::tools::current_work();
+        let pass = if pass.is_empty() { String::new() } else { format!(", in or after the pass `{pass}`") };
+        let function = function.map(|name| format!(", while compiling `@{name}`")).unwrap_or_default();
+        say(format_args!("note: this is a bug in swell{pass}{function}"));
+    }));
+}
+
+/// `SWELL_LOG=debug` gives the time of each stage of each function, and `trace` that of each pass.
+fn start_logging() {
+    let Ok(filter) = std::env::var("SWELL_LOG") else { return };
+    match filter.parse::<Targets>() {
+        Ok(targets) => {
+            let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+            tracing_subscriber::registry().with(log).with(targets).init();
+        }
+        Err(error) => say(format_args!("warning: SWELL_LOG is ignored: {error}")),
     }
 }

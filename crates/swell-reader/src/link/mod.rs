@@ -64,6 +64,11 @@ impl Program {
         &self.module
     }
 
+    /// The place among the inputs of the one that a symbol is from.
+    pub fn input_of(&self, name: &Name) -> Option<usize> {
+        self.homes.get(name).map(|home| home.0)
+    }
+
     pub fn is_defined(&self, name: &Name) -> bool {
         self.homes.get(name).is_some_and(|(index, name)| self.inputs[*index].unit.is_defined(name))
     }
@@ -87,6 +92,11 @@ impl Program {
     pub fn key(&self, name: &Name) -> u128 {
         let (index, name) = &self.homes[name];
         self.inputs[*index].unit.key(name) ^ self.replacements[*index].hash
+    }
+
+    /// The names of a defined function's parameters.
+    pub fn param_names(&self, name: &Name) -> swell_ir::Names {
+        self.body(name).map(|(_, source)| source.params.clone()).unwrap_or_default()
     }
 
     /// Reads every body.

@@ -1,0 +1,40 @@
+//! Links the compiled functions and writes the output in the form that was asked for.
+
+use rustc_hash::FxHashMap;
+use swell_codegen::link::{check_defined, link};
+use swell_ir::{Diagnostic, Place};
+use swell_isa::Target;
+use swell_object::Object;
+
+use crate::queries::Run;
+use crate::{Emit, Kernel};
+
+pub fn write(run: &Run, target: &Target, emit: Emit) -> Result<(Vec<u8>, Vec<Kernel>), Diagnostic> {
+    let _span = tracing::debug_span!("link").entered();
+    if emit == Emit::Llvm {
+        return Ok((run.module.to_string().into_bytes(), Vec::new()));
+    }
+    let object = link(target, &run.module, &|name| run.code.get(name).map(|code| &**code))?;
+    let bytes = match emit {
+        Emit::Object => object.to_relocatable(),
+        Emit::Assembly => object.to_assembly().into_bytes(),
+        _ => {
+            check_defined(&object)?;
+            object.to_shared().map_err(|message| Diagnostic::new(Place::Nowhere, message))?
+        }
+    };
+    Ok((bytes, kernels(&object)))
+}
+
+fn kernels(object: &Object) -> Vec<Kernel> {
+    let sizes: FxHashMap<&str, u64> = object.symbols.iter().map(|it| (it.name.as_str(), it.size_bytes)).collect();
+    let kernels = object.metadata.iter().flat_map(|metadata| &metadata.kernels).map(|kernel| Kernel {
+        name: kernel.name.clone(),
+        vgprs: kernel.vgpr_count,
+        sgprs: kernel.sgpr_count,
+        code_bytes: sizes.get(kernel.name.as_str()).copied().unwrap_or(0),
+        lds_bytes: kernel.group_segment_fixed_size.into(),
+        scratch_bytes: kernel.private_segment_fixed_size.into(),
+    });
+    kernels.collect()
+}

@@ -1,0 +1,158 @@
+//! Reads the sources into a module, parsing only the functions that are reached and have changed.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use swell_ir::{Diagnostic, Header, Module, Name, Place, Revision, SourceMap, line_and_column};
+use swell_pass::{Message, for_each_reference_of};
+use swell_reader::{Input, Program, Role};
+
+use crate::{Error, Severity, Source, Stats};
+
+#[derive(Default)]
+pub struct Reader {
+    pub sources: Vec<Source>,
+    /// The sources of the last read, which need not be opened again.
+    opened: Vec<(Source, Vec<Input>)>,
+    program: Option<Program>,
+    /// Each body of the last good read, with the key of its text.
+    bodies: FxHashMap<Name, (u128, Revision)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Incremental,
+    /// Parses what is reached afresh, and keeps its names and positions.
+    Located,
+    /// As `Located`, with the unreached functions too, and for any target.
+    Verbatim,
+}
+
+/// A body with its key, and its source map if it was parsed just now.
+type Read = (u128, Revision, Option<Arc<SourceMap>>);
+
+impl Reader {
+    pub fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, Error> {
+        let _span = tracing::debug_span!("read").entered();
+        let module = self.link(mode).and_then(|()| self.read_bodies(mode, stats));
+        module.map_err(|error| Error::Input(vec![self.diagnostic(&error)]))
+    }
+
+    fn link(&mut self, mode: Mode) -> Result<(), swell_reader::Error> {
+        self.program = None;
+        let options = swell_reader::Options { content_names: mode != Mode::Verbatim };
+        self.opened.retain(|(source, _)| self.sources.contains(source));
+        let mut inputs = Vec::new();
+        for source in &self.sources {
+            if let Some((_, known)) = self.opened.iter().find(|(old, _)| old == source) {
+                inputs.extend_from_slice(known);
+                continue;
+            }
+            let role = if source.is_library { Role::Library } else { Role::Whole };
+            let opened = Input::open(&source.name, source.bytes.to_vec(), role, options)?;
+            inputs.extend_from_slice(&opened);
+            self.opened.push((source.clone(), opened));
+        }
+        if inputs.is_empty() {
+            inputs = Input::open(&self.sources[0].name, Vec::new(), Role::Whole, options)?;
+        }
+        let program = self.program.insert(Program::link(inputs)?);
+        if mode == Mode::Verbatim { Ok(()) } else { program.check_target() }
+    }
+
+    /// Spreads from the kernels and the visible symbols in waves, each of which is read in parallel.
+    fn read_bodies(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, swell_reader::Error> {
+        let program = self.program.as_ref().expect("linking comes first");
+        let mut module = program.symbols().clone();
+        let defined = || module.functions.iter().filter(|(name, _)| program.is_defined(name));
+        let is_root = |header: &Header| mode == Mode::Verbatim || header.is_kernel() || !header.symbol.linkage.is_discardable();
+        let mut wave = swell_opt::ipo::linkage::roots(&module);
+        wave.extend(defined().filter(|(_, function)| is_root(&function.header)).map(|(name, _)| name.clone()));
+        stats.functions = defined().count();
+        let (mut reached, mut bodies) = (FxHashSet::default(), FxHashMap::default());
+        while !wave.is_empty() {
+            wave.retain(|name| reached.insert(name.clone()));
+            let known = |name| self.bodies.get(name).filter(|_| mode == Mode::Incremental);
+            let functions = wave.par_iter().filter(|name| program.is_defined(name));
+            for (name, result) in functions.map(|name| (name, read_body(program, name, known(name)))).collect::<Vec<_>>() {
+                let (key, body, source) = result?;
+                stats.parsed += usize::from(source.is_some());
+                bodies.insert(name.clone(), (key, body.clone()));
+                let function = &mut module.functions[name];
+                (function.body, function.source) = (Some(body), source.filter(|_| mode != Mode::Incremental));
+            }
+            for name in std::mem::take(&mut wave) {
+                for_each_reference_of(&module, &name, &mut |name| wave.extend((!reached.contains(name)).then(|| name.clone())));
+            }
+        }
+        if mode != Mode::Verbatim {
+            module.functions.retain(|name, _| reached.contains(name));
+            module.variables.retain(|name, _| reached.contains(name));
+            module.aliases.retain(|name, _| reached.contains(name));
+        }
+        self.bodies = bodies;
+        Ok(module)
+    }
+
+    /// Gives kernels the names that their parameters have in today's text, which their metadata lists.
+    pub fn name_parameters(&self, module: &mut Module) {
+        let Some(program) = &self.program else { return };
+        for (name, function) in &mut module.functions {
+            if function.source.is_none() && function.header.is_kernel() && program.is_defined(name) {
+                function.source = Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
+            }
+        }
+    }
+
+    pub fn refuse(&self, error: Diagnostic) -> Error {
+        Error::Input(vec![self.render(&Message::Error(error))])
+    }
+
+    /// Puts a message in the form that users see.
+    pub fn render(&self, message: &Message) -> crate::Diagnostic {
+        let (severity, label, mut diagnostic) = match message.clone() {
+            Message::Error(diagnostic) => (Severity::Error, "error", diagnostic),
+            Message::Warning(diagnostic) => (Severity::Warning, "warning", diagnostic),
+            Message::Remark(_, _, diagnostic) => (Severity::Note, "remark", diagnostic),
+            Message::Printed(text) => (Severity::Note, "", Diagnostic::new(Place::Nowhere, text)),
+        };
+        // An instruction that has come this far without a place is of a later revision than the one
+        // that was read, so only its function can be shown.
+        if let Place::Inst(function, _) = diagnostic.place {
+            diagnostic.place = Place::Symbol(function);
+        }
+        let shown = self.diagnostic(&self.program.as_ref().expect("messages come after reading").error(diagnostic));
+        let crate::Diagnostic { message: text, file, position, .. } = &shown;
+        let rendered = match (message, position) {
+            (Message::Error(_), _) => return shown,
+            (Message::Printed(_), _) => text.strip_suffix('\n').unwrap_or(text).into(),
+            (_, Some((line, column))) => format!("{label}: {file}:{line}:{column}: {text}"),
+            (_, None) => format!("{label}: {file}: {text}"),
+        };
+        crate::Diagnostic { severity, rendered, ..shown }
+    }
+
+    fn diagnostic(&self, error: &swell_reader::Error) -> crate::Diagnostic {
+        let position = match (&error.diagnostic.place, self.sources.iter().find(|source| source.name == *error.path)) {
+            (Place::Text(span), Some(source)) => Some(line_and_column(&source.bytes, span.start)),
+            _ => None,
+        };
+        let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());
+        crate::Diagnostic { severity: Severity::Error, message, file, position, rendered: error.to_string() }
+    }
+}
+
+fn read_body(program: &Program, name: &Name, known: Option<&(u128, Revision)>) -> Result<Read, swell_reader::Error> {
+    let key = program.key(name);
+    if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
+        return Ok((key, body.clone(), None));
+    }
+    let (body, mut source) = program.body(name)?;
+    // Offsets do not say which input they are in, and inlining mixes them.
+    if program.input_of(name) != Some(0) {
+        let source = Arc::make_mut(&mut source);
+        (source.offset, source.offsets) = (None, Vec::new());
+    }
+    Ok((key, body, Some(source)))
+}

@@ -1,0 +1,43 @@
+//! Chooses the GPU and its modes, from the options and from the IR.
+
+use swell_ir::{Diagnostic, Header, Module, Place};
+use swell_isa::Target;
+
+use crate::tools::Recipe;
+
+/// The IR's own choice counts where the options make none. Functions other than kernels often come from
+/// libraries that suit any GPU, so they have a say only in a module without kernels.
+pub fn choose(recipe: &Recipe, module: &Module) -> Result<Target, Diagnostic> {
+    let defined = || module.functions.values().filter(|it| it.body.is_some()).map(|it| &*it.header);
+    let has_kernels = defined().any(Header::is_kernel);
+    let mut chosen: Option<(&Header, Target)> = None;
+    let mut seen = Vec::new();
+    for header in defined().filter(|header| header.is_kernel() == has_kernels) {
+        let wish = (header.text("target-cpu"), header.text("target-features").unwrap_or_default());
+        if wish == (None, "") || seen.contains(&wish) {
+            continue;
+        }
+        seen.push(wish);
+        let place = || Place::Symbol(header.name().clone());
+        let target = resolve(recipe, wish.0, wish.1).map_err(|message| Diagnostic::new(place(), message))?;
+        let (first, known) = *chosen.get_or_insert((header, target));
+        if known != target && has_kernels && recipe.generates() {
+            let message = format!("`@{}` and `@{}` are for different GPUs or modes; compile them apart", first.name(), header.name());
+            return Err(Diagnostic::new(place(), message));
+        }
+    }
+    let unwished = || resolve(recipe, None, "").map_err(|message| Diagnostic::new(Place::Nowhere, message));
+    chosen.map_or_else(unwished, |(_, target)| Ok(target))
+}
+
+/// Checks what can be checked without the IR.
+pub fn check_options(recipe: &Recipe) -> Result<(), String> {
+    recipe.options.gpu.iter().try_for_each(|gpu| resolve(recipe, Some(gpu), "").map(drop))
+}
+
+fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Target, String> {
+    let named = recipe.options.gpu.as_deref().or(gpu.filter(|gpu| !gpu.is_empty() && *gpu != "generic"));
+    let name = named.or(recipe.fallback_gpu).ok_or("the IR names no GPU; choose one with `--mcpu`, such as `--mcpu gfx1100`")?;
+    let target = Target::from_name(name).and_then(|it| it.with_features(features)?.with_features(&recipe.options.features));
+    target.map_err(|error| error.0)
+}

@@ -1,0 +1,144 @@
+//! `swell build`, and the flags that say how to compile IR.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use swell_driver::{Emit, Level, Options, Session, Source};
+use swell_server::{InputFile, write_output};
+
+use crate::{Failure, say};
+
+#[derive(clap::Args)]
+pub struct IrFlags {
+    /// The GPU, such as gfx1100; needed unless the IR names one
+    #[arg(long, value_name = "GPU")]
+    mcpu: Option<String>,
+    /// Modes of the GPU, such as +wavefrontsize64,+cumode
+    #[arg(long, value_name = "+FEATURE,...", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// How hard to optimize
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = level_parser())]
+    level: Level,
+    /// Link in what the inputs use of this library
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
+    /// The number of threads [default: all cores]
+    #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+}
+
+#[derive(clap::Args)]
+pub struct BuildFlags {
+    /// Files of LLVM IR, as text or bitcode; - is standard input
+    #[arg(required = true, value_name = "IN")]
+    inputs: Vec<PathBuf>,
+    /// The output; - is standard output
+    #[arg(short, value_name = "OUT")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    ir: IrFlags,
+    /// What to write
+    #[arg(long, value_name = "KIND", default_value = "hsaco")]
+    emit: EmitFlag,
+    /// Write how many functions were parsed, optimized and generated, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Say which change made each function be compiled again
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Build {
+    #[command(flatten)]
+    flags: BuildFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EmitFlag {
+    /// A code object, ready to load
+    Hsaco,
+    /// A relocatable object
+    Obj,
+    /// Assembly text
+    Asm,
+    /// The optimized IR
+    Llvm,
+}
+
+pub fn level_parser() -> impl TypedValueParser<Value = Level> {
+    PossibleValuesParser::new(["0", "1", "2", "3", "s", "z"]).map(|level| match level.as_str() {
+        "0" => Level::O0,
+        "1" => Level::O1,
+        "2" => Level::O2,
+        "s" => Level::Os,
+        "z" => Level::Oz,
+        _ => Level::O3,
+    })
+}
+
+impl IrFlags {
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.gpu, options.features) = (self.mcpu.clone(), self.mattr.join(","));
+        (options.level, options.threads) = (self.level, self.threads.unwrap_or(0).into());
+        options
+    }
+
+    fn libraries(&self) -> impl Iterator<Item = InputFile> {
+        self.link.iter().map(|path| InputFile { path: path.clone(), is_library: true })
+    }
+
+    /// The code object for one module.
+    pub fn compile(&self, source: Source) -> Result<Vec<u8>, Failure> {
+        let libraries = self.libraries().map(|file| Ok(file.source(file.read()?)));
+        let sources: Result<Vec<Source>, String> = [Ok(source)].into_iter().chain(libraries).collect();
+        let build = compile_once(Session::new(self.options())?, sources?)?;
+        build.diagnostics.iter().for_each(say);
+        Ok(build.output)
+    }
+}
+
+impl BuildFlags {
+    pub fn options(&self) -> Options {
+        let mut options = self.ir.options();
+        options.emit = [Emit::Hsaco, Emit::Object, Emit::Assembly, Emit::Llvm][self.emit as usize];
+        options
+    }
+
+    pub fn files(&self) -> Vec<InputFile> {
+        let inputs = self.inputs.iter().map(|path| InputFile { path: path.clone(), is_library: false });
+        inputs.chain(self.ir.libraries()).collect()
+    }
+
+    /// Shows and writes all that a build gave.
+    pub fn deliver(&self, build: &swell_driver::Build) -> Result<(), String> {
+        build.diagnostics.iter().for_each(say);
+        for redone in build.redone.iter().filter(|_| self.explain) {
+            let work = if redone.generated { "compiled" } else { "optimized" };
+            say(format_args!("{work} `@{}`: {}", redone.function, redone.cause));
+        }
+        if let Some(path) = &self.stats {
+            let json = serde_json::to_string(&build.stats).expect("numbers always serialize");
+            write_output(path, (json + "\n").as_bytes())?;
+        }
+        write_output(&self.output, &build.output)
+    }
+}
+
+impl Build {
+    pub fn run(self) -> Result<(), Failure> {
+        let session = Session::new(self.flags.options())?;
+        let sources: Result<Vec<Source>, String> = self.flags.files().iter().map(|file| Ok(file.source(file.read()?))).collect();
+        Ok(self.flags.deliver(&compile_once(session, sources?)?)?)
+    }
+}
+
+pub fn compile_once(mut session: Session, sources: Vec<Source>) -> Result<swell_driver::Build, swell_driver::Error> {
+    session.set_sources(sources);
+    let result = session.compile();
+    // The process is about to end, which frees it all faster.
+    std::mem::forget(session);
+    result
+}
