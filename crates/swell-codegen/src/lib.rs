@@ -21,7 +21,6 @@ mod schedule;
 mod sides;
 mod verify;
 
-pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
 pub use compile::compile_function;
-pub use pipeline::{MACHINE_PASSES, Machine, MachinePass, Options};
+pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
 pub use verify::verify;

@@ -38,7 +38,11 @@ impl History {
                 let name = member.header.name();
                 let first = || {
                     stats.optimized += usize::from(outcome.is_some());
-                    Redone { function: name.to_string(), cause: self.cause(before, step, unit, member), generated: false }
+                    Redone {
+                        function: name.to_string(),
+                        cause: self.cause(before, step, unit, member),
+                        generated: false,
+                    }
                 };
                 redone.entry(name).or_insert_with(first).generated |= outcome.is_none();
                 stats.generated += usize::from(outcome.is_none());
@@ -49,7 +53,9 @@ impl History {
 
     fn cause(&self, before: &History, step: usize, unit: &Unit, member: &Function) -> String {
         let name = member.header.name();
-        let (Some(old_input), Some(input)) = (before.input.functions.get(name), self.input.functions.get(name)) else {
+        let (Some(old_input), Some(input)) =
+            (before.input.functions.get(name), self.input.functions.get(name))
+        else {
             return "it is new".into();
         };
         let old = before.units.get(&(step, name.clone())).map(|record| &record.unit);
@@ -58,9 +64,13 @@ impl History {
             _ if old_input.body != input.body => "its body changed",
             _ if old_input.header != input.header => "its type or attributes changed",
             None => "the last build did not take it this far",
-            Some((_, old)) if old.body != member.body => "a whole-module pass gave it other constants or addresses",
+            Some((_, old)) if old.body != member.body => {
+                "a whole-module pass gave it other constants or addresses"
+            }
             Some((_, old)) if old.header != member.header => "a whole-module pass gave it other attributes",
-            Some((old, _)) if old.members != unit.members => "another function in its cycle of references changed",
+            Some((old, _)) if old.members != unit.members => {
+                "another function in its cycle of references changed"
+            }
             Some((old, _)) => return self.changed_symbol(before, step, old, unit),
         };
         cause.into()

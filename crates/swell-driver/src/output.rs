@@ -27,7 +27,8 @@ pub fn write(run: &Run, target: &Target, emit: Emit) -> Result<(Vec<u8>, Vec<Ker
 }
 
 fn kernels(object: &Object) -> Vec<Kernel> {
-    let sizes: FxHashMap<&str, u64> = object.symbols.iter().map(|it| (it.name.as_str(), it.size_bytes)).collect();
+    let sizes: FxHashMap<&str, u64> =
+        object.symbols.iter().map(|it| (it.name.as_str(), it.size_bytes)).collect();
     let kernels = object.metadata.iter().flat_map(|metadata| &metadata.kernels).map(|kernel| Kernel {
         name: kernel.name.clone(),
         vgprs: kernel.vgpr_count,

@@ -18,7 +18,9 @@ use swell_codegen::compile_function;
 use swell_codegen::emit::Compiled;
 use swell_ir::{Diagnostic, Hashed, Module, Name, NameMap};
 use swell_isa::Target;
-use swell_pass::{Answer, Export, Host, Instruments, Job, Level, Message, Outcome, Pipeline, Setup, Unit, split};
+use swell_pass::{
+    Answer, Export, Host, Instruments, Job, Level, Message, Outcome, Pipeline, Setup, Unit, split,
+};
 
 /// What never changes in the life of a database.
 pub struct Config {
@@ -196,7 +198,11 @@ fn generate<'db>(db: &'db dyn Db, work: Work<'db>) -> Result<Arc<Compiled>, Diag
 }
 
 fn note_run(db: &dyn Db, work: Work) {
-    db.shared().ran.lock().unwrap_or_else(PoisonError::into_inner).push((work.step(db), work.name(db).clone()));
+    db.shared()
+        .ran
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push((work.step(db), work.name(db).clone()));
 }
 
 /// How far a module got.
@@ -246,8 +252,14 @@ impl Database {
             for &work in layer.work(db) {
                 let outcome = run(db, work);
                 let sources = &work.unit(db).members;
-                result.messages.extend(outcome.messages.iter().map(|message| message.clone().located(sources)));
-                result.units.push(Record { step, unit: work.unit(db).clone(), outcome: Some(outcome.clone()) });
+                result
+                    .messages
+                    .extend(outcome.messages.iter().map(|message| message.clone().located(sources)));
+                result.units.push(Record {
+                    step,
+                    unit: work.unit(db).clone(),
+                    outcome: Some(outcome.clone()),
+                });
             }
             if result.messages.iter().any(Message::is_error) {
                 break;
@@ -311,7 +323,9 @@ impl Database {
             let depth = unit.callees(self).iter().map(|callee| depths[callee] + 1).max();
             depths.insert(unit, depth.unwrap_or(0));
         }
-        let size = |work: Work| work.unit(self).members.iter().flat_map(|it| &it.body).map(|it| it.inst_count()).sum::<usize>();
+        let size = |work: Work| {
+            work.unit(self).members.iter().flat_map(|it| &it.body).map(|it| it.inst_count()).sum::<usize>()
+        };
         let mut queue = work.to_vec();
         queue.sort_by_cached_key(|&work| (depths[&work], Reverse(size(work))));
         queue

@@ -66,16 +66,22 @@ impl Reader {
         let program = self.program.as_ref().expect("linking comes first");
         let mut module = program.symbols().clone();
         let defined = || module.functions.iter().filter(|(name, _)| program.is_defined(name));
-        let is_root = |header: &Header| mode == Mode::Verbatim || header.is_kernel() || !header.symbol.linkage.is_discardable();
+        let is_root = |header: &Header| {
+            mode == Mode::Verbatim || header.is_kernel() || !header.symbol.linkage.is_discardable()
+        };
         let mut wave = swell_opt::ipo::linkage::roots(&module);
-        wave.extend(defined().filter(|(_, function)| is_root(&function.header)).map(|(name, _)| name.clone()));
+        wave.extend(
+            defined().filter(|(_, function)| is_root(&function.header)).map(|(name, _)| name.clone()),
+        );
         stats.functions = defined().count();
         let (mut reached, mut bodies) = (FxHashSet::default(), FxHashMap::default());
         while !wave.is_empty() {
             wave.retain(|name| reached.insert(name.clone()));
             let known = |name| self.bodies.get(name).filter(|_| mode == Mode::Incremental);
             let functions = wave.par_iter().filter(|name| program.is_defined(name));
-            for (name, result) in functions.map(|name| (name, read_body(program, name, known(name)))).collect::<Vec<_>>() {
+            for (name, result) in
+                functions.map(|name| (name, read_body(program, name, known(name)))).collect::<Vec<_>>()
+            {
                 let (key, body, source) = result?;
                 stats.parsed += usize::from(source.is_some());
                 bodies.insert(name.clone(), (key, body.clone()));
@@ -83,7 +89,9 @@ impl Reader {
                 (function.body, function.source) = (Some(body), source.filter(|_| mode != Mode::Incremental));
             }
             for name in std::mem::take(&mut wave) {
-                for_each_reference_of(&module, &name, &mut |name| wave.extend((!reached.contains(name)).then(|| name.clone())));
+                for_each_reference_of(&module, &name, &mut |name| {
+                    wave.extend((!reached.contains(name)).then(|| name.clone()))
+                });
             }
         }
         if mode != Mode::Verbatim {
@@ -100,7 +108,8 @@ impl Reader {
         let Some(program) = &self.program else { return };
         for (name, function) in &mut module.functions {
             if function.source.is_none() && function.header.is_kernel() && program.is_defined(name) {
-                function.source = Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
+                function.source =
+                    Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
             }
         }
     }
@@ -122,7 +131,8 @@ impl Reader {
         if let Place::Inst(function, _) = diagnostic.place {
             diagnostic.place = Place::Symbol(function);
         }
-        let shown = self.diagnostic(&self.program.as_ref().expect("messages come after reading").error(diagnostic));
+        let shown =
+            self.diagnostic(&self.program.as_ref().expect("messages come after reading").error(diagnostic));
         let crate::Diagnostic { message: text, file, position, .. } = &shown;
         let rendered = match (message, position) {
             (Message::Error(_), _) => return shown,
@@ -134,16 +144,21 @@ impl Reader {
     }
 
     fn diagnostic(&self, error: &swell_reader::Error) -> crate::Diagnostic {
-        let position = match (&error.diagnostic.place, self.sources.iter().find(|source| source.name == *error.path)) {
-            (Place::Text(span), Some(source)) => Some(line_and_column(&source.bytes, span.start)),
-            _ => None,
-        };
+        let position =
+            match (&error.diagnostic.place, self.sources.iter().find(|source| source.name == *error.path)) {
+                (Place::Text(span), Some(source)) => Some(line_and_column(&source.bytes, span.start)),
+                _ => None,
+            };
         let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());
         crate::Diagnostic { severity: Severity::Error, message, file, position, rendered: error.to_string() }
     }
 }
 
-fn read_body(program: &Program, name: &Name, known: Option<&(u128, Revision)>) -> Result<Read, swell_reader::Error> {
+fn read_body(
+    program: &Program,
+    name: &Name,
+    known: Option<&(u128, Revision)>,
+) -> Result<Read, swell_reader::Error> {
     let key = program.key(name);
     if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
         return Ok((key, body.clone(), None));

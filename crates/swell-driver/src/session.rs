@@ -56,7 +56,8 @@ impl Session {
     #[doc(hidden)]
     pub fn with_recipe(recipe: Recipe) -> Result<Session, Error> {
         target::check_options(&recipe).map_err(Error::Usage)?;
-        let pipeline = Arc::new(swell_opt::parse_pipeline(&recipe.passes, &recipe.extensions).map_err(Error::Usage)?);
+        let pipeline =
+            Arc::new(swell_opt::parse_pipeline(&recipe.passes, &recipe.extensions).map_err(Error::Usage)?);
         let threads = if recipe.instruments.is_some() { 1 } else { recipe.options.threads.min(MAX_THREADS) };
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
         let pool = pool.map_err(|error| Error::Usage(format!("cannot start threads: {error}")))?;
@@ -98,7 +99,8 @@ impl State {
         let mut stats = Stats::default();
         let (input, target) = self.read(mode, &mut stats)?;
         // Names are no part of any key, so remembered results would bring back old ones.
-        let kept = self.database.take().filter(|it| it.config().target == target && mode == Mode::Incremental);
+        let kept =
+            self.database.take().filter(|it| it.config().target == target && mode == Mode::Incremental);
         if kept.is_none() {
             self.history = History::default();
         }
@@ -126,7 +128,11 @@ impl State {
 
     fn new_database(&self, target: Target) -> Database {
         let Recipe { options, verify_machine_code: verify, .. } = &self.recipe;
-        let codegen = swell_codegen::Options { optimize: options.level != Level::O0, verify: *verify, ..Default::default() };
+        let codegen = swell_codegen::Options {
+            optimize: options.level != Level::O0,
+            verify: *verify,
+            ..Default::default()
+        };
         Database::new(Config {
             codegen: self.recipe.generates().then_some(codegen),
             pipeline: self.pipeline.clone(),
@@ -143,7 +149,8 @@ impl State {
             (Message::Remark(kind, pass, _), Some(filter)) => filter(*kind, pass),
             _ => true,
         };
-        let diagnostics = run.messages.iter().filter(is_wanted).map(|message| self.reader.render(message)).collect();
+        let diagnostics =
+            run.messages.iter().filter(is_wanted).map(|message| self.reader.render(message)).collect();
         if run.messages.iter().any(Message::is_error) {
             return Err(Error::Input(diagnostics));
         }

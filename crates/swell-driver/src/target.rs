@@ -22,7 +22,11 @@ pub fn choose(recipe: &Recipe, module: &Module) -> Result<Target, Diagnostic> {
         let target = resolve(recipe, wish.0, wish.1).map_err(|message| Diagnostic::new(place(), message))?;
         let (first, known) = *chosen.get_or_insert((header, target));
         if known != target && has_kernels && recipe.generates() {
-            let message = format!("`@{}` and `@{}` are for different GPUs or modes; compile them apart", first.name(), header.name());
+            let message = format!(
+                "`@{}` and `@{}` are for different GPUs or modes; compile them apart",
+                first.name(),
+                header.name()
+            );
             return Err(Diagnostic::new(place(), message));
         }
     }
@@ -37,7 +41,10 @@ pub fn check_options(recipe: &Recipe) -> Result<(), String> {
 
 fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Target, String> {
     let named = recipe.options.gpu.as_deref().or(gpu.filter(|gpu| !gpu.is_empty() && *gpu != "generic"));
-    let name = named.or(recipe.fallback_gpu).ok_or("the IR names no GPU; choose one with `--mcpu`, such as `--mcpu gfx1100`")?;
-    let target = Target::from_name(name).and_then(|it| it.with_features(features)?.with_features(&recipe.options.features));
+    let name = named
+        .or(recipe.fallback_gpu)
+        .ok_or("the IR names no GPU; choose one with `--mcpu`, such as `--mcpu gfx1100`")?;
+    let target = Target::from_name(name)
+        .and_then(|it| it.with_features(features)?.with_features(&recipe.options.features));
     target.map_err(|error| error.0)
 }

@@ -130,12 +130,16 @@ impl BuildFlags {
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
         let session = Session::new(self.flags.options())?;
-        let sources: Result<Vec<Source>, String> = self.flags.files().iter().map(|file| Ok(file.source(file.read()?))).collect();
+        let sources: Result<Vec<Source>, String> =
+            self.flags.files().iter().map(|file| Ok(file.source(file.read()?))).collect();
         Ok(self.flags.deliver(&compile_once(session, sources?)?)?)
     }
 }
 
-pub fn compile_once(mut session: Session, sources: Vec<Source>) -> Result<swell_driver::Build, swell_driver::Error> {
+pub fn compile_once(
+    mut session: Session,
+    sources: Vec<Source>,
+) -> Result<swell_driver::Build, swell_driver::Error> {
     session.set_sources(sources);
     let result = session.compile();
     // The process is about to end, which frees it all faster.

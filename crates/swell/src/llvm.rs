@@ -186,17 +186,21 @@ struct WatchFlags {
 impl Opt {
     pub fn run(self) -> Result<(), Failure> {
         let mut recipe = self.common.recipe(Emit::Llvm);
-        let passes = self.level.map(|level| format!("default<{level:?}>")).or(self.passes).unwrap_or_default();
+        let passes =
+            self.level.map(|level| format!("default<{level:?}>")).or(self.passes).unwrap_or_default();
         // Passes take their level from the predefined pipeline that they stand in.
         let levels = [Level::O0, Level::O1, Level::O2, Level::Os, Level::Oz];
-        let named = |level: &Level| ["default", "lto", "codegen"].iter().any(|table| passes.contains(&format!("{table}<{level:?}>")));
+        let named = |level: &Level| {
+            ["default", "lto", "codegen"].iter().any(|table| passes.contains(&format!("{table}<{level:?}>")))
+        };
         recipe.options.level = levels.into_iter().find(named).unwrap_or_default();
         let points = [
             ("peephole", self.passes_ep_peephole),
             ("vectorizer-start", self.passes_ep_vectorizer_start),
             ("vectorizer-end", self.passes_ep_vectorizer_end),
         ];
-        recipe.extensions.points = points.into_iter().filter_map(|(point, passes)| Some((point.into(), passes?))).collect();
+        recipe.extensions.points =
+            points.into_iter().filter_map(|(point, passes)| Some((point.into(), passes?))).collect();
         recipe.extensions.params = self.pass_flags.params();
         (recipe.passes, recipe.verbatim) = (passes, true);
         if self.print_pipeline_passes {
@@ -226,7 +230,8 @@ impl PassFlags {
 
 impl Llc {
     pub fn run(self) -> Result<(), Failure> {
-        let (emit, extension) = if self.filetype == FileType::Obj { (Emit::Object, "o") } else { (Emit::Assembly, "s") };
+        let (emit, extension) =
+            if self.filetype == FileType::Obj { (Emit::Object, "o") } else { (Emit::Assembly, "s") };
         let mut recipe = self.common.recipe(emit);
         recipe.options.level = self.level;
         recipe.passes = format!("whole-program<{0:?}>,codegen<{0:?}>", self.level);
@@ -234,10 +239,14 @@ impl Llc {
         if self.debug_pass.is_some() {
             let passes = MACHINE_PASSES.iter().filter(|pass| pass.label.required || self.level != Level::O0);
             let titles: Vec<&str> = passes.map(|pass| pass.label.trace_name).collect();
-            say(parse_pipeline(&recipe.passes, &recipe.extensions).map_err(Error::Usage)?.structure(&titles).trim_end());
+            say(parse_pipeline(&recipe.passes, &recipe.extensions)
+                .map_err(Error::Usage)?
+                .structure(&titles)
+                .trim_end());
         }
         let input = &self.common.input;
-        let beside_input = || if input == Path::new("-") { input.clone() } else { input.with_extension(extension) };
+        let beside_input =
+            || if input == Path::new("-") { input.clone() } else { input.with_extension(extension) };
         let output = self.common.output.clone().unwrap_or_else(beside_input);
         self.common.run(recipe, Some(output).filter(|_| self.filetype != FileType::Null))
     }
@@ -245,14 +254,19 @@ impl Llc {
 
 impl Common {
     fn recipe(&self, emit: Emit) -> Recipe {
-        let mut recipe = Recipe { triple: self.mtriple.clone(), fallback_gpu: Some(DEFAULT_GPU), ..Recipe::default() };
+        let mut recipe =
+            Recipe { triple: self.mtriple.clone(), fallback_gpu: Some(DEFAULT_GPU), ..Recipe::default() };
         let options = &mut recipe.options;
         (options.gpu, options.features, options.emit) = (self.mcpu.clone(), self.mattr.join(","), emit);
         let watch = self.watch.watch();
-        recipe.instruments = (watch != Watch::default()).then(|| Arc::new(Instruments::new(watch, Box::new(std::io::stderr()))));
-        let filters = [self.pass_remarks.clone(), self.pass_remarks_missed.clone(), self.pass_remarks_analysis.clone()];
+        recipe.instruments = (watch != Watch::default())
+            .then(|| Arc::new(Instruments::new(watch, Box::new(std::io::stderr()))));
+        let filters =
+            [self.pass_remarks.clone(), self.pass_remarks_missed.clone(), self.pass_remarks_analysis.clone()];
         if filters.iter().any(Option::is_some) {
-            let wanted = move |kind: Remark, pass: &str| filters[kind as usize].as_ref().is_some_and(|it| it.is_match(pass));
+            let wanted = move |kind: Remark, pass: &str| {
+                filters[kind as usize].as_ref().is_some_and(|it| it.is_match(pass))
+            };
             recipe.remarks = Some(Arc::new(wanted));
         }
         recipe
@@ -272,7 +286,8 @@ impl Common {
 impl WatchFlags {
     fn watch(&self) -> Watch {
         let or_all = |passes: &[String], all: bool| if all { vec!["all".into()] } else { passes.to_vec() };
-        let style = |style: &String| ChangeStyle { diff: style.starts_with("diff"), quiet: style.ends_with("quiet") };
+        let style =
+            |style: &String| ChangeStyle { diff: style.starts_with("diff"), quiet: style.ends_with("quiet") };
         Watch {
             debug_pass_manager: self.debug_pass_manager,
             print_before: or_all(&self.print_before, self.print_before_all),

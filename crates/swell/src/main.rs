@@ -72,7 +72,8 @@ impl Command {
             Command::Run { file, flags, ir } => {
                 let file = InputFile { path: file, is_library: false };
                 let bytes = file.read()?;
-                let code_object = if bytes.starts_with(b"\x7fELF") { bytes } else { ir.compile(file.source(bytes))? };
+                let code_object =
+                    if bytes.starts_with(b"\x7fELF") { bytes } else { ir.compile(file.source(bytes))? };
                 Ok(flags.emulate(&code_object)?)
             }
             Command::Opt(opt) => opt.run(),
@@ -84,14 +85,18 @@ impl Command {
 /// The command line as clap wants it. LLVM's tools take long flags after one dash, and so do we.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let program = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
+    let program =
+        arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');
     if let Some(tool) = LLVM_TOOLS.into_iter().find(|&tool| tool == unversioned) {
         arguments.insert(1, tool.into());
     }
     let root = Command::command();
-    let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand(name)) else { return arguments };
-    let is_long = |name: &str| name == "help" || command.get_arguments().any(|flag| flag.get_long() == Some(name));
+    let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand(name)) else {
+        return arguments;
+    };
+    let is_long =
+        |name: &str| name == "help" || command.get_arguments().any(|flag| flag.get_long() == Some(name));
     for argument in arguments.iter_mut().skip(2).take_while(|argument| *argument != "--") {
         if let Some(text) = argument.to_str()
             && text.strip_prefix('-').and_then(|flag| flag.split('=').next()).is_some_and(is_long)
@@ -123,7 +128,9 @@ fn start_logging() {
     let Ok(filter) = std::env::var("SWELL_LOG") else { return };
     match filter.parse::<Targets>() {
         Ok(targets) => {
-            let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+            let log = tracing_subscriber::fmt::layer()
+                .with_writer(std::io::stderr)
+                .with_span_events(FmtSpan::CLOSE);
             tracing_subscriber::registry().with(log).with(targets).init();
         }
         Err(error) => say(format_args!("warning: SWELL_LOG is ignored: {error}")),
