@@ -19,6 +19,7 @@ mod pipeline;
 mod regalloc;
 mod schedule;
 mod sides;
+pub mod select;
 mod verify;
 
 pub use compile::compile_function;

@@ -5,6 +5,7 @@
 //!
 //! Internal to swell: this API may change in any release.
 
+pub mod atomics;
 mod context;
 mod graph;
 mod instruments;

@@ -60,6 +60,12 @@ impl Intrinsic {
         self.row().signature
     }
 
+    /// Which of a buffer access's `operands` is its resource. The offsets and flags come after it.
+    pub fn buffer_resource(self, operands: usize) -> Option<usize> {
+        let name = self.name().strip_prefix("amdgcn.").filter(|_| self.is(Traits::VOLATILE_FLAG))?;
+        operands.checked_sub(if name.starts_with("struct.") { 5 } else { 4 })
+    }
+
     #[inline]
     pub fn is(self, traits: Traits) -> bool {
         self.row().traits.contains(traits)

@@ -1,0 +1,182 @@
+//! Sends each intrinsic to its family, and selects those that have none.
+
+use smallvec::smallvec;
+use swell_ir::Intrinsic::*;
+use swell_ir::{Inst, IntPred, Intrinsic, Traits, Type, space};
+use swell_isa::Opcode::*;
+use swell_isa::{Feature, Modifiers, Opcode, Reg, Waits};
+
+use super::Selector;
+use super::emit::{Val, Words, word_count};
+use super::inputs::input_of;
+use super::vectors::reduction_step;
+use crate::abi::Inputs;
+use crate::mir::{self, Bank};
+
+/// Intrinsics that are an instruction with at most an immediate and one register.
+const WITH_IMMEDIATE: &[(Intrinsic, Opcode)] = &[
+    (SSleep, S_SLEEP),
+    (SSetprio, S_SETPRIO),
+    (SNop, S_NOP),
+    (SSethalt, S_SETHALT),
+    (SWaitcnt, S_WAITCNT),
+    (SBarrierWait, S_BARRIER_WAIT),
+    (SGetreg, S_GETREG_B32),
+    (SSetreg, S_SETREG_B32),
+    (SGetpc, S_GETPC_B64),
+    (SMemtime, S_MEMTIME),
+    (SMemrealtime, S_MEMREALTIME),
+    (SSendmsg, S_SENDMSG),
+    (SSendmsghalt, S_SENDMSGHALT),
+];
+
+/// The ids that the HSA trap handler knows.
+const TRAP: u16 = 2;
+const DEBUG_TRAP: u16 = 3;
+/// The barrier of the whole workgroup.
+const WORKGROUP_BARRIER: i32 = -1;
+const MESSAGE_GET_REALTIME: u16 = 0x83;
+/// `s_getreg_b32` of the 20-bit cycle counter.
+const SHADER_CYCLES: u16 = 29 | 19 << 11;
+
+impl Selector<'_> {
+    pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) -> Words {
+        if let Some(input) = input_of(intrinsic) {
+            return self.input(input);
+        }
+        if let Some(step) = reduction_step(intrinsic) {
+            return self.reduce(step, &self.operation(inst));
+        }
+        let family = self
+            .direct(inst, intrinsic)
+            .or_else(|| self.matrix(inst, intrinsic))
+            .or_else(|| self.buffer(inst, intrinsic));
+        family
+            .or_else(|| self.across_lanes(inst, intrinsic))
+            .unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
+    }
+
+    fn other_intrinsic(&self, inst: Inst, intrinsic: Intrinsic) -> Words {
+        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
+        let first = || self.words(body.operand(inst, 0));
+        let with_imm = |opcode, imm| {
+            e.emit(opcode, Modifiers::imm(imm), &[]).iter().flat_map(|val| val.split()).collect::<Words>()
+        };
+        match intrinsic {
+            _ if intrinsic.is(Traits::MARKER) => Words::new(),
+            AmdIf | AmdElse | IfBreak | AmdLoop | EndCf => self.control_mark(inst, intrinsic),
+            AmdUnreachable | SchedBarrier | SchedGroupBarrier | IglpOpt => Words::new(),
+            WaveBarrier => self.order_memory(),
+            Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup => first(),
+            InvariantStart => smallvec![Val::UNDEF; 2],
+            IsConstant => smallvec![e.mask(body.operand(inst, 0).is_constant())],
+            Objectsize => {
+                e.wide_constant(if self.operand(inst, 1).is(0) { -1 } else { 0 }, word_count(ty.bits()))
+            }
+            Wavefrontsize => smallvec![Val::int(e.target.wave_size())],
+            Groupstaticsize if self.header.is_kernel() => smallvec![Val::int(self.static_lds_bytes())],
+            KernargSegmentPtr if self.header.is_kernel() => {
+                self.arrival(Inputs::KERNARG_PTR).expect("asked for").0.split()
+            }
+            WaveId if e.has(Feature::ArchitectedSgprs) => {
+                smallvec![e.zext(e.lshr(e.op(S_MOV_B32, &[Val::fixed(Reg::ttmp(8), 1)]), 25), 5)]
+            }
+            IsShared | IsPrivate => {
+                let aperture = self.aperture(if intrinsic == IsShared { space::LDS } else { space::PRIVATE });
+                smallvec![e.compare(IntPred::Eq, first()[1], aperture)]
+            }
+            MulU24 | MulI24 => {
+                let signed = intrinsic == MulI24;
+                let [a, b] = [0, 1]
+                    .map(|index| e.resize(&[self.operand(inst, index)], 24, signed, word_count(ty.bits())));
+                e.wide_mul(&a, &b)
+            }
+            SBarrier => self.barrier(),
+            SBarrierSignal if self.require(inst, S_BARRIER_SIGNAL) => {
+                e.emit_plain(S_BARRIER_SIGNAL, &first())
+            }
+            Trap | Ubsantrap => with_imm(S_TRAP, TRAP),
+            Debugtrap => with_imm(S_TRAP, DEBUG_TRAP),
+            Readcyclecounter if e.supports(S_MEMTIME) => with_imm(S_MEMTIME, 0),
+            Readcyclecounter => smallvec![with_imm(S_GETREG_B32, SHADER_CYCLES)[0], Val::ZERO],
+            Readsteadycounter if e.supports(S_MEMREALTIME) => with_imm(S_MEMREALTIME, 0),
+            Readsteadycounter => with_imm(S_SENDMSG_RTN_B64, MESSAGE_GET_REALTIME),
+            SSendmsgRtn if matches!(ty, Type::I32 | Type::I64) => with_imm(
+                if ty == Type::I32 { S_SENDMSG_RTN_B32 } else { S_SENDMSG_RTN_B64 },
+                self.immediate(inst, 0) as u16,
+            ),
+            ReadRegister => self.read_register(inst),
+            Stacksave if ty.bits() == 32 => {
+                let pointer = e.fresh(Bank::Sgpr, 1);
+                e.push(mir::Inst::new(mir::Op::StackSave, &[pointer.operand], &[]));
+                smallvec![pointer]
+            }
+            Stackrestore => {
+                e.push(mir::Inst::new(mir::Op::StackRestore, &[], &[e.in_sgpr(first()[0]).operand]));
+                Words::new()
+            }
+            _ => match WITH_IMMEDIATE.iter().find(|row| row.0 == intrinsic) {
+                Some(&(_, opcode)) if self.require(inst, opcode) => self.with_immediate(inst, opcode),
+                None if self.is_arithmetic(inst, intrinsic) => self.compute(&self.operation(inst)),
+                _ => self.refuse(format!(
+                    "`llvm.{}` is not supported here on {}",
+                    intrinsic.name(),
+                    e.target.name()
+                )),
+            },
+        }
+    }
+
+    fn is_arithmetic(&self, inst: Inst, intrinsic: Intrinsic) -> bool {
+        intrinsic.is(Traits::SPECULATABLE) && !self.body.operands(inst).is_empty()
+    }
+
+    fn with_immediate(&self, inst: Inst, opcode: Opcode) -> Words {
+        let (e, operands) = (self.e, self.body.operands(inst).len());
+        let modifiers = Modifiers::imm(if operands > 0 { self.immediate(inst, 0) as u16 } else { 0 });
+        let mut sources: Words =
+            (1..operands).map(|index| e.scalar(e.plain(self.operand(inst, index)))).collect();
+        if opcode.info().reads.contains(swell_isa::Implicit::M0) {
+            let value = sources.pop().expect("a message has a payload");
+            let value = if value.imm().is_some() { value } else { e.in_sgpr(value) };
+            e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[value.operand]));
+        }
+        e.emit(opcode, modifiers, &sources).iter().flat_map(|val| val.split()).collect()
+    }
+
+    /// A workgroup of one wave needs no barrier, only the order of its memory accesses.
+    fn barrier(&self) -> Words {
+        let e = self.e;
+        if crate::abi::max_workgroup_size(self.header) <= e.target.wave_size() {
+            return self.order_memory();
+        }
+        if !e.has(Feature::SplitBarriers) {
+            return e.emit_plain(S_BARRIER, &[]);
+        }
+        e.emit_plain(S_BARRIER_SIGNAL, &[Val::signed(WORKGROUP_BARRIER)]);
+        e.emit(S_BARRIER_WAIT, Modifiers::imm(WORKGROUP_BARRIER as u16), &[])
+    }
+
+    /// Keeps the scheduler from moving memory accesses across this point.
+    pub(super) fn order_memory(&self) -> Words {
+        self.wait(Waits { export: 0, ..Waits::NONE });
+        Words::new()
+    }
+
+    fn read_register(&self, inst: Inst) -> Words {
+        let name = match self.body.as_constant(self.body.operand(inst, 0)).map(|name| &name.kind) {
+            Some(swell_ir::ConstKind::Metadata(node)) => {
+                node.operands().first().and_then(|name| name.as_str())
+            }
+            _ => None,
+        };
+        let exec =
+            || self.e.resize(&self.e.ballot(self.e.mask(true)).split(), self.e.target.wave_size(), false, 2);
+        match (name.unwrap_or_default(), self.body.ty(inst)) {
+            ("exec", Type::I64) => exec(),
+            ("exec_lo", Type::I32) => smallvec![exec()[0]],
+            ("exec_hi", Type::I32) => smallvec![exec()[1]],
+            (name, ty) => self.refuse(format!("the register `{name}` cannot be read as `{ty}`")),
+        }
+    }
+}

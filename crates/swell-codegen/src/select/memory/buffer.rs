@@ -1,0 +1,140 @@
+//! Accesses through buffer resources. `amdgpu-expand` has made each resource uniform.
+
+use smallvec::smallvec;
+use swell_ir::Intrinsic::{self, *};
+use swell_ir::{Align, Inst, MemoryEffects, space};
+use swell_isa::{Cache, Modifiers, Opcode};
+
+use super::Address;
+use super::access::{Path, Transfer};
+use crate::mir::{self, Bank, Memory};
+use crate::select::Selector;
+use crate::select::emit::{Val, Words};
+
+#[derive(Clone, Copy)]
+pub struct Buffer {
+    resource: Val,
+    /// The record, in a structured buffer.
+    index: Option<Val>,
+    scalar_offset: Val,
+}
+
+/// How the intrinsics' names and the opcodes' spell each atomic operation, with its type's letter.
+const ATOMICS: &[(&str, &str)] = &[
+    ("swap", "swap_b"),
+    ("cmpswap", "cmpswap_b"),
+    ("add", "add_u"),
+    ("sub", "sub_u"),
+    ("smin", "min_i"),
+    ("umin", "min_u"),
+    ("smax", "max_i"),
+    ("umax", "max_u"),
+    ("and", "and_b"),
+    ("or", "or_b"),
+    ("xor", "xor_b"),
+    ("inc", "inc_u"),
+    ("dec", "dec_u"),
+    ("fadd", "add_f"),
+    ("fmin", "min_f"),
+    ("fmax", "max_f"),
+];
+
+impl Selector<'_> {
+    pub(in crate::select) fn buffer(&self, inst: Inst, intrinsic: Intrinsic) -> Option<Words> {
+        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
+        if intrinsic == MakeBufferRsrc {
+            let &[low, high] = &self.words(body.operand(inst, 0))[..] else { return None };
+            let with_stride = e.or(e.shl(self.operand(inst, 1), 16), e.zext(high, 16));
+            return Some(smallvec![low, with_stride, self.operand(inst, 2), self.operand(inst, 3)]);
+        }
+        let (operands, resource) =
+            (body.operands(inst), intrinsic.buffer_resource(body.operands(inst).len())?);
+        let &[.., offset, scalar_offset, _] = operands else { return None };
+        let buffer = Buffer {
+            resource: e.in_sgpr(e.tuple(&self.dwords(operands[resource]))),
+            index: (operands.len() - resource == 5).then(|| self.operand(inst, resource + 1)),
+            scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])),
+        };
+        let mut cache = Cache::from_bits_truncate(self.immediate(inst, operands.len() - 1) as u8);
+        let updates = intrinsic.memory() == MemoryEffects::ARGS;
+        let volatile = body.is_volatile_intrinsic(inst);
+        if volatile && !updates {
+            cache |= self.volatile_policy(resource == 1);
+        }
+        let access = if volatile || updates { mir::Access::Ordered } else { mir::Access::Plain };
+        let memory = Memory { space: space::GLOBAL as u8, access };
+        let address = self.buffer_offset(self.words(offset)[0]);
+        let transfer =
+            Transfer { path: Path::Buffer, address, align: Align::ONE, cache, memory, buffer: Some(buffer) };
+        let data_type = if resource == 0 { ty } else { body.ty(operands[0]) };
+        Some(match resource {
+            _ if data_type.bits() == 0 => {
+                self.refuse(format!("a buffer access of `{data_type}` is not supported"))
+            }
+            _ if updates => self.buffer_atomic(inst, intrinsic, transfer, resource),
+            0 => e.unpack(ty, &self.load_bytes(transfer, ty.store_size(), false)),
+            _ => {
+                self.store_value(transfer, data_type, &self.words(operands[0]));
+                Words::new()
+            }
+        })
+    }
+
+    /// The bounds check sees the parts' sum without wrapping, so a constant is split off only if it cannot wrap.
+    fn buffer_offset(&self, offset: Val) -> Address {
+        match (offset.constant(), self.e.inputs_of(offset, Opcode::V_ADD_NC_U32)) {
+            (Some(bytes), _) => Address::new(&[Val::ZERO]).plus(bytes.into()),
+            (_, Some([constant, rest, _]))
+                if constant.imm().is_some() && constant.is_non_negative() && rest.is_non_negative() =>
+            {
+                Address::new(&[rest]).plus(constant.max.into())
+            }
+            _ => Address::new(&[offset]),
+        }
+    }
+
+    fn buffer_atomic(&self, inst: Inst, intrinsic: Intrinsic, transfer: Transfer, values: usize) -> Words {
+        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
+        let spelling =
+            ATOMICS.iter().find(|row| intrinsic.name().rsplit('.').next() == Some(row.0)).map(|row| row.1);
+        let name = match (spelling.unwrap_or_default(), ty.scalar()) {
+            ("add_f", swell_ir::Type::F16) if ty.lanes() == 2 => "pk_add_f16".into(),
+            ("add_f", swell_ir::Type::BF16) if ty.lanes() == 2 => "pk_add_bf16".into(),
+            (spelling, _) => format!("{spelling}{}", if ty.is_vector() { 0 } else { ty.bits() }),
+        };
+        let Some(opcode) =
+            Opcode::from_name(&format!("buffer_atomic_{name}")).filter(|&opcode| self.require(inst, opcode))
+        else {
+            return self.refuse(format!("`llvm.{}` is not supported for `{ty}`", intrinsic.name()));
+        };
+        let data: Words =
+            body.operands(inst)[..values].iter().flat_map(|&value| self.dwords(value)).collect();
+        let transfer = Transfer { cache: transfer.cache - Cache::GLC, ..transfer };
+        let results = self.access(transfer, opcode, &[e.tuple_in(Bank::Vgpr, &data)], !body.is_unused(inst));
+        e.unpack(ty, &results.first().copied().unwrap_or(Val::undef(2)).split())
+    }
+
+    /// A buffer instruction's sources after its data.
+    pub(super) fn buffer_operands(
+        &self,
+        buffer: Buffer,
+        address: Address,
+        opcode: Opcode,
+        modifiers: &mut Modifiers,
+    ) -> [Val; 3] {
+        let e = self.e;
+        modifiers.offset = address.offset as i32 & *e.target.offset_range(opcode).end();
+        let offset = Some(self.materialize(address.plus((-modifiers.offset).into()))[0])
+            .filter(|offset| !offset.is(0));
+        (modifiers.idxen, modifiers.offen) = (buffer.index.is_some(), offset.is_some());
+        let parts: Words = buffer.index.into_iter().chain(offset).collect();
+        let vector = if parts.is_empty() { Val::OFF } else { e.tuple_in(Bank::Vgpr, &parts) };
+        // gfx12 takes no constant here.
+        let scalar_offset = match buffer.scalar_offset {
+            offset if !e.has(swell_isa::Feature::TemporalHints) => offset,
+            offset if offset.is(0) => Val::fixed(swell_isa::Reg::NULL, 1),
+            offset => e.in_sgpr(offset),
+        };
+        [vector, buffer.resource, scalar_offset]
+    }
+}
