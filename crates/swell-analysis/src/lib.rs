@@ -13,10 +13,12 @@ mod dominators;
 mod graph;
 mod loops;
 mod queries;
+mod reaching;
 mod uniformity;
 
 pub use dominators::*;
 pub use graph::*;
 pub use loops::*;
 pub use queries::*;
+pub use reaching::*;
 pub use uniformity::*;

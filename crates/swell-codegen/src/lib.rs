@@ -8,6 +8,7 @@ mod budget;
 mod canonicalize;
 mod compile;
 mod dead_code;
+pub mod divergence;
 pub mod emit;
 mod exec;
 mod frame;
@@ -20,6 +21,7 @@ mod regalloc;
 mod schedule;
 mod sides;
 pub mod select;
+pub mod text;
 mod verify;
 
 pub use compile::compile_function;

@@ -9,7 +9,7 @@ use crate::budget::Budget;
 use crate::emit::{self, Compiled, Summary};
 use crate::mir::{Block, Function, Op};
 use crate::regalloc::{self, Allocation};
-use crate::{branches, canonicalize, dead_code, exec, frame, layout, schedule, sides, verify};
+use crate::{branches, canonicalize, dead_code, divergence, exec, frame, layout, schedule, sides, verify};
 
 /// How to generate code. The result depends on these, but not on who watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -106,6 +106,9 @@ const fn optional(name: &'static str, trace_name: &'static str, run: fn(&mut Mac
 
 /// From selected instructions to physical ones.
 pub const MACHINE_PASSES: &[MachinePass] = &[
+    pass(divergence::NAME, "AMDGPU GlobalISel divergence lowering", |it| {
+        divergence::lower_selected(&mut it.func)
+    }),
     pass("block-placement", "Block Placement", |it| layout::lay_out(&mut it.func)),
     pass("machine-cp", "Machine Copy Propagation", |it| canonicalize::canonicalize(&mut it.func, it.target)),
     pass("dead-mi-elimination", "Remove dead machine instructions", |it| {

@@ -35,8 +35,7 @@ const CODEGEN: &[Row] = &[
     (O1_UP,      "infer-alignment, load-store-vectorizer"),
     (ALL,        "lower-switch"),
     (O1_UP,      "sink"),
-    (ALL,        "fix-irreducible, unify-loop-exits"),
-    (ALL,        "region(structurizecfg)"),
+    (ALL,        "region(amdgpu-lower-control-flow)"),
     (ALL,    "))"),
 ];
 
