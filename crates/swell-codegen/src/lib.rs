@@ -19,8 +19,8 @@ pub mod mir;
 mod pipeline;
 mod regalloc;
 mod schedule;
-mod sides;
 pub mod select;
+mod sides;
 pub mod text;
 mod verify;
 
