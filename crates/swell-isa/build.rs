@@ -15,7 +15,7 @@
 use std::fmt::Write;
 use std::{env, fs, path::Path};
 
-const TABLES: [&str; 7] = ["scalar", "vector", "compare", "matrix", "lds", "flat", "buffer"];
+const TABLES: [&str; 8] = ["scalar", "vector", "compare", "matrix", "lds", "flat", "buffer", "image"];
 /// How many instruction sets each generation's column covers.
 const COLUMNS: [usize; 4] = [3, 3, 2, 1];
 
@@ -130,6 +130,7 @@ fn operand(text: &str) -> String {
         "mask" => ("Mask".to_owned(), [1, 2]),
         "addr" => ("Address".to_owned(), [2, 2]),
         "b64" | "i64" | "f64" | "v2f32" => (ty.to_uppercase(), [2, 2]),
+        "texel" => ("Texel".to_owned(), [1, 1]),
         "mix" => ("Mix".to_owned(), [1, 1]),
         _ if ty.starts_with('w') => ("Tuple".to_owned(), [size, size / 2]),
         _ if size > 64 => ("Tuple".to_owned(), [size / 32; 2]),

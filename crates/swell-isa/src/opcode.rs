@@ -12,6 +12,7 @@
 //! | `Global` | vdst | vaddr (one dword if there is an saddr, else two), data, saddr or `Off` |
 //! | `Scratch` | vdst | vaddr or `Off`, data, saddr or `Off` |
 //! | `Mubuf` | vdata | vdata, vaddr or `Off`, srsrc, soffset |
+//! | `Image` | vdata | vdata, vaddr (one tuple), resource, sampler; `Modifiers::imm` is an `ImageMode` |
 //!
 //! A flat or buffer atomic returns the old value exactly if it has a result. A tied source that
 //! assembly does not show (`v_fmac_f32`, `v_writelane_b32`, d16 loads) comes last.
@@ -91,7 +92,7 @@ impl Opcode {
             Format::Smem => Unit::Smem,
             Format::Valu | Format::Vop3p => Unit::Valu,
             Format::Ds => Unit::Lds,
-            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Unit::Vmem,
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf | Format::Image => Unit::Vmem,
         }
     }
 }
@@ -147,6 +148,7 @@ pub enum Format {
     Global,
     Scratch,
     Mubuf,
+    Image,
 }
 
 /// The part of the GPU that executes an instruction.
@@ -193,6 +195,10 @@ bitflags! {
         const CMPSTORE = 1 << 14;
         /// Also reads its result's register and writes its source's.
         const EXCHANGE = 1 << 15;
+        /// An image access that takes a sampler.
+        const SAMPLE = 1 << 16;
+        /// Synchronizes workgroups through the global data share.
+        const GDS = 1 << 17;
     }
 }
 
@@ -267,8 +273,10 @@ pub enum OperandType {
     Mix,
     /// One bit per lane.
     Mask,
-    /// A vector address of one or two dwords, by the addressing mode.
+    /// A vector address, whose width depends on the addressing mode.
     Address,
+    /// The data of an image access, whose width `ImageMode` gives.
+    Texel,
     /// More than two dwords, or a matrix fragment.
     Tuple,
 }

@@ -30,7 +30,7 @@ pub(super) fn add_hints(code: &mut Code) {
 /// Keeps other waves from coming between neighbouring loads, which tend to share cache lines.
 fn form_clauses(items: &mut [Item]) {
     let kind = |item: &Item| match item.inst.opcode.format() {
-        Format::Ds => None,
+        Format::Ds | Format::Image => None,
         format => item.is(Flags::LOAD).then_some(format),
     };
     let continues = |a: &Item, b: &Item| {

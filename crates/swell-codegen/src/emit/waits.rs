@@ -17,7 +17,8 @@ const LOAD: usize = 0;
 const STORE: usize = 1;
 const LDS: usize = 2;
 const SCALAR: usize = 3;
-const COUNTERS: usize = 4;
+const SAMPLE: usize = 4;
+const COUNTERS: usize = 5;
 
 /// With `release_vgprs`, a kernel that ends with stores in flight first gives up its registers.
 pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
@@ -29,8 +30,9 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
             first.requested = first.requested.and(all_but_stores(&target));
         }
     }
-    let mut pass = Tracker {
-        target,
+    let writes_in_order = !target.has(Feature::SplitWaitCounters) && !code.items().any(|item| item.is(Flags::SAMPLE));
+    let has_gds = code.items().any(|item| item.is(Flags::GDS));
+    let mut pass = Tracker { target, has_gds, writes_in_order,
         counters: Default::default(),
         issued_at: vec![[0; COUNTERS]; Reg::COUNT],
         pending: Vec::new(),
@@ -42,7 +44,7 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
 }
 
 fn all_but_stores(target: &Target) -> Waits {
-    Waits { load: 0, lds: 0, scalar: 0, ..Waits::NONE }.normalized(target)
+    Waits { load: 0, lds: 0, scalar: 0, sample: 0, ..Waits::NONE }.normalized(target)
 }
 
 /// A wave keeps its registers until its stores are done, unless it says that it no longer needs them.
@@ -53,7 +55,7 @@ fn release_vgprs_at_end(code: &mut Code) {
         item.is(Flags::STORE | Flags::ATOMIC) && formats.contains(&item.inst.opcode.format())
     };
     if code.items().any(|item| item.is(Flags::CALL) || stores_to(item, &[Format::Scratch, Format::Flat]))
-        || !code.items().any(|item| stores_to(item, &[Format::Global, Format::Mubuf]))
+        || !code.items().any(|item| stores_to(item, &[Format::Global, Format::Mubuf, Format::Image]))
     {
         return;
     }
@@ -87,6 +89,10 @@ struct Counter {
 
 struct Tracker {
     target: Target,
+    /// Before gfx12, vector loads write their registers in order, unless some go through a sampler.
+    writes_in_order: bool,
+    /// Only the global data share uses the export counter.
+    has_gds: bool,
     counters: [Counter; COUNTERS],
     /// The number of the last operation on each counter that writes each register.
     issued_at: Vec<[u32; COUNTERS]>,
@@ -106,6 +112,7 @@ impl Tracker {
         match item.inst.opcode.format() {
             Format::Ds => (1 << LDS, false),
             Format::Flat => (1 << vector | 1 << LDS, true),
+            _ if item.is(Flags::SAMPLE) && self.target.has(Feature::SplitWaitCounters) => (1 << SAMPLE, false),
             _ if item.unit() == Unit::Vmem => (1 << vector, false),
             Format::Smem => (1 << self.scalar_counter(), true),
             _ => match item.inst.opcode {
@@ -137,10 +144,10 @@ impl Tracker {
             }
         };
         item.for_each_read(|regs| require(regs, None));
-        // Before gfx12, vector loads write their registers in order.
+        
         let in_order = events == (1 << LOAD, false)
             && !self.counters[LOAD].unordered
-            && !self.target.has(Feature::SplitWaitCounters);
+            && self.writes_in_order;
         item.for_each_write(|regs| require(regs, in_order.then_some(LOAD)));
         counts
     }
@@ -148,10 +155,11 @@ impl Tracker {
     /// Performs a wait, leaving out the counters that are known to be zero.
     fn wait(&mut self, needed: [u8; COUNTERS], requested: Waits) -> Waits {
         let limits = Waits::limits(&self.target);
-        let requested = [requested.load, requested.store, requested.lds, requested.scalar];
-        let limits = [limits.load, limits.store, limits.lds, limits.scalar];
-        let exists = [true, self.target.has(Feature::StoreCounter), true, self.scalar_counter() == SCALAR];
-        let [load, store, lds, scalar] = std::array::from_fn(|index| {
+        let requested = [requested.load, requested.store, requested.lds, requested.scalar, requested.sample];
+        let limits = [limits.load, limits.store, limits.lds, limits.scalar, limits.sample];
+        let split = self.target.has(Feature::SplitWaitCounters);
+        let exists = [true, self.target.has(Feature::StoreCounter), true, split, split];
+        let [load, store, lds, scalar, sample] = std::array::from_fn(|index| {
             let (counter, count) = (&mut self.counters[index], needed[index].min(requested[index]));
             if count == Waits::ANY || !counter.busy || !exists[index] {
                 return Waits::ANY;
@@ -165,7 +173,7 @@ impl Tracker {
             }
             count
         });
-        Waits { load, store, lds, scalar, ..Waits::NONE }
+        Waits { load, store, lds, scalar, sample, ..Waits::NONE }
     }
 
     fn issue(&mut self, item: &Item, (mask, unordered): (u8, bool)) {
@@ -217,6 +225,9 @@ impl Forward for Tracker {
             if is_return { item.requested.and(all_but_stores(&self.target)) } else { item.requested };
         let waits = needed != [Waits::ANY; COUNTERS] || requested != Waits::NONE;
         item.waits = if waits { self.wait(needed, requested) } else { Waits::NONE };
+        if self.has_gds {
+            item.waits.export = requested.export;
+        }
         if item.is(Flags::CALL) {
             self.restore(&State { busy: 1 << STORE, ..State::default() });
         } else if item.unit() == Unit::Vmem && item.is(Flags::EFFECT) {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::EncodeError;
 use crate::{
-    DppControl, Feature, Flags, Format, Generation, Implicit, Instruction, Kinds, Opcode, Operand,
+    DppControl, Feature, Flags, Format, Generation, ImageMode, Implicit, Instruction, Kinds, Opcode, Operand,
     OperandInfo, OperandType, Reg, Target, Unit,
 };
 
@@ -83,7 +83,7 @@ fn check_operand(
     }
     let (alignment, end) = match reg.is_scalar() {
         true => (dwords.next_power_of_two().min(4), if reg.is_sgpr() { Reg::VCC.0 } else { 256 }),
-        false => (1 + u8::from(dwords > 1 && target.has(Feature::AlignedVgprTuples)), 256),
+        false => (1 + u8::from((dwords > 1 || inst.opcode.is(Flags::GDS)) && target.has(Feature::AlignedVgprTuples)), 256),
     };
     if dwords != width {
         Err("has the wrong width")
@@ -99,6 +99,10 @@ fn check_operand(
 /// The width of a register operand, given the instruction's addressing mode.
 pub(super) fn operand_width(target: &Target, inst: &Instruction, expected: &OperandInfo) -> u8 {
     match expected.ty {
+        OperandType::Texel => ImageMode::from_imm(inst.modifiers.imm).data_dwords(inst.opcode),
+        OperandType::Address if inst.opcode.format() == Format::Image => {
+            ImageMode::from_imm(inst.modifiers.imm).address_dwords(inst.opcode)
+        }
         OperandType::Address if inst.opcode.format() == Format::Mubuf => {
             u8::from(inst.modifiers.offen) + u8::from(inst.modifiers.idxen)
         }

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use super::check::operand_width;
 use super::dual::DUAL_OPCODES;
 use super::encode::long_encoding;
+use super::image::further_addresses;
 use super::layout::{Encoding, Field, Fields};
 use super::{DPP8, DPP8_FETCH_INACTIVE, DPP16, LITERAL, SDWA};
 use super::{
@@ -14,7 +15,7 @@ use super::{
     source_fields,
 };
 use crate::{
-    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, Instruction, Isa, Kinds, Modifiers, Omod,
+    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, ImageMode, Instruction, Isa, Kinds, Modifiers, Omod,
     Opcode, Operand, OperandInfo, OperandType, Packet, Reg, Sdwa, Target,
 };
 
@@ -82,6 +83,7 @@ impl Decoder<'_> {
             Encoding::Vop3p => Format::Vop3p,
             Encoding::Ds => Format::Ds,
             Encoding::Mubuf => Format::Mubuf,
+            Encoding::Image | Encoding::Sample => Format::Image,
             Encoding::Flat => {
                 *[Format::Flat, Format::Scratch, Format::Global].get(fields[Field::Segment] as usize)?
             }
@@ -292,6 +294,12 @@ impl Decoder<'_> {
                 _ => {}
             },
             Format::Mubuf => (inst.modifiers.offen, inst.modifiers.idxen) = (mode & 1 != 0, mode & 2 != 0),
+            Format::Ds => (inst.opcode.is(Flags::GDS) == (mode != 0)).then_some(())?,
+            Format::Image => {
+                inst.modifiers.imm = fields[Field::Imm] as u16;
+                let expected = further_addresses(target, inst, fields[Field::Address]);
+                (expected == (fields[Field::Src1], fields[Field::Src2])).then_some(())?;
+            }
             Format::Scratch if target.has(Feature::ScratchBothAddresses) => has_address = mode != 0,
             Format::Scratch => {
                 has_address = fields[Field::Base] == null;
@@ -317,6 +325,13 @@ impl Decoder<'_> {
             (address.index() + u16::from(dwords) <= 256).then_some(())?;
             inst.sources[index] =
                 if has_address && dwords != 0 { Operand::Reg(address, dwords) } else { Operand::Off };
+        }
+        if info.format == Format::Image {
+            let dwords = ImageMode::from_imm(inst.modifiers.imm).data_dwords(inst.opcode);
+            let data = Operand::vgpr(fields[Field::Dst] as u16, dwords);
+            (data.reg_numbers().end <= 512).then_some(())?;
+            inst.defs.fill(data);
+            inst.sources[..usize::from(info.sources[0].ty == OperandType::Texel)].fill(data);
         }
         if info.format == Format::Smem && fields[Field::Src1] == null && !inst.sources.is_empty() {
             inst.sources[1] = Operand::Off;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::image::further_addresses;
 use super::layout::{Encoding, Field, Fields};
 use super::{DPP8, DPP8_FETCH_INACTIVE, DPP16, LITERAL, SDWA};
 use super::{def_field, has_signed_offset, is_half, no_base, renumber, short_form, source_fields, validate};
@@ -286,6 +287,8 @@ impl<'a> Encoder<'a> {
             Format::Smem => Encoding::Smem,
             Format::Ds => Encoding::Ds,
             Format::Mubuf => Encoding::Mubuf,
+            Format::Image if inst.opcode.is(Flags::SAMPLE) => Encoding::Sample,
+            Format::Image => Encoding::Image,
             _ => Encoding::Flat,
         };
         fields[Field::Offset] = offset_field(target, inst, encoding)?;
@@ -329,6 +332,11 @@ impl<'a> Encoder<'a> {
                         fields[Field::Src0] = Reg::NULL.0.into();
                     }
                 }
+            }
+            Format::Ds => fields[Field::Mode] = inst.opcode.is(Flags::GDS).into(),
+            Format::Image => {
+                fields[Field::Imm] = inst.modifiers.imm.into();
+                (fields[Field::Src1], fields[Field::Src2]) = further_addresses(target, inst, fields[Field::Address]);
             }
             Format::Scratch => {
                 fields[Field::Segment] = 1;

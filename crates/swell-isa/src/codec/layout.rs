@@ -22,6 +22,9 @@ pub(super) enum Encoding {
     Ds,
     Flat,
     Mubuf,
+    Image,
+    /// An image access with a sampler, which has its own encoding from gfx12 on.
+    Sample,
     /// VOP3 with a carry-out.
     Vop3b,
     /// VOP3P as MFMA uses it.
@@ -55,7 +58,7 @@ pub(super) enum Field {
     Omod,
     Offset,
     Cache,
-    /// `offen` and `idxen`; a scratch access's `sve`; gfx9 SMEM's `imm` and `soe`; which SDWA
+    /// `offen` and `idxen`; `gds`; a scratch access's `sve`; gfx9 SMEM's `imm` and `soe`; which SDWA
     /// sources are scalar; DPP's `bound_ctrl` and `fi`.
     Mode,
     /// Flat, scratch or global.
@@ -139,9 +142,9 @@ impl Layout {
 
 impl Encoding {
     /// The encodings that a first dword can announce, longer prefixes before those that they extend.
-    pub const LEADING: [Encoding; 15] = {
+    pub const LEADING: [Encoding; 17] = {
         use Encoding::*;
-        [Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf]
+        [Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf, Image, Sample]
     };
 
     #[rustfmt::skip]
@@ -190,10 +193,10 @@ impl Encoding {
                 (Src0, 0, 9, 0), (Src1, 9, 8, 0), (OpcodeY, 17, 5, 0), (Opcode, 22, 4, 0),
                 (Src0Y, 32, 9, 0), (Src1Y, 41, 8, 0), (DstY, 49, 7, 1), (Dst, 56, 8, 0)]),
             (E::Ds, Gfx9) => ((0b110110, 6), 2, &[
-                (Offset, 0, 16, 0), (Opcode, 17, 8, 0), (Agpr, 25, 1, 0),
+                (Offset, 0, 16, 0), (Mode, 16, 1, 0), (Opcode, 17, 8, 0), (Agpr, 25, 1, 0),
                 (Address, 32, 8, 0), (Src0, 40, 8, 0), (Src1, 48, 8, 0), (Dst, 56, 8, 0)]),
             (E::Ds, _) => ((0b110110, 6), 2, &[
-                (Offset, 0, 16, 0), (Opcode, 18, 8, 0),
+                (Offset, 0, 16, 0), (Mode, 17, 1, 0), (Opcode, 18, 8, 0),
                 (Address, 32, 8, 0), (Src0, 40, 8, 0), (Src1, 48, 8, 0), (Dst, 56, 8, 0)]),
             (E::Flat, Gfx9) => ((0b110111, 6), 2, &[
                 (Offset, 0, 13, 0), (Mode, 13, 1, 0), (Segment, 14, 2, 0), (Cache, 16, 2, 0), (Opcode, 18, 7, 0),
@@ -222,6 +225,23 @@ impl Encoding {
             (E::Mubuf, Gfx12) => ((0b110001, 6), 3, &[
                 (Src0, 0, 7, 0), (Opcode, 14, 8, 0), (Dst, 32, 8, 0), (Base, 41, 7, 0), (Cache, 50, 2, 3),
                 (Cache, 52, 3, 0), (Segment, 55, 1, 0), (Mode, 62, 2, 0), (Address, 64, 8, 0), (Offset, 72, 24, 0)]),
+            (E::Image | E::Sample, Gfx9 | Gfx10) => ((0b111100, 6), 2, &[
+                (Opcode, 0, 1, 7), (Imm, 3, 3, 4), (Cache, 7, 1, 2), (Imm, 8, 4, 0), (Imm, 12, 1, 7),
+                (Cache, 13, 1, 0), (Imm, 16, 2, 9), (Opcode, 18, 7, 0), (Cache, 25, 1, 1),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Src0, 53, 5, 2), (Imm, 63, 1, 8)]),
+            (E::Image | E::Sample, Gfx11) => ((0b111100, 6), 2, &[
+                (Imm, 2, 3, 4), (Imm, 7, 1, 7), (Imm, 8, 4, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0),
+                (Imm, 17, 1, 8), (Opcode, 18, 8, 0),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Imm, 53, 2, 9), (Src0, 58, 5, 2)]),
+            // `Src1` and `Src2` hold the second to the fifth address register.
+            (E::Image, Gfx12) => ((0b110100, 6), 3, &[
+                (Imm, 0, 3, 4), (Imm, 5, 1, 8), (Opcode, 14, 8, 0), (Imm, 22, 4, 0), (Dst, 32, 8, 0),
+                (Base, 41, 7, 0), (Cache, 50, 2, 3), (Cache, 52, 3, 0), (Imm, 55, 1, 9), (Src2, 56, 8, 0),
+                (Address, 64, 8, 0), (Src1, 72, 24, 0)]),
+            (E::Sample, Gfx12) => ((0b111001, 6), 3, &[
+                (Imm, 0, 3, 4), (Imm, 3, 1, 9), (Imm, 5, 1, 8), (Imm, 13, 1, 7), (Opcode, 14, 8, 0),
+                (Imm, 22, 4, 0), (Dst, 32, 8, 0), (Imm, 40, 1, 10), (Base, 41, 7, 0), (Cache, 50, 2, 3),
+                (Cache, 52, 3, 0), (Src0, 55, 7, 0), (Address, 64, 8, 0), (Src1, 72, 24, 0)]),
             // `Offset` is the bank mask and then the row mask.
             (E::Dpp16, _) => ((0, 0), 1, &[
                 (Src0, 0, 8, 0), (Imm, 8, 9, 0), (Mode, 18, 2, 0), (Neg, 20, 1, 0), (Abs, 21, 1, 0),

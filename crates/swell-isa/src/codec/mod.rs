@@ -7,11 +7,13 @@ mod check;
 mod decode;
 mod dual;
 mod encode;
+mod image;
 mod layout;
 
 pub use check::{constant_bus_uses, validate};
 pub use decode::{DecodeError, decode};
 pub use dual::{can_lead_pair, can_pair, encode_pair, fits_pair};
+pub(crate) use image::named_addresses;
 pub use encode::{EncodeError, Encoded, encode, encode_packet, fits_short};
 
 use crate::{Flags, Format, Generation, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Reg, Target};
@@ -34,11 +36,12 @@ fn source_fields(info: &OpcodeInfo, generation: Generation) -> impl Iterator<Ite
     }
     .into_iter();
     let memory = !matches!(info.format, Format::Valu | Format::Vop3p) && !info.name.starts_with("s_");
-    info.sources.iter().map(move |source| match source.kinds {
-        Kinds::DATA if info.format == Format::Mubuf => Some(Field::Dst),
+    info.sources.iter().enumerate().map(move |(index, source)| match source.kinds {
+        Kinds::DATA if matches!(info.format, Format::Mubuf | Format::Image) => Some(Field::Dst),
         _ if source.tied => None,
         Kinds::LITERAL => None,
         Kinds::SGPR if info.format == Format::Sopk => Some(Field::Dst),
+        Kinds::SGPR if info.format == Format::Image && index == 2 && info.flags.contains(Flags::SAMPLE) => numbered.next(),
         Kinds::VGPR if memory => Some(Field::Address),
         Kinds::SGPR if memory => Some(Field::Base),
         _ => numbered.next(),
@@ -96,5 +99,5 @@ fn is_mix(info: &OpcodeInfo) -> bool {
 
 /// Whether the offset field of a memory format is signed.
 fn has_signed_offset(format: Format, target: &Target) -> bool {
-    format != Format::Ds && (format != Format::Mubuf || target.generation() == Generation::Gfx12)
+    !matches!(format, Format::Ds | Format::Image) && (format != Format::Mubuf || target.generation() == Generation::Gfx12)
 }

@@ -1,8 +1,15 @@
 //! Assembly text for single instructions, in LLVM's syntax.
 
+mod expression;
+mod immediate;
+mod modifier;
 mod names;
+mod operand;
+mod parse;
 mod print;
 
+pub use expression::{Anchor, Scope, Value, evaluate, split_name};
+pub use parse::{Parsed, parse, parse_in, split_operands};
 pub use print::{Printed, Substitute};
 
 use crate::{Flags, Format, Generation, Instruction, Opcode, Target};
@@ -18,7 +25,7 @@ fn shown_sources(opcode: Opcode, target: &Target) -> impl Iterator<Item = usize>
 
 /// Whether assembly shows the data operand and leaves the result implied.
 fn shows_data_only(opcode: Opcode) -> bool {
-    opcode.format() == Format::Mubuf && opcode.is(Flags::ATOMIC)
+    matches!(opcode.format(), Format::Mubuf | Format::Image) && opcode.is(Flags::ATOMIC)
 }
 
 /// The bit of `Modifiers::op_sel` for each element of an `op_sel:[…]` list.

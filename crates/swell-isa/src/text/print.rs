@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::{names, op_sel_bits, shown_sources, shows_data_only};
-use crate::{
+use crate::codec::named_addresses;
+use crate::{IMAGE_DIMENSIONS, ImageMode, 
     Cache, Dpp, DppControl, Feature, Flags, Format, Generation, Instruction, Kinds, Modifiers, Opcode,
     Operand, OperandInfo, OperandType, Packet, Reg, Target, Unit, Waits, fits_short, has_short_form,
 };
@@ -47,6 +48,7 @@ impl Display for Printed<'_> {
         self.operands(f)?;
         match self.inst.opcode.unit() {
             Unit::Valu => self.vector_modifiers(f)?,
+            _ if self.inst.opcode.format() == Format::Image => self.image_modifiers(f)?,
             Unit::Smem | Unit::Lds | Unit::Vmem => self.memory_modifiers(f)?,
             Unit::Salu | Unit::Control => {}
         }
@@ -115,6 +117,15 @@ impl<'a> Printed<'a> {
         if inst.opcode.format() == Format::Smem && operand == Operand::Off {
             let sign = if modifiers.offset < 0 { "-" } else { "" };
             return write!(f, "{sign}{:#x}", modifiers.offset.unsigned_abs());
+        }
+        if let (Format::Image, OperandType::Address, Operand::Reg(first, dwords)) = (inst.opcode.format(), expected.ty, operand)
+            && let count @ 2.. = named_addresses(self.target, inst)
+        {
+            for index in 0..count {
+                f.write_str(if index == 0 { "[" } else { ", " })?;
+                first.offset(index.into()).write_tuple(if index + 1 == count { dwords - index } else { 1 }, f)?;
+            }
+            return f.write_char(']');
         }
         let inline = inst.opcode.format() == Format::Valu || expected.ty == OperandType::Mix;
         let (neg, abs) = (inline && modifiers.neg & bit != 0, modifiers.abs & bit != 0);
@@ -249,6 +260,14 @@ impl<'a> Printed<'a> {
         flag(f, "fi:1", dpp.fetch_inactive)
     }
 
+    fn image_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mode = ImageMode::from_imm(self.inst.modifiers.imm);
+        write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", mode.dmask, IMAGE_DIMENSIONS[usize::from(mode.dim)])?;
+        flag(f, "unorm", mode.unorm)?;
+        self.memory_modifiers(f)?;
+        [("tfe", mode.tfe), ("lwe", mode.lwe), ("d16", mode.d16)].into_iter().try_for_each(|(name, set)| flag(f, name, set))
+    }
+
     fn memory_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (inst, modifiers) = (self.inst, &self.inst.modifiers);
         flag(f, "idxen", modifiers.idxen)?;
@@ -257,6 +276,7 @@ impl<'a> Printed<'a> {
             number(f, if inst.opcode.is(Flags::PAIR) { "offset0" } else { "offset" }, modifiers.offset)?;
         }
         number(f, "offset1", modifiers.offset1)?;
+        flag(f, "gds", inst.opcode.is(Flags::GDS))?;
         let mut cache = modifiers.cache;
         if inst.opcode.is(Flags::ATOMIC) && inst.opcode.unit() == Unit::Vmem {
             cache.set(Cache::GLC, !inst.defs.is_empty());

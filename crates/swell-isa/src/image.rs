@@ -1,0 +1,49 @@
+//! The modifiers of image instructions, and the operand widths that follow from them.
+
+use crate::{Flags, Opcode};
+
+/// The dimensions of an image, numbered as in the encoding.
+pub const IMAGE_DIMENSIONS: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
+
+/// What `Modifiers::imm` holds for an image instruction. Addresses are always 32 bits each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ImageMode {
+    /// A bit per channel.
+    pub dmask: u8,
+    /// An index into [`IMAGE_DIMENSIONS`].
+    pub dim: u8,
+    pub unorm: bool,
+    /// The data is packed in 16-bit halves.
+    pub d16: bool,
+    /// With either of these, a status dword follows the result.
+    pub tfe: bool,
+    pub lwe: bool,
+}
+
+impl ImageMode {
+    pub fn from_imm(imm: u16) -> ImageMode {
+        let [unorm, d16, tfe, lwe] = [7, 8, 9, 10].map(|bit| imm >> bit & 1 != 0);
+        ImageMode { dmask: imm as u8 & 15, dim: imm as u8 >> 4 & 7, unorm, d16, tfe, lwe }
+    }
+
+    pub fn imm(self) -> u16 {
+        let flags = [self.lwe, self.tfe, self.d16, self.unorm].into_iter().fold(0, |bits, flag| bits << 1 | u16::from(flag));
+        flags << 7 | u16::from(self.dim) << 4 | u16::from(self.dmask)
+    }
+
+    pub fn data_dwords(self, opcode: Opcode) -> u8 {
+        let channels = if opcode.name().contains("gather4") { 4 } else { self.dmask.count_ones().max(1) as u8 };
+        channels.div_ceil(1 + u8::from(self.d16)) + u8::from(self.tfe || self.lwe)
+    }
+
+    /// The suffixes of the opcode's name say what the address holds besides the coordinates.
+    pub fn address_dwords(self, opcode: Opcode) -> u8 {
+        let (coordinates, gradients) = [(1, 2), (2, 4), (3, 6), (3, 4), (2, 2), (3, 4), (3, 4), (4, 4)][usize::from(self.dim)];
+        let extras = opcode.name().split('_').map(|suffix| match suffix {
+            "d" if opcode.is(Flags::SAMPLE) => gradients,
+            "o" | "b" | "c" | "l" | "cl" | "mip" => 1,
+            _ => 0,
+        });
+        if opcode == Opcode::IMAGE_GET_RESINFO { 1 } else { coordinates + extras.sum::<u8>() }
+    }
+}
