@@ -3,7 +3,8 @@
 use crate::{Flags, Opcode};
 
 /// The dimensions of an image, numbered as in the encoding.
-pub const IMAGE_DIMENSIONS: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
+pub const IMAGE_DIMENSIONS: [&str; 8] =
+    ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
 
 /// What `Modifiers::imm` holds for an image instruction. Addresses are always 32 bits each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,18 +28,22 @@ impl ImageMode {
     }
 
     pub fn imm(self) -> u16 {
-        let flags = [self.lwe, self.tfe, self.d16, self.unorm].into_iter().fold(0, |bits, flag| bits << 1 | u16::from(flag));
+        let flags = [self.lwe, self.tfe, self.d16, self.unorm]
+            .into_iter()
+            .fold(0, |bits, flag| bits << 1 | u16::from(flag));
         flags << 7 | u16::from(self.dim) << 4 | u16::from(self.dmask)
     }
 
     pub fn data_dwords(self, opcode: Opcode) -> u8 {
-        let channels = if opcode.name().contains("gather4") { 4 } else { self.dmask.count_ones().max(1) as u8 };
+        let channels =
+            if opcode.name().contains("gather4") { 4 } else { self.dmask.count_ones().max(1) as u8 };
         channels.div_ceil(1 + u8::from(self.d16)) + u8::from(self.tfe || self.lwe)
     }
 
     /// The suffixes of the opcode's name say what the address holds besides the coordinates.
     pub fn address_dwords(self, opcode: Opcode) -> u8 {
-        let (coordinates, gradients) = [(1, 2), (2, 4), (3, 6), (3, 4), (2, 2), (3, 4), (3, 4), (4, 4)][usize::from(self.dim)];
+        let (coordinates, gradients) =
+            [(1, 2), (2, 4), (3, 6), (3, 4), (2, 2), (3, 4), (3, 4), (4, 4)][usize::from(self.dim)];
         let extras = opcode.name().split('_').map(|suffix| match suffix {
             "d" if opcode.is(Flags::SAMPLE) => gradients,
             "o" | "b" | "c" | "l" | "cl" | "mip" => 1,

@@ -25,5 +25,7 @@ pub use modifiers::{Cache, Dpp, DppControl, Modifiers, Omod, Sdwa};
 pub use opcode::{Flags, Format, Implicit, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Unit};
 pub use register::Reg;
 pub use target::{Setting, Target, TargetError};
-pub use text::{Anchor, Parsed, Printed, Scope, Substitute, Value, evaluate, parse, parse_in, split_name, split_operands};
+pub use text::{
+    Anchor, Parsed, Printed, Scope, Substitute, Value, evaluate, parse, parse_in, split_name, split_operands,
+};
 pub use wait::Waits;

@@ -1,6 +1,7 @@
 //! `cargo xtask conform`: the suites that need ../shared or LLVM's tools.
 
 mod cases;
+mod opcodes;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use rayon::prelude::*;
+use swell_isa::Target;
 
 use crate::material::{self, Entry};
 use crate::tools::{Setup, SetupFlags, first_missing};
@@ -40,6 +42,8 @@ enum Checks {
     Indexed(&'static str, fn(&Entry) -> bool, fn(&Setup, &Entry, &Path) -> Result<()>),
     /// One for each `.ll` and `.mir` file of a folder.
     Files(&'static str, fn(&Setup, &Path, &Path) -> Result<()>),
+    /// One for each set of opcodes and wave size, whatever the chosen target.
+    Targets(fn(&Target, &Path) -> Result<()>),
 }
 
 struct Suite {
@@ -71,6 +75,7 @@ const SUITES: &[Suite] = &[
     on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, cases::encodings),
     on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, cases::layouts),
     on_cases("threads", "-j 1 and -j 2 give the same bytes", &[], |setup, case, directory| cases::threads(setup, &case.kernel(setup), directory)),
+    Suite { name: "opcodes", claim: "Every opcode agrees with llvm-mc, both ways", tools: &["llvm-mc-22"], checks: Checks::Targets(opcodes::check) },
     Suite { name: "emulator", claim: "LLVM's code gives the outputs on our strict emulator", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::llvm_code) },
     Suite { name: "strictness", claim: "The emulator rejects LLVM's code without its waits", tools: LLVM, checks: Checks::Indexed("cases", cases::needs_waits, cases::missing_waits) },
     Suite { name: "corpus", claim: "The corpus compiles, to the same bytes with -j 1 and -j 2", tools: &["zstd"], checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
@@ -125,13 +130,13 @@ fn excerpt(message: &str, lines: usize) -> String {
 }
 
 impl Suite {
-    fn folder(&self, setup: &Setup) -> PathBuf {
-        let (Checks::Indexed(folder, ..) | Checks::Files(folder, _)) = self.checks;
-        setup.shared.join(folder)
+    fn folder(&self, setup: &Setup) -> Option<PathBuf> {
+        let (Checks::Indexed(folder, ..) | Checks::Files(folder, _)) = self.checks else { return None };
+        Some(setup.shared.join(folder))
     }
 
     fn missing(&self, setup: &Setup) -> Option<String> {
-        let folder = Some(self.folder(setup)).filter(|folder| !folder.exists());
+        let folder = self.folder(setup).filter(|folder| !folder.exists());
         folder.map(|folder| folder.display().to_string()).or(first_missing(self.tools).map(String::from))
     }
 
@@ -143,14 +148,20 @@ impl Suite {
                 };
                 material::entries(setup, folder)?.into_iter().filter(takes).map(bind).collect()
             }
-            Checks::Files(_, check) => {
+            Checks::Targets(check) => {
+                let bind = |target| -> Check {
+                    (format!("{target:?}"), Box::new(move |directory| check(&target, directory)))
+                };
+                opcodes::targets().into_iter().map(bind).collect()
+            }
+            Checks::Files(folder, check) => {
                 let bind = |path: PathBuf| -> Check {
                     (
                         path.file_name().unwrap_or_default().display().to_string(),
                         Box::new(move |directory| check(setup, &path, directory)),
                     )
                 };
-                material::files(&self.folder(setup), &["ll", "mir"])?.into_iter().map(bind).collect()
+                material::files(&setup.shared.join(folder), &["ll", "mir"])?.into_iter().map(bind).collect()
             }
         })
     }

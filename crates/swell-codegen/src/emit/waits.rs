@@ -30,9 +30,13 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
             first.requested = first.requested.and(all_but_stores(&target));
         }
     }
-    let writes_in_order = !target.has(Feature::SplitWaitCounters) && !code.items().any(|item| item.is(Flags::SAMPLE));
+    let writes_in_order =
+        !target.has(Feature::SplitWaitCounters) && !code.items().any(|item| item.is(Flags::SAMPLE));
     let has_gds = code.items().any(|item| item.is(Flags::GDS));
-    let mut pass = Tracker { target, has_gds, writes_in_order,
+    let mut pass = Tracker {
+        target,
+        has_gds,
+        writes_in_order,
         counters: Default::default(),
         issued_at: vec![[0; COUNTERS]; Reg::COUNT],
         pending: Vec::new(),
@@ -112,7 +116,9 @@ impl Tracker {
         match item.inst.opcode.format() {
             Format::Ds => (1 << LDS, false),
             Format::Flat => (1 << vector | 1 << LDS, true),
-            _ if item.is(Flags::SAMPLE) && self.target.has(Feature::SplitWaitCounters) => (1 << SAMPLE, false),
+            _ if item.is(Flags::SAMPLE) && self.target.has(Feature::SplitWaitCounters) => {
+                (1 << SAMPLE, false)
+            }
             _ if item.unit() == Unit::Vmem => (1 << vector, false),
             Format::Smem => (1 << self.scalar_counter(), true),
             _ => match item.inst.opcode {
@@ -144,10 +150,8 @@ impl Tracker {
             }
         };
         item.for_each_read(|regs| require(regs, None));
-        
-        let in_order = events == (1 << LOAD, false)
-            && !self.counters[LOAD].unordered
-            && self.writes_in_order;
+
+        let in_order = events == (1 << LOAD, false) && !self.counters[LOAD].unordered && self.writes_in_order;
         item.for_each_write(|regs| require(regs, in_order.then_some(LOAD)));
         counts
     }

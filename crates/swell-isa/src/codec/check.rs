@@ -83,7 +83,12 @@ fn check_operand(
     }
     let (alignment, end) = match reg.is_scalar() {
         true => (dwords.next_power_of_two().min(4), if reg.is_sgpr() { Reg::VCC.0 } else { 256 }),
-        false => (1 + u8::from((dwords > 1 || inst.opcode.is(Flags::GDS)) && target.has(Feature::AlignedVgprTuples)), 256),
+        false => (
+            1 + u8::from(
+                (dwords > 1 || inst.opcode.is(Flags::GDS)) && target.has(Feature::AlignedVgprTuples),
+            ),
+            256,
+        ),
     };
     if dwords != width {
         Err("has the wrong width")

@@ -15,8 +15,8 @@ use super::{
     source_fields,
 };
 use crate::{
-    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, ImageMode, Instruction, Isa, Kinds, Modifiers, Omod,
-    Opcode, Operand, OperandInfo, OperandType, Packet, Reg, Sdwa, Target,
+    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, ImageMode, Instruction, Isa, Kinds,
+    Modifiers, Omod, Opcode, Operand, OperandInfo, OperandType, Packet, Reg, Sdwa, Target,
 };
 
 /// The bytes are cut short, or are no instruction that swell knows.
@@ -288,7 +288,8 @@ impl Decoder<'_> {
         let null = no_base(info.format, target);
         let mut has_address = true;
         match info.format {
-            Format::Smem if target.generation() == Generation::Gfx9 => match mode {
+            Format::Smem if target.generation() == Generation::Gfx9 && !info.sources.is_empty() => match mode
+            {
                 0 => fields[Field::Src1] = std::mem::take(&mut fields[Field::Offset]) & 127,
                 1 => fields[Field::Src1] = null,
                 _ => {}

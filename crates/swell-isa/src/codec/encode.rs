@@ -336,7 +336,8 @@ impl<'a> Encoder<'a> {
             Format::Ds => fields[Field::Mode] = inst.opcode.is(Flags::GDS).into(),
             Format::Image => {
                 fields[Field::Imm] = inst.modifiers.imm.into();
-                (fields[Field::Src1], fields[Field::Src2]) = further_addresses(target, inst, fields[Field::Address]);
+                (fields[Field::Src1], fields[Field::Src2]) =
+                    further_addresses(target, inst, fields[Field::Address]);
             }
             Format::Scratch => {
                 fields[Field::Segment] = 1;

@@ -144,7 +144,10 @@ impl Encoding {
     /// The encodings that a first dword can announce, longer prefixes before those that they extend.
     pub const LEADING: [Encoding; 17] = {
         use Encoding::*;
-        [Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf, Image, Sample]
+        [
+            Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf, Image,
+            Sample,
+        ]
     };
 
     #[rustfmt::skip]

@@ -13,8 +13,8 @@ mod layout;
 pub use check::{constant_bus_uses, validate};
 pub use decode::{DecodeError, decode};
 pub use dual::{can_lead_pair, can_pair, encode_pair, fits_pair};
-pub(crate) use image::named_addresses;
 pub use encode::{EncodeError, Encoded, encode, encode_packet, fits_short};
+pub(crate) use image::named_addresses;
 
 use crate::{Flags, Format, Generation, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Reg, Target};
 use layout::{Encoding, Field};
@@ -41,7 +41,9 @@ fn source_fields(info: &OpcodeInfo, generation: Generation) -> impl Iterator<Ite
         _ if source.tied => None,
         Kinds::LITERAL => None,
         Kinds::SGPR if info.format == Format::Sopk => Some(Field::Dst),
-        Kinds::SGPR if info.format == Format::Image && index == 2 && info.flags.contains(Flags::SAMPLE) => numbered.next(),
+        Kinds::SGPR if info.format == Format::Image && index == 2 && info.flags.contains(Flags::SAMPLE) => {
+            numbered.next()
+        }
         Kinds::VGPR if memory => Some(Field::Address),
         Kinds::SGPR if memory => Some(Field::Base),
         _ => numbered.next(),
@@ -99,5 +101,6 @@ fn is_mix(info: &OpcodeInfo) -> bool {
 
 /// Whether the offset field of a memory format is signed.
 fn has_signed_offset(format: Format, target: &Target) -> bool {
-    !matches!(format, Format::Ds | Format::Image) && (format != Format::Mubuf || target.generation() == Generation::Gfx12)
+    !matches!(format, Format::Ds | Format::Image)
+        && (format != Format::Mubuf || target.generation() == Generation::Gfx12)
 }

@@ -81,7 +81,8 @@ impl Parser<'_, '_> {
 
     fn binary(&mut self, least: u8) -> Result<Value, String> {
         let mut left = self.unary()?;
-        while let Some(&(token, precedence, apply)) = OPERATORS.iter().find(|it| self.rest.trim_start().starts_with(it.0))
+        while let Some(&(token, precedence, apply)) =
+            OPERATORS.iter().find(|it| self.rest.trim_start().starts_with(it.0))
             && precedence >= least
         {
             self.eat(token);
@@ -91,7 +92,10 @@ impl Parser<'_, '_> {
             left = match (token, left.anchor, right.anchor) {
                 (_, None, None) => offset.into(),
                 ("+" | "-", anchor, None) | ("+", None, anchor) => Value { anchor, offset },
-                ("-", Some(a), Some(b)) if let (Some(a), Some(b)) = (place(a), place(b)) && a.0 == b.0 => {
+                ("-", Some(a), Some(b))
+                    if let (Some(a), Some(b)) = (place(a), place(b))
+                        && a.0 == b.0 =>
+                {
                     offset.wrapping_add(a.1.wrapping_sub(b.1) as i64).into()
                 }
                 _ => return Err(format!("`{token}` cannot be applied to these addresses")),
@@ -119,7 +123,8 @@ impl Parser<'_, '_> {
 
     fn atom(&mut self) -> Result<Value, String> {
         let text = self.rest.trim_start();
-        let (word, rest) = split_name(text).ok_or_else(|| format!("expected a number or a name, not `{text:.20}`"))?;
+        let (word, rest) =
+            split_name(text).ok_or_else(|| format!("expected a number or a name, not `{text:.20}`"))?;
         self.rest = rest;
         if let Some(number) = integer(word).filter(|_| !text.starts_with('"')) {
             return Ok(number.into());
@@ -141,7 +146,8 @@ pub fn split_name(text: &str) -> Option<(&str, &str)> {
     if let Some(quoted) = text.strip_prefix('"') {
         return quoted.split_once('"');
     }
-    let end = text.find(|char: char| !char.is_ascii_alphanumeric() && !"_.$".contains(char)).unwrap_or(text.len());
+    let end =
+        text.find(|char: char| !char.is_ascii_alphanumeric() && !"_.$".contains(char)).unwrap_or(text.len());
     (end > 0).then(|| text.split_at(end))
 }
 

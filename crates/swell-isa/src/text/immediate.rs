@@ -2,7 +2,7 @@
 
 use super::expression::{Scope, evaluate};
 use super::names::DELAY_FIELDS;
-use crate::{Opcode, Target, Waits};
+use crate::{Isa, Opcode, Target, Waits};
 
 /// The fields of `s_waitcnt_depctr`, with their shifts and widths.
 const DEPENDENCIES: [(&str, u32, u32); 7] = [
@@ -29,25 +29,39 @@ const CONSTANTS: &[(&str, i64)] = &[
 ];
 
 /// The swizzles' names, in the order in which `swizzle` numbers them.
-const SWIZZLES: [&str; 4] = ["QUAD_PERM", "BROADCAST", "SWAP", "REVERSE"];
+const SWIZZLES: [&str; 6] = ["QUAD_PERM", "BROADCAST", "SWAP", "REVERSE", "FFT", "ROTATE"];
 
 pub(super) fn immediate(target: &Target, opcode: Opcode, text: &str, scope: Scope) -> Result<u16, String> {
     let first_name = text.split_once('(').map_or("", |(name, _)| name.trim());
     let mut imm = match opcode {
         Opcode::S_WAITCNT if first_name.contains("cnt") => Waits::NONE.waitcnt_imm(target),
-        Opcode::S_WAITCNT_DEPCTR if first_name.starts_with("depctr") => 0xff9f,
+        Opcode::S_WAITCNT_DEPCTR if first_name.starts_with("depctr") => {
+            // The bits of fields that the target lacks stay clear.
+            if target.isa() >= Isa::Gfx1030 { 0xff9f } else { 0xff1f }
+        }
         Opcode::S_DELAY_ALU if first_name.starts_with("inst") => 0,
         _ => {
             let value = number(text, scope)?;
-            return if (-0x8000..=0xffff).contains(&value) { Ok(value as u16) } else { Err(format!("{value} does not fit in 16 bits")) };
+            return if (-0x8000..=0xffff).contains(&value) {
+                Ok(value as u16)
+            } else {
+                Err(format!("{value} does not fit in 16 bits"))
+            };
         }
     };
     let mut waits = Waits::NONE;
-    for field in text.split_terminator(')').map(|it| it.trim_matches([' ', '\t', '&', '|', ','])).filter(|it| !it.is_empty()) {
+    for field in text
+        .split_terminator(')')
+        .map(|it| it.trim_matches([' ', '\t', '&', '|', ',']))
+        .filter(|it| !it.is_empty())
+    {
         let bad = || format!("`{field})` is not a valid field of `{opcode}`");
         let (name, argument) = field.split_once('(').ok_or_else(bad)?;
-        if let Some((_, shift, _, values)) = DELAY_FIELDS.iter().find(|it| it.0 == name && opcode == Opcode::S_DELAY_ALU) {
-            imm |= (values.iter().position(|&value| value == argument.trim()).ok_or_else(bad)? as u16) << shift;
+        if let Some((_, shift, _, values)) =
+            DELAY_FIELDS.iter().find(|it| it.0 == name && opcode == Opcode::S_DELAY_ALU)
+        {
+            imm |=
+                (values.iter().position(|&value| value == argument.trim()).ok_or_else(bad)? as u16) << shift;
             continue;
         }
         let value = u8::try_from(number(argument, scope)?).map_err(|_| bad())?;
@@ -62,7 +76,8 @@ pub(super) fn immediate(target: &Target, opcode: Opcode, text: &str, scope: Scop
             *count = if value <= limit || name.ends_with("_sat") { value } else { return Err(bad()) };
             imm = waits.waitcnt_imm(target);
         } else {
-            let &(_, shift, width) = DEPENDENCIES.iter().find(|it| it.0 == name && value >> it.2 == 0).ok_or_else(bad)?;
+            let &(_, shift, width) =
+                DEPENDENCIES.iter().find(|it| it.0 == name && value >> it.2 == 0).ok_or_else(bad)?;
             imm = imm & !(((1 << width) - 1) << shift) | u16::from(value) << shift;
         }
     }
@@ -72,7 +87,8 @@ pub(super) fn immediate(target: &Target, opcode: Opcode, text: &str, scope: Scop
 /// Evaluates a constant that may use the names and functions of hardware registers, messages and swizzles.
 pub(super) fn number(text: &str, scope: Scope) -> Result<i64, String> {
     if let Some(pattern) = text.strip_prefix("swizzle(BITMASK_PERM,") {
-        return bitmask_swizzle(pattern.trim_matches([' ', '"', ')'])).ok_or_else(|| format!("`{text}` is not a valid swizzle"));
+        return bitmask_swizzle(pattern.trim_matches([' ', '"', ')']))
+            .ok_or_else(|| format!("`{text}` is not a valid swizzle"));
     }
     let mut extended = |name: &str, arguments: Option<&[i64]>| {
         let known = match arguments {
@@ -98,9 +114,13 @@ fn call(name: &str, arguments: &[i64]) -> Option<i64> {
         ("sendmsg", &[id @ 0..256, operation @ 0..8, stream @ 0..4]) => id | operation << 4 | stream << 8,
         ("gpr_idx", modes) => modes.iter().fold(0, |all, mode| all | mode),
         ("swizzle", &[0, a @ 0..4, b @ 0..4, c @ 0..4, d @ 0..4]) => 0x8000 | a | b << 2 | c << 4 | d << 6,
-        ("swizzle", &[1, size @ 2..=32, lane]) if is_group(size) && (0..size).contains(&lane) => bitmask(32 - size, lane, 0),
+        ("swizzle", &[1, size @ 2..=32, lane]) if is_group(size) && (0..size).contains(&lane) => {
+            bitmask(32 - size, lane, 0)
+        }
         ("swizzle", &[2, size @ 1..=16]) if is_group(size) => bitmask(31, 0, size),
         ("swizzle", &[3, size @ 2..=32]) if is_group(size) => bitmask(31, 0, size - 1),
+        ("swizzle", &[4, pattern @ 0..32]) => 0xe000 | pattern,
+        ("swizzle", &[5, direction @ 0..2, lanes @ 0..32]) => 0xc000 | direction << 10 | lanes << 5,
         _ => return None,
     })
 }

@@ -3,10 +3,14 @@
 use super::expression::Scope;
 use super::immediate::number;
 use super::{names, op_sel_bits};
-use crate::{Cache, Dpp, DppControl, Feature, Flags, Format, IMAGE_DIMENSIONS, ImageMode, Instruction, Omod, Target, Unit};
+use crate::{
+    Cache, Dpp, DppControl, Feature, Flags, Format, IMAGE_DIMENSIONS, ImageMode, Instruction, Omod, Target,
+    Unit,
+};
 
 const FLAGS: [&str; 15] = [
-    "clamp", "offen", "idxen", "glc", "slc", "dlc", "sc0", "sc1", "nt", "gds", "lds", "tfe", "lwe", "d16", "unorm",
+    "clamp", "offen", "idxen", "glc", "slc", "dlc", "sc0", "sc1", "nt", "gds", "lds", "tfe", "lwe", "d16",
+    "unorm",
 ];
 
 pub(super) fn is_modifier(text: &str) -> bool {
@@ -24,7 +28,9 @@ pub(super) fn apply(target: &Target, inst: &mut Instruction, text: &str, scope: 
         Unit::Smem | Unit::Lds | Unit::Vmem => modifier.memory(inst).or_else(|| modifier.image(inst)),
         Unit::Salu | Unit::Control => None,
     };
-    known.ok_or_else(|| format!("`{text:.60}` is not a valid modifier of `{}`", inst.opcode.mnemonic(target.isa())))
+    known.ok_or_else(|| {
+        format!("`{text:.60}` is not a valid modifier of `{}`", inst.opcode.mnemonic(target.isa()))
+    })
 }
 
 /// Each method gives `None` unless the modifier is one of its own and its value is valid.
@@ -43,7 +49,9 @@ impl Modifier<'_, '_> {
 
     fn list(&mut self, bits: u32) -> Option<Vec<u32>> {
         let items = self.value.strip_prefix('[')?.strip_suffix(']')?.split(',');
-        items.map(|item| u32::try_from(number(item, self.scope).ok()?).ok().filter(|value| value >> bits == 0)).collect()
+        items
+            .map(|item| u32::try_from(number(item, self.scope).ok()?).ok().filter(|value| value >> bits == 0))
+            .collect()
     }
 
     /// A list with one element per lane, packed from the low end.
@@ -69,7 +77,11 @@ impl Modifier<'_, '_> {
             "bitop3" => return self.unsigned(8).map(|table| modifiers.imm = table),
             "byte_sel" => {
                 let byte = self.unsigned(2)? as u8;
-                modifiers.op_sel = if inst.opcode.info().tied_source().is_some() { byte << 2 } else { byte >> 1 | byte << 1 & 2 };
+                modifiers.op_sel = if inst.opcode.info().tied_source().is_some() {
+                    byte << 2
+                } else {
+                    byte >> 1 | byte << 1 & 2
+                };
                 return Some(());
             }
             "mul" | "div" => {
@@ -136,11 +148,16 @@ impl Modifier<'_, '_> {
             "th" if hints => {
                 let hint = [false, true].into_iter().find_map(|system| {
                     let (prefix, hints) = names::temporal_hints(opcode, system);
-                    hints.iter().position(|&hint| !hint.is_empty() && self.value.strip_prefix(prefix) == Some(hint))
+                    hints
+                        .iter()
+                        .position(|&hint| !hint.is_empty() && self.value.strip_prefix(prefix) == Some(hint))
                 });
                 modifiers.cache |= Cache::from_bits_retain(hint? as u8);
             }
-            name => modifiers.cache |= names::cache_bits(self.target, opcode).iter().find(|it| it.0 == name && !hints)?.1,
+            name => {
+                modifiers.cache |=
+                    names::cache_bits(self.target, opcode).iter().find(|it| it.0 == name && !hints)?.1
+            }
         }
         Some(())
     }

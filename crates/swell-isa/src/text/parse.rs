@@ -4,8 +4,8 @@ use super::expression::{Scope, Value};
 use super::immediate::{immediate, number};
 use super::{modifier, operand, shown_sources, shows_data_only};
 use crate::{
-    Cache, Feature, Flags, Format, Instruction, Kinds, Modifiers, Opcode, Operand, OperandInfo, OperandType, Packet,
-    Sdwa, Target, Unit, fits_short,
+    Cache, Feature, Flags, Format, Instruction, Kinds, Modifiers, Opcode, Operand, OperandInfo, OperandType,
+    Packet, Sdwa, Target, Unit, fits_short,
 };
 
 /// An instruction, with the expression that still has to go into it.
@@ -25,7 +25,10 @@ pub fn parse<'a>(target: &Target, text: &'a str) -> Result<Parsed<'a>, String> {
 pub fn parse_in<'a>(target: &Target, text: &'a str, scope: Scope) -> Result<Parsed<'a>, String> {
     let mut parser = Parser { target, scope, pending: None };
     let packet = match text.split_once("::") {
-        Some((first, second)) => Packet { first: parser.instruction(first, true)?, second: Some(Box::new(parser.instruction(second, true)?)) },
+        Some((first, second)) => Packet {
+            first: parser.instruction(first, true)?,
+            second: Some(Box::new(parser.instruction(second, true)?)),
+        },
         None => parser.instruction(text, false)?.into(),
     };
     Ok(Parsed { packet, pending: parser.pending })
@@ -43,8 +46,12 @@ pub fn split_operands(text: &str) -> Vec<&str> {
             _ if depth > 0 || quoted => false,
             ' ' | '\t' if !text[at + 1..].starts_with([' ', '\t']) => {
                 let (before, after) = (text[start..at].trim_end(), &text[at + 1..]);
-                let joins_next = before.ends_with(['+', '-', '*', '/', '&', '<', '>', ':']) || before.ends_with(" |");
-                !joins_next && !after.starts_with(['+', '*', '/', '&', '<', '>', ':']) && !after.starts_with("- ") && !after.starts_with("| ")
+                let joins_next =
+                    before.ends_with(['+', '-', '*', '/', '&', '<', '>', ':']) || before.ends_with(" |");
+                !joins_next
+                    && !after.starts_with(['+', '*', '/', '&', '<', '>', ':'])
+                    && !after.starts_with("- ")
+                    && !after.starts_with("| ")
             }
             _ => char == ',',
         };
@@ -67,9 +74,15 @@ impl<'a> Parser<'a, '_, '_> {
         let (mnemonic, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
         let mut mnemonic = mnemonic.to_ascii_lowercase();
         if dual {
-            mnemonic = format!("v_{}", mnemonic.strip_prefix("v_dual_").ok_or("both halves of a pair must be `v_dual_*`")?);
+            mnemonic = format!(
+                "v_{}",
+                mnemonic.strip_prefix("v_dual_").ok_or("both halves of a pair must be `v_dual_*`")?
+            );
         }
-        let suffix = ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].into_iter().find(|it| mnemonic.ends_with(it)).unwrap_or("");
+        let suffix = ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"]
+            .into_iter()
+            .find(|it| mnemonic.ends_with(it))
+            .unwrap_or("");
         let mut inst = Instruction::new(self.opcode(&mnemonic[..mnemonic.len() - suffix.len()])?, &[], &[]);
         if inst.opcode.format() == Format::Sopp {
             if inst.opcode.is(Flags::IMM) || !rest.is_empty() && inst.opcode == Opcode::S_ENDPGM {
@@ -80,9 +93,11 @@ impl<'a> Parser<'a, '_, '_> {
             return Ok(inst);
         }
         let mut operands = split_operands(rest);
-        let modifiers = operands.split_off(operands.iter().position(|it| modifier::is_modifier(it)).unwrap_or(operands.len()));
+        let modifiers = operands
+            .split_off(operands.iter().position(|it| modifier::is_modifier(it)).unwrap_or(operands.len()));
         if suffix == "_sdwa" || modifiers.iter().any(|it| it.contains("_sel:") && !it.starts_with("op_sel")) {
-            inst.modifiers.sdwa = Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused: 2, src_sel: [Sdwa::DWORD; 2], sext: 0 });
+            inst.modifiers.sdwa =
+                Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused: 2, src_sel: [Sdwa::DWORD; 2], sext: 0 });
         }
         modifiers.iter().try_for_each(|text| modifier::apply(self.target, &mut inst, text, self.scope))?;
         self.operands(&mut inst, operands)?;
@@ -98,7 +113,9 @@ impl<'a> Parser<'a, '_, '_> {
         let (candidates, isa) = (Opcode::spelled(name), self.target.isa());
         let supported = || candidates.iter().copied().filter(|&opcode| self.target.supports(opcode));
         // Another generation's spelling will do, unless that generation orders the operands differently.
-        let found = supported().find(|it| it.mnemonic(isa) == name).or_else(|| supported().find(|it| !it.is(Flags::CMPSTORE)));
+        let found = supported()
+            .find(|it| it.mnemonic(isa) == name)
+            .or_else(|| supported().find(|it| !it.is(Flags::CMPSTORE)));
         found.ok_or_else(|| match candidates.first() {
             Some(&opcode) if !self.target.supports(opcode) => self.target.lacks(name, opcode),
             _ => format!("unknown instruction `{name:.60}`"),
@@ -109,14 +126,19 @@ impl<'a> Parser<'a, '_, '_> {
         let (opcode, info) = (inst.opcode, inst.opcode.info());
         if opcode.is(Flags::IMM) && !texts.is_empty() {
             let first = matches!(opcode, Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32);
-            inst.modifiers.imm = self.immediate(opcode, texts.remove(if first { 0 } else { texts.len() - 1 }))?;
+            inst.modifiers.imm =
+                self.immediate(opcode, texts.remove(if first { 0 } else { texts.len() - 1 }))?;
         }
         let has_result = match info.defs.first() {
-            Some(def) if def.optional && opcode.unit() == Unit::Valu => !self.target.has(Feature::CmpxOnlyExec),
+            Some(def) if def.optional && opcode.unit() == Unit::Valu => {
+                !self.target.has(Feature::CmpxOnlyExec)
+            }
             Some(def) if def.optional => inst.modifiers.cache.contains(Cache::GLC),
             _ => true,
         };
-        inst.modifiers.cache.set(Cache::GLC, inst.modifiers.cache.contains(Cache::GLC) && !opcode.is(Flags::ATOMIC));
+        inst.modifiers
+            .cache
+            .set(Cache::GLC, inst.modifiers.cache.contains(Cache::GLC) && !opcode.is(Flags::ATOMIC));
         let defs = if has_result && !shows_data_only(opcode) { info.defs } else { &[] };
         let sources: Vec<usize> = shown_sources(opcode, self.target).collect();
         let count = defs.len() + sources.len();
@@ -132,7 +154,8 @@ impl<'a> Parser<'a, '_, '_> {
             _ => texts.next().ok_or_else(miscounted),
         };
         let def_texts = defs.iter().map(&mut next).collect::<Result<Vec<_>, _>>()?;
-        let source_texts = sources.iter().map(|&index| next(&info.sources[index])).collect::<Result<Vec<_>, _>>()?;
+        let source_texts =
+            sources.iter().map(|&index| next(&info.sources[index])).collect::<Result<Vec<_>, _>>()?;
         if texts.next().is_some() {
             return Err(miscounted());
         }
@@ -143,8 +166,13 @@ impl<'a> Parser<'a, '_, '_> {
         for (index, text) in sources.into_iter().zip(source_texts) {
             inst.sources[index] = self.source(text, inst, index)?;
         }
-        if let (true, Some(&Operand::Reg(reg, dwords))) = (has_result && shows_data_only(opcode), inst.sources.first()) {
-            inst.defs.push(Operand::Reg(reg, if info.format == Format::Image { dwords } else { info.defs[0].dwords(self.target) }));
+        if let (true, Some(&Operand::Reg(reg, dwords))) =
+            (has_result && shows_data_only(opcode), inst.sources.first())
+        {
+            inst.defs.push(Operand::Reg(
+                reg,
+                if info.format == Format::Image { dwords } else { info.defs[0].dwords(self.target) },
+            ));
         }
         if info.sources.get(2).is_some_and(|source| source.tied && source.ty.is_16_bit()) {
             inst.modifiers.op_sel |= inst.modifiers.op_sel >> 1 & 4;
@@ -153,10 +181,12 @@ impl<'a> Parser<'a, '_, '_> {
     }
 
     fn source(&mut self, mut text: &'a str, inst: &mut Instruction, index: usize) -> Result<Operand, String> {
-        let (expected, modifiers, bit) = (&inst.opcode.info().sources[index], &mut inst.modifiers, 1 << index);
+        let (expected, modifiers, bit) =
+            (&inst.opcode.info().sources[index], &mut inst.modifiers, 1 << index);
         let mut unwrap = |open: &str, close: &str| {
             let inner = text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
-            let is_number = |inner: &&str| open == "-" && !inner.starts_with(['|', 'a', 'v', 's', 't', 'e', 'm']);
+            let is_number =
+                |inner: &&str| open == "-" && !inner.starts_with(['|', 'a', 'v', 's', 't', 'e', 'm']);
             inner.filter(|inner| !is_number(inner)).map_or(0, |inner| {
                 text = inner.trim();
                 bit
@@ -169,14 +199,22 @@ impl<'a> Parser<'a, '_, '_> {
                 sdwa.sext |= unwrap("sext(", ")");
             }
         }
-        if inst.opcode.format() == Format::Smem && index == 1 && operand::register(text, self.scope).is_none() {
-            modifiers.offset = number(text, self.scope)?.try_into().map_err(|_| "the offset is out of range")?;
+        if inst.opcode.format() == Format::Smem && index == 1 && operand::register(text, self.scope).is_none()
+        {
+            modifiers.offset =
+                number(text, self.scope)?.try_into().map_err(|_| "the offset is out of range")?;
             return Ok(Operand::Off);
         }
         self.operand(text, expected, modifiers, bit)
     }
 
-    fn operand(&mut self, text: &'a str, expected: &OperandInfo, modifiers: &mut Modifiers, op_sel: u8) -> Result<Operand, String> {
+    fn operand(
+        &mut self,
+        text: &'a str,
+        expected: &OperandInfo,
+        modifiers: &mut Modifiers,
+        op_sel: u8,
+    ) -> Result<Operand, String> {
         if let Some(register) = operand::register(text, self.scope) {
             let (reg, dwords, high) = register?;
             if high && !(expected.ty.is_16_bit() && reg.is_vgpr() && self.target.has(Feature::True16)) {

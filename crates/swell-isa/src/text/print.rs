@@ -4,9 +4,10 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{names, op_sel_bits, shown_sources, shows_data_only};
 use crate::codec::named_addresses;
-use crate::{IMAGE_DIMENSIONS, ImageMode, 
-    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, Instruction, Kinds, Modifiers, Opcode,
-    Operand, OperandInfo, OperandType, Packet, Reg, Target, Unit, Waits, fits_short, has_short_form,
+use crate::{
+    Cache, Dpp, DppControl, Feature, Flags, Format, Generation, IMAGE_DIMENSIONS, ImageMode, Instruction,
+    Kinds, Modifiers, Opcode, Operand, OperandInfo, OperandType, Packet, Reg, Target, Unit, Waits,
+    fits_short, has_short_form,
 };
 
 /// An instruction or a pair, ready to be displayed.
@@ -118,12 +119,15 @@ impl<'a> Printed<'a> {
             let sign = if modifiers.offset < 0 { "-" } else { "" };
             return write!(f, "{sign}{:#x}", modifiers.offset.unsigned_abs());
         }
-        if let (Format::Image, OperandType::Address, Operand::Reg(first, dwords)) = (inst.opcode.format(), expected.ty, operand)
+        if let (Format::Image, OperandType::Address, Operand::Reg(first, dwords)) =
+            (inst.opcode.format(), expected.ty, operand)
             && let count @ 2.. = named_addresses(self.target, inst)
         {
             for index in 0..count {
                 f.write_str(if index == 0 { "[" } else { ", " })?;
-                first.offset(index.into()).write_tuple(if index + 1 == count { dwords - index } else { 1 }, f)?;
+                first
+                    .offset(index.into())
+                    .write_tuple(if index + 1 == count { dwords - index } else { 1 }, f)?;
             }
             return f.write_char(']');
         }
@@ -265,7 +269,9 @@ impl<'a> Printed<'a> {
         write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", mode.dmask, IMAGE_DIMENSIONS[usize::from(mode.dim)])?;
         flag(f, "unorm", mode.unorm)?;
         self.memory_modifiers(f)?;
-        [("tfe", mode.tfe), ("lwe", mode.lwe), ("d16", mode.d16)].into_iter().try_for_each(|(name, set)| flag(f, name, set))
+        [("tfe", mode.tfe), ("lwe", mode.lwe), ("d16", mode.d16)]
+            .into_iter()
+            .try_for_each(|(name, set)| flag(f, name, set))
     }
 
     fn memory_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
