@@ -123,6 +123,24 @@ impl DomTree {
         self.node(block).map_or(&[], |node| &self.preorder[node.first as usize..node.end as usize])
     }
 
+    /// By block: the joins that it leads to without strictly dominating them.
+    pub fn frontiers(&self, graph: &impl crate::Graph) -> Vec<Vec<Block>> {
+        let mut frontiers = vec![Vec::new(); graph.block_limit()];
+        for &join in self.preorder().iter().filter(|&&block| graph.preds(block).len() > 1) {
+            for &pred in graph.preds(join).iter().filter(|&&pred| self.is_reachable(pred)) {
+                let mut runner = Some(pred);
+                while let Some(block) = runner.filter(|_| runner != self.idom(join)) {
+                    if frontiers[block.index()].last() == Some(&join) {
+                        break;
+                    }
+                    frontiers[block.index()].push(join);
+                    runner = self.idom(block);
+                }
+            }
+        }
+        frontiers
+    }
+
     /// That of the control flow graph.
     pub fn reverse_postorder(&self) -> &[Block] {
         &self.reverse_postorder

@@ -11,14 +11,18 @@ pub use bits::*;
 pub use gep::*;
 mod dominators;
 mod graph;
+mod loop_accesses;
 mod loops;
+mod memory_ssa;
 mod queries;
 mod reaching;
 mod uniformity;
 
 pub use dominators::*;
 pub use graph::*;
+pub use loop_accesses::*;
 pub use loops::*;
+pub use memory_ssa::*;
 pub use queries::*;
 pub use reaching::*;
 pub use uniformity::*;

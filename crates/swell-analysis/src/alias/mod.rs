@@ -17,7 +17,7 @@ use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
 
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term};
-pub use self::objects::{Object, alloca_size, is_within_alloca};
+pub use self::objects::{Object, UNSHARED, alloca_size, is_within_alloca};
 use self::stems::Stems;
 pub use self::stems::{Base, Stem, StemId};
 pub use self::transfer::Transfer;

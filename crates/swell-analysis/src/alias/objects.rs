@@ -10,6 +10,9 @@ use super::stems::global_address;
 use super::{AliasAnalysis, Base, Location};
 use crate::strip_constant_offset;
 
+/// The attribute of a variable whose address is never stored or passed.
+pub const UNSHARED: &str = "swell-unshared";
+
 /// Bounds the values visited in the search for an object.
 const MAX_SOURCES: usize = 48;
 
@@ -18,6 +21,8 @@ pub enum Object {
     Alloca(Inst),
     /// A variable, by the hash of its name.
     Variable(u128),
+    /// The same, if it is [`UNSHARED`].
+    Unshared(u128),
     /// A `noalias` or `byval` parameter.
     Restricted(usize),
     /// Any other parameter, or a global that may share its address.
@@ -115,6 +120,7 @@ fn source(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -
                 Some(variable) if space == space::LDS && variable.initializer.is_none() => {
                     (Object::Variable(0), space)
                 }
+                Some(variable) if variable.attrs.text(UNSHARED).is_some() => (Object::Unshared(content_hash(name)), space),
                 Some(_) => (Object::Variable(content_hash(name)), space),
                 None => (Object::Outside, space),
             },
@@ -128,6 +134,7 @@ impl AliasAnalysis<'_> {
         match (a, b) {
             _ if a == b => false,
             (Object::Unknown, _) | (_, Object::Unknown) => false,
+            (Object::Unshared(_), _) | (_, Object::Unshared(_)) => true,
             (Object::Loaded, other) | (other, Object::Loaded) => !self.escapes(body, other),
             (Object::Variable(_), Object::Variable(_)) => true,
             _ => a.local().is_some() || b.local().is_some(),

@@ -1,6 +1,13 @@
 //! Passes on loops.
 
+mod carried_loads;
+mod distribute;
+mod hints;
 mod licm;
+mod remainder;
+mod shape;
+mod trips;
+mod vectorize;
 mod unroll;
 
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
@@ -24,4 +31,14 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("loop-unroll", "LoopUnrollPass", unroll::run)
         .does("Unrolls loops in full, in part, or with a remainder loop, by their size and their pragmas.")
         .omits("Peeling; remainder loops for steps that are not constants."),
+    Pass::function("loop-load-elim", "LoopLoadEliminationPass", carried_loads::run)
+        .does("Carries a stored value to the next iteration's load in a phi.")
+        .omits("Checks for overlap at run time.")
+        .idempotent(),
+    Pass::function("loop-distribute", "LoopDistributePass", distribute::run)
+        .does("Splits a recurrence through memory off a loop that asks for it.")
+        .omits("Loops of several blocks; more than two parts; checks for overlap at run time."),
+    Pass::function("loop-vectorize", "LoopVectorizePass", vectorize::run)
+        .does("Runs several iterations at once in vectors, in a loop that asks for it.")
+        .omits("Loops of several blocks or with results; gathers; interleaving; checks for overlap at run time."),
 ];

@@ -1,8 +1,8 @@
 //! Raises the alignment that loads and stores state to what their addresses prove.
 
 use cranelift_entity::EntityRef;
-use swell_analysis::{BitAnalysis, gep_step};
-use swell_ir::{Align, Body, Family, Inst, Op, Value};
+use swell_analysis::{Address, BitAnalysis, gep_step};
+use swell_ir::{Align, Body, Family, Inst, Intrinsic, Op, Value};
 use swell_pass::Context;
 
 /// How many address computations one question looks through before those already answered.
@@ -12,7 +12,7 @@ pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Load) && !body.has(Family::Store) {
         return;
     }
-    let mut alignments = Alignments::new(body, cx);
+    let mut alignments = Alignments::new(body.inst_limit(), cx);
     let is_access = |&inst: &Inst| matches!(body.op(inst), Op::Load(_) | Op::Store(_));
     for inst in body.all_insts().filter(is_access).collect::<Vec<_>>() {
         let align = alignments.of(body, body.pointer(inst).expect("an access"));
@@ -20,7 +20,39 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
 }
 
-pub(super) fn raise(body: &mut Body, inst: Inst, align: Align) {
+pub fn run_on_assumptions(body: &mut Body, cx: &Context) {
+    if !body.has(Family::Intrinsic) {
+        return;
+    }
+    let mut facts = Vec::new();
+    for assume in body.all_insts().filter(|&inst| body.intrinsic(inst) == Some(Intrinsic::Assume)) {
+        let mut rest = &body.operands(assume)[1..];
+        for (tag, count) in &body.call_site(assume).bundles {
+            let operands;
+            (operands, rest) = rest.split_at(*count as usize);
+            if let ("align", &[pointer, align, ref offset @ ..]) = (tag.as_str(), operands) {
+                let offset = offset.first().map_or(Some(0), |&offset| body.as_int(offset));
+                let align = body.as_int(align).filter(|align| align.is_power_of_two()).zip(offset);
+                facts.extend(align.map(|(align, offset)| (assume, pointer, Align::of((align | offset) as u64))));
+            }
+        }
+    }
+    for (assume, pointer, align) in facts {
+        let (dominators, alignments) = (cx.analyses.dominators(body), Alignments::new(0, cx));
+        let mut pending = vec![(pointer, align)];
+        while let Some((pointer, align)) = pending.pop() {
+            for user in body.users(pointer).collect::<Vec<_>>() {
+                if let Some(step) = gep_step(body, user) {
+                    pending.push((user.into(), alignments.after_step(body, align, &step)));
+                } else if body.pointer(user) == Some(pointer) && dominators.value_dominates(body, assume.into(), user) {
+                    raise(body, user, align);
+                }
+            }
+        }
+    }
+}
+
+fn raise(body: &mut Body, inst: Inst, align: Align) {
     let op = body.op(inst);
     if let Some(mut access) = op.access().filter(|access| access.align < align) {
         access.align = align;
@@ -35,15 +67,23 @@ pub(crate) struct Alignments<'a> {
 }
 
 impl<'a> Alignments<'a> {
-    pub fn new(body: &Body, cx: &Context<'a>) -> Self {
+    /// It remembers the answers for instructions numbered below `limit`.
+pub fn new(limit: usize, cx: &Context<'a>) -> Self {
         Alignments {
             bits: BitAnalysis::new(cx.header, Some(cx.symbols)),
-            known: vec![None; body.inst_limit()],
+            known: vec![None; limit],
         }
     }
 
     pub fn of(&mut self, body: &Body, pointer: Value) -> Align {
         self.within(body, pointer, DEPTH)
+    }
+
+    fn after_step(&self, body: &Body, base: Align, step: &Address) -> Align {
+        step.terms.iter().fold(base.at_offset(step.offset as u64), |align, &(index, scale)| match scale.trailing_zeros() {
+            zeros if zeros >= align.log2() => align,
+            zeros => align.min(Align::from_log2(zeros + self.bits.of(body, index).trailing_zeros())),
+        })
     }
 
     fn within(&mut self, body: &Body, pointer: Value, depth: u32) -> Align {
@@ -53,12 +93,9 @@ impl<'a> Alignments<'a> {
         }
         let align = match pointer.as_inst().filter(|_| depth > 0).and_then(|inst| gep_step(body, inst)) {
             Some(step) => {
-                let base = self.within(body, step.base, depth - 1).at_offset(step.offset as u64);
-                step.terms.iter().fold(base, |align, &(index, scale)| match scale.trailing_zeros() {
-                    zeros if zeros >= align.log2() => align,
-                    zeros => align.min(Align::from_log2(zeros + self.bits.of(body, index).trailing_zeros())),
-                })
-            }
+                let base = self.within(body, step.base, depth - 1);
+ self.after_step(body, base, &step)
+}
             None => Align::from_log2(self.bits.of(body, pointer).trailing_zeros()),
         };
         if let Some(slot) = slot {

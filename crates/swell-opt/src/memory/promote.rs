@@ -214,7 +214,7 @@ impl<'a> Resolver<'a> {
 
     fn place_sites(&mut self, body: &Body, definitions: &[Definition]) {
         if self.frontiers.is_empty() {
-            self.frontiers = dominance_frontiers(body, self.dominators);
+            self.frontiers = self.dominators.frontiers(body);
             self.site_of = vec![NONE; body.block_limit()];
         }
         for &definition in definitions.iter().filter(|each| self.dominators.is_reachable(each.block)) {
@@ -291,25 +291,8 @@ fn subtree(dominators: &DomTree, block: Block) -> Range<u32> {
     start..start + dominators.subtree(block).len() as u32
 }
 
-fn dominance_frontiers(body: &Body, dominators: &DomTree) -> Vec<Vec<Block>> {
-    let mut frontiers = vec![Vec::new(); body.block_limit()];
-    for join in body.blocks().filter(|&block| body.preds(block).len() > 1) {
-        for &pred in body.preds(join).iter().filter(|&&pred| dominators.is_reachable(pred)) {
-            let mut runner = Some(pred);
-            while let Some(block) = runner.filter(|_| runner != dominators.idom(join)) {
-                if frontiers[block.index()].last() == Some(&join) {
-                    break;
-                }
-                frontiers[block.index()].push(join);
-                runner = dominators.idom(block);
-            }
-        }
-    }
-    frontiers
-}
-
 /// Replaces those of `phis` that merge one value with themselves or with nothing defined.
-pub(crate) fn remove_trivial_phis(body: &mut Body, dominators: &DomTree, mut phis: Vec<Inst>) {
+fn remove_trivial_phis(body: &mut Body, dominators: &DomTree, mut phis: Vec<Inst>) {
     while let Some(phi) = phis.pop() {
         if body.is_removed(phi) {
             continue;

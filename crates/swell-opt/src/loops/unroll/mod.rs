@@ -5,21 +5,21 @@
 
 mod copier;
 mod policy;
-mod runtime;
 #[cfg(test)]
 mod tests;
-mod trips;
 
 use cranelift_entity::EntityRef;
-use swell_analysis::{Loop, Loops};
-use swell_ir::{Block, Body, Inst, Metadata, Position, Value};
+use swell_ir::{Block, Body, Inst, Metadata, Value};
 use swell_pass::{Context, Remark};
 
 use self::copier::Copier;
 use self::policy::Plan;
-use self::trips::Trips;
+use super::hints;
+use super::remainder::Grouped;
+use super::shape::Shape;
+use super::trips::{Induction, Trips};
 use crate::utils::dead::remove_if_dead;
-use crate::utils::edges::{phis_of, remove_unreachable_blocks};
+use crate::utils::edges::remove_unreachable_blocks;
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
 
 const MAX_ROUNDS: usize = 8;
@@ -38,30 +38,6 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
 }
 
-/// A loop in canonical form.
-struct Shape<'a> {
-    loops: &'a Loops,
-    id: Loop,
-    preheader: Block,
-    header: Block,
-    latch: Block,
-    phis: Vec<Inst>,
-}
-
-impl Shape<'_> {
-    fn blocks(&self) -> &[Block] {
-        self.loops.blocks(self.id)
-    }
-
-    fn contains(&self, block: Block) -> bool {
-        self.loops.contains(self.id, block)
-    }
-
-    fn initial_values(&self, body: &Body) -> Vec<Value> {
-        self.phis.iter().map(|&phi| body.incoming_from(phi, self.preheader)).collect()
-    }
-}
-
 fn unroll_all(body: &mut Body, cx: &Context, partially: bool) {
     let limit = GROWTH.0 + GROWTH.1 * body.inst_count();
     for _ in 0..MAX_ROUNDS {
@@ -70,15 +46,8 @@ fn unroll_all(body: &mut Body, cx: &Context, partially: bool) {
         let mut copier = None;
         let mut again = false;
         for id in loops.inner_first() {
-            let (Some(preheader), Some(latch)) = (loops.preheader(id, body), loops.latch(id, body)) else {
-                continue;
-            };
-            if changed[id.index()] || body.inst_count() > limit {
-                continue;
-            }
-            let header = loops.header(id);
-            let shape =
-                Shape { loops: &loops, id, preheader, header, latch, phis: phis_of(body, header).to_vec() };
+            let is_open = !changed[id.index()] && body.inst_count() <= limit;
+            let Some(shape) = Shape::of(body, &loops, id).filter(|_| is_open) else { continue };
             let Some(plan) = policy::decide(body, cx, &shape, &dominators, partially) else { continue };
             apply(body, copier.get_or_insert_with(|| Copier::new(cx)), &shape, plan);
             for outer in std::iter::successors(loops.parent(id), |&inner| loops.parent(inner)) {
@@ -120,7 +89,7 @@ fn apply(body: &mut Body, copier: &mut Copier, shape: &Shape, plan: Plan) {
                 Remark::Passed,
                 format_args!("unrolled a loop by a factor of {count}, with a remainder"),
             );
-            runtime::unroll(body, copier, shape, count, &induction);
+            unroll_with_remainder(body, copier, shape, count, &induction);
             return copier.finish(body);
         }
     }
@@ -142,50 +111,39 @@ fn unroll_fully(body: &mut Body, copier: &mut Copier, shape: &Shape, trips: Trip
 fn unroll_partially(body: &mut Body, copier: &mut Copier, shape: &Shape, count: u64, trips: Option<Trips>) {
     let metadata = finished_metadata(body, shape);
     let header = copier.enter(body, shape);
-    let phis = start_loop(body, copier, shape, header);
-    let mut values: Vec<Value> = phis.iter().map(|&phi| phi.into()).collect();
+    let (phis, mut values) = start_loop(body, copier, shape, header);
     let mut open = header;
     for copy in 0..count {
-        let stays =
-            trips.filter(|trips| (trips.most - 1) % count != copy).map(|trips| (trips.exiting, false));
+        let stays = trips.filter(|trips| (trips.most - 1) % count != copy).map(|trips| (trips.exiting, false));
         let Some(next) = copier.copy(body, shape, open, &mut values, stays) else { return };
         open = next;
     }
     let latch = copier.close(body, open, header);
     phis.iter().zip(values).for_each(|(&phi, value)| body.add_incoming(phi, latch, value));
-    set_loop_metadata(body, latch, metadata);
+    hints::set(body, latch, metadata);
 }
 
-/// Phis like the header's in another block, with just their entries for the preheader.
-fn copy_phis(body: &mut Body, shape: &Shape, block: Block) -> Vec<Inst> {
-    let values = shape.initial_values(body);
-    let copy =
-        |(&phi, value)| body.insert(Position::End(block), body.head(phi), &[value], &[shape.preheader]);
-    shape.phis.iter().zip(values).map(copy).collect()
+fn unroll_with_remainder(body: &mut Body, copier: &mut Copier, shape: &Shape, count: u64, induction: &Induction) {
+    let header = copier.add_block(body);
+    let (phis, mut next) = start_loop(body, copier, shape, header);
+    let latch = (0..count).fold(header, |open, _| {
+        let copied = copier.copy(body, shape, open, &mut next, Some((shape.latch, false)));
+        copied.expect("a loop without inner loops or other exits reaches its latch")
+    });
+    let result = |phi| copier.value(body, shape, body.incoming_from(phi, shape.latch));
+    let results: Vec<Value> = body.phis(shape.exit(body)).map(result).collect();
+    let metadata = [finished_metadata(body, shape), finished_metadata(body, shape)];
+    Grouped { count, header, latch, phis: &phis, next: &next, results: &results, metadata }.put_before(body, shape, induction);
 }
 
 /// Gives the header of the unrolled loop its phis.
-fn start_loop(body: &mut Body, copier: &mut Copier, shape: &Shape, header: Block) -> Vec<Inst> {
-    let phis = copy_phis(body, shape, header);
+fn start_loop(body: &mut Body, copier: &mut Copier, shape: &Shape, header: Block) -> (Vec<Inst>, Vec<Value>) {
+    let phis = shape.copy_phis(body, header);
     phis.iter().zip(&shape.phis).for_each(|(&copy, &phi)| copier.await_back_edge(body, copy, phi));
-    phis
+    let values = phis.iter().map(|&phi| phi.into()).collect();
+    (phis, values)
 }
 
-/// A loop's metadata, with its wishes about unrolling replaced by a ban.
 fn finished_metadata(body: &mut Body, shape: &Shape) -> Metadata {
-    let is_about_unrolling = |hint: &Metadata| {
-        hint.operands()
-            .first()
-            .and_then(Metadata::as_str)
-            .is_some_and(|name| name.starts_with("llvm.loop.unroll."))
-    };
-    let others = policy::hints(body, shape).iter().filter(|hint| !is_about_unrolling(hint)).cloned();
-    let ban = Metadata::node(None, vec![Metadata::String("llvm.loop.unroll.disable".into())]);
-    let operands = [Metadata::Itself].into_iter().chain(others).chain([ban]).collect();
-    Metadata::node(Some(body.fresh_distinct()), operands)
-}
-
-fn set_loop_metadata(body: &mut Body, latch: Block, metadata: Metadata) {
-    let branch = body.terminator(latch);
-    body.set_attachments(branch, body.attachments(branch).with("llvm.loop", metadata));
+    hints::fulfilled(body, shape.latch, "llvm.loop.unroll.", Some("llvm.loop.unroll.disable"))
 }

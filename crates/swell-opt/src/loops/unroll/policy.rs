@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashSet;
 use swell_analysis::{DomTree, alloca_size};
-use swell_ir::{Attr, Body, Inst, Metadata, Op, Traits, Value, space};
+use swell_ir::{Attr, Body, Inst, Op, Traits, Value, space};
 use swell_pass::{Context, Level};
 
 use super::Shape;
-use super::trips::{self, Induction, Trips};
+use crate::loops::trips::{self, Induction, Trips};
 use crate::memory::sroa::root_alloca;
 
 /// The size to which a loop may grow when unrolled in full.
@@ -36,18 +36,6 @@ pub(super) enum Plan {
     },
 }
 
-/// The operands of a loop's `!llvm.loop`.
-pub(super) fn hints<'a>(body: &'a Body, shape: &Shape) -> &'a [Metadata] {
-    let id = body.attachments(body.terminator(shape.latch)).get("llvm.loop");
-    id.and_then(|id| id.operands().get(1..)).unwrap_or(&[])
-}
-
-/// A hint's value; 1 if it has none.
-fn hint(hints: &[Metadata], name: &str) -> Option<u64> {
-    let found = hints.iter().find(|hint| hint.operands().first().and_then(Metadata::as_str) == Some(name))?;
-    Some(found.operands().get(1).and_then(Metadata::as_int).map_or(1, |value| value as u64))
-}
-
 pub(super) fn decide(
     body: &Body,
     cx: &Context,
@@ -55,13 +43,12 @@ pub(super) fn decide(
     dominators: &DomTree,
     partially: bool,
 ) -> Option<Plan> {
-    let hints = hints(body, shape);
-    let wanted_count = hint(hints, "llvm.loop.unroll.count");
-    let wanted = hint(hints, "llvm.loop.unroll.enable").or(hint(hints, "llvm.loop.unroll.full")).is_some();
+    let wanted_count = shape.hint(body, "llvm.loop.unroll.count");
+    let wanted = shape.hint(body, "llvm.loop.unroll.enable").or(shape.hint(body, "llvm.loop.unroll.full")).is_some();
     let unasked = !wanted && wanted_count.is_none();
-    if hint(hints, "llvm.loop.unroll.disable").is_some()
+    if shape.hint(body, "llvm.loop.unroll.disable").is_some()
         || wanted_count.is_some_and(|count| count < 2)
-        || unasked && hint(hints, "llvm.loop.disable_nonforced").is_some()
+        || unasked && shape.hint(body, "llvm.loop.disable_nonforced").is_some()
     {
         return None;
     }
@@ -71,7 +58,7 @@ pub(super) fn decide(
     let limit = if frugal {
         cost.size
     } else if unasked {
-        cost.full_limit(cx, hints)
+        cost.full_limit(body, cx, shape)
     } else {
         BY_PRAGMA
     };
@@ -84,7 +71,7 @@ pub(super) fn decide(
     let trips = trips::count(body, cx, shape, dominators, (most, bounded));
     match trips {
         Some(trips) if trips.most <= most => return Some(Plan::Full(trips)),
-        _ if !partially || frugal || hint(hints, "llvm.loop.unroll.full").is_some() => return None,
+        _ if !partially || frugal || shape.hint(body, "llvm.loop.unroll.full").is_some() => return None,
         _ if unasked && !shape.loops.children(shape.id).is_empty() => return None,
         _ => {}
     }
@@ -118,7 +105,7 @@ pub(super) fn decide(
             && body.ty(induction.start).bits() >= 16
             && shape.loops.children(shape.id).is_empty()
             && shape.loops.exit_edges(shape.id, body).count() == 1
-            && hint(hints, "llvm.loop.unroll.runtime.disable").is_none()
+            && shape.hint(body, "llvm.loop.unroll.runtime.disable").is_none()
             && cx.params.flag("runtime", true)
     });
     match induction {
@@ -203,8 +190,8 @@ impl Cost {
         }
     }
 
-    fn full_limit(&self, cx: &Context, hints: &[Metadata]) -> u64 {
-        let stated = hint(hints, "amdgpu.loop.unroll.threshold");
+    fn full_limit(&self, body: &Body, cx: &Context, shape: &Shape) -> u64 {
+        let stated = shape.hint(body, "amdgpu.loop.unroll.threshold");
         let base = stated.or_else(|| cx.header.text("amdgpu-unroll-threshold")?.parse().ok()).unwrap_or(FULL);
         let raised = match self {
             _ if stated.is_some() => 0,

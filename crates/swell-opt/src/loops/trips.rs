@@ -8,7 +8,7 @@ use swell_analysis::{BitAnalysis, DomTree, KnownBits};
 use swell_ir::{Block, Body, Flags, Inst, IntPred, Op, Value, low_mask};
 use swell_pass::Context;
 
-use super::Shape;
+use super::shape::Shape;
 
 const MAX_TEST_INSTS: usize = 24;
 const MAX_EXITS: usize = 8;
