@@ -124,8 +124,8 @@ impl DomTree {
     }
 
     /// By block: the joins that it leads to without strictly dominating them.
-    pub fn frontiers(&self, graph: &impl crate::Graph) -> Vec<Vec<Block>> {
-        let mut frontiers = vec![Vec::new(); graph.block_limit()];
+    pub fn frontiers(&self, graph: &impl crate::Graph, block_limit: usize) -> Vec<Vec<Block>> {
+        let mut frontiers = vec![Vec::new(); block_limit];
         for &join in self.preorder().iter().filter(|&&block| graph.preds(block).len() > 1) {
             for &pred in graph.preds(join).iter().filter(|&&pred| self.is_reachable(pred)) {
                 let mut runner = Some(pred);

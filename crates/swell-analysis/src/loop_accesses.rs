@@ -36,7 +36,8 @@ pub fn loop_accesses(
             _ if loops.is_invariant(id, body, value) => return Some(0),
             def => def?,
         };
-        (op == Op::Phi && body.block_of(phi) == loops.header(id)).then(|| phi_step(body, phi, body.incoming_from(phi, latch), extension))?
+        (op == Op::Phi && body.block_of(phi) == loops.header(id))
+            .then(|| phi_step(body, phi, body.incoming_from(phi, latch), extension))?
     };
     let mut accesses = Vec::new();
     for inst in loops.blocks(id).iter().flat_map(|&block| body.insts(block)) {
@@ -48,7 +49,9 @@ pub fn loop_accesses(
         let location = aliases.location(body, inst)?;
         let stem = aliases.stem(location.stem);
         let base = if let Base::Value(base) = stem.base { step(base, Extension::None) } else { Some(0) };
-        let add_term = |sum: i64, term: &crate::Term| sum.checked_add(step(term.value, term.extension)?.checked_mul(term.scale)?);
+        let add_term = |sum: i64, term: &crate::Term| {
+            sum.checked_add(step(term.value, term.extension)?.checked_mul(term.scale)?)
+        };
         let stride = base.and_then(|base| stem.terms.iter().try_fold(base, add_term));
         accesses.push(LoopAccess { inst, location, writes: effects.writes(), stride });
     }
@@ -78,7 +81,9 @@ impl LoopAccess {
         if !self.writes && !second.writes || !aliases.may_alias(body, &anywhere(a), &anywhere(b)) {
             return Dependence::None;
         }
-        let Some(stride) = self.stride.filter(|stride| a.stem == b.stem && a.size == b.size && stride.unsigned_abs() >= a.size.max(1))
+        let Some(stride) = self
+            .stride
+            .filter(|stride| a.stem == b.stem && a.size == b.size && stride.unsigned_abs() >= a.size.max(1))
         else {
             return Dependence::Unknown;
         };

@@ -28,7 +28,10 @@ impl Analyses<'_> {
     pub fn memory_ssa(&self, body: &Body, symbols: &dyn Symbols) -> std::sync::Arc<MemorySsa> {
         let accesses = |block| {
             let effects = body.insts(block).map(|inst| (inst, body.memory_effects(inst, symbols)));
-            effects.filter(|access| !access.1.is_empty()).map(|(inst, effects)| (inst, effects.writes())).collect()
+            effects
+                .filter(|access| !access.1.is_empty())
+                .map(|(inst, effects)| (inst, effects.writes()))
+                .collect()
         };
         self.of_body(body, || (0..body.block_limit()).map(Block::new).map(accesses).collect())
     }
@@ -41,13 +44,15 @@ impl Analysis for MemorySsa {
 
     fn compute(accesses: &Self::Input, shape: &Shape) -> MemorySsa {
         let dominators = shape.dominators();
-        let frontiers = dominators.frontiers(shape.cfg());
+        let frontiers = dominators.frontiers(shape.cfg(), accesses.len());
         let mut at_start = vec![MemoryState::Entry; accesses.len()];
         let writes = |block: &Block| accesses[block.index()].iter().any(|access| access.1);
         let mut pending: Vec<Block> = dominators.preorder().iter().copied().filter(writes).collect();
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block.index()] {
-                if std::mem::replace(&mut at_start[join.index()], MemoryState::Phi(join)) == MemoryState::Entry {
+                if std::mem::replace(&mut at_start[join.index()], MemoryState::Phi(join))
+                    == MemoryState::Entry
+                {
                     pending.push(join);
                 }
             }
@@ -84,7 +89,13 @@ impl MemorySsa {
 
     /// The last state up to `state` that may have changed a location. A phi is passed if all paths
     /// behind it lead to the same one.
-    pub fn clobber(&self, body: &Body, aliases: &mut AliasAnalysis, state: MemoryState, location: &Location) -> MemoryState {
+    pub fn clobber(
+        &self,
+        body: &Body,
+        aliases: &mut AliasAnalysis,
+        state: MemoryState,
+        location: &Location,
+    ) -> MemoryState {
         let mut states = vec![state];
         let (mut found, mut first_phi) = (None, None);
         let mut done = 0;
@@ -94,7 +105,9 @@ impl MemorySsa {
             let computes = |stem: &crate::Stem| stem.values().any(|value| value.as_inst().is_some());
             let earlier = match state {
                 _ if states.len() > BUDGET => return first_phi.unwrap_or(state),
-                MemoryState::After(inst) if !aliases.may_write(body, inst, location) => vec![self.before[&inst]],
+                MemoryState::After(inst) if !aliases.may_write(body, inst, location) => {
+                    vec![self.before[&inst]]
+                }
                 MemoryState::Phi(block) if !computes(aliases.stem(location.stem)) => {
                     first_phi.get_or_insert(state);
                     body.preds(block).iter().map(|&pred| self.at_end(pred)).collect()

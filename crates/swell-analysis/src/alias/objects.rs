@@ -120,7 +120,9 @@ fn source(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -
                 Some(variable) if space == space::LDS && variable.initializer.is_none() => {
                     (Object::Variable(0), space)
                 }
-                Some(variable) if variable.attrs.text(UNSHARED).is_some() => (Object::Unshared(content_hash(name)), space),
+                Some(variable) if variable.attrs.text(UNSHARED).is_some() => {
+                    (Object::Unshared(content_hash(name)), space)
+                }
                 Some(_) => (Object::Variable(content_hash(name)), space),
                 None => (Object::Outside, space),
             },

@@ -9,7 +9,8 @@ use swell_pass::Context;
 pub fn evaluate_aliases(body: &mut Body, cx: &Context) {
     let printer = FunctionPrinter::new(cx.header, body, cx.source);
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
-    let accesses: Vec<(Inst, Location)> = body.all_insts().filter_map(|inst| Some((inst, aliases.location(body, inst)?))).collect();
+    let accesses: Vec<(Inst, Location)> =
+        body.all_insts().filter_map(|inst| Some((inst, aliases.location(body, inst)?))).collect();
     let mut pointers = IndexMap::new();
     for &(inst, location) in &accesses {
         let pointer = body.pointer(inst).expect("an access");
@@ -25,40 +26,67 @@ pub fn evaluate_aliases(body: &mut Body, cx: &Context) {
     };
     for (index, ((text, _), location)) in pointers.iter().enumerate() {
         for ((other_text, _), other) in pointers.iter().take(index) {
-            cx.print(format_args!("  {}:\t{}, {}\n", answer(location, other), text.min(other_text).1, text.max(other_text).1));
+            cx.print(format_args!(
+                "  {}:\t{}, {}\n",
+                answer(location, other),
+                text.min(other_text).1,
+                text.max(other_text).1
+            ));
         }
     }
     let is_store = |inst| matches!(body.op(inst), Op::Store(_));
     for (store, written) in accesses.iter().filter(|access| is_store(access.0)) {
         for (inst, location) in accesses.iter().filter(|access| !is_store(access.0) || access.0 < *store) {
-            cx.print(format_args!("  {}: {} <-> {}\n", answer(location, written), printer.inst(*inst), printer.inst(*store)));
+            cx.print(format_args!(
+                "  {}: {} <-> {}\n",
+                answer(location, written),
+                printer.inst(*inst),
+                printer.inst(*store)
+            ));
         }
     }
 }
 
 /// `print<memoryssa>`.
 pub fn print_memory_ssa(body: &mut Body, cx: &Context) {
-    let (printer, ssa) = (FunctionPrinter::new(cx.header, body, cx.source), cx.analyses.memory_ssa(body, cx.symbols));
+    let (printer, ssa) =
+        (FunctionPrinter::new(cx.header, body, cx.source), cx.analyses.memory_ssa(body, cx.symbols));
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     let writers = body.all_insts().filter(|&inst| body.memory_effects(inst, cx.symbols).writes());
     let phis = body.blocks().filter(|&block| ssa.has_phi(block));
-    let states: IndexSet<MemoryState> = writers.map(MemoryState::After).chain(phis.map(MemoryState::Phi)).collect();
-    let name = |state| states.get_index_of(&state).map_or("liveOnEntry".into(), |index| (index + 1).to_string());
+    let states: IndexSet<MemoryState> =
+        writers.map(MemoryState::After).chain(phis.map(MemoryState::Phi)).collect();
+    let name =
+        |state| states.get_index_of(&state).map_or("liveOnEntry".into(), |index| (index + 1).to_string());
     let label = |block| printer.block(block).to_string().replacen('%', "", 1);
     cx.print(format_args!("MemorySSA for function: {}\n", cx.header.name()));
     for block in body.blocks() {
         cx.print(format_args!("{}:\n", label(block)));
         if ssa.has_phi(block) {
-            let entries: Vec<_> = body.preds(block).iter().map(|&pred| format!("{{{},{}}}", label(pred), name(ssa.at_end(pred)))).collect();
-            cx.print(format_args!("; {} = MemoryPhi({})\n", name(MemoryState::Phi(block)), entries.join(",")));
+            let entries: Vec<_> = body
+                .preds(block)
+                .iter()
+                .map(|&pred| format!("{{{},{}}}", label(pred), name(ssa.at_end(pred))))
+                .collect();
+            cx.print(format_args!(
+                "; {} = MemoryPhi({})\n",
+                name(MemoryState::Phi(block)),
+                entries.join(",")
+            ));
         }
         for inst in body.insts(block) {
             match ssa.before(inst) {
                 Some(before) if states.contains(&MemoryState::After(inst)) => {
-                    cx.print(format_args!("; {} = MemoryDef({})\n", name(MemoryState::After(inst)), name(before)));
+                    cx.print(format_args!(
+                        "; {} = MemoryDef({})\n",
+                        name(MemoryState::After(inst)),
+                        name(before)
+                    ));
                 }
                 Some(before) => {
-                    let clobber = aliases.location(body, inst).map(|location| ssa.clobber(body, &mut aliases, before, &location));
+                    let clobber = aliases
+                        .location(body, inst)
+                        .map(|location| ssa.clobber(body, &mut aliases, before, &location));
                     cx.print(format_args!("; MemoryUse({})\n", name(clobber.unwrap_or(before))));
                 }
                 None => {}

@@ -17,11 +17,17 @@ pub fn run(body: &mut Body, cx: &Context) {
     let loops = cx.analyses.loops(body);
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     for id in loops.inner_first().filter(|&id| loops.children(id).is_empty()) {
-        let (Some(preheader), Some(latch), header) = (loops.preheader(id, body), loops.latch(id, body), loops.header(id)) else { continue };
+        let (Some(preheader), Some(latch), header) =
+            (loops.preheader(id, body), loops.latch(id, body), loops.header(id))
+        else {
+            continue;
+        };
         if !body.insts(latch).any(|inst| matches!(body.op(inst), Op::Store(_))) {
             continue;
         }
-        let accesses = loop_accesses(body, cx.symbols, &mut aliases, &loops, id).filter(|all| all.len() <= MAX_ACCESSES).unwrap_or_default();
+        let accesses = loop_accesses(body, cx.symbols, &mut aliases, &loops, id)
+            .filter(|all| all.len() <= MAX_ACCESSES)
+            .unwrap_or_default();
         for load in accesses.iter().filter(|access| !access.writes) {
             let Some(store) = only_writer(body, &mut aliases, &accesses, load) else { continue };
             let address = body.operand(load.inst, 0);
@@ -33,14 +39,23 @@ pub fn run(body: &mut Body, cx: &Context) {
                 continue;
             }
             let first = on_entry(body, preheader, header, load.inst.into());
-            let phi = body.add_phi(header, body.ty(load.inst), &[(preheader, first), (latch, body.operand(store, 0))]);
+            let phi = body.add_phi(
+                header,
+                body.ty(load.inst),
+                &[(preheader, first), (latch, body.operand(store, 0))],
+            );
             body.replace(load.inst, phi);
         }
     }
 }
 
 /// The store that writes what a load reads one iteration later, if no other may write there.
-fn only_writer(body: &Body, aliases: &mut AliasAnalysis, accesses: &[LoopAccess], load: &LoopAccess) -> Option<Inst> {
+fn only_writer(
+    body: &Body,
+    aliases: &mut AliasAnalysis,
+    accesses: &[LoopAccess],
+    load: &LoopAccess,
+) -> Option<Inst> {
     let dependences = accesses.iter().map(|access| (access.inst, access.dependence(body, aliases, load)));
     let mut writers = dependences.filter(|(_, dependence)| *dependence != Dependence::None);
     let (store, Dependence::Distance(1)) = writers.next()? else { return None };
@@ -48,9 +63,14 @@ fn only_writer(body: &Body, aliases: &mut AliasAnalysis, accesses: &[LoopAccess]
 }
 
 fn is_computable(body: &Body, header: Block, value: Value, depth: u32) -> bool {
-    let Some((_, op, operands)) = body.def(value).filter(|def| body.block_of(def.0) == header) else { return true };
+    let Some((_, op, operands)) = body.def(value).filter(|def| body.block_of(def.0) == header) else {
+        return true;
+    };
     let is_arithmetic = op.is_int_binary() || op.is_cast() || matches!(op, Op::Gep(_));
-    op == Op::Phi || is_arithmetic && depth > 0 && operands.iter().all(|&operand| is_computable(body, header, operand, depth - 1))
+    op == Op::Phi
+        || is_arithmetic
+            && depth > 0
+            && operands.iter().all(|&operand| is_computable(body, header, operand, depth - 1))
 }
 
 /// Computes in the preheader what a value of the header is in the first iteration.
@@ -60,6 +80,7 @@ fn on_entry(body: &mut Body, preheader: Block, header: Block, value: Value) -> V
         return body.incoming_from(inst, preheader);
     }
     let operands: Vec<Value> = body.operands(inst).to_vec();
-    let operands: Vec<Value> = operands.into_iter().map(|operand| on_entry(body, preheader, header, operand)).collect();
+    let operands: Vec<Value> =
+        operands.into_iter().map(|operand| on_entry(body, preheader, header, operand)).collect();
     body.insert(Position::Before(body.terminator(preheader)), body.head(inst), &operands, &[]).into()
 }

@@ -12,7 +12,12 @@ pub fn run(body: &mut Body, cx: &Context) {
     for_each_hinted_loop(body, cx, "llvm.loop.distribute.enable", distribute);
 }
 
-fn distribute(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, accesses: &[LoopAccess]) -> Option<()> {
+fn distribute(
+    body: &mut Body,
+    shape: &Shape,
+    aliases: &mut AliasAnalysis,
+    accesses: &[LoopAccess],
+) -> Option<()> {
     shape.hint(body, "llvm.loop.distribute.enable").filter(|&enabled| enabled != 0)?;
     let mut depends = |a: &LoopAccess, b: &LoopAccess| a.dependence(body, aliases, b);
     let is_carried = |dependence| !matches!(dependence, Dependence::None | Dependence::Distance(0));
@@ -22,14 +27,22 @@ fn distribute(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, acces
     let branch = body.terminator(shape.latch);
     let mut first = needed(body, shape, [branch, seed.inst]);
     while let Some(more) = accesses.iter().find(|a| {
-        !first.contains(&a.inst) && accesses.iter().any(|b| first.contains(&b.inst) && depends(a, b) != Dependence::None)
+        !first.contains(&a.inst)
+            && accesses.iter().any(|b| first.contains(&b.inst) && depends(a, b) != Dependence::None)
     }) {
         first.extend(needed(body, shape, [more.inst]));
     }
-    let others: Vec<Inst> = accesses.iter().filter(|access| access.writes && !first.contains(&access.inst)).map(|access| access.inst).collect();
-    let results = body.phis(shape.exit(body)).filter_map(|phi| body.incoming_from(phi, shape.latch).as_inst());
+    let others: Vec<Inst> = accesses
+        .iter()
+        .filter(|access| access.writes && !first.contains(&access.inst))
+        .map(|access| access.inst)
+        .collect();
+    let results =
+        body.phis(shape.exit(body)).filter_map(|phi| body.incoming_from(phi, shape.latch).as_inst());
     let second = needed(body, shape, results.chain(others.iter().copied()).chain([branch]));
-    if others.is_empty() || accesses.iter().any(|access| first.contains(&access.inst) && second.contains(&access.inst)) {
+    if others.is_empty()
+        || accesses.iter().any(|access| first.contains(&access.inst) && second.contains(&access.inst))
+    {
         return None;
     }
 
@@ -41,7 +54,9 @@ fn distribute(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, acces
     body.set_terminator(between, Op::Br, &[], &[shape.header]);
     body.rename_phi_entries(shape.header, shape.preheader, between);
     for inst in body.insts(shape.header).collect::<Vec<_>>() {
-        let unneeded = [(&first, copies.insts[&inst]), (&second, inst)].into_iter().filter(|(kept, _)| !kept.contains(&inst));
+        let unneeded = [(&first, copies.insts[&inst]), (&second, inst)]
+            .into_iter()
+            .filter(|(kept, _)| !kept.contains(&inst));
         unneeded.for_each(|(_, inst)| body.remove(inst));
     }
     for latch in [copy, shape.latch] {

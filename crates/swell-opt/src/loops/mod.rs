@@ -7,8 +7,8 @@ mod licm;
 mod remainder;
 mod shape;
 mod trips;
-mod vectorize;
 mod unroll;
+mod vectorize;
 
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
 

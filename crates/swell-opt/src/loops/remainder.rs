@@ -44,7 +44,10 @@ impl Grouped<'_> {
         let exit = shape.exit(body);
         let has_rest = body.at(Position::End(after)).icmp_int(IntPred::Ne, rest, 0);
         body.set_terminator(after, Op::CondBr, &[has_rest], &[before_rest, exit]);
-        phis_of(body, exit).into_iter().zip(self.results).for_each(|(phi, &value)| body.add_incoming(phi, after, value));
+        phis_of(body, exit)
+            .into_iter()
+            .zip(self.results)
+            .for_each(|(phi, &value)| body.add_incoming(phi, after, value));
 
         body.set_terminator(shape.preheader, Op::CondBr, &[has_group], &[self.header, before_rest]);
         let resumed = shape.copy_phis(body, before_rest);
@@ -54,7 +57,10 @@ impl Grouped<'_> {
             body.remove_incoming(phi, shape.preheader);
             body.add_incoming(phi, before_rest, resumed.into());
         }
-        [self.latch, shape.latch].into_iter().zip(self.metadata).for_each(|(latch, id)| hints::set(body, latch, id));
+        [self.latch, shape.latch]
+            .into_iter()
+            .zip(self.metadata)
+            .for_each(|(latch, id)| hints::set(body, latch, id));
     }
 }
 

@@ -19,7 +19,8 @@ pub(super) struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     pub fn of(body: &Body, loops: &'a Loops, id: Loop) -> Option<Shape<'a>> {
-        let (preheader, latch, header) = (loops.preheader(id, body)?, loops.latch(id, body)?, loops.header(id));
+        let (preheader, latch, header) =
+            (loops.preheader(id, body)?, loops.latch(id, body)?, loops.header(id));
         Some(Shape { loops, id, preheader, header, latch, phis: body.phis(header).collect() })
     }
 
@@ -47,7 +48,8 @@ impl<'a> Shape<'a> {
     /// Phis like the header's in another block, with just their entries for the preheader.
     pub fn copy_phis(&self, body: &mut Body, block: Block) -> Vec<Inst> {
         let values = self.initial_values(body);
-        let copy = |(&phi, value)| body.insert(Position::End(block), body.head(phi), &[value], &[self.preheader]);
+        let copy =
+            |(&phi, value)| body.insert(Position::End(block), body.head(phi), &[value], &[self.preheader]);
         self.phis.iter().zip(values).map(copy).collect()
     }
 }
@@ -69,7 +71,9 @@ pub(super) fn for_each_hinted_loop(
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     for id in loops.inner_first().filter(|&id| loops.blocks(id).len() == 1) {
         let Some(shape) = Shape::of(body, &loops, id) else { continue };
-        let is_pinned = |inst| body.is_convergent(inst, cx.symbols) || body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols);
+        let is_pinned = |inst| {
+            body.is_convergent(inst, cx.symbols) || body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
+        };
         let exits = body.op(body.terminator(shape.latch)) == Op::CondBr && !loops.exits(id, body).is_empty();
         if exits
             && !body.insts(shape.header).any(is_pinned)

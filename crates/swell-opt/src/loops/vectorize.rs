@@ -20,15 +20,25 @@ pub fn run(body: &mut Body, cx: &Context) {
     for_each_hinted_loop(body, cx, "llvm.loop.vectorize.", vectorize);
 }
 
-fn vectorize(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, accesses: &[LoopAccess]) -> Option<()> {
-    let (enabled, width) = (shape.hint(body, "llvm.loop.vectorize.enable"), shape.hint(body, "llvm.loop.vectorize.width"));
-    let width = width.or(enabled.map(|_| 2)).filter(|&width| enabled != Some(0) && (2..=MAX_WIDTH).contains(&width) && width.is_power_of_two())?;
-    let induction = Induction::of(body, shape, shape.latch).filter(|induction| body.ty(induction.start).bits() >= 8)?;
+fn vectorize(
+    body: &mut Body,
+    shape: &Shape,
+    aliases: &mut AliasAnalysis,
+    accesses: &[LoopAccess],
+) -> Option<()> {
+    let (enabled, width) =
+        (shape.hint(body, "llvm.loop.vectorize.enable"), shape.hint(body, "llvm.loop.vectorize.width"));
+    let width = width
+        .or(enabled.map(|_| 2))
+        .filter(|&width| enabled != Some(0) && (2..=MAX_WIDTH).contains(&width) && width.is_power_of_two())?;
+    let induction =
+        Induction::of(body, shape, shape.latch).filter(|induction| body.ty(induction.start).bits() >= 8)?;
     let step = |&phi: &Inst| phi_step(body, phi, body.incoming_from(phi, shape.latch), Extension::None);
     let steps: Vec<i64> = shape.phis.iter().map(step).collect::<Option<_>>()?;
     for (index, first) in accesses.iter().enumerate() {
         let ty = accessed_type(body, first.inst);
-        (is_lane(ty) && u64::from(ty.bits()) == 8 * ty.size() && first.stride == Some(ty.size() as i64)).then_some(())?;
+        (is_lane(ty) && u64::from(ty.bits()) == 8 * ty.size() && first.stride == Some(ty.size() as i64))
+            .then_some(())?;
         // A later access may meet an earlier one's past iterations, or those of another group.
         let is_safe = |second| match first.dependence(body, aliases, second) {
             Dependence::Distance(distance) => distance >= 0 || distance.unsigned_abs() >= width,
@@ -39,7 +49,13 @@ fn vectorize(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, access
     let can_widen = |inst: Inst| match body.op(inst) {
         Op::Phi | Op::Gep(_) | Op::Load(_) | Op::Store(_) | Op::CondBr => true,
         Op::Intrinsic(intrinsic) if !intrinsic.is(Traits::ELEMENTWISE) => false,
-        Op::Intrinsic(_) => is_lane(body.ty(inst)) && body.operands(inst).iter().all(|&operand| body.ty(operand) == body.ty(inst) && body.ty(inst) != Type::I1),
+        Op::Intrinsic(_) => {
+            is_lane(body.ty(inst))
+                && body
+                    .operands(inst)
+                    .iter()
+                    .all(|&operand| body.ty(operand) == body.ty(inst) && body.ty(inst) != Type::I1)
+        }
         Op::Call | Op::Alloca(..) => false,
         _ => is_lane(body.ty(inst)) && body.operands(inst).iter().all(|&operand| is_lane(body.ty(operand))),
     };
@@ -48,9 +64,19 @@ fn vectorize(body: &mut Body, shape: &Shape, aliases: &mut AliasAnalysis, access
     let block = body.add_block_after(shape.preheader);
     let phis = shape.copy_phis(body, block);
     let next = widen_iteration(body, shape, block, &phis, &steps, width as u32);
-    let done = |body: &mut Body| hints::fulfilled(body, shape.latch, "llvm.loop.vectorize.", Some("llvm.loop.isvectorized"));
+    let done = |body: &mut Body| {
+        hints::fulfilled(body, shape.latch, "llvm.loop.vectorize.", Some("llvm.loop.isvectorized"))
+    };
     let metadata = [done(body), done(body)];
-    let grouped = Grouped { count: width, header: block, latch: block, phis: &phis, next: &next, results: &[], metadata };
+    let grouped = Grouped {
+        count: width,
+        header: block,
+        latch: block,
+        phis: &phis,
+        next: &next,
+        results: &[],
+        metadata,
+    };
     grouped.put_before(body, shape, &induction);
     Some(())
 }
@@ -60,36 +86,61 @@ fn is_lane(ty: Type) -> bool {
 }
 
 /// Fills `block`, and gives the next values of its phis. What turns out unused is left for later passes.
-fn widen_iteration(body: &mut Body, shape: &Shape, block: Block, phis: &[Inst], steps: &[i64], width: u32) -> Vec<Value> {
-    let mut first: FxHashMap<Value, Value> = shape.phis.iter().zip(phis).map(|(&old, &new)| (old.into(), new.into())).collect();
+fn widen_iteration(
+    body: &mut Body,
+    shape: &Shape,
+    block: Block,
+    phis: &[Inst],
+    steps: &[i64],
+    width: u32,
+) -> Vec<Value> {
+    let mut first: FxHashMap<Value, Value> =
+        shape.phis.iter().zip(phis).map(|(&old, &new)| (old.into(), new.into())).collect();
     let mut wide: FxHashMap<Value, Value> = FxHashMap::default();
     for ((&old, &phi), &step) in shape.phis.iter().zip(phis).zip(steps) {
         let ty = body.ty(phi);
-if ty.is_int() {
-            let lanes = (0..width).map(|lane| Constant::int(ty, i128::from(step) * i128::from(lane))).collect();
-            let (same, lanes) = (splat(body, block, phi.into(), width), body.constant(Constant::aggregate(Type::vector(ty, width), lanes)));
+        if ty.is_int() {
+            let lanes =
+                (0..width).map(|lane| Constant::int(ty, i128::from(step) * i128::from(lane))).collect();
+            let (same, lanes) = (
+                splat(body, block, phi.into(), width),
+                body.constant(Constant::aggregate(Type::vector(ty, width), lanes)),
+            );
             wide.insert(old.into(), body.at(Position::End(block)).binary(Op::Add, same, lanes));
         }
     }
     let is_computation = |&inst: &Inst| !matches!(body.op(inst), Op::Phi | Op::CondBr);
     for inst in body.insts(shape.header).filter(is_computation).collect::<Vec<_>>() {
         let (head, operands) = (body.head(inst), body.operands(inst).to_vec());
-        let scalar = |operand: &Value| first.get(operand).copied().or(shape.loops.is_invariant(shape.id, body, *operand).then_some(*operand));
+        let scalar = |operand: &Value| {
+            first
+                .get(operand)
+                .copied()
+                .or(shape.loops.is_invariant(shape.id, body, *operand).then_some(*operand))
+        };
         let scalars: Vec<Option<Value>> = operands.iter().map(scalar).collect();
-        if let Some(scalars) = scalars.iter().copied().collect::<Option<Vec<_>>>().filter(|_| head.op.access().is_none()) {
+        if let Some(scalars) =
+            scalars.iter().copied().collect::<Option<Vec<_>>>().filter(|_| head.op.access().is_none())
+        {
             first.insert(inst.into(), body.insert(Position::End(block), head, &scalars, &[]).into());
         }
         if head.ty.is_ptr() {
             continue;
         }
         let widen = |(index, operand): (usize, &Value)| match wide.get(operand) {
-            _ if head.op.pointer_index() == Some(index) => scalars[index].expect("a strided address comes from counters"),
+            _ if head.op.pointer_index() == Some(index) => {
+                scalars[index].expect("a strided address comes from counters")
+            }
             Some(&vector) => vector,
             None => splat(body, block, *operand, width),
         };
         let vectors: Vec<Value> = operands.iter().enumerate().map(widen).collect();
         let ty = if head.ty == Type::VOID { head.ty } else { Type::vector(head.ty, width) };
-        wide.insert(inst.into(), body.insert(Position::End(block), Head::new(head.op, ty).with_flags(head.flags), &vectors, &[]).into());
+        wide.insert(
+            inst.into(),
+            body.insert(Position::End(block), Head::new(head.op, ty).with_flags(head.flags), &vectors, &[])
+                .into(),
+        );
     }
     let mut at = body.at(Position::End(block));
     let advance = |(&phi, &step): (&Inst, &i64)| match step.wrapping_mul(width.into()) {

@@ -33,7 +33,9 @@ pub fn run_on_assumptions(body: &mut Body, cx: &Context) {
             if let ("align", &[pointer, align, ref offset @ ..]) = (tag.as_str(), operands) {
                 let offset = offset.first().map_or(Some(0), |&offset| body.as_int(offset));
                 let align = body.as_int(align).filter(|align| align.is_power_of_two()).zip(offset);
-                facts.extend(align.map(|(align, offset)| (assume, pointer, Align::of((align | offset) as u64))));
+                facts.extend(
+                    align.map(|(align, offset)| (assume, pointer, Align::of((align | offset) as u64))),
+                );
             }
         }
     }
@@ -44,7 +46,9 @@ pub fn run_on_assumptions(body: &mut Body, cx: &Context) {
             for user in body.users(pointer).collect::<Vec<_>>() {
                 if let Some(step) = gep_step(body, user) {
                     pending.push((user.into(), alignments.after_step(body, align, &step)));
-                } else if body.pointer(user) == Some(pointer) && dominators.value_dominates(body, assume.into(), user) {
+                } else if body.pointer(user) == Some(pointer)
+                    && dominators.value_dominates(body, assume.into(), user)
+                {
                     raise(body, user, align);
                 }
             }
@@ -68,11 +72,8 @@ pub(crate) struct Alignments<'a> {
 
 impl<'a> Alignments<'a> {
     /// It remembers the answers for instructions numbered below `limit`.
-pub fn new(limit: usize, cx: &Context<'a>) -> Self {
-        Alignments {
-            bits: BitAnalysis::new(cx.header, Some(cx.symbols)),
-            known: vec![None; limit],
-        }
+    pub fn new(limit: usize, cx: &Context<'a>) -> Self {
+        Alignments { bits: BitAnalysis::new(cx.header, Some(cx.symbols)), known: vec![None; limit] }
     }
 
     pub fn of(&mut self, body: &Body, pointer: Value) -> Align {
@@ -80,9 +81,11 @@ pub fn new(limit: usize, cx: &Context<'a>) -> Self {
     }
 
     fn after_step(&self, body: &Body, base: Align, step: &Address) -> Align {
-        step.terms.iter().fold(base.at_offset(step.offset as u64), |align, &(index, scale)| match scale.trailing_zeros() {
-            zeros if zeros >= align.log2() => align,
-            zeros => align.min(Align::from_log2(zeros + self.bits.of(body, index).trailing_zeros())),
+        step.terms.iter().fold(base.at_offset(step.offset as u64), |align, &(index, scale)| {
+            match scale.trailing_zeros() {
+                zeros if zeros >= align.log2() => align,
+                zeros => align.min(Align::from_log2(zeros + self.bits.of(body, index).trailing_zeros())),
+            }
         })
     }
 
@@ -94,8 +97,8 @@ pub fn new(limit: usize, cx: &Context<'a>) -> Self {
         let align = match pointer.as_inst().filter(|_| depth > 0).and_then(|inst| gep_step(body, inst)) {
             Some(step) => {
                 let base = self.within(body, step.base, depth - 1);
- self.after_step(body, base, &step)
-}
+                self.after_step(body, base, &step)
+            }
             None => Align::from_log2(self.bits.of(body, pointer).trailing_zeros()),
         };
         if let Some(slot) = slot {

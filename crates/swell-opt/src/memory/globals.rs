@@ -7,7 +7,8 @@ use swell_ir::{Body, ConstKind, Constant, Header, Module, Name, Op};
 use swell_pass::ModuleContext;
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
-    let is_candidate = |variable: &swell_ir::Variable| variable.symbol.linkage.is_local() && !variable.constant;
+    let is_candidate =
+        |variable: &swell_ir::Variable| variable.symbol.linkage.is_local() && !variable.constant;
     if !module.variables.values().any(|variable| is_candidate(variable)) {
         return;
     }
@@ -31,7 +32,12 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
 fn shared_globals(_: &Header, body: &Body) -> Vec<Name> {
     let mut shared = Vec::new();
     for inst in body.all_insts() {
-        for (index, constant) in body.operands(inst).iter().enumerate().filter_map(|(index, &v)| Some((index, body.as_constant(v)?))) {
+        for (index, constant) in body
+            .operands(inst)
+            .iter()
+            .enumerate()
+            .filter_map(|(index, &v)| Some((index, body.as_constant(v)?)))
+        {
             if !constant.ty.is_int() || !constant.children().is_empty() {
                 let is_kept = || is_plain_address(constant) && is_only_accessed(body, inst, index);
                 constant.for_each_global(&mut |name| shared.extend((!is_kept()).then(|| name.clone())));

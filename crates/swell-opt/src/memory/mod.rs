@@ -74,10 +74,14 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("infer-alignment", "InferAlignmentPass", alignment::run)
         .does("Raises the alignment of accesses to what their addresses prove.")
         .idempotent(),
-    Pass::function("alignment-from-assumptions", "AlignmentFromAssumptionsPass", alignment::run_on_assumptions)
-        .does("Raises the alignment of accesses from the `align` bundles of `llvm.assume`.")
-        .omits("Addresses that pass through a phi.")
-        .idempotent(),
+    Pass::function(
+        "alignment-from-assumptions",
+        "AlignmentFromAssumptionsPass",
+        alignment::run_on_assumptions,
+    )
+    .does("Raises the alignment of accesses from the `align` bundles of `llvm.assume`.")
+    .omits("Addresses that pass through a phi.")
+    .idempotent(),
     Pass::module("recompute-globalsaa", "RecomputeGlobalsAAPass", globals::run)
         .does("Marks the internal variables whose addresses are never passed on, for alias analysis.")
         .omits("Which variables each function reads and writes."),

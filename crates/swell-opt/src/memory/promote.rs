@@ -214,7 +214,7 @@ impl<'a> Resolver<'a> {
 
     fn place_sites(&mut self, body: &Body, definitions: &[Definition]) {
         if self.frontiers.is_empty() {
-            self.frontiers = self.dominators.frontiers(body);
+            self.frontiers = self.dominators.frontiers(body, body.block_limit());
             self.site_of = vec![NONE; body.block_limit()];
         }
         for &definition in definitions.iter().filter(|each| self.dominators.is_reachable(each.block)) {

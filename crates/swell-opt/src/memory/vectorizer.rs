@@ -29,7 +29,8 @@ pub fn run(body: &mut Body, cx: &Context) {
     if body.count(Family::Load) < 2 && body.count(Family::Store) < 2 {
         return;
     }
-    let (aliases, alignments) = (AliasAnalysis::new(cx.header, cx.symbols), Alignments::new(body.inst_limit(), cx));
+    let (aliases, alignments) =
+        (AliasAnalysis::new(cx.header, cx.symbols), Alignments::new(body.inst_limit(), cx));
     let mut vectorizer =
         Vectorizer { cx, aliases, alignments, scalar: None, obstacles: Vec::new(), plans: Vec::new() };
     // A load and a store could cross unnoticed if both moved on the strength of the same order.

@@ -114,7 +114,8 @@ fn unroll_partially(body: &mut Body, copier: &mut Copier, shape: &Shape, count: 
     let (phis, mut values) = start_loop(body, copier, shape, header);
     let mut open = header;
     for copy in 0..count {
-        let stays = trips.filter(|trips| (trips.most - 1) % count != copy).map(|trips| (trips.exiting, false));
+        let stays =
+            trips.filter(|trips| (trips.most - 1) % count != copy).map(|trips| (trips.exiting, false));
         let Some(next) = copier.copy(body, shape, open, &mut values, stays) else { return };
         open = next;
     }
@@ -123,7 +124,13 @@ fn unroll_partially(body: &mut Body, copier: &mut Copier, shape: &Shape, count: 
     hints::set(body, latch, metadata);
 }
 
-fn unroll_with_remainder(body: &mut Body, copier: &mut Copier, shape: &Shape, count: u64, induction: &Induction) {
+fn unroll_with_remainder(
+    body: &mut Body,
+    copier: &mut Copier,
+    shape: &Shape,
+    count: u64,
+    induction: &Induction,
+) {
     let header = copier.add_block(body);
     let (phis, mut next) = start_loop(body, copier, shape, header);
     let latch = (0..count).fold(header, |open, _| {
@@ -133,7 +140,8 @@ fn unroll_with_remainder(body: &mut Body, copier: &mut Copier, shape: &Shape, co
     let result = |phi| copier.value(body, shape, body.incoming_from(phi, shape.latch));
     let results: Vec<Value> = body.phis(shape.exit(body)).map(result).collect();
     let metadata = [finished_metadata(body, shape), finished_metadata(body, shape)];
-    Grouped { count, header, latch, phis: &phis, next: &next, results: &results, metadata }.put_before(body, shape, induction);
+    Grouped { count, header, latch, phis: &phis, next: &next, results: &results, metadata }
+        .put_before(body, shape, induction);
 }
 
 /// Gives the header of the unrolled loop its phis.

@@ -44,7 +44,8 @@ pub(super) fn decide(
     partially: bool,
 ) -> Option<Plan> {
     let wanted_count = shape.hint(body, "llvm.loop.unroll.count");
-    let wanted = shape.hint(body, "llvm.loop.unroll.enable").or(shape.hint(body, "llvm.loop.unroll.full")).is_some();
+    let wanted =
+        shape.hint(body, "llvm.loop.unroll.enable").or(shape.hint(body, "llvm.loop.unroll.full")).is_some();
     let unasked = !wanted && wanted_count.is_none();
     if shape.hint(body, "llvm.loop.unroll.disable").is_some()
         || wanted_count.is_some_and(|count| count < 2)
