@@ -35,7 +35,7 @@ pub fn evaluate_aliases(body: &mut Body, cx: &Context) {
         }
     }
     let is_store = |inst| matches!(body.op(inst), Op::Store(_));
-    for (store, written) in accesses.iter().filter(|access| is_store(access.0)) {
+    for (store, written) in accesses.iter().filter(|access| is_store(access.0) && cx.params.has("metadata")) {
         for (inst, location) in accesses.iter().filter(|access| !is_store(access.0) || access.0 < *store) {
             cx.print(format_args!(
                 "  {}: {} <-> {}\n",

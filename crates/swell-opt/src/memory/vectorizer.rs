@@ -202,13 +202,17 @@ fn is_candidate(body: &Body, inst: Inst, loads: bool) -> bool {
 
 fn is_one_instruction(space: u32, size: u64, align: Align, is_scalar: bool) -> bool {
     match (space, size) {
-        (_, 2) => align >= Align::of(2),
-        _ if align < Align::DWORD || !size.is_multiple_of(4) => false,
-        _ if is_scalar => size.is_power_of_two(),
+        (space::REGION | space::BUFFER_FAT.., _) => false,
+        (space::LDS, 2) => align >= Align::of(2),
+        (_, 2) => true,
+        _ if !size.is_multiple_of(4) => false,
+        _ if is_scalar && align >= Align::DWORD => size.is_power_of_two(),
         // Two dwords or two pairs of them can be read from an address each.
         (space::LDS, 12) => align >= Align::of(16),
         (space::LDS, 16) => align >= Align::of(8),
-        _ => space != space::REGION && space < space::BUFFER_FAT,
+        (space::LDS, _) => align >= Align::DWORD,
+        // The HSA runtime enables unaligned access.
+        _ => size <= VECTOR_BYTES,
     }
 }
 
