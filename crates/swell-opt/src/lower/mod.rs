@@ -1,10 +1,15 @@
 //! Passes that expand what instruction selection does not handle.
 
 pub mod control_flow;
+mod expand;
 
 use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
+    Pass::function("amdgpu-expand", "AMDGPUExpandPass", expand::run)
+        .does("Expands memory intrinsics, `byval` copies, missing atomics, wide division and `frem`."),
+    Pass::function("amdgpu-waterfall", "AMDGPUWaterfallPass", expand::waterfall::run)
+        .does("Loops over the values of a callee or a buffer resource that differs between lanes."),
     Pass::function("lower-switch", "LowerSwitchPass", control_flow::switch::run)
         .does("Replaces switches by a binary search over ranges of cases."),
     Pass::function("fix-irreducible", "FixIrreduciblePass", control_flow::hubs::fix_irreducible)

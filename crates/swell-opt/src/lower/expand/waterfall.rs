@@ -1,0 +1,65 @@
+//! Loops over the different values of an operand that the hardware needs to be uniform.
+//!
+//! Each turn takes the first active lane's callee or buffer resource and serves the lanes that share it.
+//! No pass may thread the loop's two branches afterwards, so this runs just before structurizing.
+
+use swell_ir::{Body, Family, Inst, IntPred, Intrinsic, Op, Position, Type, Use, Value};
+use swell_pass::Context;
+
+use super::shapes::{branch, repeat};
+
+pub fn run(body: &mut Body, cx: &Context) {
+    if !body.has(Family::Call) && !body.has(Family::Intrinsic) {
+        return;
+    }
+    let mut uses: Vec<Use> = body.all_insts().flat_map(|inst| scalar_operands(body, inst)).collect();
+    if uses.is_empty() {
+        return;
+    }
+    let uniformity = cx.analyses.uniformity(body, cx.header);
+    uses.retain(|&at| uniformity.is_divergent_use(body, at));
+    for uses in uses.chunk_by(|a, b| a.inst == b.inst).rev() {
+        loop_over(body, uses);
+    }
+}
+
+fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
+    let count = body.operands(inst).len();
+    let indices = match body.op(inst) {
+        Op::Call => [Some(count - 1), None],
+        Op::Intrinsic(intrinsic) => intrinsic.buffer_resource(count).map_or([None; 2], |resource| [Some(resource), Some(count - 2)]),
+        _ => [None; 2],
+    };
+    indices.into_iter().flatten().filter(move |&index| !body.operand(inst, index).is_constant()).map(move |index| Use { inst, index })
+}
+
+fn loop_over(body: &mut Body, uses: &[Use]) {
+    let inst = uses[0].inst;
+    let has_result = body.ty(inst) != Type::VOID;
+    let nothing = body.poison(if has_result { body.ty(inst) } else { Type::I32 });
+    let (yes, no) = (body.bool(true), body.bool(false));
+    let [result] = repeat(body, inst, [nothing], |body, at, _| {
+        let mut served = yes;
+        let mut b = body.before(at);
+        let mut first_lane = |&Use { index, .. }: &Use| {
+            let (value, ty) = (b.body.operand(inst, index), b.body.ty(b.body.operand(inst, index)));
+            let first = b.intrinsic(Intrinsic::Readfirstlane, ty, &[value]);
+            let [own, firsts] = [value, first].map(|it| b.cast(if ty.is_ptr() { Op::PtrToInt } else { Op::BitCast }, it, Type::int(ty.bits())));
+            let same = b.icmp(IntPred::Eq, own, firsts);
+            served = b.binary(Op::And, served, same);
+            first
+        };
+        let firsts: Vec<Value> = uses.iter().map(&mut first_lane).collect();
+        let serve = |body: &mut Body, at| {
+            let copy = body.duplicate(inst, Position::Before(at));
+            uses.iter().zip(firsts).for_each(|(at, first)| body.set_operand(copy, at.index, first));
+            [if has_result { copy.into() } else { nothing }]
+        };
+        let result = branch(body, at, served, serve, |_, _| [nothing]);
+        (result, body.before(at).icmp(IntPred::Eq, served, no))
+    });
+    if has_result {
+        body.replace_uses(inst, result);
+    }
+    body.remove(inst);
+}
