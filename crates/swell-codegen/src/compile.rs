@@ -1,21 +1,24 @@
 //! From one function of prepared IR to its machine code.
 
 use swell_analysis::Analyses;
-use swell_ir::{Body, Diagnostic, Header, Place, Symbols};
+use swell_ir::{Body, Diagnostic, Header, Symbols};
 use swell_isa::Target;
 use swell_pass::Instruments;
 
-use crate::Options;
 use crate::emit::Compiled;
+use crate::select::select_function;
+use crate::{Options, compile_selected};
 
 pub fn compile_function(
     header: &Header,
-    _body: &Body,
-    _symbols: &dyn Symbols,
-    _target: &Target,
-    _analyses: &Analyses,
-    _options: Options,
-    _instruments: Option<&Instruments>,
+    body: &Body,
+    symbols: &dyn Symbols,
+    target: &Target,
+    analyses: &Analyses,
+    options: Options,
+    instruments: Option<&Instruments>,
 ) -> Result<Compiled, Diagnostic> {
-    Err(Diagnostic::new(Place::Symbol(header.name().clone()), "instruction selection is not supported"))
+    let (mut func, launch) = select_function(header, body, symbols, *target, analyses)?;
+    crate::divergence::lower_selected(&mut func);
+    compile_selected(func, launch, header, target, options, instruments)
 }

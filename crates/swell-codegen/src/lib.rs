@@ -19,7 +19,7 @@ pub mod mir;
 mod pipeline;
 mod regalloc;
 mod schedule;
-pub mod select;
+mod select;
 mod sides;
 pub mod text;
 mod verify;

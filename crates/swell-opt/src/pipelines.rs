@@ -28,6 +28,7 @@ const CODEGEN: &[Row] = &[
     (ALL,        "lower-constant-intrinsics"),
     (O1_UP,      "infer-address-spaces, sroa, amdgpu-promote-alloca"),
     (O1_UP,      "amdgpu-atomic-optimizer"),
+    (ALL,        "amdgpu-expand"),
     (O1_UP,      "loop(licm)"),
     (ALL,    "), globaldce, amdgpu-lower-module-lds<addresses>, amdgpu-attributor"),
     (ALL,    "cgscc(function("),
@@ -35,6 +36,7 @@ const CODEGEN: &[Row] = &[
     (O1_UP,      "infer-alignment, load-store-vectorizer"),
     (ALL,        "lower-switch"),
     (O1_UP,      "sink"),
+    (ALL,        "amdgpu-waterfall"),
     (ALL,        "region(amdgpu-lower-control-flow)"),
     (ALL,    "))"),
 ];

@@ -1,7 +1,10 @@
 //! Atomic operations that the hardware lacks: as loops around a compare-and-swap of whole dwords, or in
 //! private memory, which nobody shares, as a load and a store.
 
-use swell_ir::{Access, Align, Body, Builder, Inst, IntPred, Intrinsic, Op, Ordering, Position, RmwOp, Type, Value, index_type, space};
+use swell_ir::{
+    Access, Align, Body, Builder, Inst, IntPred, Intrinsic, Op, Ordering, Position, RmwOp, Type, Value,
+    index_type, space,
+};
 use swell_pass::Context;
 use swell_pass::atomics::atomic_opcode;
 
@@ -43,7 +46,9 @@ pub fn expand(body: &mut Body, cx: &Context, inst: Inst) {
 
 fn excludes_private(body: &Body, inst: Inst) -> bool {
     let ranges = body.attachments(inst).get("noalias.addrspace").map_or(&[][..], |ranges| ranges.operands());
-    let covers = |range: &[swell_ir::Metadata]| Some((range[0].as_int()?..range[1].as_int()?).contains(&space::PRIVATE.into()));
+    let covers = |range: &[swell_ir::Metadata]| {
+        Some((range[0].as_int()?..range[1].as_int()?).contains(&space::PRIVATE.into()))
+    };
     ranges.chunks_exact(2).any(|range| covers(range) == Some(true))
 }
 
@@ -65,9 +70,13 @@ fn swap_until_unchanged(body: &mut Body, at: Inst, atomic: Inst, access: Access)
     let mut shift = b.int(word, 0);
     if access.align < Align::DWORD {
         let pointer_type = b.body.ty(pointer);
-        let (address, mask) = (b.cast(Op::PtrToInt, pointer, word), b.int(index_type(pointer_type.space().expect("a pointer")), -4));
+        let (address, mask) = (
+            b.cast(Op::PtrToInt, pointer, word),
+            b.int(index_type(pointer_type.space().expect("a pointer")), -4),
+        );
         let byte = b.binary_int(Op::And, address, 3);
-        (shift, pointer) = (b.binary_int(Op::Shl, byte, 3), b.intrinsic(Intrinsic::Ptrmask, pointer_type, &[pointer, mask]));
+        (shift, pointer) =
+            (b.binary_int(Op::Shl, byte, 3), b.intrinsic(Intrinsic::Ptrmask, pointer_type, &[pointer, mask]));
     }
     let access = Access { align: access.align.max(Align::DWORD), ..access };
     let field = |b: &mut Builder, whole| {
@@ -92,7 +101,11 @@ fn swap_until_unchanged(body: &mut Body, at: Inst, atomic: Inst, access: Access)
             let kept = b.binary(Op::And, expected, others);
             new = b.binary(Op::Or, placed, kept);
         }
-        let swap = b.op(Op::CmpXchg { access, failure, weak: true }, Type::structure(&[word, Type::I1], false), &[pointer, expected, new]);
+        let swap = b.op(
+            Op::CmpXchg { access, failure, weak: true },
+            Type::structure(&[word, Type::I1], false),
+            &[pointer, expected, new],
+        );
         let seen = b.extract_value(swap, 0);
         ([seen], b.icmp(IntPred::Ne, seen, expected))
     });

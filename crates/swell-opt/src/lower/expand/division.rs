@@ -11,8 +11,11 @@ pub fn expand_integer(body: &mut Body, cx: &Context, inst: Inst) {
     let (op, ty) = (body.op(inst), body.ty(inst).scalar());
     let narrow = if ty.bits() > 64 { Type::I64 } else { Type::I32 };
     let known = [0, 1].map(|index| known_bits(body, cx.header, body.operand(inst, index)));
-    let settled = known.iter().all(|it| it.unsigned_bits() <= 32) || known.iter().any(|it| it.umin() >> 32 != 0);
-    if ty.bits() <= 64 && (body.operand(inst, 1).is_constant() || settled || cx.level == Level::O0 || cx.level.favors_size()) {
+    let settled =
+        known.iter().all(|it| it.unsigned_bits() <= 32) || known.iter().any(|it| it.umin() >> 32 != 0);
+    if ty.bits() <= 64
+        && (body.operand(inst, 1).is_constant() || settled || cx.level == Level::O0 || cx.level.favors_size())
+    {
         return;
     }
     replace_by_lanes(body, inst, |body, a, b| {
@@ -21,11 +24,18 @@ pub fn expand_integer(body: &mut Body, cx: &Context, inst: Inst) {
         let both = builder.binary(Op::Or, a, b);
         let high = builder.binary_int(Op::LShr, both, narrow.bits().min(ty.bits() - 1).into());
         let is_large = builder.icmp_int(IntPred::Ne, high, 0);
-        let large = |body: &mut Body, at| [if ty.bits() > 64 { divide_by_loop(body, at, op, a, b) } else { body.before(at).binary(op, a, b) }];
+        let large = |body: &mut Body, at| {
+            [if ty.bits() > 64 {
+                divide_by_loop(body, at, op, a, b)
+            } else {
+                body.before(at).binary(op, a, b)
+            }]
+        };
         let small = |body: &mut Body, at| {
             let mut builder = body.before(at);
             let [a, b] = [a, b].map(|operand| builder.cast(Op::Trunc, operand, narrow));
-            let result = builder.binary(if matches!(op, Op::UDiv | Op::SDiv) { Op::UDiv } else { Op::URem }, a, b);
+            let result =
+                builder.binary(if matches!(op, Op::UDiv | Op::SDiv) { Op::UDiv } else { Op::URem }, a, b);
             [builder.cast(Op::ZExt, result, ty)]
         };
         branch(body, inst, is_large, large, small)[0]
@@ -37,7 +47,8 @@ fn divide_by_loop(body: &mut Body, at: Inst, op: Op, a: Value, b: Value) -> Valu
     let (ty, no) = (body.ty(a), body.bool(false));
     let mut builder = body.before(at);
     let signed = matches!(op, Op::SDiv | Op::SRem);
-    let [top, bottom] = [a, b].map(|value| if signed { builder.intrinsic(Intrinsic::Abs, ty, &[value, no]) } else { value });
+    let [top, bottom] =
+        [a, b].map(|value| if signed { builder.intrinsic(Intrinsic::Abs, ty, &[value, no]) } else { value });
     let [top_zeros, bottom_zeros] = [top, bottom].map(|value| {
         let zeros = builder.intrinsic(Intrinsic::Ctlz, ty, &[value, no]);
         builder.cast(Op::Trunc, zeros, Type::I32)
@@ -45,13 +56,20 @@ fn divide_by_loop(body: &mut Body, at: Inst, op: Op, a: Value, b: Value) -> Valu
     let steps = builder.intrinsic(Intrinsic::UsubSat, Type::I32, &[bottom_zeros, top_zeros]);
     let amount = builder.cast(Op::ZExt, steps, ty);
     let first = [builder.int(ty, 0), top, builder.binary(Op::Shl, bottom, amount), steps];
-    let [quotient, remainder, ..] = repeat(body, at, first, |body, at, [quotient, remainder, divisor, steps]| {
-        let mut b = body.before(at);
-        let (fits, less) = (b.icmp(IntPred::Uge, remainder, divisor), b.binary(Op::Sub, remainder, divisor));
-        let (doubled, bit) = (b.binary_int(Op::Shl, quotient, 1), b.cast(Op::ZExt, fits, ty));
-        let next = [b.binary(Op::Or, doubled, bit), b.select(fits, less, remainder), b.binary_int(Op::LShr, divisor, 1), b.binary_int(Op::Sub, steps, 1)];
-        (next, b.icmp_int(IntPred::Ne, steps, 0))
-    });
+    let [quotient, remainder, ..] =
+        repeat(body, at, first, |body, at, [quotient, remainder, divisor, steps]| {
+            let mut b = body.before(at);
+            let (fits, less) =
+                (b.icmp(IntPred::Uge, remainder, divisor), b.binary(Op::Sub, remainder, divisor));
+            let (doubled, bit) = (b.binary_int(Op::Shl, quotient, 1), b.cast(Op::ZExt, fits, ty));
+            let next = [
+                b.binary(Op::Or, doubled, bit),
+                b.select(fits, less, remainder),
+                b.binary_int(Op::LShr, divisor, 1),
+                b.binary_int(Op::Sub, steps, 1),
+            ];
+            (next, b.icmp_int(IntPred::Ne, steps, 0))
+        });
     let mut builder = body.before(at);
     let (magnitude, sign) = match op {
         Op::UDiv => return quotient,
@@ -59,7 +77,8 @@ fn divide_by_loop(body: &mut Body, at: Inst, op: Op, a: Value, b: Value) -> Valu
         Op::SDiv => (quotient, builder.binary(Op::Xor, a, b)),
         _ => (remainder, a),
     };
-    let (negative, negated) = (builder.icmp_int(IntPred::Slt, sign, 0), builder.binary(Op::Sub, first[0], magnitude));
+    let (negative, negated) =
+        (builder.icmp_int(IntPred::Slt, sign, 0), builder.binary(Op::Sub, first[0], magnitude));
     builder.select(negative, negated, magnitude)
 }
 
@@ -71,7 +90,8 @@ pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
         Type::F64 => (Type::F64, 48, f64::INFINITY.to_bits(), f64::NAN.to_bits()),
         _ => (Type::F32, 20, f32::INFINITY.to_bits().into(), f32::NAN.to_bits().into()),
     };
-    let [zero, infinity, nan] = [0, infinity, nan].map(|bits| body.constant(Constant::from_bits(ty, bits.into())));
+    let [zero, infinity, nan] =
+        [0, infinity, nan].map(|bits| body.constant(Constant::from_bits(ty, bits.into())));
     let exponent = |b: &mut swell_ir::Builder, value| b.intrinsic(Intrinsic::FrexpExp, Type::I32, &[value]);
     replace_by_lanes(body, inst, |body, x, y| {
         let mut b = body.before(inst);
@@ -84,13 +104,16 @@ pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
             repeat(body, at, [top], |body, at, [rest]| {
                 let mut b = body.before(at);
                 let (rest_exponent, bottom_exponent) = (exponent(&mut b, rest), exponent(&mut b, bottom));
-                let (gap, most) = (b.binary(Op::Sub, rest_exponent, bottom_exponent), b.int(Type::I32, quotient_bits));
+                let (gap, most) =
+                    (b.binary(Op::Sub, rest_exponent, bottom_exponent), b.int(Type::I32, quotient_bits));
                 let scale = b.intrinsic(Intrinsic::UsubSat, Type::I32, &[gap, most]);
                 let divisor = b.intrinsic(Intrinsic::Ldexp, ty, &[bottom, scale]);
                 let ratio = b.binary(Op::FDiv, rest, divisor);
-                let (quotient, negated) = (b.intrinsic(Intrinsic::Trunc, ty, &[ratio]), b.op(Op::FNeg, ty, &[divisor]));
+                let (quotient, negated) =
+                    (b.intrinsic(Intrinsic::Trunc, ty, &[ratio]), b.op(Op::FNeg, ty, &[divisor]));
                 let left = b.intrinsic(Intrinsic::Fma, ty, &[quotient, negated, rest]);
-                let (overshot, restored) = (b.fcmp(FloatPred::Olt, left, zero), b.binary(Op::FAdd, left, divisor));
+                let (overshot, restored) =
+                    (b.fcmp(FloatPred::Olt, left, zero), b.binary(Op::FAdd, left, divisor));
                 let rest = b.select(overshot, restored, left);
                 ([rest], b.fcmp(FloatPred::Oge, rest, bottom))
             })

@@ -19,7 +19,9 @@ pub fn run(body: &mut Body, cx: &Context) {
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => transfers::expand,
             Op::Call => transfers::copy_by_value_arguments,
             Op::AtomicRmw(..) | Op::CmpXchg { .. } => atomics::expand,
-            Op::UDiv | Op::SDiv | Op::URem | Op::SRem if body.ty(inst).scalar_bits() > 32 => division::expand_integer,
+            Op::UDiv | Op::SDiv | Op::URem | Op::SRem if body.ty(inst).scalar_bits() > 32 => {
+                division::expand_integer
+            }
             Op::FRem => division::expand_float,
             _ => return None,
         };

@@ -15,7 +15,8 @@ pub fn branch<const N: usize>(
     let join = body.split_block(at);
     let [else_block, then_block] = [(); 2].map(|()| body.add_block_after(head));
     body.set_terminator(head, Op::CondBr, &[condition], &[then_block, else_block]);
-    let [then_end, else_end] = [then_block, else_block].map(|block| body.set_terminator(block, Op::Br, &[], &[join]));
+    let [then_end, else_end] =
+        [then_block, else_block].map(|block| body.set_terminator(block, Op::Br, &[], &[join]));
     [then_end, else_end].into_iter().for_each(|end| body.set_origin(end, body.origin(at).near()));
     let (then_values, else_values) = (then(body, then_end), otherwise(body, else_end));
     let mut else_exit = body.block_of(else_end);
@@ -71,7 +72,11 @@ pub fn count_up(body: &mut Body, at: Inst, count: Value, each: impl FnOnce(&mut 
 }
 
 /// Replaces a binary operation by `scalar` on each lane of its operands.
-pub fn replace_by_lanes(body: &mut Body, inst: Inst, mut scalar: impl FnMut(&mut Body, Value, Value) -> Value) {
+pub fn replace_by_lanes(
+    body: &mut Body,
+    inst: Inst,
+    mut scalar: impl FnMut(&mut Body, Value, Value) -> Value,
+) {
     let (ty, operands) = (body.ty(inst), [0, 1].map(|index| body.operand(inst, index)));
     let result = if ty.is_vector() {
         (0..ty.lanes()).fold(body.poison(ty), |vector, lane| {

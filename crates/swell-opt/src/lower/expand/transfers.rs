@@ -1,7 +1,10 @@
 //! `memcpy`, `memmove`, `memset` and the copies of `byval` arguments, as loads and stores.
 
 use swell_analysis::Transfer;
-use swell_ir::{Access, Align, Body, Flags, Inst, IntPred, Intrinsic, Op, PointeeKind, Position, Type, Value, index_type, space};
+use swell_ir::{
+    Access, Align, Body, Flags, Inst, IntPred, Intrinsic, Op, PointeeKind, Position, Type, Value, index_type,
+    space,
+};
 use swell_pass::Context;
 
 use super::shapes::{branch, count_up};
@@ -27,7 +30,10 @@ struct Move {
 
 pub fn expand(body: &mut Body, _: &Context, inst: Inst) {
     let side = |index| Side { pointer: body.operand(inst, index), align: Transfer::align(body, inst, index) };
-    let (moved, length) = (Move { to: side(0), from: side(1), volatile: body.is_volatile_intrinsic(inst) }, body.operand(inst, 2));
+    let (moved, length) = (
+        Move { to: side(0), from: side(1), volatile: body.is_volatile_intrinsic(inst) },
+        body.operand(inst, 2),
+    );
     let spaces = [moved.to, moved.from].map(|side| body.ty(side.pointer).space());
     let segment = |space| if space == Some(space::CONSTANT) { Some(space::GLOBAL) } else { space };
     let may_overlap = body.intrinsic(inst) == Some(Intrinsic::Memmove)
@@ -56,12 +62,26 @@ pub fn expand(body: &mut Body, _: &Context, inst: Inst) {
 pub fn copy_by_value_arguments(body: &mut Body, cx: &Context, call: Inst) {
     for index in 0..body.args(call).len() {
         let declared = body.callee_header(call, cx.symbols).map(|callee| callee.attrs.param(index));
-        let attrs = [Some(body.call_site(call).attrs.param(index)), declared].into_iter().flatten().find(|it| it.pointee.is_some());
-        let Some((Some((PointeeKind::ByVal, ty)), align)) = attrs.map(|attrs| (attrs.pointee, attrs.align)) else { continue };
+        let attrs = [Some(body.call_site(call).attrs.param(index)), declared]
+            .into_iter()
+            .flatten()
+            .find(|it| it.pointee.is_some());
+        let Some((Some((PointeeKind::ByVal, ty)), align)) = attrs.map(|attrs| (attrs.pointee, attrs.align))
+        else {
+            continue;
+        };
         let (original, align) = (body.operand(call, index), align.unwrap_or_else(|| ty.align()));
         let (one, length) = (body.int(Type::I32, 1), body.int(Type::I64, ty.size().into()));
-        let copy = body.at(Position::Start(body.entry())).op(Op::Alloca(ty, align), Type::ptr(space::PRIVATE), &[one]);
-        let moved = Move { to: Side { pointer: copy, align }, from: Side { pointer: original, align: Align::ONE }, volatile: false };
+        let copy = body.at(Position::Start(body.entry())).op(
+            Op::Alloca(ty, align),
+            Type::ptr(space::PRIVATE),
+            &[one],
+        );
+        let moved = Move {
+            to: Side { pointer: copy, align },
+            from: Side { pointer: original, align: Align::ONE },
+            volatile: false,
+        };
         moved.all(body, call, length, false);
         let pointer_type = body.ty(original);
         let passed = body.before(call).cast(Op::AddrSpaceCast, copy, pointer_type);
@@ -84,7 +104,13 @@ impl Move {
                 (true, Some(bytes)) => self.unrolled(body, at, bytes - bytes % CHUNK_BYTES, bytes),
                 (true, None) => {
                     let count = body.before(at).binary(Op::Sub, length, whole_bytes);
-                    self.advanced(body, at, whole_bytes, CHUNK_BYTES).looped(body, at, Type::I8, count, backwards);
+                    self.advanced(body, at, whole_bytes, CHUNK_BYTES).looped(
+                        body,
+                        at,
+                        Type::I8,
+                        count,
+                        backwards,
+                    );
                 }
                 (false, Some(bytes)) => {
                     let count = body.int(body.ty(length), (bytes / CHUNK_BYTES).into());
@@ -134,7 +160,8 @@ impl Move {
                 Some(bytes) => body.int(offset_type, bytes as i128),
                 None => body.before(at).resize(distance, offset_type, false),
             };
-            let pointer = body.before(at).ptr_add(side.pointer, offset, Flags::INBOUNDS | Flags::NSW | Flags::NUW);
+            let pointer =
+                body.before(at).ptr_add(side.pointer, offset, Flags::INBOUNDS | Flags::NSW | Flags::NUW);
             Side { pointer, align: side.align.at_offset(unit) }
         });
         Move { to, from, ..self }

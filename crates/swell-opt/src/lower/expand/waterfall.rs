@@ -27,10 +27,16 @@ fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
     let count = body.operands(inst).len();
     let indices = match body.op(inst) {
         Op::Call => [Some(count - 1), None],
-        Op::Intrinsic(intrinsic) => intrinsic.buffer_resource(count).map_or([None; 2], |resource| [Some(resource), Some(count - 2)]),
+        Op::Intrinsic(intrinsic) => {
+            intrinsic.buffer_resource(count).map_or([None; 2], |resource| [Some(resource), Some(count - 2)])
+        }
         _ => [None; 2],
     };
-    indices.into_iter().flatten().filter(move |&index| !body.operand(inst, index).is_constant()).map(move |index| Use { inst, index })
+    indices
+        .into_iter()
+        .flatten()
+        .filter(move |&index| !body.operand(inst, index).is_constant())
+        .map(move |index| Use { inst, index })
 }
 
 fn loop_over(body: &mut Body, uses: &[Use]) {
@@ -44,7 +50,9 @@ fn loop_over(body: &mut Body, uses: &[Use]) {
         let mut first_lane = |&Use { index, .. }: &Use| {
             let (value, ty) = (b.body.operand(inst, index), b.body.ty(b.body.operand(inst, index)));
             let first = b.intrinsic(Intrinsic::Readfirstlane, ty, &[value]);
-            let [own, firsts] = [value, first].map(|it| b.cast(if ty.is_ptr() { Op::PtrToInt } else { Op::BitCast }, it, Type::int(ty.bits())));
+            let [own, firsts] = [value, first].map(|it| {
+                b.cast(if ty.is_ptr() { Op::PtrToInt } else { Op::BitCast }, it, Type::int(ty.bits()))
+            });
             let same = b.icmp(IntPred::Eq, own, firsts);
             served = b.binary(Op::And, served, same);
             first
