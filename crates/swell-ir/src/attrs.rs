@@ -121,6 +121,13 @@ impl AttrList {
         self.params.get(index).unwrap_or(&NO_ATTRS)
     }
 
+    /// Leaves the list as short as it can be.
+    pub fn set_param(&mut self, index: usize, attrs: Attrs) {
+        if index < self.params.len() || !attrs.is_empty() {
+            *self.param_mut(index) = attrs;
+        }
+    }
+
     pub fn param_mut(&mut self, index: usize) -> &mut Attrs {
         if self.params.len() <= index {
             self.params.resize(index + 1, Attrs::default());

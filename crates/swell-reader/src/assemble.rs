@@ -20,7 +20,7 @@ pub(crate) struct Assembler {
 }
 
 impl Assembler {
-    pub(crate) fn new(params: &[Type]) -> Assembler {
+    pub(crate) fn new(params: &[Type], _expected_insts: usize) -> Assembler {
         Assembler {
             body: Body::new(params),
             source: SourceMap::default(),
@@ -130,9 +130,19 @@ impl Assembler {
         }
     }
 
-    /// Adds to the attachments that an upgrade has made, if any.
+    /// What the current instruction of the input has become.
+    pub(crate) fn last(&self) -> Option<Inst> {
+        self.last
+    }
+
     pub(crate) fn attach(&mut self, attachments: Attachments) {
-        let Some(inst) = self.last else { return };
+        if let Some(inst) = self.last {
+            self.attach_to(inst, attachments);
+        }
+    }
+
+    /// Adds to the attachments that an upgrade has made, if any.
+    pub(crate) fn attach_to(&mut self, inst: Inst, attachments: Attachments) {
         let all = match self.body.attachments(inst) {
             old if old.is_empty() => attachments,
             old => attachments.iter().fold(old.clone(), |all, (kind, value)| all.with(kind, value.clone())),

@@ -6,7 +6,9 @@ use swell_ir::{Type, pointer_bits};
 pub(crate) fn check_triple(triple: &str) -> Result<(), String> {
     let mut parts = triple.split('-');
     match (parts.next().unwrap_or_default(), parts.nth(1).unwrap_or_default()) {
-        ("" | "amdgcn", "amdhsa" | "unknown" | "") => Ok(()),
+        (arch, "amdhsa" | "unknown" | "") if matches!(arch, "" | "amdgcn") || arch.starts_with("amdgpu") => {
+            Ok(())
+        }
         _ => Err(format!("the target triple is `{triple}`, but swell compiles only for `amdgcn-amd-amdhsa`")),
     }
 }
@@ -35,8 +37,9 @@ fn entries(layout: &str) -> Result<Vec<Entry<'_>>, String> {
         .collect()
 }
 
-pub(crate) fn check_syntax(layout: &str) -> Result<(), String> {
-    entries(layout).map(drop)
+/// Where an `alloca` is if it does not say. Fails if the layout is garbled.
+pub(crate) fn alloca_space(layout: &str) -> Result<u32, String> {
+    Ok(entries(layout)?.iter().find(|entry| entry.letter == 'A').map_or(0, |entry| entry.numbers[0]))
 }
 
 /// What the layout says must agree with amdgcn's; what it leaves out is taken from there.

@@ -6,14 +6,17 @@
 //! Internal to swell: this API may change in any release.
 
 mod assemble;
+mod bitcode;
 mod layout;
 mod link;
+mod nodes;
 mod text;
 mod unit;
 mod upgrade;
 
 use swell_ir::{Diagnostic, Module};
 
+pub use crate::bitcode::write_bitcode;
 pub use crate::link::{Error, Input, Program, Role, device_libraries};
 pub use crate::unit::{Options, Unit};
 

@@ -1,10 +1,14 @@
-//! One input, read as far as its symbols.
+//! One input, text or bitcode, read as far as its symbols.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Diagnostic, Module, Name, Place, Revision, SourceMap, verify_function, verify_symbols};
+use swell_ir::{
+    Diagnostic, Function, Hashed, Header, Module, Name, Names, Place, Revision, SourceMap, Symbol,
+    verify_function, verify_symbols,
+};
 
+use crate::bitcode::{Bitcode, is_bitcode};
 use crate::text::Text;
 use crate::{MAX_INPUT_BYTES, layout, upgrade};
 
@@ -18,47 +22,100 @@ pub struct Options {
 /// A module whose bodies are read on demand.
 pub struct Unit {
     module: Module,
-    text: Text,
+    form: Form,
     /// The bodies that linking has read, which are those of a library.
     kept: Mutex<FxHashMap<Name, ReadBody>>,
+}
+
+enum Form {
+    Text(Box<Text>),
+    Bitcode(Box<Bitcode>),
 }
 
 type ReadBody = (Revision, Arc<SourceMap>);
 
 impl Unit {
+    /// Tells text from bitcode by the first bytes.
     pub fn open(bytes: impl Into<Arc<Vec<u8>>>, options: Options) -> Result<Unit, Diagnostic> {
-        let bytes = bytes.into();
-        if bytes.len() >= MAX_INPUT_BYTES {
-            return Err(Diagnostic::new(Place::Nowhere, "the input is larger than the limit of 2 GiB"));
+        let mut unit = Unit::open_library(bytes.into(), options)?;
+        if let Form::Bitcode(bitcode) = &unit.form {
+            for header in bitcode.headers() {
+                let header = header.map_err(|error| *error)?.clone();
+                unit.module
+                    .functions
+                    .insert(header.name().clone(), Function { header, body: None, source: None });
+            }
         }
-        let (text, mut module) = Text::open(bytes, options).map_err(|error| *error)?;
-        upgrade::triple(&mut module);
-        let unit = Unit { module, text, kept: Mutex::default() };
+        upgrade::gpu_from_triple(&mut unit.module);
         verify_symbols(&unit.module).map_err(|error| unit.locate(error))?;
         Ok(unit)
     }
 
+    /// Verifies no symbol, and leaves bitcode's functions out of [`Unit::symbols`].
+    pub(crate) fn open_library(bytes: Arc<Vec<u8>>, options: Options) -> Result<Unit, Diagnostic> {
+        let refuse = |message| Err(Diagnostic::new(Place::Nowhere, message));
+        let opened = match &bytes[..] {
+            _ if bytes.len() >= MAX_INPUT_BYTES => {
+                return refuse("the input is larger than the limit of 2 GiB");
+            }
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] => {
+                return refuse("the text is in UTF-16; save it as UTF-8");
+            }
+            [0x7f, b'E', b'L', b'F', ..] => return refuse("this is an ELF file, not LLVM IR or bitcode"),
+            [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                return refuse("this is a compressed file, not LLVM IR or bitcode");
+            }
+            start if is_bitcode(start) => Bitcode::open(bytes, options)
+                .map(|(bitcode, module)| (Form::Bitcode(Box::new(bitcode)), module)),
+            _ => Text::open(bytes, options).map(|(text, module)| (Form::Text(Box::new(text)), module)),
+        };
+        let (form, module) = opened.map_err(|error| *error)?;
+        Ok(Unit { module, form, kept: Mutex::default() })
+    }
+
     /// The module without any body. [`Unit::is_defined`] tells definitions from declarations.
+    /// Of a library in bitcode it has no functions.
     pub fn symbols(&self) -> &Module {
         &self.module
     }
 
     pub fn bytes(&self) -> &[u8] {
-        self.text.bytes()
+        match &self.form {
+            Form::Text(text) => text.bytes(),
+            Form::Bitcode(bitcode) => bitcode.bytes(),
+        }
     }
 
     /// Whether this is the name of a function with a body.
     pub fn is_defined(&self, name: &Name) -> bool {
-        self.text.is_defined(name)
+        match &self.form {
+            Form::Text(text) => text.is_defined(name),
+            Form::Bitcode(bitcode) => bitcode.is_defined(name),
+        }
+    }
+
+    pub(crate) fn header(&self, name: &Name) -> Result<Option<&Hashed<Header>>, Diagnostic> {
+        match (self.module.functions.get(name), &self.form) {
+            (None, Form::Bitcode(bitcode)) => bitcode.header(name).map_err(|error| *error),
+            (function, _) => Ok(function.map(|function| &function.header)),
+        }
+    }
+
+    pub(crate) fn symbol(&self, name: &Name) -> Result<Option<&Symbol>, Diagnostic> {
+        Ok(self.header(name)?.map(|header| &header.symbol).or_else(|| self.module.symbol(name)))
     }
 
     /// Reads and verifies the body of a defined function.
-    pub fn body(&self, name: &Name) -> Result<(Revision, Arc<SourceMap>), Diagnostic> {
+    pub fn body(&self, name: &Name) -> Result<ReadBody, Diagnostic> {
         if let Some(body) = self.kept().get(name) {
             return Ok(body.clone());
         }
-        let header = &self.module.functions[name].header;
-        let (revision, source) = self.text.body(header).map_err(|error| *error)?;
+        let header = self.header(name)?.expect("the function is defined");
+        let read = match &self.form {
+            Form::Text(text) => text.body(header),
+            Form::Bitcode(bitcode) => bitcode.body(header),
+        };
+        let (revision, source) = read.map_err(|error| *error)?;
         verify_function(header, &revision, Some(&source)).map_err(|error| source.locate(error))?;
         Ok((revision, Arc::new(source)))
     }
@@ -66,15 +123,32 @@ impl Unit {
     /// Far cheaper than [`Unit::body`]. Equal keys, from any two units, mean equal revisions.
     /// Names and positions may still differ.
     pub fn key(&self, name: &Name) -> u128 {
-        self.text.key(&self.module.functions[name].header)
+        if let Some((revision, _)) = self.kept().get(name) {
+            return revision.content_hash();
+        }
+        let header = self.header(name).ok().flatten().expect("the function is defined");
+        match &self.form {
+            Form::Text(text) => text.key(header),
+            Form::Bitcode(bitcode) => bitcode.key(header),
+        }
     }
+
+/// The names of a defined function's parameters. Bitcode has them only at the end of the body.
+pub fn param_names(&self, name: &Name) -> Names {
+let from_body = || self.body(name).map(|(_, source)| source.params.clone()).unwrap_or_default();
+self.text().map_or_else(from_body, |text| text.param_names(name))
+}
 
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Diagnostic> {
         with_bodies(&self.module, |name| self.is_defined(name).then(|| self.body(name)))
     }
 
-    fn kept(&self) -> std::sync::MutexGuard<'_, FxHashMap<Name, ReadBody>> {
+    fn text(&self) -> Option<&Text> {
+        if let Form::Text(text) = &self.form { Some(text) } else { None }
+    }
+
+    fn kept(&self) -> MutexGuard<'_, FxHashMap<Name, ReadBody>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -95,13 +169,13 @@ impl Unit {
 
     /// Gives a diagnostic about a symbol, or about an instruction of a body as read, its place in the text.
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
-        match &diagnostic.place {
-            Place::Inst(name, _) if self.is_defined(name) => match self.body(name) {
+        match (&diagnostic.place, self.text()) {
+            (Place::Inst(name, _), Some(_)) if self.is_defined(name) => match self.body(name) {
                 Ok((_, source)) => source.locate(diagnostic),
                 Err(_) => diagnostic,
             },
-            Place::Symbol(name) => {
-                Diagnostic { place: self.text.place_of(name).unwrap_or(diagnostic.place), ..diagnostic }
+            (Place::Symbol(name), Some(text)) => {
+                Diagnostic { place: text.place_of(name).unwrap_or(diagnostic.place), ..diagnostic }
             }
             _ => diagnostic,
         }
@@ -109,7 +183,8 @@ impl Unit {
 
     /// Refuses a module whose triple or data layout is not an AMD GPU's.
     pub fn check_target(&self) -> Result<(), Diagnostic> {
-        let (triple_place, layout_place) = self.text.target_places();
+        let (triple_place, layout_place) =
+            self.text().map_or((Place::Nowhere, Place::Nowhere), Text::target_places);
         let triple = self.module.triple.as_deref().unwrap_or_default();
         layout::check_triple(triple).map_err(|message| Diagnostic::new(triple_place, message))?;
         let data_layout = self.module.data_layout.as_deref().unwrap_or_default();

@@ -329,6 +329,22 @@ impl Body {
         &operands[..operands.len() - usize::from(self.op(inst) == Op::Call)]
     }
 
+    /// The arguments that are in no operand bundle.
+    pub fn plain_args(&self, inst: Inst) -> &[Value] {
+        let bundled: u32 = self.call_site(inst).bundles.iter().map(|(_, count)| count).sum();
+        let args = self.args(inst);
+        &args[..args.len().saturating_sub(bundled as usize)]
+    }
+
+    /// The tag and the operands of each operand bundle.
+    pub fn bundles(&self, inst: Inst) -> impl Iterator<Item = (&Name, &[Value])> {
+        let mut rest = &self.args(inst)[self.plain_args(inst).len()..];
+        self.call_site(inst)
+            .bundles
+            .iter()
+            .map(move |(tag, count)| (tag, rest.split_off(..*count as usize).unwrap_or_default()))
+    }
+
     /// What a call calls; `None` for any other instruction.
     pub fn callee(&self, inst: Inst) -> Option<Value> {
         self.operands(inst).last().copied().filter(|_| self.op(inst) == Op::Call)

@@ -45,6 +45,12 @@ impl Body {
         self.block_operands(phi).iter().copied().zip(self.operands(phi).iter().copied())
     }
 
+    /// A phi's entries as LLVM has them: one for each edge, not for each predecessor.
+    pub fn incoming_per_edge(&self, phi: Inst) -> impl Iterator<Item = (Block, Value)> + Clone {
+        let edges = move |pred| self.succs(pred).iter().filter(|&&succ| succ == self.block_of(phi)).count();
+        self.incoming(phi).flat_map(move |entry| std::iter::repeat_n(entry, edges(entry.0).max(1)))
+    }
+
     pub fn incoming_index(&self, phi: Inst, pred: Block) -> Option<usize> {
         self.block_operands(phi).iter().position(|&block| block == pred)
     }

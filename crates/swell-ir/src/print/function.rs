@@ -115,15 +115,8 @@ impl<'a> FunctionPrinter<'a> {
     /// The name and the parameter types of an intrinsic's call.
     pub(super) fn intrinsic_signature(&self, inst: Inst, intrinsic: Intrinsic) -> (String, Vec<Type>) {
         let body = self.body();
-        let params: Vec<Type> = self.plain_args(inst).iter().map(|&arg| body.ty(arg)).collect();
+        let params: Vec<Type> = body.plain_args(inst).iter().map(|&arg| body.ty(arg)).collect();
         (intrinsic.mangled_name(body.ty(inst), &params), params)
-    }
-
-    /// The arguments that are in no operand bundle.
-    pub(super) fn plain_args(&self, inst: Inst) -> &'a [Value] {
-        let bundled: u32 = self.body().call_site(inst).bundles.iter().map(|(_, count)| count).sum();
-        let args = self.body().args(inst);
-        &args[..args.len().saturating_sub(bundled as usize)]
     }
 
     fn assign_names(&mut self, body: &Body, source: &SourceMap) {

@@ -6,7 +6,7 @@ use super::attrs::{call_conv, keyword_and_flags};
 use super::function::with_attrs;
 use super::{FunctionPrinter, Quoted, separated, word};
 use crate::spelling::{FLOAT_PREDICATES, INT_PREDICATES, ORDERINGS, RMW_OPS, TAIL_KINDS};
-use crate::{Access, Block, Inst, Op, Ordering, Scope, Type, Value};
+use crate::{Access, Inst, Op, Ordering, Scope, Type, Value};
 
 impl FunctionPrinter<'_> {
     /// One instruction, without indentation or line end.
@@ -76,11 +76,9 @@ impl FunctionPrinter<'_> {
         }
     }
 
-    /// LLVM wants one entry for each edge, where a body has one for each predecessor.
     fn write_phi(&self, f: &mut Formatter<'_>, phi: Inst) -> fmt::Result {
         let body = self.body();
-        let edges = |pred: Block| body.succs(pred).iter().filter(|&&succ| succ == body.block_of(phi)).count();
-        let entries = body.incoming(phi).flat_map(|entry| std::iter::repeat_n(entry, edges(entry.0).max(1)));
+        let entries = body.incoming_per_edge(phi);
         let entries = entries.map(|(pred, value)| format!("[ {}, {} ]", self.value(value), self.block(pred)));
         write!(f, " {} {}", body.ty(phi), separated(entries))
     }
@@ -112,7 +110,7 @@ impl FunctionPrinter<'_> {
 
     fn write_call(&self, f: &mut Formatter<'_>, inst: Inst) -> fmt::Result {
         let body = self.body();
-        let (site, args) = (body.call_site(inst), self.plain_args(inst));
+        let (site, args) = (body.call_site(inst), body.plain_args(inst));
         write!(f, " {}{}", call_conv(site.conv), word(site.attrs.ret.to_string()))?;
         if let Some(space @ 1..) = body.callee(inst).and_then(|callee| body.ty(callee).space()) {
             write!(f, "addrspace({space}) ")?;
@@ -136,9 +134,8 @@ impl FunctionPrinter<'_> {
             separated(args.iter().enumerate().map(arg)),
             self.slots.group(&site.attrs.function)
         )?;
-        let mut rest = &body.args(inst)[args.len()..];
-        for (index, (tag, count)) in site.bundles.iter().enumerate() {
-            let operands = self.typed_values(rest.split_off(..*count as usize).unwrap_or_default());
+        for (index, (tag, operands)) in body.bundles(inst).enumerate() {
+            let operands = self.typed_values(operands);
             write!(f, "{}{}({operands})", if index == 0 { " [ " } else { ", " }, Quoted(tag.as_bytes()))?;
         }
         f.write_str(if site.bundles.is_empty() { "" } else { " ]" })

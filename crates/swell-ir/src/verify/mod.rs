@@ -216,8 +216,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn check_intrinsic(&self, inst: Inst, intrinsic: Intrinsic) -> Result<(), String> {
-        let bundled: u32 = self.body.call_site(inst).bundles.iter().map(|(_, count)| count).sum();
-        let args = &self.operands[..self.operands.len().saturating_sub(bundled as usize)];
+        let args = &self.operands[..self.body.plain_args(inst).len()];
         let (name, ret) = (intrinsic.name(), self.body.ty(inst));
         let params: smallvec::SmallVec<[Type; 12]> = args.iter().map(|arg| arg.ty).collect();
         if !intrinsic.accepts(ret, &params) {

@@ -59,7 +59,8 @@ impl Input {
 
     fn open_module(path: &str, bytes: Vec<u8>, role: Role, options: Options) -> Result<Input, Error> {
         let bytes = Arc::new(bytes);
-        match Unit::open(bytes.clone(), options) {
+        let open = if role == Role::Library { Unit::open_library } else { Unit::open };
+        match open(bytes.clone(), options) {
             Ok(unit) => Ok(Input { path: path.into(), unit: Arc::new(unit), role }),
             Err(diagnostic) => Err(Error::new(path.into(), &bytes, diagnostic)),
         }

@@ -52,6 +52,9 @@ impl Program {
             program.add_symbol(name, key)?;
         }
         selection.whole.iter().for_each(|&index| program.add_module_facts(index));
+        if program.inputs.iter().any(|input| input.role == Role::Library) {
+            swell_ir::verify_symbols(&program.module).map_err(|error| program.error(error))?;
+        }
         Ok(program)
     }
 
@@ -94,10 +97,11 @@ impl Program {
         self.inputs[*index].unit.key(name) ^ self.replacements[*index].hash
     }
 
-    /// The names of a defined function's parameters.
-    pub fn param_names(&self, name: &Name) -> swell_ir::Names {
-        self.body(name).map(|(_, source)| source.params.clone()).unwrap_or_default()
-    }
+/// The names of a defined function's parameters.
+pub fn param_names(&self, name: &Name) -> swell_ir::Names {
+let (index, name) = &self.homes[name];
+self.inputs[*index].unit.param_names(name)
+}
 
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Error> {
@@ -161,7 +165,7 @@ impl Program {
                 (symbol.comdat, symbol.dso_local) = (None, true);
             }
         };
-        if let Some(Function { header, .. }) = from.functions.get(&key.1) {
+        if let Some(header) = input.unit.header(&key.1).map_err(|error| input.error(error))? {
             let header = if changed {
                 header.edited(|header| adopt(&mut header.symbol, input.unit.is_defined(&key.1)))
             } else {

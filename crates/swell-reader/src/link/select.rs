@@ -49,7 +49,7 @@ fn strength(input: &Input, symbol: &Symbol) -> Strength {
 }
 
 pub(super) fn symbol<'a>(inputs: &'a [Input], (input, name): &Key) -> &'a Symbol {
-    inputs[*input].unit.symbols().symbol(name).expect("a unit declares all that it mentions")
+    inputs[*input].unit.symbol(name).ok().flatten().expect("the symbol was read when it was taken")
 }
 
 fn names(module: &Module) -> impl Iterator<Item = &Name> {
@@ -60,16 +60,18 @@ pub(super) fn select(inputs: &[Input]) -> Result<Selection, Error> {
     let mut selection = Selection::default();
     let with_role = |role| (0..inputs.len()).filter(move |&index| inputs[index].role == role);
     with_role(Role::Whole).try_for_each(|index| selection.take_whole(inputs, index))?;
-    let defines = |index: usize, name: &Name| {
-        let symbol = inputs[index].unit.symbols().symbol(name);
-        symbol.is_some_and(|symbol| {
+    let defines = |index: usize, name: &Name| -> Result<bool, Error> {
+        let symbol = inputs[index].unit.symbol(name).map_err(|error| inputs[index].error(error))?;
+        Ok(symbol.is_some_and(|symbol| {
             !symbol.linkage.is_local() && strength(&inputs[index], symbol) > Strength::AvailableExternally
-        })
+        }))
     };
     let mut members = FxHashMap::default();
     for index in with_role(Role::IfNeeded).rev() {
         members.extend(
-            names(inputs[index].unit.symbols()).filter(|name| defines(index, name)).map(|name| (name, index)),
+            names(inputs[index].unit.symbols())
+                .filter(|name| defines(index, name) == Ok(true))
+                .map(|name| (name, index)),
         );
     }
     let libraries: Vec<usize> = with_role(Role::Library).collect();
@@ -88,7 +90,9 @@ pub(super) fn select(inputs: &[Input]) -> Result<Selection, Error> {
         if strength(&inputs[provider], symbol(inputs, &(provider, name.clone()))) == Strength::Declaration {
             if let Some(&member) = members.get(name) {
                 selection.take_whole(inputs, member)?;
-            } else if let Some(&library) = libraries.iter().find(|&&library| defines(library, name)) {
+            } else if let Some(&library) =
+                libraries.iter().find(|&&library| defines(library, name) != Ok(false))
+            {
                 selection.take(inputs, (library, name.clone()))?;
             }
         } else if provider == index && inputs[index].role == Role::Library {
@@ -107,7 +111,12 @@ impl Selection {
     }
 
     fn take(&mut self, inputs: &[Input], key: Key) -> Result<(), Error> {
-        let (index, new) = (key.0, symbol(inputs, &key));
+        let index = key.0;
+        let new = inputs[index]
+            .unit
+            .symbol(&key.1)
+            .map_err(|error| inputs[index].error(error))?
+            .expect("a unit declares all that it mentions");
         let is_library = inputs[index].role == Role::Library;
         if is_library && !self.seen.insert(key.clone()) {
             return Ok(());

@@ -113,9 +113,9 @@ impl<'a> Parser<'a> {
             effects = match location.map(|name| (name, MEMORY_LOCATIONS.parse(name))) {
                 None => access,
                 Some((_, Some(location))) => (effects - location) | (access & location),
-                // The finer locations of later versions widen the one that held them before.
+                // `errno` was part of the default before it had a name. Other locations are other targets'.
                 Some((b"errnomem", _)) => effects | (access - MemoryEffects::ARGS - MemoryEffects::HIDDEN),
-                Some(_) => effects | (access & MemoryEffects::HIDDEN),
+                Some(_) => effects,
             };
             if !self.eat(b',') {
                 return Ok(effects);

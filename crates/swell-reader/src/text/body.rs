@@ -71,7 +71,7 @@ pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Res
     let number_limit = (definition.body.len() / 4 + header.params.len()) as u32;
     let mut reader = BodyReader {
         p: text.parser(definition.body.start),
-        out: Assembler::new(&header.params),
+        out: Assembler::new(&header.params, definition.body.len() / 48),
         sites: SiteCache::default(),
         locals: Locals { numbered: Vec::new(), number_limit, named: FxHashMap::default() },
         next_number: 0,
@@ -80,21 +80,19 @@ pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Res
     };
     reader.out.source.offset = Some(definition.name as u32);
     if let Some(offset) = definition.subprogram {
-        reader.out.source.subprogram = text.parser(offset).subprogram()?;
+        reader.out.source.subprogram = text.parser(offset).debug_node()?.into_subprogram();
     }
     for (index, offset) in definition.params.iter().take(header.params.len()).enumerate() {
         let token = offset.map(|offset| Lexer::new(&text.bytes, offset));
         reader.define_value(token.as_ref(), Value::param(index))?;
-        if let Some(name) = token.as_ref().and_then(local_name) {
-            reader.out.source.params.set(index, &name);
-        }
     }
+    reader.out.source.params = definition.param_names(&text.bytes);
     reader.blocks()?;
     Ok(reader.out.finish())
 }
 
 /// `None` for a number.
-fn local_name<'a>(token: &Lexer<'a>) -> Option<Cow<'a, str>> {
+pub(super) fn local_name<'a>(token: &Lexer<'a>) -> Option<Cow<'a, str>> {
     token.id().is_none().then(|| match token.content() {
         Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
@@ -216,7 +214,7 @@ impl<'a> BodyReader<'a> {
         loop {
             let kind = self.p.expect_kind(Kind::Meta, "metadata")?;
             match self.p.token.id().filter(|_| self.p.token.kind == Kind::Meta) {
-                _ if kind.spelling() == b"dbg" => self.out.set_location(self.p.location()?),
+                _ if kind.spelling() == b"dbg" => self.out.set_location(self.p.debug_node()?.into_location()),
                 Some(id) => {
                     key.push((kind.spelling(), id));
                     entries.push(kind);

@@ -173,7 +173,7 @@ impl<'a> BodyReader<'a> {
             let offset = attrs.as_ptr().addr() - self.p.text.bytes.as_ptr().addr();
             match slot {
                 Slot::Result => site.attrs.ret = self.p.detour(offset, |p| p.attrs())?,
-                Slot::Param(index) => *site.attrs.param_mut(index) = self.p.detour(offset, |p| p.attrs())?,
+                Slot::Param(index) => site.attrs.set_param(index, self.p.detour(offset, |p| p.attrs())?),
                 Slot::Function => site.attrs.function = self.p.detour(offset, |p| p.function_attrs())?,
             }
         }

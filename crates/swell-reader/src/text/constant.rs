@@ -147,6 +147,7 @@ impl Parser<'_> {
     pub(super) fn expression(&mut self, expected: Option<Type>) -> Result<Constant> {
         let (token, word) = (self.token, self.token.word());
         let op = Self::cast_op(word).or(BINARY_OPS.parse(word)).or(Self::plain_op(word));
+        let op = op.filter(|op| !matches!(op, Op::FNeg | Op::Freeze));
         match (word, expected) {
             (b"splat", Some(ty)) if ty.is_vector() => return self.splat(ty),
             (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth", _) => {

@@ -1,22 +1,11 @@
 //! The part of debug information that line tables need: locations, scopes and files.
 
-use std::sync::Arc;
-
-use swell_ir::{Location, Name, SourceFile, Subprogram};
+use swell_ir::Name;
 
 use super::lexer::Kind;
-use super::metadata::Resolved;
 use super::parser::Parser;
 use crate::Result;
-
-#[derive(Clone)]
-pub(super) enum DebugNode {
-    Location(Arc<Location>),
-    /// A function, or a block of one with its own file.
-    Scope(Arc<Subprogram>, SourceFile),
-    File(SourceFile),
-    Other,
-}
+use crate::nodes::{DebugNode, Resolved};
 
 /// The fields that matter, of any kind of node.
 #[derive(Default)]
@@ -26,27 +15,13 @@ struct Fields {
     directory: Option<Name>,
     line: u32,
     column: u32,
-    file: Option<SourceFile>,
-    scope: Option<(Arc<Subprogram>, SourceFile)>,
-    inlined_at: Option<Arc<Location>>,
+    file: DebugNode,
+    scope: DebugNode,
+    inlined_at: DebugNode,
 }
 
 impl Parser<'_> {
-    pub(super) fn location(&mut self) -> Result<Option<Arc<Location>>> {
-        Ok(match self.debug_node()? {
-            DebugNode::Location(location) => Some(location),
-            _ => None,
-        })
-    }
-
-    pub(super) fn subprogram(&mut self) -> Result<Option<Arc<Subprogram>>> {
-        Ok(match self.debug_node()? {
-            DebugNode::Scope(subprogram, _) => Some(subprogram),
-            _ => None,
-        })
-    }
-
-    fn debug_node(&mut self) -> Result<DebugNode> {
+    pub(super) fn debug_node(&mut self) -> Result<DebugNode> {
         let Some(id) = self.token.id().filter(|_| self.token.kind == Kind::Meta) else {
             return self.nested(Self::debug_definition);
         };
@@ -76,23 +51,11 @@ impl Parser<'_> {
         let mut fields = Fields::default();
         self.list(b')', |p| p.debug_field(kind, &mut fields))?;
         let Fields { name, linkage_name, directory, line, column, file, scope, inlined_at } = fields;
-        let name = || name.unwrap_or_default();
-        Ok(match (kind, scope) {
-            (b"!DIFile", _) => {
-                DebugNode::File(SourceFile { directory: directory.unwrap_or_default(), name: name() })
-            }
-            (b"!DISubprogram", _) => {
-                let file = file.unwrap_or_default();
-                DebugNode::Scope(
-                    Arc::new(Subprogram { name: name(), linkage_name, file: file.clone(), line }),
-                    file,
-                )
-            }
-            (b"!DILocation", Some((subprogram, file))) => {
-                DebugNode::Location(Arc::new(Location { file, line, column, subprogram, inlined_at }))
-            }
-            (_, Some((subprogram, outer_file))) => DebugNode::Scope(subprogram, file.unwrap_or(outer_file)),
-            (_, None) => DebugNode::Other,
+        Ok(match kind {
+            b"!DIFile" => DebugNode::file(directory, name),
+            b"!DISubprogram" => DebugNode::subprogram(name, linkage_name, file, line),
+            b"!DILocation" => scope.location(line, column, inlined_at),
+            _ => scope.block(file),
         })
     }
 
@@ -103,14 +66,9 @@ impl Parser<'_> {
             b"name" | b"filename" => fields.name = Some(self.string_name()?),
             b"linkageName" => fields.linkage_name = Some(self.string_name()?),
             b"directory" => fields.directory = Some(self.string_name()?),
-            b"inlinedAt" => fields.inlined_at = self.location()?,
-            field @ (b"file" | b"scope") if field == b"file" || kind != b"!DISubprogram" => {
-                match self.debug_node()? {
-                    DebugNode::File(file) if field == b"file" => fields.file = Some(file),
-                    DebugNode::Scope(subprogram, file) => fields.scope = Some((subprogram, file)),
-                    _ => {}
-                }
-            }
+            b"inlinedAt" => fields.inlined_at = self.debug_node()?,
+            b"file" => fields.file = self.debug_node()?,
+            b"scope" if kind != b"!DISubprogram" => fields.scope = self.debug_node()?,
             _ => self.skip_field()?,
         }
         Ok(())

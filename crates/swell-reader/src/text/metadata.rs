@@ -1,33 +1,11 @@
 //! Metadata nodes and attachments. Nodes of debug information are left out of them.
 
-use swell_ir::{Attachments, Metadata, Name};
+use swell_ir::{Metadata, Name};
 
-use super::debug::DebugNode;
 use super::lexer::{Kind, Lexer};
 use super::parser::{Parser, name_of};
-use crate::{MAX_DEPTH, MAX_WEIGHT, Result, upgrade};
-
-/// What a numbered node turned out to be.
-pub(super) enum Resolved {
-    Tree(Tree),
-    Debug(DebugNode),
-}
-
-/// Metadata with the measures that keep recursion over it bounded.
-#[derive(Clone)]
-pub(super) struct Tree {
-    /// `None` if it leads into a cycle, which no tree can hold. It is then dropped, as metadata may be.
-    pub(super) metadata: Option<Metadata>,
-    depth: u32,
-    /// The number of nodes that renumbering visits.
-    weight: u32,
-}
-
-impl Tree {
-    fn leaf(metadata: Option<Metadata>) -> Tree {
-        Tree { metadata, depth: 0, weight: 0 }
-    }
-}
+use crate::nodes::{Resolved, Tree};
+use crate::{Result, upgrade};
 
 impl<'a> Parser<'a> {
     /// Any metadata. `None` if it is dropped.
@@ -66,12 +44,12 @@ impl<'a> Parser<'a> {
         match entity.value.get() {
             Some(Resolved::Tree(tree)) => return Ok(Some(tree.clone())),
             Some(Resolved::Debug(_)) => return Ok(None),
-            None if self.open_nodes.last() == Some(&id) => {
-                return Ok(Some(Tree::leaf(Some(Metadata::Itself))));
-            }
-            None if self.open_nodes.contains(&id) => return Ok(Some(Tree::leaf(None))),
-            None => self.open_nodes.push(id),
+            None => {}
         }
+        if let Some(tree) = Tree::back_reference(&self.open_nodes, id) {
+            return Ok(Some(tree));
+        }
+        self.open_nodes.push(id);
         let tree = self.detour(entity.offset, |p| {
             let distinct = p.eat_word(b"distinct");
             if p.token.kind == Kind::Meta {
@@ -91,19 +69,7 @@ impl<'a> Parser<'a> {
     fn node(&mut self, numbered: Option<(u32, bool)>) -> Result<Tree> {
         self.expect(b'{')?;
         let children: Vec<Tree> = self.nested(|p| p.list(b'}', Self::tree))?.into_iter().flatten().collect();
-        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
-        let weight = children.iter().fold(1_u32, |sum, child| sum.saturating_add(child.weight));
-        if depth > MAX_DEPTH {
-            return Err(self.too_deep());
-        }
-        let operands: Option<Vec<Metadata>> = children.into_iter().map(|child| child.metadata).collect();
-        let metadata = operands.and_then(|operands| {
-            let holds_itself = operands.contains(&Metadata::Itself);
-            let distinct = numbered.filter(|&(_, distinct)| distinct || holds_itself).map(|(id, _)| id);
-            (numbered.is_some() || !holds_itself).then(|| Metadata::node(distinct, operands))
-        });
-        let weight = if metadata.as_ref().is_some_and(Metadata::has_distinct) { weight } else { 0 };
-        Ok(Tree { metadata: metadata.filter(|_| weight <= MAX_WEIGHT), depth, weight })
+        Tree::node(children, numbered).ok_or_else(|| self.too_deep())
     }
 
     /// `!kind !node`, from the token after the kind. `None` if it is dropped.
@@ -128,9 +94,4 @@ impl<'a> Parser<'a> {
     pub(super) fn at_attachment(&self) -> bool {
         self.token.kind == Kind::Meta && self.token.peek().kind != Kind::Punct(b'=')
     }
-}
-
-/// The attachments of a function or a variable.
-pub(super) fn symbol_attachments(entries: Vec<(Name, Metadata)>) -> Attachments {
-    upgrade::attachments(entries).renumbered(&mut upgrade::first_use_numbering())
 }

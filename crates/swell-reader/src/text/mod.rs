@@ -38,7 +38,7 @@ pub(crate) struct Text {
     /// Whether any type has a name such as `%0`, which values usually have.
     numbered_types: bool,
     groups: FxHashMap<u32, Lazy<Attrs>>,
-    nodes: FxHashMap<u32, Lazy<metadata::Resolved>>,
+    nodes: FxHashMap<u32, Lazy<crate::nodes::Resolved>>,
     globals: FxHashMap<Box<[u8]>, Global>,
     /// By the names in the module, which may differ from those in the text.
     symbols: FxHashMap<Name, Range<usize>>,
@@ -73,6 +73,12 @@ struct Definition {
     body: Range<usize>,
 }
 
+impl Definition {
+    fn param_names(&self, bytes: &[u8]) -> swell_ir::Names {
+        self.params.iter().map(|offset| body::local_name(&lexer::Lexer::new(bytes, (*offset)?))).collect()
+    }
+}
+
 impl Text {
     pub(crate) fn open(bytes: Arc<Vec<u8>>, options: Options) -> Result<(Text, Module)> {
         let (mut text, entities) = scan::scan(bytes)?;
@@ -94,6 +100,10 @@ impl Text {
 
     pub(crate) fn key(&self, header: &Header) -> u128 {
         key::key(self, header, &self.definitions[header.name()])
+    }
+
+    pub(crate) fn param_names(&self, name: &Name) -> swell_ir::Names {
+        self.definitions[name].param_names(&self.bytes)
     }
 
     pub(crate) fn place_of(&self, name: &Name) -> Option<Place> {

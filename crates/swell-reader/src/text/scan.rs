@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Diagnostic, Place};
 
 use super::lexer::{Kind, Lexer};
 use super::parser::{error_at, name_of, unexpected};
@@ -30,9 +29,6 @@ pub(super) enum EntityKind {
 }
 
 pub(super) fn scan(bytes: Arc<Vec<u8>>) -> Result<(Text, Vec<Entity>)> {
-    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
-        return Err(Box::new(Diagnostic::new(Place::Nowhere, "the text is in UTF-16; save it as UTF-8")));
-    }
     let (mut text, mut entities) = (Text::default(), Vec::new());
     let mut lexer = Lexer::new(&bytes, if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
     while lexer.kind != Kind::End && text.unclosed.is_none() {

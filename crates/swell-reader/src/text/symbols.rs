@@ -7,10 +7,10 @@ use swell_ir::{
 };
 
 use super::lexer::Kind;
-use super::metadata::symbol_attachments;
 use super::parser::{Parser, error_at, name_of};
 use super::scan::{Entity, EntityKind};
 use super::{Definition, Text};
+use crate::nodes::symbol_attachments;
 use crate::{Options, Result, layout, upgrade};
 
 impl Text {
@@ -90,7 +90,7 @@ impl Parser<'_> {
         let token = self.token;
         let value = field.insert(self.string_name()?);
         if key == b"datalayout" {
-            layout::check_syntax(value).map_err(|message| error_at(&token, message))?;
+            layout::alloca_space(value).map_err(|message| error_at(&token, message))?;
         }
         Ok((key != b"source_filename").then_some((key == b"triple", token.start..token.end)))
     }
@@ -247,9 +247,7 @@ impl Parser<'_> {
             return Ok(None);
         }
         let ty: Type = self.ty()?;
-        if self.at_attribute() {
-            *header.attrs.param_mut(header.params.len()) = self.attrs()?;
-        }
+        header.attrs.set_param(header.params.len(), self.attrs()?);
         header.params.push(ty);
         Ok((self.token.kind == Kind::Local).then(|| self.bump().start))
     }

@@ -6,22 +6,23 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Attr, Attrs, MemoryEffects, TextAttr};
 
 /// Keywords that are carried as text, with or without an argument.
-const CARRIED: &str = "allocalign allockind allocptr allocsize alignstack builtin coro_elide_safe \
+const CARRIED: &str = "allocalign allocptr builtin coro_elide_safe \
     coro_only_destroy_when_complete dead_on_unwind dereferenceable_or_null \
-    disable_sanitizer_instrumentation fn_ret_thunk_extern hybrid_patchable initializes jumptable naked nest \
+    disable_sanitizer_instrumentation fn_ret_thunk_extern hybrid_patchable jumptable naked nest \
     nocf_check nodivergencesource noext nofpclass noimplicitfloat nonlazybind noprofile noredzone \
     nosanitize_bounds nosanitize_coverage optdebug optforfuzzing presplitcoroutine returns_twice safestack \
     sanitize_address sanitize_alloc_token sanitize_hwaddress sanitize_memory sanitize_memtag \
     sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking sanitize_thread sanitize_type \
     shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong swiftasync swifterror \
-    swiftself uwtable vscale_range writable captures nocreateundeforpoison";
+    swiftself writable nocreateundeforpoison";
 
 /// Keywords that their readers or [`AttrsBuilder::keyword`] treat specially.
-const SPECIAL: &str = "align byref byval denormal_fpenv dereferenceable elementtype memory range sret nocapture \
+const SPECIAL: &str = "align byref byval denormal_fpenv dereferenceable elementtype memory range sret captures nocapture \
     argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly";
 
-/// Keywords that mean nothing to swell, and that LLVM 22 may not know in this form.
-const IGNORED: &str = "dead_on_return flatten nooutline noipa nofreeobj";
+/// Keywords that mean nothing to swell.
+const IGNORED: &str = "alignstack allockind allocsize dead_on_return flatten initializes nofreeobj noipa nooutline \
+    uwtable vscale_range";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keyword {

@@ -15,7 +15,7 @@ pub(crate) use self::calls::Builtin;
 use crate::assemble::Assembler;
 
 /// Moves the GPU's name from a triple such as `amdgpu11.00-amd-amdhsa` to the functions.
-pub(crate) fn triple(module: &mut Module) {
+pub(crate) fn gpu_from_triple(module: &mut Module) {
     let Some(triple) = module.triple.clone() else { return };
     let Some((version, rest)) = triple.strip_prefix("amdgpu").and_then(|rest| rest.split_once('-')) else {
         return;
