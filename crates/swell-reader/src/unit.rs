@@ -133,11 +133,11 @@ impl Unit {
         }
     }
 
-/// The names of a defined function's parameters. Bitcode has them only at the end of the body.
-pub fn param_names(&self, name: &Name) -> Names {
-let from_body = || self.body(name).map(|(_, source)| source.params.clone()).unwrap_or_default();
-self.text().map_or_else(from_body, |text| text.param_names(name))
-}
+    /// The names of a defined function's parameters. Bitcode has them only at the end of the body.
+    pub fn param_names(&self, name: &Name) -> Names {
+        let from_body = || self.body(name).map(|(_, source)| source.params.clone()).unwrap_or_default();
+        self.text().map_or_else(from_body, |text| text.param_names(name))
+    }
 
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Diagnostic> {

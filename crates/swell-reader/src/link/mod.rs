@@ -97,11 +97,11 @@ impl Program {
         self.inputs[*index].unit.key(name) ^ self.replacements[*index].hash
     }
 
-/// The names of a defined function's parameters.
-pub fn param_names(&self, name: &Name) -> swell_ir::Names {
-let (index, name) = &self.homes[name];
-self.inputs[*index].unit.param_names(name)
-}
+    /// The names of a defined function's parameters.
+    pub fn param_names(&self, name: &Name) -> swell_ir::Names {
+        let (index, name) = &self.homes[name];
+        self.inputs[*index].unit.param_names(name)
+    }
 
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Error> {

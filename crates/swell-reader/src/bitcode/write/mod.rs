@@ -72,8 +72,12 @@ pub fn write_bitcode(module: &Module) -> Vec<u8> {
         .0
         .extend(module.variables.keys().chain(module.functions.keys()).chain(module.aliases.keys()).cloned());
     // These two have fixed numbers.
-writer.scopes.0.extend([Scope { level: swell_ir::ScopeLevel::SingleThread, one_space: false }, Scope::SYSTEM]);
-writer.module_block(module); (writer.owner, writer.string_table) = (0, Vec::new());
+    writer
+        .scopes
+        .0
+        .extend([Scope { level: swell_ir::ScopeLevel::SingleThread, one_space: false }, Scope::SYSTEM]);
+    writer.module_block(module);
+    (writer.owner, writer.string_table) = (0, Vec::new());
     let module_block = writer.module_block(module);
     let (mut identification, mut strings) = (Block::new(block::IDENTIFICATION), Block::new(block::STRINGS));
     identification.record(1, characters("swell"));
