@@ -1,0 +1,198 @@
+//! The daemon: it listens on a Unix socket and serves each connection on a thread of its own.
+
+use std::io::{self, BufReader, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::fs::Mode;
+use swell_driver::Source;
+
+use crate::protocol::{Greeting, MAX_REQUEST_LINE_BYTES, Reply, Request, SentFile, Status, receive, receive_bytes, send};
+use crate::sessions::{Key, Sessions};
+use crate::MAX_INPUT_BYTES;
+
+/// How long a client may keep the daemon waiting for its next bytes, or for room to write.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Further clients are turned away, and build by themselves.
+const MAX_CONNECTIONS: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The daemon exits after this long without a client.
+    pub idle: Option<Duration>,
+    pub memory_bytes: usize,
+}
+
+struct Daemon {
+    socket: PathBuf,
+    /// Tells our socket from a later daemon's at the same path.
+    inode: u64,
+    limits: Limits,
+    greeting: Greeting,
+    started: Instant,
+    sessions: Sessions,
+    activity: Mutex<Activity>,
+    changed: Condvar,
+}
+
+struct Activity {
+    connections: usize,
+    /// The connections whose whole request has arrived.
+    requests: usize,
+    last: Instant,
+    stopping: bool,
+}
+
+/// Returns when a client asks the daemon to stop or it has been idle for too long. The process should
+/// end then. `ready` is called once clients can connect.
+pub fn serve(socket: &Path, limits: Limits, ready: impl FnOnce()) -> Result<(), String> {
+    let failed = |error| format!("cannot listen on {}: {error}", socket.display());
+    let listener = bind(socket).map_err(failed)?;
+    let activity = Activity { connections: 0, requests: 0, last: Instant::now(), stopping: false };
+    let daemon = Arc::new(Daemon {
+        socket: socket.into(),
+        inode: fs::metadata(socket).map_err(failed)?.ino(),
+        limits,
+        greeting: Greeting::ours(),
+        started: Instant::now(),
+        sessions: Sessions::default(),
+        activity: Mutex::new(activity),
+        changed: Condvar::new(),
+    });
+    let acceptor = daemon.clone();
+    thread::Builder::new().spawn(move || acceptor.accept(&listener)).map_err(failed)?;
+    ready();
+    daemon.wait_for_the_end();
+    Ok(())
+}
+
+/// The socket is never open to other users, not even for a moment.
+fn bind(socket: &Path) -> io::Result<UnixListener> {
+    match fs::symlink_metadata(socket) {
+        Ok(file) if !file.file_type().is_socket() => return Err(io::Error::other("it exists and is no socket")),
+        Ok(_) => match UnixStream::connect(socket) {
+            Ok(_) => return Err(io::Error::other("a daemon is running there already")),
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(socket)?,
+            Err(error) => return Err(error),
+        },
+        Err(_) => {}
+    }
+    let mask = rustix::process::umask(Mode::from_raw_mode(0o177));
+    let listener = UnixListener::bind(socket);
+    rustix::process::umask(mask);
+    listener
+}
+
+impl Daemon {
+    fn accept(self: Arc<Self>, listener: &UnixListener) {
+        for stream in listener.incoming() {
+            let Ok(stream) = stream else {
+                // Out of descriptors, most likely, until a connection ends.
+                thread::sleep(Duration::from_millis(50));
+                continue;
+            };
+            if self.activity().connections < MAX_CONNECTIONS {
+                self.update(|activity| activity.connections += 1);
+                let daemon = self.clone();
+                let serve = move || {
+                    // A client that has gone cannot be told of it.
+                    _ = daemon.converse(&stream);
+                    drop(stream);
+                    daemon.sessions.evict(daemon.limits.memory_bytes);
+                    daemon.update(|activity| activity.connections -= 1);
+                };
+                if thread::Builder::new().spawn(serve).is_err() {
+                    self.update(|activity| activity.connections -= 1);
+                }
+            }
+        }
+    }
+
+    fn converse(&self, stream: &UnixStream) -> io::Result<()> {
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        send(stream, &self.greeting, &[])?;
+        let (request, sources) = match read_request(&mut BufReader::new(stream)) {
+            Ok(request) => request,
+            Err(error) => return send(stream, &Reply::Refused(format!("bad request: {error}")), &[]),
+        };
+        self.update(|activity| activity.requests += 1);
+        let reply = self.answer(request, sources);
+        let output = if let Reply::Built { build, .. } = &reply { &build.output[..] } else { &[] };
+        let sent = send(stream, &reply, &[output]);
+        self.update(|activity| activity.requests -= 1);
+        sent
+    }
+
+    fn answer(&self, request: Request, sources: Vec<Source>) -> Reply {
+        match request {
+            Request::Build { files, options } => {
+                let key = Key { inputs: files.into_iter().map(|file| file.path.into()).collect(), options };
+                self.sessions.build(key, |session| {
+                    session.set_sources(sources);
+                    session.compile()
+                })
+            }
+            Request::Status => Reply::Status(Status {
+                compiler: self.greeting.compiler.clone(),
+                pid: std::process::id(),
+                uptime_seconds: self.started.elapsed().as_secs(),
+                builds: self.sessions.builds(),
+                sessions: self.sessions.status(),
+            }),
+            Request::Stop => {
+                self.remove_socket();
+                self.update(|activity| activity.stopping = true);
+                Reply::Stopped
+            }
+        }
+    }
+
+    /// The builds that are under way get their replies first.
+    fn wait_for_the_end(&self) {
+        let mut activity = self.activity();
+        while !activity.stopping || activity.requests > 0 {
+            let idle = self.limits.idle.filter(|_| activity.connections == 0);
+            activity = match idle.map(|idle| idle.saturating_sub(activity.last.elapsed())) {
+                Some(Duration::ZERO) => return self.remove_socket(),
+                Some(left) => self.changed.wait_timeout(activity, left).expect("no holder panics").0,
+                None => self.changed.wait(activity).expect("no holder panics"),
+            };
+        }
+    }
+
+    fn remove_socket(&self) {
+        if fs::metadata(&self.socket).is_ok_and(|file| file.ino() == self.inode) {
+            _ = fs::remove_file(&self.socket);
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Activity)) {
+        let mut activity = self.activity();
+        change(&mut activity);
+        activity.last = Instant::now();
+        self.changed.notify_one();
+    }
+
+    fn activity(&self) -> MutexGuard<'_, Activity> {
+        self.activity.lock().expect("no holder panics")
+    }
+}
+
+fn read_request(stream: &mut BufReader<&UnixStream>) -> io::Result<(Request, Vec<Source>)> {
+    let request = receive(stream, MAX_REQUEST_LINE_BYTES)?;
+    let Request::Build { files, .. } = &request else { return Ok((request, Vec::new())) };
+    if files.iter().fold(0, |total, file| file.bytes.saturating_add(total)) >= MAX_INPUT_BYTES {
+        return Err(io::Error::other("the inputs are larger than the limit of 2 GiB"));
+    }
+    let read = |SentFile { name, is_library, bytes, .. }: &SentFile| {
+        let content = receive_bytes(stream, *bytes)?;
+        Ok(if *is_library { Source::library(name, content) } else { Source::new(name, content) })
+    };
+    let sources = files.iter().map(read).collect::<io::Result<_>>()?;
+    Ok((request, sources))
+}
