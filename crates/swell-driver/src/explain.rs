@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-use swell_ir::{Function, Module, Name};
+use rustc_hash::{FxHashMap, FxHashSet};
+use swell_ir::{Function, Module, Name, Revision};
 use swell_pass::{Export, Known, Unit};
 
 use crate::queries::Record;
@@ -26,6 +26,19 @@ impl History {
             }
         }
         History { input, units }
+    }
+
+    /// The factors are measured, and include the analyses and the database's own records.
+    pub fn memory_bytes(&self) -> usize {
+        const UNIT_BYTES: usize = 1500;
+        const INST_BYTES: usize = 200;
+        let members = self
+            .units
+            .iter()
+            .filter_map(|((_, name), it)| it.unit.members.iter().find(|it| it.header.name() == name));
+        let bodies: FxHashSet<&Revision> = members.filter_map(|member| member.body.as_ref()).collect();
+        UNIT_BYTES * self.units.len()
+            + INST_BYTES * bodies.iter().map(|body| body.inst_count()).sum::<usize>()
     }
 
     /// Counts and explains the units that `ran`.

@@ -75,6 +75,12 @@ impl Session {
         Canceller(self.state.cancelled.clone())
     }
 
+    /// An estimate of the memory that the session holds on to.
+    pub fn memory_bytes(&self) -> usize {
+        let text: usize = self.state.reader.sources.iter().map(|source| source.bytes.len()).sum();
+        2 * text + self.state.history.memory_bytes()
+    }
+
     pub fn compile(&mut self) -> Result<Build, Error> {
         let state = &mut self.state;
         if state.reader.sources.iter().all(|source| source.is_library) {

@@ -215,3 +215,51 @@ pub fn absent_passes() -> Vec<&'static str> {
     names.dedup();
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use expect_test::expect;
+
+    use super::*;
+
+    fn nested(text: &str) -> String {
+        parse_pipeline(text, &Extensions::default())
+            .map_or_else(|error| error, |pipeline| pipeline.to_string())
+    }
+
+    #[test]
+    fn passes_get_the_scopes_that_they_need() {
+        let texts = [
+            "sroa,licm,no-op-loop,gvn<no-pre>,globaldce,inline",
+            "inline,sroa,function-attrs",
+            "module(function<eager-inv>(loop-mssa(licm)),invalidate<all>)",
+            "sora",
+            "function(globaldce)",
+            "loop(sroa)",
+            "sroa(gvn)",
+            "function(sroa",
+            "default<O4>",
+        ];
+        expect![[r#"
+            function(sroa,loop(licm,no-op-loop),gvn<no-pre>),globaldce,cgscc(inline)
+            cgscc(inline,function(sroa),function-attrs)
+            function(loop(licm))
+            unknown pass `sora`; the nearest name is `sroa`
+            `globaldce` is a module pass and cannot run in `function(...)`
+            `sroa` is a function pass and cannot run in `loop(...)`
+            `sroa` cannot hold other passes
+            the brackets of `function(sroa` do not match
+            unknown pass `default<O4>`; the nearest name is `default<O3>`
+        "#]]
+        .assert_eq(&texts.map(|text| nested(text) + "\n").concat());
+    }
+
+    #[test]
+    fn each_table_prints_as_a_string_that_means_the_same() {
+        for (table, level) in TABLES.iter().flat_map(|table| Level::ALL.map(|level| (table.0, level))) {
+            let text =
+                parse_pipeline(&format!("{table}<{level:?}>"), &Extensions::default()).unwrap().to_string();
+            assert_eq!(nested(&text), text);
+        }
+    }
+}

@@ -23,12 +23,16 @@ impl Client {
     pub fn connect(socket: &Path) -> io::Result<Client> {
         let mut stream = BufReader::new(UnixStream::connect(socket)?);
         stream.get_ref().set_read_timeout(Some(PATIENCE))?;
-        let greeting: Greeting = receive(&mut stream, MAX_GREETING_BYTES).map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => io::Error::other("it does not answer"),
-            _ => error,
-        })?;
+        let greeting: Greeting =
+            receive(&mut stream, MAX_GREETING_BYTES).map_err(|error| match error.kind() {
+                io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => io::Error::other("it does not answer"),
+                _ => error,
+            })?;
         if greeting.protocol != PROTOCOL {
-            return Err(io::Error::other(format!("it speaks protocol {}, not {PROTOCOL}", greeting.protocol)));
+            return Err(io::Error::other(format!(
+                "it speaks protocol {}, not {PROTOCOL}",
+                greeting.protocol
+            )));
         }
         stream.get_ref().set_read_timeout(None)?;
         Ok(Client { stream, greeting })
@@ -38,7 +42,10 @@ impl Client {
     pub fn build(self, files: &[InputFile], contents: &[Vec<u8>], options: &Options) -> io::Result<Reply> {
         let ours = Greeting::ours();
         if self.greeting != ours {
-            return Err(io::Error::other(format!("it is {}, and this is {}", self.greeting.compiler, ours.compiler)));
+            return Err(io::Error::other(format!(
+                "it is {}, and this is {}",
+                self.greeting.compiler, ours.compiler
+            )));
         }
         let describe = |(file, content): (&InputFile, &Vec<u8>)| {
             let path = std::path::absolute(&file.path)?.display().to_string();

@@ -11,9 +11,11 @@ use std::{fs, thread};
 use rustix::fs::Mode;
 use swell_driver::Source;
 
-use crate::protocol::{Greeting, MAX_REQUEST_LINE_BYTES, Reply, Request, SentFile, Status, receive, receive_bytes, send};
-use crate::sessions::{Key, Sessions};
 use crate::MAX_INPUT_BYTES;
+use crate::protocol::{
+    Greeting, MAX_REQUEST_LINE_BYTES, Reply, Request, SentFile, Status, receive, receive_bytes, send,
+};
+use crate::sessions::{Key, Sessions};
 
 /// How long a client may keep the daemon waiting for its next bytes, or for room to write.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -73,7 +75,9 @@ pub fn serve(socket: &Path, limits: Limits, ready: impl FnOnce()) -> Result<(), 
 /// The socket is never open to other users, not even for a moment.
 fn bind(socket: &Path) -> io::Result<UnixListener> {
     match fs::symlink_metadata(socket) {
-        Ok(file) if !file.file_type().is_socket() => return Err(io::Error::other("it exists and is no socket")),
+        Ok(file) if !file.file_type().is_socket() => {
+            return Err(io::Error::other("it exists and is no socket"));
+        }
         Ok(_) => match UnixStream::connect(socket) {
             Ok(_) => return Err(io::Error::other("a daemon is running there already")),
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(socket)?,

@@ -41,7 +41,10 @@ pub struct SentFile {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
-    Built { build: Build, bytes: u64 },
+    Built {
+        build: Build,
+        bytes: u64,
+    },
     Failed(Error),
     /// The compiler's own fault.
     Panicked(String),
@@ -86,7 +89,9 @@ pub fn receive<T: DeserializeOwned>(stream: &mut impl BufRead, max_bytes: u64) -
     let mut line = Vec::new();
     match stream.take(max_bytes).read_until(b'\n', &mut line)? as u64 {
         _ if line.ends_with(b"\n") => Ok(serde_json::from_slice(&line)?),
-        bytes if bytes == max_bytes => Err(io::Error::other(format!("the message is longer than {max_bytes} bytes"))),
+        bytes if bytes == max_bytes => {
+            Err(io::Error::other(format!("the message is longer than {max_bytes} bytes")))
+        }
         _ => Err(closed()),
     }
 }

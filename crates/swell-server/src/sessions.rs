@@ -55,7 +55,10 @@ impl Sessions {
             Ok(Ok(build)) => Reply::Built { bytes: build.output.len() as u64, build },
             Ok(Err(error)) => Reply::Failed(error),
             Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                let text = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
                 Reply::Panicked(text.unwrap_or("see the daemon's standard error").into())
             }
         }
@@ -78,12 +81,16 @@ impl Sessions {
     }
 
     pub fn status(&self) -> Vec<SessionStatus> {
-        let status = |(Key { inputs, options }, memory_bytes)| SessionStatus { inputs, options, memory_bytes };
+        let status =
+            |(Key { inputs, options }, memory_bytes)| SessionStatus { inputs, options, memory_bytes };
         self.by_recency().into_iter().map(status).collect()
     }
 
     fn by_recency(&self) -> Vec<(Key, usize)> {
-        let entries = self.entries.iter().map(|it| (it.last_use.load(Relaxed), it.key().clone(), it.memory_bytes.load(Relaxed)));
+        let entries = self
+            .entries
+            .iter()
+            .map(|it| (it.last_use.load(Relaxed), it.key().clone(), it.memory_bytes.load(Relaxed)));
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|entry| Reverse(entry.0));
         entries.into_iter().map(|(_, key, memory_bytes)| (key, memory_bytes)).collect()
@@ -116,7 +123,9 @@ mod tests {
         let sessions = Sessions::default();
         sessions.build(key("a"), compile);
         sessions.build(key("b"), compile);
-        assert!(matches!(sessions.build(key("a"), |_| panic!("a bug")), Reply::Panicked(text) if text == "a bug"));
+        assert!(
+            matches!(sessions.build(key("a"), |_| panic!("a bug")), Reply::Panicked(text) if text == "a bug")
+        );
         assert_eq!(names(&sessions), ["b"]);
         assert!(matches!(sessions.build(key("a"), compile), Reply::Built { .. }));
     }

@@ -22,17 +22,21 @@ pub fn watch(
     say: &dyn Fn(&str),
 ) -> Result<(), String> {
     let (sender, saves) = mpsc::channel();
-    let paths: Vec<PathBuf> = files.iter().map(|file| spellings(&file.path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let paths: Vec<PathBuf> =
+        files.iter().map(|file| spellings(&file.path)).collect::<Result<Vec<_>, _>>()?.concat();
     let (canceller, wanted) = (session.canceller(), paths.clone());
     // An event is only a hint, and an error may stand for lost events.
     let on_event = move |event: notify::Result<Event>| {
-        let matters = |it: Event| it.need_rescan() || !it.kind.is_access() && it.paths.iter().any(|path| wanted.contains(path));
+        let matters = |it: Event| {
+            it.need_rescan() || !it.kind.is_access() && it.paths.iter().any(|path| wanted.contains(path))
+        };
         if event.ok().is_none_or(matters) {
             canceller.cancel();
             _ = sender.send(());
         }
     };
-    let mut watcher = notify::recommended_watcher(on_event).map_err(|error| format!("cannot watch files: {error}"))?;
+    let mut watcher =
+        notify::recommended_watcher(on_event).map_err(|error| format!("cannot watch files: {error}"))?;
     // Editors replace a file by renaming another one over it, which only its folder sees.
     for folder in paths.iter().filter_map(|path| path.parent()) {
         let failed = |error| format!("cannot watch {}: {error}", folder.display());
@@ -41,7 +45,8 @@ pub fn watch(
     let (mut seen, mut kernels) = (None, Vec::new());
     loop {
         let start = Instant::now();
-        let sources: Result<Vec<Source>, String> = files.iter().map(|file| Ok(file.source(file.read()?))).collect();
+        let sources: Result<Vec<Source>, String> =
+            files.iter().map(|file| Ok(file.source(file.read()?))).collect();
         if seen.as_ref() != Some(&sources) {
             seen = Some(sources.clone());
             let result = sources.map(|sources| {
@@ -50,7 +55,11 @@ pub fn watch(
             });
             match result {
                 Ok(Ok(build)) => match deliver(&build) {
-                    Ok(()) => say(&summary(&build, &std::mem::replace(&mut kernels, build.kernels.clone()), start.elapsed())),
+                    Ok(()) => say(&summary(
+                        &build,
+                        &std::mem::replace(&mut kernels, build.kernels.clone()),
+                        start.elapsed(),
+                    )),
                     Err(message) => say(&format!("error: {message}")),
                 },
                 Ok(Err(Error::Cancelled)) => seen = None,
@@ -69,7 +78,8 @@ fn spellings(path: &Path) -> Result<Vec<PathBuf>, String> {
         return Err("cannot watch standard input".into());
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let folder = folder.canonicalize().map_err(|error| format!("cannot watch {}: {error}", path.display()))?;
+    let folder =
+        folder.canonicalize().map_err(|error| format!("cannot watch {}: {error}", path.display()))?;
     Ok([folder.join(path.file_name().unwrap_or_default())].into_iter().chain(path.canonicalize()).collect())
 }
 
@@ -77,11 +87,13 @@ fn summary(build: &Build, before: &[Kernel], time: Duration) -> String {
     let mut names: Vec<&str> = build.redone.iter().take(MAX_NAMES).map(|it| it.function.as_str()).collect();
     names.extend((build.redone.len() > MAX_NAMES).then_some("..."));
     let (redone, functions) = (build.redone.len(), build.stats.functions);
-    let mut text = format!("built in {:.1} ms; redid {redone} of {functions} functions", time.as_secs_f64() * 1e3);
+    let mut text =
+        format!("built in {:.1} ms; redid {redone} of {functions} functions", time.as_secs_f64() * 1e3);
     if redone > 0 {
         _ = write!(text, ": {}", names.join(", "));
     }
-    let before: std::collections::HashMap<&str, &Kernel> = before.iter().map(|it| (it.name.as_str(), it)).collect();
+    let before: std::collections::HashMap<&str, &Kernel> =
+        before.iter().map(|it| (it.name.as_str(), it)).collect();
     for kernel in &build.kernels {
         let old = before.get(kernel.name.as_str()).copied();
         if old != Some(kernel) {
@@ -92,9 +104,18 @@ fn summary(build: &Build, before: &[Kernel], time: Duration) -> String {
 }
 
 fn changes(old: Option<&Kernel>, new: &Kernel) -> String {
-    let figures = |it: &Kernel| [it.vgprs.into(), it.sgprs.into(), it.code_bytes, it.lds_bytes, it.scratch_bytes];
+    let figures =
+        |it: &Kernel| [it.vgprs.into(), it.sgprs.into(), it.code_bytes, it.lds_bytes, it.scratch_bytes];
     let units = ["VGPRs", "SGPRs", "bytes of code", "bytes of LDS", "bytes of scratch"];
-    let rows = figures(old.unwrap_or(new)).into_iter().zip(figures(new)).zip(units).filter(|(pair, _)| *pair != (0, 0));
-    let texts = rows.map(|((old, new), unit)| if old == new { format!("{new} {unit}") } else { format!("{old} -> {new} {unit}") });
+    let rows = figures(old.unwrap_or(new))
+        .into_iter()
+        .zip(figures(new))
+        .zip(units)
+        .filter(|(pair, _)| *pair != (0, 0));
+    let texts = rows.map(
+        |((old, new), unit)| {
+            if old == new { format!("{new} {unit}") } else { format!("{old} -> {new} {unit}") }
+        },
+    );
     texts.collect::<Vec<_>>().join(", ")
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use swell_driver::{Emit, Level, Options, Session, Source};
-use swell_server::{InputFile, write_output};
+use swell_server::{Client, InputFile, Reply, watch, write_output};
 
 use crate::{Failure, say};
 
@@ -35,7 +35,7 @@ pub struct BuildFlags {
     inputs: Vec<PathBuf>,
     /// The output; - is standard output
     #[arg(short, value_name = "OUT")]
-    pub output: PathBuf,
+    output: PathBuf,
     #[command(flatten)]
     ir: IrFlags,
     /// What to write
@@ -53,6 +53,9 @@ pub struct BuildFlags {
 pub struct Build {
     #[command(flatten)]
     flags: BuildFlags,
+    /// Have the daemon at this socket do the build, if there is one
+    #[arg(long, value_name = "SOCKET")]
+    daemon: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -101,19 +104,25 @@ impl IrFlags {
 }
 
 impl BuildFlags {
-    pub fn options(&self) -> Options {
+    fn options(&self) -> Options {
         let mut options = self.ir.options();
         options.emit = [Emit::Hsaco, Emit::Object, Emit::Assembly, Emit::Llvm][self.emit as usize];
         options
     }
 
-    pub fn files(&self) -> Vec<InputFile> {
+    fn files(&self) -> Vec<InputFile> {
         let inputs = self.inputs.iter().map(|path| InputFile { path: path.clone(), is_library: false });
         inputs.chain(self.ir.libraries()).collect()
     }
 
+    pub fn watch(self) -> Result<(), Failure> {
+        Ok(watch(Session::new(self.options())?, &self.files(), &|build| self.deliver(build), &|text| {
+            say(text)
+        })?)
+    }
+
     /// Shows and writes all that a build gave.
-    pub fn deliver(&self, build: &swell_driver::Build) -> Result<(), String> {
+    fn deliver(&self, build: &swell_driver::Build) -> Result<(), String> {
         build.diagnostics.iter().for_each(say);
         for redone in build.redone.iter().filter(|_| self.explain) {
             let work = if redone.generated { "compiled" } else { "optimized" };
@@ -129,10 +138,30 @@ impl BuildFlags {
 
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
-        let session = Session::new(self.flags.options())?;
-        let sources: Result<Vec<Source>, String> =
-            self.flags.files().iter().map(|file| Ok(file.source(file.read()?))).collect();
-        Ok(self.flags.deliver(&compile_once(session, sources?)?)?)
+        let (files, options) = (self.flags.files(), self.flags.options());
+        let contents = files.iter().map(InputFile::read).collect::<Result<Vec<_>, _>>()?;
+        let ask = |socket: &PathBuf| {
+            let reply = Client::connect(socket).and_then(|client| client.build(&files, &contents, &options));
+            let excuse = |error: &_| {
+                say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
+            };
+            reply.inspect_err(excuse).ok()
+        };
+        let build = match self.daemon.as_ref().and_then(ask) {
+            Some(Reply::Built { build, .. }) => build,
+            Some(Reply::Failed(error)) => return Err(error.into()),
+            Some(Reply::Panicked(message)) => {
+                return Err(Failure {
+                    status: 101,
+                    text: format!("the daemon panicked: {message}\nnote: this is a bug in swell"),
+                });
+            }
+            _ => compile_once(
+                Session::new(options)?,
+                files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
+            )?,
+        };
+        Ok(self.flags.deliver(&build)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `swell` command.
 
 mod build;
+mod daemon;
 mod llvm;
 mod run;
 
@@ -30,6 +31,10 @@ enum Command {
         #[command(flatten)]
         ir: build::IrFlags,
     },
+    /// Serve builds over a Unix socket, and compile only what has changed
+    Daemon(daemon::Daemon),
+    /// Build again whenever an input is saved
+    Watch(build::BuildFlags),
     /// Run passes on IR, with the flags of LLVM's opt
     Opt(llvm::Opt),
     /// Generate code for IR, with the flags of LLVM's llc
@@ -76,6 +81,8 @@ impl Command {
                     if bytes.starts_with(b"\x7fELF") { bytes } else { ir.compile(file.source(bytes))? };
                 Ok(flags.emulate(&code_object)?)
             }
+            Command::Daemon(daemon) => daemon.run(),
+            Command::Watch(flags) => flags.watch(),
             Command::Opt(opt) => opt.run(),
             Command::Llc(llc) => llc.run(),
         }

@@ -63,9 +63,14 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         cx.replace_globals_in(module, kernel.function, &|name| {
             own.get(index_of.get(name)?).copied().map(address)
         });
+        let dynamic = kernel.own.iter().chain(&kernel.shared).any(|&index| variables[index].ty.size() == 0);
         let header = &mut module.functions[kernel.function].header;
-        *header =
-            header.edited(|header| header.attrs.function.set_text(SIZE_ATTRIBUTE, Some(&end.to_string())));
+        *header = header.edited(|header| {
+            header.attrs.function.set_text(SIZE_ATTRIBUTE, Some(&end.to_string()));
+            if dynamic {
+                header.attrs.function.set_text("amdgpu-dynamic-lds", Some(""));
+            }
+        });
     }
     // No kernel reaches the variables that have no address yet.
     let shared = |(name, index): (&Name, &usize)| {

@@ -3,6 +3,8 @@
 mod atomic_optimizer;
 mod attributor;
 mod lds;
+#[cfg(test)]
+mod module_tests;
 
 use swell_pass::Pass;
 

@@ -116,6 +116,11 @@ fn propagate(body: &mut Body, header: &Header, mut known: Vec<(Value, Constant)>
         let users: Vec<_> = body.users(value).collect();
         let constant = body.constant(constant);
         body.replace_uses(value, constant);
+        if let Some(inst) =
+            value.as_inst().filter(|&inst| !body.is_removed(inst) && body.op(inst) != Op::Call)
+        {
+            body.remove(inst);
+        }
         for user in users {
             if body.is_removed(user) {
                 continue;

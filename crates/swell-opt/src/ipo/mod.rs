@@ -5,6 +5,8 @@ mod function_attrs;
 pub mod inline;
 mod ipsccp;
 pub mod linkage;
+#[cfg(test)]
+mod tests;
 
 use swell_pass::Pass;
 
