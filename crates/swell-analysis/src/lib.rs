@@ -4,10 +4,12 @@
 
 mod alias;
 mod bits;
+mod demanded;
 mod gep;
 
 pub use alias::*;
 pub use bits::*;
+pub use demanded::*;
 pub use gep::*;
 mod dominators;
 mod graph;

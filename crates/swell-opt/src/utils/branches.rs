@@ -1,8 +1,9 @@
 //! Removes edges that are never taken and blocks that are never reached.
 
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use swell_ir::{Block, Body, Inst, Op, Value};
+use swell_ir::{Block, Body, Inst, Metadata, Op, Value};
+
+pub use super::edges::remove_unreachable_blocks;
 
 /// Where a conditional branch or a switch goes if its operand is `value`, when that is a constant.
 pub fn target_for(body: &Body, terminator: Inst, value: Value) -> Option<Block> {
@@ -42,6 +43,17 @@ pub fn jump_to(body: &mut Body, block: Block, target: Block) {
     }
 }
 
+/// Exchanges the targets of a conditional branch, with their weights. The condition stays.
+pub fn swap_targets(body: &mut Body, branch: Inst) {
+    let &[yes, no] = body.block_operands(branch) else { panic!("{branch} needs two targets") };
+    body.set_successor(branch, 0, no);
+    body.set_successor(branch, 1, yes);
+    if let Some([kind @ .., first, second]) = body.attachments(branch).get("prof").map(Metadata::operands) {
+        let weights = Metadata::node(None, kind.iter().chain([second, first]).cloned().collect());
+        body.set_attachments(branch, body.attachments(branch).with("prof", weights));
+    }
+}
+
 /// Replaces an instruction and the rest of its block with `unreachable`. Updates phis.
 pub fn cut_block_at(body: &mut Body, first: Inst) {
     let block = body.block_of(first);
@@ -65,20 +77,3 @@ fn leave_successors(body: &mut Body, block: Block, kept: Option<Block>) {
     }
 }
 
-/// Returns whether there were any.
-pub fn remove_unreachable_blocks(body: &mut Body) -> bool {
-    if body.block_count() == 1 {
-        return false;
-    }
-    let mut reached = vec![false; body.block_limit()];
-    reached[body.entry().index()] = true;
-    let mut work = vec![body.entry()];
-    while let Some(block) = work.pop() {
-        work.extend(
-            body.succs(block).iter().filter(|succ| !std::mem::replace(&mut reached[succ.index()], true)),
-        );
-    }
-    work.extend(body.blocks().filter(|block| !reached[block.index()]));
-    work.iter().for_each(|&block| body.remove_block(block));
-    !work.is_empty()
-}

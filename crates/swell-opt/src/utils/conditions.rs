@@ -37,6 +37,21 @@ impl Interval {
         Some((x, Interval { start: interval.start.wrapping_sub(offset) & low_mask(width), ..interval }))
     }
 
+    /// The predicate and the constant that test for this interval, if one comparison can.
+    pub fn as_comparison(self) -> Option<(IntPred, u128)> {
+        let (sign, before) = (1 << (self.width - 1), self.start.wrapping_sub(1) & low_mask(self.width));
+        Some(match (self.start, self.end()) {
+            _ if self.count == 0 || self.is_full() => return None,
+            (start, _) if self.count == 1 => (IntPred::Eq, start),
+            (_, end) if self.complement().count == 1 => (IntPred::Ne, end),
+            (start, end) if start == sign => (IntPred::Slt, end),
+            (_, end) if end == sign => (IntPred::Sgt, before),
+            (0, end) => (IntPred::Ult, end),
+            (_, 0) => (IntPred::Ugt, before),
+            _ => return None,
+        })
+    }
+
     pub fn is_full(self) -> bool {
         self.count >> self.width != 0
     }

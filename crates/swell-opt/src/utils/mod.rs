@@ -3,6 +3,7 @@
 pub mod branches;
 pub mod classes;
 pub mod conditions;
+pub mod cost;
 pub mod dead;
 pub mod edges;
 #[cfg(test)]

@@ -30,7 +30,7 @@ struct Bindings {
     comparison: Op,
     shared_flags: Flags,
     swaps: u32,
-}
+result: Type, }
 
 impl Simplifier<'_> {
     /// The result of the first rule that applies.
@@ -57,7 +57,7 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn apply(&self, body: &mut Body, rule: &Rule, swaps: u32, site: Site) -> Option<Value> {
         let values = [Value::param(0); SLOTS];
-        let mut found = Bindings { values, bound: 0, comparison: Op::Br, shared_flags: Flags::all(), swaps };
+        let mut found = Bindings { values, bound: 0, comparison: Op::Br, shared_flags: Flags::all(), swaps, result: site.head.ty };
         if !found.node(body, rule.root(), site.head, site.operands) {
             return None;
         }
@@ -249,7 +249,8 @@ impl Bindings {
                 (op != Op::Shl || b.umax() < b.width().into()) && a.no_wrap(op, b).contains(node.flags)
             }
             Query::SameType => ty(0) == ty(1),
-            Query::IsInt => ty(0).scalar().is_int(),
+            Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
+Query::IsInt => ty(0).scalar().is_int(),
             Query::IsScalar => !ty(0).is_vector(),
             Query::NeverPoison => is_never_poison(body, facts.header, value()),
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),
@@ -303,7 +304,9 @@ impl Bindings {
             Op::FpExt if narrows => Op::FpTrunc,
             op => op,
         };
-        let shared = if node.shares_flags { self.shared_flags } else { Flags::empty() };
+        // What is finite in one format may overflow in another.
+        let lost = if site.head.op == Op::FpTrunc { Flags::NINF } else { Flags::empty() };
+        let shared = if node.shares_flags { self.shared_flags - lost } else { Flags::empty() };
         // A division or a square root keeps the accuracy that its metadata allows.
         let keeps_head = op == site.head.op
             && ty == site.head.ty
