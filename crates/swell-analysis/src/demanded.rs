@@ -20,7 +20,11 @@ impl DemandedBits {
             let (result, is_whole) = (demanded[inst.index()], !is_tracked(body, inst));
             for (index, operand) in body.operands(inst).iter().enumerate() {
                 let Some(def) = operand.as_inst().filter(|_| result != 0) else { continue };
-                let needed = if is_whole { u64::MAX } else { demanded_of_operand(body, inst, index, result.into()) as u64 };
+                let needed = if is_whole {
+                    u64::MAX
+                } else {
+                    demanded_of_operand(body, inst, index, result.into()) as u64
+                };
                 if needed & !demanded[def.index()] != 0 {
                     demanded[def.index()] |= needed;
                     if !std::mem::replace(&mut queued[def.index()], true) {

@@ -18,7 +18,9 @@ use crate::utils::ssa::SsaUpdater;
 /// Threading takes away the point at which lanes would reconverge, and so it is for functions whose
 /// branches cannot diverge.
 pub fn run(body: &mut Body, cx: &Context) {
-    if !body.has(Family::Phi) && body.block_count() < 4 || (0..3).any(|axis| max_workgroup_size(cx.header, axis) > 1) {
+    if !body.has(Family::Phi) && body.block_count() < 4
+        || (0..3).any(|axis| max_workgroup_size(cx.header, axis) > 1)
+    {
         return;
     }
     remove_unreachable_blocks(body);
@@ -28,7 +30,9 @@ pub fn run(body: &mut Body, cx: &Context) {
     let mut budget = 64;
     for block in order.into_iter().filter(|block| !is_header[block.index()]) {
         for pred in body.preds(block).to_vec() {
-            if budget > 0 && let Some(target) = known_target(body, pred, block) {
+            if budget > 0
+                && let Some(target) = known_target(body, pred, block)
+            {
                 budget -= 1;
                 if body.preds(block).len() == 1 {
                     let condition = body.operand(body.terminator(block), 0);
@@ -63,7 +67,12 @@ pub(super) fn known_target(body: &Body, pred: Block, block: Block) -> Option<Blo
             let earlier = body.terminator(pred);
             let &[yes, no] = body.block_operands(earlier) else { return None };
             let is_test = body.op(earlier) == Op::CondBr && yes != no && !is_local(on_edge(condition));
-            implied(body, *body.operands(earlier).first().filter(|_| is_test)?, block == yes, on_edge(condition))?
+            implied(
+                body,
+                *body.operands(earlier).first().filter(|_| is_test)?,
+                block == yes,
+                on_edge(condition),
+            )?
         }
     };
     Some(body.block_operands(branch)[usize::from(!holds)])
@@ -77,29 +86,42 @@ pub(super) struct Threading {
 
 impl Threading {
     /// Gives `pred` a copy of `block` that goes straight to `target`, and returns that.
-    pub(super) fn run(&self, body: &mut Body, cx: &Context, pred: Block, block: Block, target: Block) -> Option<Block> {
+    pub(super) fn run(
+        &self,
+        body: &mut Body,
+        cx: &Context,
+        pred: Block,
+        block: Block,
+        target: Block,
+    ) -> Option<Block> {
         let branch = body.terminator(block);
         let copied = body.insts(block).filter(|&inst| body.op(inst) != Op::Phi && inst != branch);
         let copied: SmallVec<[Inst; 8]> = copied.take(self.max_copied + 1).collect();
         let is_pinned = |&inst: &Inst| {
-            body.is_convergent(inst, cx.symbols) || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
+            body.is_convergent(inst, cx.symbols)
+                || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
         };
         let is_outside = |body: &Body, at: &Use| body.use_block(*at) != block;
         if copied.len() > self.max_copied
             || target == block
             || pred == block
             || copied.iter().any(is_pinned)
-            || !self.repairs_ssa && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
+            || !self.repairs_ssa
+                && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
         {
             return None;
         }
         let copy = body.add_block_after(pred);
         let jump = body.set_terminator(copy, Op::Br, &[], &[target]);
         body.set_attachments(jump, body.attachments(branch).filtered(|kind, _| kind == "llvm.loop"));
-        let mut copies: Vec<(Inst, Value)> = body.phis(block).map(|phi| (phi, body.incoming_from(phi, pred))).collect();
-        let copy_of = |copies: &[(Inst, Value)], value: Value| copies.iter().find(|entry| value == entry.0.into()).map_or(value, |entry| entry.1);
+        let mut copies: Vec<(Inst, Value)> =
+            body.phis(block).map(|phi| (phi, body.incoming_from(phi, pred))).collect();
+        let copy_of = |copies: &[(Inst, Value)], value: Value| {
+            copies.iter().find(|entry| value == entry.0.into()).map_or(value, |entry| entry.1)
+        };
         for &inst in &copied {
-            let (head, operands) = (body.head(inst), body.operands(inst).iter().map(|&operand| copy_of(&copies, operand)));
+            let (head, operands) =
+                (body.head(inst), body.operands(inst).iter().map(|&operand| copy_of(&copies, operand)));
             let operands: SmallVec<[Value; 4]> = operands.collect();
             copies.push((inst, body.before(jump).inst(head, &operands).into()));
         }
@@ -116,7 +138,10 @@ impl Threading {
                 updater.rewrite(body, at);
             }
         }
-        copies[copies.len() - copied.len()..].iter().rev().for_each(|entry| remove_if_dead(body, cx.symbols, entry.1));
+        copies[copies.len() - copied.len()..]
+            .iter()
+            .rev()
+            .for_each(|entry| remove_if_dead(body, cx.symbols, entry.1));
         Some(copy)
     }
 }

@@ -12,14 +12,22 @@ use crate::utils::dead::is_removable;
 
 pub fn run(body: &mut Body, cx: &Context) {
     remove_unreachable_blocks(body);
-    let mut marks = Marks { insts: vec![false; body.inst_limit()], blocks: vec![false; body.block_limit()], work: Vec::new() };
+    let mut marks = Marks {
+        insts: vec![false; body.inst_limit()],
+        blocks: vec![false; body.block_limit()],
+        work: Vec::new(),
+    };
     let is_branch = |inst| matches!(body.op(inst), Op::Br | Op::CondBr | Op::Switch);
-    body.all_insts().filter(|&inst| !is_branch(inst) && !is_removable(body, cx.symbols, inst)).for_each(|inst| marks.inst(inst));
+    body.all_insts()
+        .filter(|&inst| !is_branch(inst) && !is_removable(body, cx.symbols, inst))
+        .for_each(|inst| marks.inst(inst));
     marks.propagate(body, &[]);
     // Most branches guard a block with something live in it, which is plain without post-dominators.
     let is_settled = |block: Block| match *body.succs(block) {
         [] | [_] => true,
-        ref succs => succs.iter().any(|&succ| marks.blocks[succ.index()] && (body.preds(succ).len() == 1 || succ == block)),
+        ref succs => succs
+            .iter()
+            .any(|&succ| marks.blocks[succ.index()] && (body.preds(succ).len() == 1 || succ == block)),
     };
     let mut shortcuts = Vec::new();
     if body.blocks().all(is_settled) {
@@ -28,7 +36,10 @@ pub fn run(body: &mut Body, cx: &Context) {
     } else {
         shortcuts = dead_branches(body, cx, &mut marks);
     }
-    let dead: Vec<Inst> = body.all_insts().filter(|&inst| !marks.insts[inst.index()] && !body.op(inst).is_terminator()).collect();
+    let dead: Vec<Inst> = body
+        .all_insts()
+        .filter(|&inst| !marks.insts[inst.index()] && !body.op(inst).is_terminator())
+        .collect();
     dead.into_iter().for_each(|inst| body.remove(inst));
     for &(block, target) in &shortcuts {
         jump_to(body, block, target);
@@ -70,7 +81,8 @@ fn dead_branches(body: &Body, cx: &Context, marks: &mut Marks) -> Vec<(Block, Bl
         }
     }
     marks.propagate(body, &controllers);
-    let is_dead = |&block: &Block| body.succs(block).len() > 1 && !marks.insts[body.terminator(block).index()];
+    let is_dead =
+        |&block: &Block| body.succs(block).len() > 1 && !marks.insts[body.terminator(block).index()];
     let furthest = |block: Block| body.succs(block).iter().copied().max_by_key(|succ| position[succ.index()]);
     order.iter().copied().filter(is_dead).filter_map(|block| Some((block, furthest(block)?))).collect()
 }

@@ -13,8 +13,11 @@ use crate::utils::dead::remove_if_dead;
 use crate::utils::simplify::Simplifier;
 
 pub fn run(body: &mut Body, cx: &Context) {
-    let is_root = |inst| body.op(inst) == Op::Trunc && body.ty(body.operand(inst, 0)) == Type::I64 && {
-        body.def(body.operand(inst, 0)).is_some_and(|(_, op, _)| op.is_int_binary() || matches!(op, Op::Phi | Op::Select))
+    let is_root = |inst| {
+        body.op(inst) == Op::Trunc && body.ty(body.operand(inst, 0)) == Type::I64 && {
+            body.def(body.operand(inst, 0))
+                .is_some_and(|(_, op, _)| op.is_int_binary() || matches!(op, Op::Phi | Op::Select))
+        }
     };
     if !body.all_insts().any(is_root) {
         return;
@@ -26,14 +29,21 @@ pub fn run(body: &mut Body, cx: &Context) {
     for &inst in &members {
         let operands = SmallVec::<[Value; 4]>::from_elem(unknown, body.operands(inst).len());
         let blocks = body.block_operands(inst).to_vec();
-        narrow[inst.index()] = Some(body.insert(Position::Before(inst), Head::new(body.op(inst), Type::I32), &operands, &blocks).into());
+        narrow[inst.index()] = Some(
+            body.insert(Position::Before(inst), Head::new(body.op(inst), Type::I32), &operands, &blocks)
+                .into(),
+        );
     }
     let mut leaves = Vec::new();
     for &inst in &members {
         let new = narrow[inst.index()].and_then(Value::as_inst).expect("a copy of each member");
         for index in 0..body.operands(inst).len() {
             let old = body.operand(inst, index);
-            let known = if body.ty(old) == Type::I64 { old.as_inst().and_then(|def| narrow[def.index()]) } else { Some(old) };
+            let known = if body.ty(old) == Type::I64 {
+                old.as_inst().and_then(|def| narrow[def.index()])
+            } else {
+                Some(old)
+            };
             let operand = known.unwrap_or_else(|| {
                 let before = body.block_operands(inst).get(index).map_or(new, |&pred| body.terminator(pred));
                 leaves.push(old);
@@ -55,7 +65,8 @@ pub fn run(body: &mut Body, cx: &Context) {
 /// The 64-bit instructions that could work in 32 bits, and whose users are all such or truncations.
 fn closed_graph(body: &Body, bits: &BitAnalysis) -> Vec<Inst> {
     let is_candidate = |&inst: &Inst| {
-        body.ty(inst) == Type::I64 && (body.op(inst) == Op::Phi || narrowable_operands(body, bits, inst, 32).is_some())
+        body.ty(inst) == Type::I64
+            && (body.op(inst) == Op::Phi || narrowable_operands(body, bits, inst, 32).is_some())
     };
     let mut members: Vec<Inst> = body.all_insts().filter(is_candidate).collect();
     let mut is_member = vec![false; body.inst_limit()];
@@ -74,13 +85,22 @@ fn closed_graph(body: &Body, bits: &BitAnalysis) -> Vec<Inst> {
 
 fn low_half(body: &mut Body, facts: &Simplifier, value: Value, before: Inst) -> Value {
     match body.def(value) {
-        Some((_, op @ (Op::ZExt | Op::SExt), &[source])) => body.before(before).resize(source, Type::I32, op == Op::SExt),
-        _ => facts.fold_values(body, Head::new(Op::Trunc, Type::I32), &[value]).unwrap_or_else(|| body.before(before).cast(Op::Trunc, value, Type::I32)),
+        Some((_, op @ (Op::ZExt | Op::SExt), &[source])) => {
+            body.before(before).resize(source, Type::I32, op == Op::SExt)
+        }
+        _ => facts
+            .fold_values(body, Head::new(Op::Trunc, Type::I32), &[value])
+            .unwrap_or_else(|| body.before(before).cast(Op::Trunc, value, Type::I32)),
     }
 }
 
 /// The operands to truncate, if the low `width` bits of the result follow from theirs.
-pub(crate) fn narrowable_operands<'a>(body: &'a Body, bits: &BitAnalysis, inst: Inst, width: u32) -> Option<&'a [Value]> {
+pub(crate) fn narrowable_operands<'a>(
+    body: &'a Body,
+    bits: &BitAnalysis,
+    inst: Inst,
+    width: u32,
+) -> Option<&'a [Value]> {
     let operands = body.operands(inst);
     let known = |index: usize| bits.of(body, operands[index]);
     let is_sound = match body.op(inst) {

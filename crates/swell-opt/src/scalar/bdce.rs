@@ -1,8 +1,6 @@
 //! Removes integer computations none of whose bits matter, and masks and extensions that change only
 //! bits that do not.
 
-
-
 use cranelift_entity::EntityRef;
 use swell_analysis::DemandedBits;
 use swell_ir::{Body, Flags, FunctionPrinter, Inst, Op, Value, low_mask};
@@ -12,7 +10,8 @@ use crate::utils::dead::remove_if_dead;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let demanded = DemandedBits::new(body);
-    let is_partial = |body: &Body, inst: Inst| demanded.of(body, inst) != low_mask(body.ty(inst).scalar_bits());
+    let is_partial =
+        |body: &Body, inst: Inst| demanded.of(body, inst) != low_mask(body.ty(inst).scalar_bits());
     let mut weakened = vec![false; body.inst_limit()];
     let mut replaced = Vec::new();
     for inst in body.all_insts().filter(|&inst| is_partial(body, inst)).collect::<Vec<_>>() {
@@ -45,7 +44,10 @@ pub fn run(body: &mut Body, cx: &Context) {
 
 pub fn print(body: &mut Body, cx: &Context) {
     let (demanded, printer) = (DemandedBits::new(body), FunctionPrinter::new(cx.header, body, cx.source));
-    cx.print(format_args!("Printing analysis 'Demanded Bits Analysis' for function '{}':\n", cx.header.name()));
+    cx.print(format_args!(
+        "Printing analysis 'Demanded Bits Analysis' for function '{}':\n",
+        cx.header.name()
+    ));
     for inst in body.all_insts().filter(|&inst| body.ty(inst).scalar().is_int()) {
         cx.print(format_args!("DemandedBits: {:#x} for {}\n", demanded.of(body, inst), printer.inst(inst)));
     }

@@ -112,7 +112,9 @@ impl Table<'_> {
             Op::Load(access) if access.is_plain() => return self.load(body, inst),
             Op::Store(access) if access.is_plain() => return self.store(body, inst),
             Op::Alloca(..) => return None,
-            Op::Intrinsic(Intrinsic::Assume | Intrinsic::NoaliasScopeDecl | Intrinsic::Sideeffect) => return None,
+            Op::Intrinsic(Intrinsic::Assume | Intrinsic::NoaliasScopeDecl | Intrinsic::Sideeffect) => {
+                return None;
+            }
             _ if op.is_terminator() => return None,
             _ => {}
         }
@@ -148,7 +150,9 @@ impl Table<'_> {
         while let Some((other, other_generation)) = self.slots[index] {
             if !body.is_removed(other) && are_equal(body, inst, other) {
                 let home = body.block_of(other);
-                if other_generation == generation && (home == block || !is_local && (self.dominates)(home, block)) {
+                if other_generation == generation
+                    && (home == block || !is_local && (self.dominates)(home, block))
+                {
                     return Some(other);
                 }
                 break;
@@ -164,7 +168,9 @@ impl Table<'_> {
         let &(inst, generation) = self.memory.get(&(pointer, ty))?;
         let is_current = generation == self.generation(memory_of(body.ty(pointer)));
         (is_current && !body.is_removed(inst) && (self.dominates)(body.block_of(inst), body.block_of(at)))
-            .then(|| (inst, if let Op::Store(_) = body.op(inst) { body.operand(inst, 0) } else { inst.into() }))
+            .then(|| {
+                (inst, if let Op::Store(_) = body.op(inst) { body.operand(inst, 0) } else { inst.into() })
+            })
     }
 
     fn load(&mut self, body: &mut Body, load: Inst) -> Option<Value> {

@@ -8,7 +8,8 @@ use crate::utils::simplify::Simplifier;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let simplifier = Simplifier::new(cx.header, cx.symbols);
-    let mut work: Vec<Inst> = body.reverse_postorder().into_iter().flat_map(|block| body.insts(block)).collect();
+    let mut work: Vec<Inst> =
+        body.reverse_postorder().into_iter().flat_map(|block| body.insts(block)).collect();
     work.reverse();
     while let Some(inst) = work.pop() {
         if body.is_removed(inst) {

@@ -128,7 +128,9 @@ impl Solver<'_> {
             Op::Select => {
                 let arms = [1, 2].map(|index| self.state(operands[index]));
                 return match self.state(operands[0]) {
-                    State::Constant(value) if let Some(bits) = body.splat_bits(value) => arms[usize::from(bits == 0)],
+                    State::Constant(value) if let Some(bits) = body.splat_bits(value) => {
+                        arms[usize::from(bits == 0)]
+                    }
                     _ => arms[0].meet(arms[1]),
                 };
             }
@@ -149,7 +151,10 @@ impl Solver<'_> {
             }
         }
         let is_complete = constants.len() == operands.len();
-        is_complete.then(|| self.folder.fold_values(body, head, &constants)).flatten().map_or(State::Varying, State::Constant)
+        is_complete
+            .then(|| self.folder.fold_values(body, head, &constants))
+            .flatten()
+            .map_or(State::Varying, State::Constant)
     }
 
     fn branch(&mut self, body: &Body, inst: Inst) -> State {
@@ -159,7 +164,11 @@ impl Solver<'_> {
         };
         for &target in if only.is_some() { only.as_slice() } else { body.block_operands(inst) } {
             let has_phis = body.has(Family::Phi) && body.phis(target).next().is_some();
-            if if has_phis { self.edges.insert((body.block_of(inst), target)) } else { !self.runs[target.index()] } {
+            if if has_phis {
+                self.edges.insert((body.block_of(inst), target))
+            } else {
+                !self.runs[target.index()]
+            } {
                 self.blocks.push(target);
             }
         }

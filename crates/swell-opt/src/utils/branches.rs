@@ -76,4 +76,3 @@ fn leave_successors(body: &mut Body, block: Block, kept: Option<Block>) {
         }
     }
 }
-

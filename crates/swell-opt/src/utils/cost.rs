@@ -11,12 +11,26 @@ pub fn cost(body: &Body, inst: Inst) -> u32 {
     let words = ty.scalar_bits().div_ceil(32).max(1);
     let by_constant = operands[1..].iter().all(|operand| operand.is_constant());
     let each = match op {
-        Op::Trunc | Op::BitCast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::FNeg | Op::Intrinsic(Fabs) => 0,
+        Op::Trunc
+        | Op::BitCast
+        | Op::Freeze
+        | Op::PtrToInt
+        | Op::IntToPtr
+        | Op::FNeg
+        | Op::Intrinsic(Fabs) => 0,
         Op::ExtractValue | Op::InsertValue | Op::Phi => 0,
         Op::Gep(_) | Op::ExtractElement if by_constant => 0,
         Op::InsertElement if operands[2].is_constant() => return 1,
         Op::InsertElement | Op::ExtractElement => return body.ty(first).lanes(),
-        Op::ZExt | Op::SExt | Op::ICmp(_) | Op::FCmp(_) | Op::FAdd | Op::FSub | Op::FMul | Op::FpExt | Op::FpTrunc => 1,
+        Op::ZExt
+        | Op::SExt
+        | Op::ICmp(_)
+        | Op::FCmp(_)
+        | Op::FAdd
+        | Op::FSub
+        | Op::FMul
+        | Op::FpExt
+        | Op::FpTrunc => 1,
         Op::Mul => words * words,
         Op::UDiv | Op::SDiv | Op::URem | Op::SRem => words * words * if by_constant { 4 } else { 25 },
         Op::FDiv | Op::Intrinsic(Sqrt) if ty.scalar() != Type::F64 && is_approximate(body, inst) => 4,

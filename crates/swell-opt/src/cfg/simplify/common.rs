@@ -31,7 +31,9 @@ impl Pass<'_, '_> {
     pub(super) fn hoist_common(&mut self, head: Block) -> bool {
         let branch = self.body.terminator(head);
         let &[left, right] = self.body.block_operands(branch) else { return false };
-        if [left, right].iter().any(|&side| self.body.preds(side).len() != 1 || side == head) || !self.cx.params.has("hoist-common-insts") {
+        if [left, right].iter().any(|&side| self.body.preds(side).len() != 1 || side == head)
+            || !self.cx.params.has("hoist-common-insts")
+        {
             return false;
         }
         let mut changed = false;
@@ -53,12 +55,18 @@ impl Pass<'_, '_> {
                 let is_free = body.is_speculatable(inst, self.cx.symbols);
                 let may_lead = is_first || is_free;
                 is_first &= is_free;
-                may_lead && body.operands(inst).iter().all(|operand| operand.as_inst().is_none_or(|def| body.block_of(def) != block))
+                may_lead
+                    && body
+                        .operands(inst)
+                        .iter()
+                        .all(|operand| operand.as_inst().is_none_or(|def| body.block_of(def) != block))
             })
         };
         let theirs: SmallVec<[Inst; LOOKAHEAD]> = leaders(right).collect();
         leaders(left).find_map(|ours| {
-            let twin = theirs.iter().find(|&&other| body.operands(ours) == body.operands(other) && self.are_alike(ours, other));
+            let twin = theirs
+                .iter()
+                .find(|&&other| body.operands(ours) == body.operands(other) && self.are_alike(ours, other));
             Some((ours, *twin?))
         })
     }
@@ -66,7 +74,10 @@ impl Pass<'_, '_> {
     pub(super) fn sink_common(&mut self, join: Block) -> bool {
         let preds = self.body.preds(join);
         let falls_in = |&pred: &Block| pred != join && self.body.op(self.body.terminator(pred)) == Op::Br;
-        if !(2..=MAX_PREDS).contains(&preds.len()) || !preds.iter().all(falls_in) || !self.cx.params.has("sink-common-insts") {
+        if !(2..=MAX_PREDS).contains(&preds.len())
+            || !preds.iter().all(falls_in)
+            || !self.cx.params.has("sink-common-insts")
+        {
             return false;
         }
         let preds = Blocks::from_slice(preds);
@@ -80,21 +91,27 @@ impl Pass<'_, '_> {
     /// Sinks each predecessor's last instruction, if that takes at most one new phi.
     fn sink_last(&mut self, join: Block, preds: &[Block]) -> Option<()> {
         let body = &*self.body;
-        let insts: SmallVec<[Inst; 4]> = preds.iter().map(|&pred| body.prev(body.terminator(pred))).collect::<Option<_>>()?;
+        let insts: SmallVec<[Inst; 4]> =
+            preds.iter().map(|&pred| body.prev(body.terminator(pred))).collect::<Option<_>>()?;
         let (first, user) = (insts[0], body.users(insts[0]).next());
         let is_used_alike = |&inst: &Inst| body.users(inst).eq(user);
         let joins = |phi: Inst| body.op(phi) == Op::Phi && body.block_of(phi) == join;
-        if !insts.iter().all(|inst| self.are_alike(first, *inst) && is_used_alike(inst)) || !user.is_none_or(joins) {
+        if !insts.iter().all(|inst| self.are_alike(first, *inst) && is_used_alike(inst))
+            || !user.is_none_or(joins)
+        {
             return None;
         }
         let column = |index: usize| insts.iter().map(move |&inst| body.operand(inst, index));
-        let mut differing = (0..body.operands(first).len()).filter(|&index| column(index).any(|value| value != body.operand(first, index)));
+        let mut differing = (0..body.operands(first).len())
+            .filter(|&index| column(index).any(|value| value != body.operand(first, index)));
         let (index, more) = (differing.next(), differing.next());
         let may_vary = |index: usize| {
             let (op, ty) = (body.op(first), body.ty(body.operand(first, index)));
             // A phi of addresses hides what they point to, and a constant often makes its user cheap.
             let takes_constants = matches!(op, Op::Store(_) | Op::Add | Op::FAdd | Op::FMul);
-            ty.space().is_none() && column(index).all(|value| body.ty(value) == ty && (takes_constants || !value.is_constant()))
+            ty.space().is_none()
+                && column(index)
+                    .all(|value| body.ty(value) == ty && (takes_constants || !value.is_constant()))
         };
         if more.is_some() || !index.is_none_or(may_vary) {
             return None;

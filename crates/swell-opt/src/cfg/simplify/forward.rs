@@ -12,7 +12,8 @@ impl Pass<'_, '_> {
         let (jump, succ) = (self.body.terminator(block), self.body.succs(block)[0]);
         let is_empty = self.body.prev(jump).is_none_or(|last| self.body.op(last) == Op::Phi);
         // Lanes reconverge at a loop's latch and in front of its header.
-        let shapes_a_loop = self.is_header[block.index()] || self.is_header[succ.index()] && self.body.preds(block).len() > 1;
+        let shapes_a_loop =
+            self.is_header[block.index()] || self.is_header[succ.index()] && self.body.preds(block).len() > 1;
         if !is_empty || succ == block || block == self.body.entry() || shapes_a_loop {
             return false;
         }

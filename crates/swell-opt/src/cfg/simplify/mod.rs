@@ -17,7 +17,9 @@ use swell_ir::{Attr, Block, Body, Family, Inst, Intrinsic, Op, TailKind, Type, V
 use swell_pass::Context;
 
 use super::thread::{Threading, known_target};
-use crate::utils::branches::{cut_block_at, fold_constant_branch, jump_to, remove_unreachable_blocks, swap_targets};
+use crate::utils::branches::{
+    cut_block_at, fold_constant_branch, jump_to, remove_unreachable_blocks, swap_targets,
+};
 use crate::utils::conditions::implied;
 use crate::utils::dead::remove_if_dead;
 use crate::utils::pattern::Match;
@@ -35,7 +37,13 @@ pub fn run(body: &mut Body, cx: &Context) {
     remove_unreachable_blocks(body);
     merge_returns(body);
     let mut work = body.reverse_postorder();
-    let mut pass = Pass { is_header: loop_headers(body, &work), queued: vec![true; body.block_limit()], work: Vec::new(), body, cx };
+    let mut pass = Pass {
+        is_header: loop_headers(body, &work),
+        queued: vec![true; body.block_limit()],
+        work: Vec::new(),
+        body,
+        cx,
+    };
     work.reverse();
     pass.work = work;
     let start = pass.body.version();
@@ -66,7 +74,9 @@ fn cut_after_dead_ends(body: &mut Body, cx: &Context) {
     }
     let dead_from = |inst: Inst| match body.op(inst) {
         Op::Intrinsic(Intrinsic::Assume) if body.is_zero(body.operand(inst, 0)) => Some(inst),
-        Op::Call if body.call_has(inst, Attr::NO_RETURN, cx.symbols) => body.next(inst).filter(|&next| body.op(next) != Op::Unreachable),
+        Op::Call if body.call_has(inst, Attr::NO_RETURN, cx.symbols) => {
+            body.next(inst).filter(|&next| body.op(next) != Op::Unreachable)
+        }
         _ => None,
     };
     let cuts: Vec<Inst> = body.blocks().filter_map(|block| body.insts(block).find_map(dead_from)).collect();
@@ -76,13 +86,19 @@ fn cut_after_dead_ends(body: &mut Body, cx: &Context) {
 /// With one return, an early one is a branch like any other.
 fn merge_returns(body: &mut Body) {
     let must_stay = |ret| body.prev(ret).is_some_and(|call| body.call_site(call).tail == TailKind::MustTail);
-    let returns: SmallVec<[Inst; 4]> = body.blocks().map(|block| body.terminator(block)).filter(|&last| body.op(last) == Op::Ret && !must_stay(last)).collect();
+    let returns: SmallVec<[Inst; 4]> = body
+        .blocks()
+        .map(|block| body.terminator(block))
+        .filter(|&last| body.op(last) == Op::Ret && !must_stay(last))
+        .collect();
     if returns.len() < 2 {
         return;
     }
     let exit = body.add_block();
-    let values: Vec<(Block, Value)> = returns.iter().filter_map(|&ret| Some((body.block_of(ret), *body.operands(ret).first()?))).collect();
-    let result = values.first().map(|entry| body.ty(entry.1)).map(|ty| Value::from(body.add_phi(exit, ty, &values)));
+    let values: Vec<(Block, Value)> =
+        returns.iter().filter_map(|&ret| Some((body.block_of(ret), *body.operands(ret).first()?))).collect();
+    let result =
+        values.first().map(|entry| body.ty(entry.1)).map(|ty| Value::from(body.add_phi(exit, ty, &values)));
     let ret = body.set_terminator(exit, Op::Ret, result.as_slice(), &[]);
     body.set_origin(ret, body.origin(returns[returns.len() - 1]));
     for ret in returns {
@@ -137,13 +153,16 @@ impl Pass<'_, '_> {
         let last = self.body.terminator(block);
         let changed = match self.body.op(last) {
             Op::Br => self.absorb_successors(block) || self.bypass(block),
-            Op::CondBr => self.strip_negation(last) || self.fold_implied(block) || self.join_conditions(block),
+            Op::CondBr => {
+                self.strip_negation(last) || self.fold_implied(block) || self.join_conditions(block)
+            }
             Op::Switch => self.switch(block),
             Op::Unreachable => self.avoid(block),
             _ => false,
         };
         changed
-            || self.body.succs(block).len() > 1 && (self.thread(block) || self.hoist_common(block) || self.speculate(block))
+            || self.body.succs(block).len() > 1
+                && (self.thread(block) || self.hoist_common(block) || self.speculate(block))
             || self.sink_common(block)
     }
 
@@ -177,7 +196,11 @@ impl Pass<'_, '_> {
     }
 
     fn strip_negation(&mut self, branch: Inst) -> bool {
-        let Some(inverse) = self.body.not(self.body.operand(branch, 0)).filter(|&inverse| inverse != self.body.operand(branch, 0)) else {
+        let Some(inverse) = self
+            .body
+            .not(self.body.operand(branch, 0))
+            .filter(|&inverse| inverse != self.body.operand(branch, 0))
+        else {
             return false;
         };
         swap_targets(self.body, branch);
@@ -194,7 +217,8 @@ impl Pass<'_, '_> {
             let test = self.body.terminator(above);
             if let (Op::CondBr, &[yes, no]) = (self.body.op(test), self.body.block_operands(test))
                 && yes != no
-                && let Some(holds) = implied(self.body, self.body.operand(test, 0), below == yes, self.body.operand(branch, 0))
+                && let Some(holds) =
+                    implied(self.body, self.body.operand(test, 0), below == yes, self.body.operand(branch, 0))
             {
                 jump_to(self.body, block, self.body.block_operands(branch)[usize::from(!holds)]);
                 return true;
@@ -211,7 +235,10 @@ impl Pass<'_, '_> {
             return false;
         }
         let decided = |&pred: &Block| Some((pred, known_target(self.body, pred, block)?));
-        let Some((pred, target)) = self.body.preds(block).iter().take(MAX_NEIGHBOURS).find_map(decided) else { return false };
+        let Some((pred, target)) = self.body.preds(block).iter().take(MAX_NEIGHBOURS).find_map(decided)
+        else {
+            return false;
+        };
         let threading = Threading { max_copied: MAX_COPIED, repairs_ssa: false };
         let Some(copy) = threading.run(self.body, self.cx, pred, block, target) else { return false };
         self.queued.resize(self.body.block_limit(), false);
@@ -222,7 +249,9 @@ impl Pass<'_, '_> {
     /// Steers branches away from a block that holds nothing but `unreachable`.
     fn avoid(&mut self, block: Block) -> bool {
         let (end, mut changed) = (self.body.terminator(block), false);
-        while let Some(inst) = self.body.prev(end).filter(|&inst| !self.body.has_side_effects(inst, self.cx.symbols)) {
+        while let Some(inst) =
+            self.body.prev(end).filter(|&inst| !self.body.has_side_effects(inst, self.cx.symbols))
+        {
             if !self.body.is_unused(inst) {
                 let poison = self.body.poison(self.body.ty(inst));
                 self.body.replace_uses(inst, poison);
@@ -250,7 +279,8 @@ impl Pass<'_, '_> {
 
     /// A `select`, unless it is plain what it would give.
     fn select(&mut self, before: Inst, condition: Value, a: Value, b: Value) -> Value {
-        let is_condition = self.body.ty(a) == Type::I1 && (self.body.as_int(a), self.body.as_int(b)) == (Some(1), Some(0));
+        let is_condition =
+            self.body.ty(a) == Type::I1 && (self.body.as_int(a), self.body.as_int(b)) == (Some(1), Some(0));
         if a == b || self.body.is_poison(b) {
             a
         } else if self.body.is_poison(a) {

@@ -18,7 +18,9 @@ impl Pass<'_, '_> {
     /// The cost of running a block's instructions early, if they all may.
     fn early_cost(&self, block: Block) -> Option<u32> {
         let mut total = 0;
-        for (index, inst) in self.body.insts(block).enumerate().filter(|entry| !self.body.op(entry.1).is_terminator()) {
+        for (index, inst) in
+            self.body.insts(block).enumerate().filter(|entry| !self.body.op(entry.1).is_terminator())
+        {
             let is_hint = self.body.op(inst) == Op::Intrinsic(Intrinsic::Assume);
             if index >= MAX_SPECULATED || !is_hint && !self.body.is_speculatable(inst, self.cx.symbols) {
                 return None;
@@ -29,7 +31,8 @@ impl Pass<'_, '_> {
     }
 
     fn run_early(&mut self, block: Block, before: Inst) {
-        while let Some(inst) = self.body.first_inst(block).filter(|&inst| !self.body.op(inst).is_terminator()) {
+        while let Some(inst) = self.body.first_inst(block).filter(|&inst| !self.body.op(inst).is_terminator())
+        {
             if self.body.op(inst) == Op::Intrinsic(Intrinsic::Assume) {
                 self.body.remove(inst);
             } else {
@@ -47,26 +50,41 @@ impl Pass<'_, '_> {
         }
         let targets = Blocks::from_slice(self.body.succs(head));
         let onward = |target: Block| match *self.body.succs(target) {
-            [next] if self.body.preds(target).len() == 1 && target != head && self.body.op(self.body.terminator(target)) == Op::Br => next,
+            [next]
+                if self.body.preds(target).len() == 1
+                    && target != head
+                    && self.body.op(self.body.terminator(target)) == Op::Br =>
+            {
+                next
+            }
             _ => target,
         };
         let leads_to = |join: Block| targets.iter().all(|&target| target == join || onward(target) == join);
-        let Some(join) = [onward(targets[0]), targets[0]].into_iter().find(|&join| leads_to(join)) else { return false };
+        let Some(join) = [onward(targets[0]), targets[0]].into_iter().find(|&join| leads_to(join)) else {
+            return false;
+        };
         let mut arms: Blocks = targets.iter().copied().filter(|&target| target != join).collect();
         arms.sort_unstable();
         arms.dedup();
-        let Some(mut total) = arms.iter().map(|&arm| self.early_cost(arm)).sum::<Option<u32>>() else { return false };
+        let Some(mut total) = arms.iter().map(|&arm| self.early_cost(arm)).sum::<Option<u32>>() else {
+            return false;
+        };
         let edge = |target: Block| if target == join { head } else { target };
         let phis = phis_of(self.body, join);
         for &phi in &phis {
             let mut values = targets.iter().map(|&target| self.body.incoming_from(phi, edge(target)));
             let fallback = values.next();
-            total += values.filter(|&value| Some(value) != fallback).count() as u32 * select_cost(self.body.ty(phi));
+            total += values.filter(|&value| Some(value) != fallback).count() as u32
+                * select_cost(self.body.ty(phi));
         }
         if total > BRANCH_BUDGET + 2 * (targets.len() as u32 - 2) {
             return false;
         }
-        let hints = arms.iter().chain([&head]).find_map(|&block| self.body.attachments(self.body.terminator(block)).get("llvm.loop")).cloned();
+        let hints = arms
+            .iter()
+            .chain([&head])
+            .find_map(|&block| self.body.attachments(self.body.terminator(block)).get("llvm.loop"))
+            .cloned();
         for index in 0..targets.len() {
             if targets[index] != join {
                 self.run_early(targets[index], branch);
@@ -99,7 +117,9 @@ impl Pass<'_, '_> {
             return vec![(0, operands[0])];
         }
         let cases = 1..if is_needed { operands.len() } else { 1 };
-        cases.map(|index| (index, self.body.before(branch).icmp(IntPred::Eq, operands[0], operands[index]))).collect()
+        cases
+            .map(|index| (index, self.body.before(branch).icmp(IntPred::Eq, operands[0], operands[index])))
+            .collect()
     }
 
     /// Joins two branches in a row that share a target, as those of `a && b` do.
@@ -118,14 +138,19 @@ impl Pass<'_, '_> {
         let differing: Vec<Inst> = self.body.phis(common).filter(differs).collect();
         let selects: u32 = differing.iter().map(|&phi| select_cost(self.body.ty(phi))).sum();
         // A loop's exits are easier to count apart, and two back edges may belong to two loops.
-        let is_loop_test = self.is_header[head.index()] || self.body.succs(next).iter().any(|succ| self.is_header[succ.index()]);
-        let is_too_dear = early + selects > if is_loop_test { 2 } else { CONDITION_BUDGET } || is_loop_test && selects > 0;
-        if is_too_dear || self.is_header[common.index()] || !self.cx.params.flag("simplify-cond-branch", true) {
+        let is_loop_test = self.is_header[head.index()]
+            || self.body.succs(next).iter().any(|succ| self.is_header[succ.index()]);
+        let is_too_dear =
+            early + selects > if is_loop_test { 2 } else { CONDITION_BUDGET } || is_loop_test && selects > 0;
+        if is_too_dear || self.is_header[common.index()] || !self.cx.params.flag("simplify-cond-branch", true)
+        {
             return false;
         }
         self.run_early(next, first);
         let (second, condition) = (self.body.terminator(next), self.body.operand(first, 0));
-        let by_side = |on_next: Value, on_common: Value| if next == yes { (on_next, on_common) } else { (on_common, on_next) };
+        let by_side = |on_next: Value, on_common: Value| {
+            if next == yes { (on_next, on_common) } else { (on_common, on_next) }
+        };
         for phi in differing {
             let index = self.body.incoming_index(phi, next).expect("an entry for each predecessor");
             let (a, b) = by_side(self.body.operand(phi, index), self.body.incoming_from(phi, head));

@@ -29,7 +29,10 @@ impl Combiner<'_, '_> {
             self.body.set_op(inst, Op::Gep(element_type(size)));
             return Some(inst.into());
         }
-        if head.flags.contains(Flags::NSW) && !head.flags.contains(Flags::NUW) && self.known(index).is_non_negative() {
+        if head.flags.contains(Flags::NSW)
+            && !head.flags.contains(Flags::NUW)
+            && self.known(index).is_non_negative()
+        {
             self.body.set_flags(inst, head.flags | Flags::NUW);
         }
         let flags = self.body.flags(inst);
@@ -59,8 +62,14 @@ impl Combiner<'_, '_> {
     fn constant_term(&self, index: Value) -> Option<(Value, Op, i128)> {
         let (sum, extension, needs) = match self.body.def(index)? {
             (_, Op::SExt, &[sum]) => (sum, Op::SExt, Flags::NSW),
-            (_, Op::ZExt, &[sum]) if self.body.has_flags(sum, Flags::NUW) || self.body.has_flags(sum, Flags::DISJOINT) => (sum, Op::ZExt, Flags::NUW),
-            (inst, Op::ZExt, &[sum]) if self.body.flags(inst).contains(Flags::NNEG) => (sum, Op::SExt, Flags::NSW),
+            (_, Op::ZExt, &[sum])
+                if self.body.has_flags(sum, Flags::NUW) || self.body.has_flags(sum, Flags::DISJOINT) =>
+            {
+                (sum, Op::ZExt, Flags::NUW)
+            }
+            (inst, Op::ZExt, &[sum]) if self.body.flags(inst).contains(Flags::NNEG) => {
+                (sum, Op::SExt, Flags::NSW)
+            }
             _ => (index, Op::SExt, Flags::empty()),
         };
         let (variable, bits) = match self.body.with_int(sum, Op::Or) {
@@ -68,8 +77,10 @@ impl Combiner<'_, '_> {
             None => self.body.with_int(sum, Op::Add).filter(|_| self.body.has_flags(sum, needs))?,
         };
         // A sum that is needed anyway, such as a loop's next counter, is as good a base.
-        let is_shared = !self.body.has_one_use(sum) && self.body.users(sum).take(4).any(|user| self.body.op(user) == Op::Phi);
-        let constant = if extension == Op::SExt { sign_extend(bits, self.body.ty(sum).bits()) } else { bits as i128 };
+        let is_shared = !self.body.has_one_use(sum)
+            && self.body.users(sum).take(4).any(|user| self.body.op(user) == Op::Phi);
+        let constant =
+            if extension == Op::SExt { sign_extend(bits, self.body.ty(sum).bits()) } else { bits as i128 };
         (!is_shared).then_some((variable, extension, constant))
     }
 
@@ -79,13 +90,17 @@ impl Combiner<'_, '_> {
             return None;
         }
         let parts = address.terms.len() + usize::from(address.offset != 0);
-        let rises = address.offset >= 0 && address.terms.iter().all(|term| self.known(term.0).is_non_negative());
+        let rises =
+            address.offset >= 0 && address.terms.iter().all(|term| self.known(term.0).is_non_negative());
         // The steps keep their promises if they keep their order, or if none goes down.
         let flags = if parts == 1 || rises { head.flags } else { monotonic(head.flags) };
         let mut pointer = address.base;
         for &(index, scale) in &address.terms {
             let index = self.resize(index, index_ty, true);
-            pointer = self.make(Head::new(Op::Gep(element_type(scale as u64)), head.ty).with_flags(flags), &[pointer, index]);
+            pointer = self.make(
+                Head::new(Op::Gep(element_type(scale as u64)), head.ty).with_flags(flags),
+                &[pointer, index],
+            );
         }
         Some(self.offset(pointer, address.offset.into(), flags))
     }
@@ -103,11 +118,15 @@ impl Combiner<'_, '_> {
         let (_, inner, &[source]) = self.body.def(value)? else { return None };
         let (middle, source_ty) = (self.body.ty(value), self.body.ty(source));
         match (head.op, inner) {
-            (Op::PtrToInt, Op::IntToPtr) if middle.scalar_bits() >= source_ty.scalar_bits().min(head.ty.scalar_bits()) => {
+            (Op::PtrToInt, Op::IntToPtr)
+                if middle.scalar_bits() >= source_ty.scalar_bits().min(head.ty.scalar_bits()) =>
+            {
                 Some(self.resize(source, head.ty, false))
             }
             (Op::AddrSpaceCast, Op::AddrSpaceCast)
-                if middle.space() == Some(space::FLAT) && source_ty.scalar_bits() == 64 && head.ty.scalar_bits() == 64 =>
+                if middle.space() == Some(space::FLAT)
+                    && source_ty.scalar_bits() == 64
+                    && head.ty.scalar_bits() == 64 =>
             {
                 Some(self.make(head, &[source]))
             }
@@ -119,8 +138,12 @@ impl Combiner<'_, '_> {
     fn offsets_from_common_base(&mut self, a: Value, b: Value, needs: Flags) -> Option<[Value; 2]> {
         let addresses = [a, b].map(|pointer| decompose_address(self.body, pointer));
         let variables = addresses[0].terms.len() + addresses[1].terms.len();
-        let is_simple = variables <= 1 || variables == 2 && self.body.has_one_use(a) && self.body.has_one_use(b);
-        if addresses[0].base != addresses[1].base || !is_simple || !(addresses[0].flags & addresses[1].flags).contains(needs) {
+        let is_simple =
+            variables <= 1 || variables == 2 && self.body.has_one_use(a) && self.body.has_one_use(b);
+        if addresses[0].base != addresses[1].base
+            || !is_simple
+            || !(addresses[0].flags & addresses[1].flags).contains(needs)
+        {
             return None;
         }
         let ty = index_type(self.body.ty(a).space()?);
@@ -151,7 +174,8 @@ impl Combiner<'_, '_> {
         if pred.is_signed() {
             return None;
         }
-        let offsets = self.offsets_from_common_base(a, b, if pred.is_equality() { Flags::empty() } else { IN_BOUNDS })?;
+        let offsets =
+            self.offsets_from_common_base(a, b, if pred.is_equality() { Flags::empty() } else { IN_BOUNDS })?;
         let pred = if pred.is_equality() { pred } else { IntPred::ALL[pred as usize + 4] };
         Some(self.op(Op::ICmp(pred), Type::I1, &offsets))
     }

@@ -9,12 +9,20 @@ const MAX_STEPS: usize = 256;
 
 impl Combiner<'_, '_> {
     pub(super) fn extract_value(&mut self, head: Head, aggregate: Value, path: &[Value]) -> Option<Value> {
-        let joined = |first: Value, parts: [&[Value]; 2]| Operands::from_iter([first].into_iter().chain(parts.concat()));
+        let joined = |first: Value, parts: [&[Value]; 2]| {
+            Operands::from_iter([first].into_iter().chain(parts.concat()))
+        };
         let mut source = aggregate;
         for _ in 0..MAX_STEPS {
-            let Some((_, Op::InsertValue, &[rest, member, ref at @ ..])) = self.body.def(source) else { break };
+            let Some((_, Op::InsertValue, &[rest, member, ref at @ ..])) = self.body.def(source) else {
+                break;
+            };
             if let Some(inner) = path.strip_prefix(at) {
-                return Some(if inner.is_empty() { member } else { self.make(head, &joined(member, [inner, &[]])) });
+                return Some(if inner.is_empty() {
+                    member
+                } else {
+                    self.make(head, &joined(member, [inner, &[]]))
+                });
             } else if let Some(inner) = at.strip_prefix(path) {
                 let inner = Operands::from_slice(inner);
                 let old = self.make(head, &joined(rest, [path, &[]]));
@@ -26,7 +34,9 @@ impl Combiner<'_, '_> {
             return self.set_operand(self.at, 0, source);
         }
         match self.body.def(source)? {
-            (_, Op::ExtractValue, &[outer, ref first @ ..]) => Some(self.make(head, &joined(outer, [first, path]))),
+            (_, Op::ExtractValue, &[outer, ref first @ ..]) => {
+                Some(self.make(head, &joined(outer, [first, path])))
+            }
             (_, Op::Select, &[condition, a, b]) => {
                 let [a, b] = [a, b].map(|arm| self.make(head, &joined(arm, [path, &[]])));
                 Some(self.op(Op::Select, head.ty, &[condition, a, b]))
@@ -36,9 +46,14 @@ impl Combiner<'_, '_> {
                 let is_safe = self.known(a).no_wrap(op, self.known(b)).contains(flag);
                 let is_sole_use = self.body.has_one_use(inst);
                 match self.body.as_int(path[0])? {
-                    0 if is_safe || is_sole_use => Some(self.make(Head::new(op, head.ty).with_flags(if is_safe { flag } else { Flags::empty() }), &[a, b])),
+                    0 if is_safe || is_sole_use => Some(self.make(
+                        Head::new(op, head.ty).with_flags(if is_safe { flag } else { Flags::empty() }),
+                        &[a, b],
+                    )),
                     1 if is_safe => Some(self.constant(head.ty, 0)),
-                    1 if is_sole_use && intrinsic == Intrinsic::UsubWithOverflow => Some(self.op(Op::ICmp(IntPred::Ult), head.ty, &[a, b])),
+                    1 if is_sole_use && intrinsic == Intrinsic::UsubWithOverflow => {
+                        Some(self.op(Op::ICmp(IntPred::Ult), head.ty, &[a, b]))
+                    }
                     _ => None,
                 }
             }

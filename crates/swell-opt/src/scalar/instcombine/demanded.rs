@@ -79,7 +79,10 @@ impl Combiner<'_, '_> {
         }
         let fills_unseen = match op {
             Op::SExt => demanded >> self.body.ty(operands[0]).scalar_bits() == 0,
-            Op::AShr => self.body.splat_bits(operands[1]).is_some_and(|amount| amount < width.into() && demanded >> (width - amount as u32) == 0),
+            Op::AShr => self
+                .body
+                .splat_bits(operands[1])
+                .is_some_and(|amount| amount < width.into() && demanded >> (width - amount as u32) == 0),
             _ => false,
         };
         if fills_unseen {

@@ -19,7 +19,9 @@ impl Combiner<'_, '_> {
             (Readfirstlane | Readlane, &[value, ..]) => {
                 let (inst, Op::Intrinsic(source), _) = self.body.def(value)? else { return None };
                 // Lanes that leave a loop at different times hold different results of one read.
-                (matches!(source, Readfirstlane | Readlane | Ballot) && self.body.block_of(inst) == self.body.block_of(self.at)).then_some(value)
+                (matches!(source, Readfirstlane | Readlane | Ballot)
+                    && self.body.block_of(inst) == self.body.block_of(self.at))
+                .then_some(value)
             }
             (AmdIcmp | AmdFcmp, &[a, b, code]) if head.ty.bits() == self.cx.target.wave_size() => {
                 let code = self.body.as_int(code)? as usize;
@@ -30,17 +32,32 @@ impl Combiner<'_, '_> {
                 let holds = self.op(op, Type::I1, &[a, b]);
                 Some(self.op(Op::Intrinsic(Ballot), head.ty, &[holds]))
             }
-            (IsFpclass | Class, &[value, mask]) => self.class_test(intrinsic, head.ty, value, self.body.as_int(mask)? as u32 & classes::ALL),
+            (IsFpclass | Class, &[value, mask]) => {
+                self.class_test(intrinsic, head.ty, value, self.body.as_int(mask)? as u32 & classes::ALL)
+            }
             (Ubfe | Sbfe, &[value, offset, count]) if head.ty == Type::I32 => {
                 let (offset, count) = (self.body.as_int(offset)? & 31, self.body.as_int(count)? & 31);
                 if count == 0 {
                     return Some(self.constant(head.ty, 0));
                 }
-                let shifted = self.with_int(if intrinsic == Ubfe { Op::LShr } else { Op::Shl }, value, if intrinsic == Ubfe { offset } else { 32_u128.saturating_sub(offset + count) });
-                Some(if intrinsic == Ubfe { self.with_int(Op::And, shifted, low_mask(count as u32)) } else { self.with_int(Op::AShr, shifted, offset.max(32 - count)) })
+                let shifted = self.with_int(
+                    if intrinsic == Ubfe { Op::LShr } else { Op::Shl },
+                    value,
+                    if intrinsic == Ubfe { offset } else { 32_u128.saturating_sub(offset + count) },
+                );
+                Some(if intrinsic == Ubfe {
+                    self.with_int(Op::And, shifted, low_mask(count as u32))
+                } else {
+                    self.with_int(Op::AShr, shifted, offset.max(32 - count))
+                })
             }
-            (Rcp, &[value]) if head.flags.contains(Flags::CONTRACT) && self.body.has_flags(value, Flags::CONTRACT) => {
-                let x = self.body.unary(value, Op::Intrinsic(AmdSqrt)).filter(|_| self.body.has_one_use(value))?;
+            (Rcp, &[value])
+                if head.flags.contains(Flags::CONTRACT) && self.body.has_flags(value, Flags::CONTRACT) =>
+            {
+                let x = self
+                    .body
+                    .unary(value, Op::Intrinsic(AmdSqrt))
+                    .filter(|_| self.body.has_one_use(value))?;
                 Some(self.make(Head::new(Op::Intrinsic(Rsq), head.ty).with_flags(head.flags), &[x]))
             }
             _ => None,
@@ -60,7 +77,9 @@ impl Combiner<'_, '_> {
                 return Some(self.op(Op::FCmp(pred), ty, &[value, zero]));
             }
             Some((_, Op::FNeg, &[x])) => (x, negated(mask)),
-            Some((_, Op::Intrinsic(Intrinsic::Fabs), &[x])) => (x, mask & !classes::NEGATIVE | negated(mask & classes::POSITIVE)),
+            Some((_, Op::Intrinsic(Intrinsic::Fabs), &[x])) => {
+                (x, mask & !classes::NEGATIVE | negated(mask & classes::POSITIVE))
+            }
             _ => return None,
         };
         let mask = self.constant(Type::I32, mask.into());

@@ -32,12 +32,18 @@ impl Combiner<'_, '_> {
         }
         // Two tests of one value are often parted by a third.
         for (pair, single) in [(a, b), (b, a)].into_iter().take(if guarded { 1 } else { 2 }) {
-            let Some((_, first, second)) = self.body.logical(pair).filter(|inner| inner.0 == op) else { continue };
+            let Some((_, first, second)) = self.body.logical(pair).filter(|inner| inner.0 == op) else {
+                continue;
+            };
             if self.body.has_one_use(pair)
                 && let Some(joined) = self.joined_comparisons(op, second, single)
             {
                 let is_plain = !guarded && self.body.binary(pair, op).is_some();
-                return Some(if is_plain { self.op(op, self.body.ty(a), &[first, joined]) } else { self.guarded(op, first, joined) });
+                return Some(if is_plain {
+                    self.op(op, self.body.ty(a), &[first, joined])
+                } else {
+                    self.guarded(op, first, joined)
+                });
             }
         }
         None
@@ -54,14 +60,19 @@ impl Combiner<'_, '_> {
         let (op, a, b) = self.body.logical(value).filter(|_| self.body.has_one_use(value))?;
         let is_free = |part: Value| {
             self.body.not(part).is_some()
-                || self.body.has_one_use(part) && matches!(self.body.def(part), Some((_, Op::ICmp(_) | Op::FCmp(_), _)))
+                || self.body.has_one_use(part)
+                    && matches!(self.body.def(part), Some((_, Op::ICmp(_) | Op::FCmp(_), _)))
         };
         if !is_free(a) || !is_free(b) {
             return None;
         }
         let [a, b] = [a, b].map(|part| self.with_int(Op::Xor, part, 1));
         let dual = if op == Op::And { Op::Or } else { Op::And };
-        Some(if self.body.select(value).is_some() { self.guarded(dual, a, b) } else { self.op(dual, self.body.ty(a), &[a, b]) })
+        Some(if self.body.select(value).is_some() {
+            self.guarded(dual, a, b)
+        } else {
+            self.op(dual, self.body.ty(a), &[a, b])
+        })
     }
 
     /// One comparison for two of the same values. It has no flags, so it is poison only if both are.
@@ -69,14 +80,22 @@ impl Combiner<'_, '_> {
         let ((_, first, left), (_, second, right)) = (self.body.def(a)?, self.body.def(b)?);
         let (&[x, y], ty) = (left, self.body.ty(a)) else { return None };
         let join = |p: u8, q: u8| if op == Op::And { p & q } else { p | q };
-        let second = if right == [x, y] { Some(second) } else { (right == [y, x]).then(|| super::swap_predicate(second)) };
+        let second = if right == [x, y] {
+            Some(second)
+        } else {
+            (right == [y, x]).then(|| super::swap_predicate(second))
+        };
         match (first, second) {
             (Op::FCmp(p), Some(Op::FCmp(q))) => {
                 Some(self.op(Op::FCmp(FloatPred::ALL[usize::from(join(p as u8, q as u8))]), ty, &[x, y]))
             }
-            (Op::ICmp(p), Some(Op::ICmp(q))) if p.is_equality() || q.is_equality() || p.is_signed() == q.is_signed() => {
+            (Op::ICmp(p), Some(Op::ICmp(q)))
+                if p.is_equality() || q.is_equality() || p.is_signed() == q.is_signed() =>
+            {
                 let (both, signed) = (join(outcomes(p), outcomes(q)), p.is_signed() || q.is_signed());
-                let fits = |pred: &IntPred| outcomes(*pred) == both && (pred.is_equality() || pred.is_signed() == signed);
+                let fits = |pred: &IntPred| {
+                    outcomes(*pred) == both && (pred.is_equality() || pred.is_signed() == signed)
+                };
                 Some(match IntPred::ALL.into_iter().find(fits) {
                     Some(pred) => self.op(Op::ICmp(pred), ty, &[x, y]),
                     None => self.constant(ty, (both != 0).into()),
@@ -87,7 +106,8 @@ impl Combiner<'_, '_> {
     }
 
     fn joined_intervals(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
-        let ((x, p), (_, q)) = Interval::tested(self.body, a).zip(Interval::tested(self.body, b)).filter(|(p, q)| p.0 == q.0)?;
+        let ((x, p), (_, q)) =
+            Interval::tested(self.body, a).zip(Interval::tested(self.body, b)).filter(|(p, q)| p.0 == q.0)?;
         let frees_one = self.body.has_one_use(a) || self.body.has_one_use(b);
         let Some(joined) = (if op == Op::And { p.intersection(q) } else { p.union(q) }) else {
             // Two values that differ in one bit.
@@ -95,7 +115,11 @@ impl Combiner<'_, '_> {
             let bit = p.start ^ q.start;
             return (frees_one && p.count == 1 && q.count == 1 && bit.is_power_of_two()).then(|| {
                 let masked = self.with_int(Op::And, x, !bit);
-                self.with_int(Op::ICmp(if op == Op::And { IntPred::Ne } else { IntPred::Eq }), masked, p.start & !bit)
+                self.with_int(
+                    Op::ICmp(if op == Op::And { IntPred::Ne } else { IntPred::Eq }),
+                    masked,
+                    p.start & !bit,
+                )
             });
         };
         if joined.count == 0 || joined.is_full() {
@@ -138,13 +162,18 @@ impl Combiner<'_, '_> {
 
     /// Chooses between two offsets rather than two addresses, which are twice as wide.
     fn choice_of_addresses(&mut self, ty: Type, condition: Value, a: Value, b: Value) -> Option<Value> {
-        let ((first, op @ Op::Gep(_), &[base, i]), (second, other, &[other_base, j])) = (self.body.def(a)?, self.body.def(b)?) else {
+        let ((first, op @ Op::Gep(_), &[base, i]), (second, other, &[other_base, j])) =
+            (self.body.def(a)?, self.body.def(b)?)
+        else {
             return None;
         };
         let is_alike = (op, base, self.body.ty(i)) == (other, other_base, self.body.ty(j));
         (is_alike && ty.is_ptr() && self.body.has_one_use(a) && self.body.has_one_use(b)).then(|| {
             let index = self.op(Op::Select, self.body.ty(i), &[condition, i, j]);
-            self.make(Head::new(op, ty).with_flags(self.body.flags(first) & self.body.flags(second)), &[base, index])
+            self.make(
+                Head::new(op, ty).with_flags(self.body.flags(first) & self.body.flags(second)),
+                &[base, index],
+            )
         })
     }
 

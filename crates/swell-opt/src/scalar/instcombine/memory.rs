@@ -46,10 +46,18 @@ impl Combiner<'_, '_> {
         Some(self.op(Op::BitCast, ty, &[retyped]))
     }
 
-    pub(super) fn store(&mut self, head: Head, access: Access, value: Value, pointer: Value) -> Option<Value> {
+    pub(super) fn store(
+        &mut self,
+        head: Head,
+        access: Access,
+        value: Value,
+        pointer: Value,
+    ) -> Option<Value> {
         let ty = self.body.ty(value);
         let follows_its_load = self.body.prev(self.at).is_some_and(|load| {
-            value == load.into() && matches!(self.body.op(load), Op::Load(access) if access.is_plain()) && self.body.operand(load, 0) == pointer
+            value == load.into()
+                && matches!(self.body.op(load), Op::Load(access) if access.is_plain())
+                && self.body.operand(load, 0) == pointer
         });
         if self.body.is_undef_or_poison(value) || follows_its_load {
             return self.erase_visited();
@@ -86,7 +94,8 @@ impl Combiner<'_, '_> {
         if self.body.is_zero(length) || target == source || self.body.is_undef_or_poison(source) {
             return self.erase_visited();
         }
-        let ty = Type::int(8 * self.body.as_int(length).filter(|length| matches!(length, 1 | 2 | 4 | 8))? as u32);
+        let ty =
+            Type::int(8 * self.body.as_int(length).filter(|length| matches!(length, 1 | 2 | 4 | 8))? as u32);
         let align = |index: usize, pointer: Value| {
             let stated = self.body.call_site(call).attrs.param(index).align.unwrap_or(Align::ONE);
             Access::plain(stated.max(known_align(self.body, self.cx.header, self.cx.symbols, pointer)))
@@ -125,12 +134,18 @@ impl Combiner<'_, '_> {
             for at in self.body.uses(pointer) {
                 let list = match (self.body.op(at.inst), at.index) {
                     _ if self.body.is_volatile_intrinsic(at.inst) => return None,
-                    (Op::Gep(_) | Op::AddrSpaceCast, 0) if self.body.ty(at.inst).is_ptr() => &mut uses.pointers,
+                    (Op::Gep(_) | Op::AddrSpaceCast, 0) if self.body.ty(at.inst).is_ptr() => {
+                        &mut uses.pointers
+                    }
                     (Op::Load(access), _) if access.is_plain() => &mut uses.reads,
                     (Op::Store(access), 1) if access.is_plain() => &mut uses.writes,
-                    (Op::Intrinsic(Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset), 0) => &mut uses.writes,
+                    (Op::Intrinsic(Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset), 0) => {
+                        &mut uses.writes
+                    }
                     (Op::Intrinsic(Intrinsic::Memcpy | Intrinsic::Memmove), 1) => &mut uses.reads,
-                    (Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), _) => &mut uses.markers,
+                    (Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), _) => {
+                        &mut uses.markers
+                    }
                     _ => return None,
                 };
                 list.push(at.inst);
@@ -145,14 +160,24 @@ impl Combiner<'_, '_> {
     /// The unchanging memory that `copy` fills the whole slot from, as a base that is available
     /// everywhere and an offset.
     fn constant_source(&self, slot: Inst, copy: Inst) -> Option<(Value, i64)> {
-        let (Op::Alloca(ty, _), &[target, source, length, _]) = (self.body.op(slot), self.body.operands(copy)) else { return None };
+        let (Op::Alloca(ty, _), &[target, source, length, _]) =
+            (self.body.op(slot), self.body.operands(copy))
+        else {
+            return None;
+        };
         let strip = |pointer| self.body.unary(pointer, Op::AddrSpaceCast).unwrap_or(pointer);
         let fills = strip(target) == slot.into()
             && self.body.as_int(self.body.operand(slot, 0)) == Some(1)
             && self.body.as_int(length) == Some(ty.size().into());
-        let (base, offset) = strip_constant_offset(self.body, strip(Some(source).filter(|&source| self.body.ty(source).is_ptr())?));
+        let (base, offset) = strip_constant_offset(
+            self.body,
+            strip(Some(source).filter(|&source| self.body.ty(source).is_ptr())?),
+        );
         let is_fixed = match base.as_param() {
-            Some(index) => self.body.ty(base).space() == Some(space::CONSTANT) && self.cx.header.attrs.param(index).pointee.is_some(),
+            Some(index) => {
+                self.body.ty(base).space() == Some(space::CONSTANT)
+                    && self.cx.header.attrs.param(index).pointee.is_some()
+            }
             None => self.cx.symbols.variable(self.body.as_constant(base)?.as_global()?)?.constant,
         };
         (fills && is_fixed).then_some((base, offset))
@@ -168,7 +193,10 @@ impl Combiner<'_, '_> {
             let mut head = self.body.head(pointer);
             head.ty = ty;
             let is_cast = head.op == Op::AddrSpaceCast;
-            moved.insert(pointer.into(), if is_cast { operands[0] } else { self.body.before(pointer).inst(head, &operands).into() });
+            moved.insert(
+                pointer.into(),
+                if is_cast { operands[0] } else { self.body.before(pointer).inst(head, &operands).into() },
+            );
         }
         for &read in &uses.reads {
             let op = self.body.op(read);

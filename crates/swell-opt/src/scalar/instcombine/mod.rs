@@ -56,7 +56,7 @@ pub fn run(body: &mut Body, cx: &Context) {
             combiner.step(inst);
         }
     }
-    
+
     sink::run(body, cx, &blocks);
 }
 
@@ -96,7 +96,7 @@ impl Combiner<'_, '_> {
             return;
         };
         self.fuel -= 1;
-debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(inst));
+        debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(inst));
         let place = self.place(inst);
         self.states.resize(self.body.inst_limit(), State { place, pending: true, made: true });
         if !self.body.is_removed(inst) {
@@ -113,7 +113,9 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
         }
         for new in (first_new..self.body.inst_limit()).rev().map(Inst::new) {
             self.work.push(new);
-            if !self.body.is_removed(new) && (self.body.block_of(new) != block || self.body.op(new) == Op::Phi) {
+            if !self.body.is_removed(new)
+                && (self.body.block_of(new) != block || self.body.op(new) == Op::Phi)
+            {
                 self.states[new.index()] = State { place: u32::MAX, pending: true, made: false };
             }
         }
@@ -125,7 +127,9 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
         let is_int = self.body.ty(inst).scalar().is_int();
         if op == Op::Phi {
             let simpler = self.facts.inst(self.body, inst);
-            return simpler.or_else(|| is_int.then(|| self.known_constant(inst)).flatten()).or_else(|| self.phi(inst));
+            return simpler
+                .or_else(|| is_int.then(|| self.known_constant(inst)).flatten())
+                .or_else(|| self.phi(inst));
         }
         if matches!(op, Op::Call | Op::Br | Op::Ret) {
             return None;
@@ -150,16 +154,22 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
 
     fn by_family(&mut self, inst: Inst, head: Head, operands: &[Value]) -> Option<Value> {
         match (head.op, operands) {
-            (Op::And | Op::Or | Op::Xor, &[a, b]) if head.ty.scalar_bits() == 1 => self.logic(head.op, a, b, false),
+            (Op::And | Op::Or | Op::Xor, &[a, b]) if head.ty.scalar_bits() == 1 => {
+                self.logic(head.op, a, b, false)
+            }
             (Op::Trunc, &[value]) => self.truncation(head.ty, value).or_else(|| self.demanded_operands(inst)),
             (Op::ICmp(pred), &[a, b]) => self.comparison(inst, pred, a, b),
-            (op, &[a, b]) if op.is_int_binary() => self.demanded_operands(inst).or_else(|| self.wide_arithmetic(head, a, b)),
+            (op, &[a, b]) if op.is_int_binary() => {
+                self.demanded_operands(inst).or_else(|| self.wide_arithmetic(head, a, b))
+            }
             (Op::Select, &[condition, a, b]) => self.select(inst, condition, a, b),
             (Op::Gep(_), _) => self.gep(inst, head, operands),
             (Op::PtrToInt | Op::IntToPtr | Op::AddrSpaceCast, &[value]) => self.pointer_cast(head, value),
             (Op::BitCast, &[value]) => self.bitcast(head.ty, value),
             (Op::Load(access), &[pointer]) if access.is_plain() => self.load(head, access, pointer),
-            (Op::Store(access), &[value, pointer]) if access.is_plain() => self.store(head, access, value, pointer),
+            (Op::Store(access), &[value, pointer]) if access.is_plain() => {
+                self.store(head, access, value, pointer)
+            }
             (Op::Alloca(..), _) => self.alloca(inst),
             (Op::ExtractElement, &[vector, index]) => self.extract_element(vector, index),
             (Op::InsertElement, _) => self.insert_element(inst),
@@ -180,7 +190,9 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
             self.body.set_operand(inst, 1, a);
         }
         for index in 0..if op.is_int_binary() { 2 } else { 0 } {
-            if let Some(&Constant { ty, kind: ConstKind::Undef }) = self.body.as_constant(self.body.operand(inst, index)) {
+            if let Some(&Constant { ty, kind: ConstKind::Undef }) =
+                self.body.as_constant(self.body.operand(inst, index))
+            {
                 let zero = self.body.int(ty, 0);
                 self.body.set_operand(inst, index, zero);
             }
@@ -200,7 +212,8 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
             Op::ZExt => when(known(0).is_non_negative(), Flags::NNEG),
             Op::Trunc => {
                 let (known, width) = (known(0), self.body.ty(inst).scalar_bits());
-                when(known.unsigned_bits() <= width, Flags::NUW) | when(known.signed_bits() <= width, Flags::NSW)
+                when(known.unsigned_bits() <= width, Flags::NUW)
+                    | when(known.signed_bits() <= width, Flags::NSW)
             }
             _ => return,
         };
@@ -224,7 +237,8 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
         let anchor = *operands.iter().rfind(|operand| !operand.is_constant())?;
         let twin = body.users(anchor).take(MAX_USERS).find(|&other| {
             self.place(other) < self.place(inst)
-                && (body.op(other), body.ty(other), body.operands(other)) == (body.op(inst), body.ty(inst), operands)
+                && (body.op(other), body.ty(other), body.operands(other))
+                    == (body.op(inst), body.ty(inst), operands)
                 && body.block_of(other) == body.block_of(inst)
         })?;
         if !body.is_speculatable(inst, self.cx.symbols) {
@@ -238,15 +252,17 @@ debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(ins
     }
 
     /// An instruction with those that define its operands.
-fn describe(&self, inst: Inst) -> String {
-    let printer = FunctionPrinter::new(self.cx.header, self.body, None);
-    let operands = self.body.operands(inst).iter().filter_map(|operand| operand.as_inst());
-    operands.chain([inst]).map(|inst| printer.inst(inst).to_string()).collect::<Vec<_>>().join("\n")
-}
+    fn describe(&self, inst: Inst) -> String {
+        let printer = FunctionPrinter::new(self.cx.header, self.body, None);
+        let operands = self.body.operands(inst).iter().filter_map(|operand| operand.as_inst());
+        operands.chain([inst]).map(|inst| printer.inst(inst).to_string()).collect::<Vec<_>>().join("\n")
+    }
 
-fn place(&self, inst: Inst) -> u32 { self.states[inst.index()].place }
+    fn place(&self, inst: Inst) -> u32 {
+        self.states[inst.index()].place
+    }
 
-fn known(&self, value: Value) -> KnownBits {
+    fn known(&self, value: Value) -> KnownBits {
         self.facts.bits.of(self.body, value)
     }
 
@@ -276,7 +292,17 @@ fn known(&self, value: Value) -> KnownBits {
 
     fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
         let narrows = ty.scalar_bits() < self.body.ty(value).scalar_bits();
-        self.op(if narrows { Op::Trunc } else if signed { Op::SExt } else { Op::ZExt }, ty, &[value])
+        self.op(
+            if narrows {
+                Op::Trunc
+            } else if signed {
+                Op::SExt
+            } else {
+                Op::ZExt
+            },
+            ty,
+            &[value],
+        )
     }
 
     /// Changes one operand, and reports `inst` as changed.
@@ -321,7 +347,11 @@ fn known(&self, value: Value) -> KnownBits {
 
     fn queue_users(&mut self, inst: Inst) {
         for user in self.body.users(inst) {
-            if self.states.get_mut(user.index()).is_some_and(|state| !std::mem::replace(&mut state.pending, true)) {
+            if self
+                .states
+                .get_mut(user.index())
+                .is_some_and(|state| !std::mem::replace(&mut state.pending, true))
+            {
                 self.work.push(user);
             }
         }

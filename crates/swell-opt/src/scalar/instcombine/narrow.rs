@@ -61,7 +61,7 @@ impl Combiner<'_, '_> {
         let is_unsigned = unsigned && known.iter().all(|known| known.unsigned_bits() <= 32);
         let fits = is_unsigned || signed && known.iter().all(|known| known.signed_bits() <= 32);
         let pays = head.op.is_int_division() || self.is_extended(a) && self.is_extended(b);
-if !fits || !pays {
+        if !fits || !pays {
             return None;
         }
         let narrow = head.ty.with_scalar(Type::I32);
@@ -88,6 +88,7 @@ if !fits || !pays {
     }
 
     fn is_extended(&self, value: Value) -> bool {
-        self.body.splat_bits(value).is_some() || self.body.unary(value, Op::ZExt).or(self.body.unary(value, Op::SExt)).is_some()
+        self.body.splat_bits(value).is_some()
+            || self.body.unary(value, Op::ZExt).or(self.body.unary(value, Op::SExt)).is_some()
     }
 }

@@ -5,7 +5,6 @@ use swell_ir::{Block, Head, Inst, Op, Type, Value};
 
 use super::{Combiner, Operands};
 
-
 const MAX_ENTRIES: usize = 16;
 const MAX_SPLIT_MEMBERS: u64 = 1024;
 
@@ -20,7 +19,9 @@ impl Combiner<'_, '_> {
         let entries: Entries = self.body.incoming(phi).collect();
         if entries.len() > MAX_ENTRIES {
             None
-        } else if ty.is_aggregate() && ty.member_count() <= MAX_SPLIT_MEMBERS || ty.is_vector() && ty.lanes() == 1 {
+        } else if ty.is_aggregate() && ty.member_count() <= MAX_SPLIT_MEMBERS
+            || ty.is_vector() && ty.lanes() == 1
+        {
             Some(self.split_phi(phi, ty, &entries))
         } else {
             self.common_operation(phi, &entries)
@@ -30,7 +31,9 @@ impl Combiner<'_, '_> {
     fn feeds_only_itself(&self, phi: Inst) -> bool {
         let mut inst = phi;
         for _ in 0..4 {
-            let Some(user) = self.body.users(inst).next().filter(|_| self.body.has_one_use(inst)) else { break };
+            let Some(user) = self.body.users(inst).next().filter(|_| self.body.has_one_use(inst)) else {
+                break;
+            };
             if user == phi {
                 return true;
             } else if self.body.op(user) != Op::Phi && !self.body.is_speculatable(user, self.cx.symbols) {
@@ -50,12 +53,23 @@ impl Combiner<'_, '_> {
             let member = |&(pred, value): &(Block, Value)| {
                 let end = self.body.terminator(pred);
                 let mut build = self.body.before(end);
-                (pred, if ty.is_vector() { build.extract_element(value, 0) } else { build.extract_value(value, index) })
+                (
+                    pred,
+                    if ty.is_vector() {
+                        build.extract_element(value, 0)
+                    } else {
+                        build.extract_value(value, index)
+                    },
+                )
             };
             let members: Entries = entries.iter().map(member).collect();
             let member = self.body.add_phi(block, self.body.ty(members[0].1), &members).into();
             let mut build = self.body.before(start);
-            whole = if ty.is_vector() { build.insert_element(whole, member, 0) } else { build.insert_value(whole, member, index) };
+            whole = if ty.is_vector() {
+                build.insert_element(whole, member, 0)
+            } else {
+                build.insert_value(whole, member, index)
+            };
         }
         whole
     }
@@ -63,7 +77,8 @@ impl Combiner<'_, '_> {
     /// Does once after the phi what every entry does before it.
     fn common_operation(&mut self, phi: Inst, entries: &Entries) -> Option<Value> {
         let (model, op, operands) = entries.iter().find_map(|entry| self.body.def(entry.1))?;
-        let (operands, ty, block) = (Operands::from_slice(operands), self.body.ty(phi), self.body.block_of(phi));
+        let (operands, ty, block) =
+            (Operands::from_slice(operands), self.body.ty(phi), self.body.block_of(phi));
         let source = self.body.ty(*operands.first()?);
         let is_worthwhile = match op {
             Op::ZExt | Op::SExt => source.scalar_bits() >= 32 || source.scalar_bits() == 1,
@@ -78,7 +93,9 @@ impl Combiner<'_, '_> {
         let mut inner = Entries::new();
         for &(pred, value) in entries {
             let operand = match self.body.def(value) {
-                Some((inst, other, list)) if other == op && list[1..] == operands[1..] && self.body.has_one_use(inst) => {
+                Some((inst, other, list))
+                    if other == op && list[1..] == operands[1..] && self.body.has_one_use(inst) =>
+                {
                     head.flags &= self.body.flags(inst);
                     Some(list[0]).filter(|&operand| self.body.ty(operand) == source)?
                 }
@@ -115,7 +132,8 @@ impl Combiner<'_, '_> {
         let is_candidate = variables.next().is_none()
             && options.len() <= MAX_ENTRIES
             && options.iter().any(|option| option.is_constant())
-            && (self.body.is_speculatable(self.at, self.cx.symbols) || head.op.is_int_division() && index == 1)
+            && (self.body.is_speculatable(self.at, self.cx.symbols)
+                || head.op.is_int_division() && index == 1)
             && !matches!(head.op, Op::Freeze | Op::InsertElement | Op::InsertValue | Op::Select | Op::Gep(_));
         if !is_candidate {
             return None;
@@ -126,10 +144,11 @@ impl Combiner<'_, '_> {
             operands[index] = option;
             operands
         };
-        let results: SmallVec<[Option<Value>; 4]> = options.iter().map(|&option| self.facts.op(self.body, head, &with(option))).collect();
+        let results: SmallVec<[Option<Value>; 4]> =
+            options.iter().map(|&option| self.facts.op(self.body, head, &with(option))).collect();
         let missing = results.iter().filter(|result| result.is_none()).count();
         let all_constant = results.iter().flatten().all(|result| result.is_constant());
-let is_sole_use = self.body.has_one_use(choice);
+        let is_sole_use = self.body.has_one_use(choice);
         let is_test = head.ty.scalar_bits() == 1 && is_sole_use && !head.op.is_int_division();
         // A wider choice costs more than the extension that it would save.
         if head.ty.bits() > self.body.ty(chosen).bits().max(32) || missing > usize::from(is_test) {
@@ -137,10 +156,12 @@ let is_sole_use = self.body.has_one_use(choice);
         }
         if kind == Op::Select {
             let condition = self.body.operand(choice, 0);
-            
-            let condition_fits = !self.body.ty(condition).is_vector() || self.body.ty(condition) == head.ty.with_scalar(Type::I1);
+
+            let condition_fits = !self.body.ty(condition).is_vector()
+                || self.body.ty(condition) == head.ty.with_scalar(Type::I1);
             return (condition_fits && (is_sole_use || all_constant)).then(|| {
-                let [a, b] = [0, 1].map(|arm| results[arm].unwrap_or_else(|| self.make(head, &with(options[arm]))));
+                let [a, b] =
+                    [0, 1].map(|arm| results[arm].unwrap_or_else(|| self.make(head, &with(options[arm]))));
                 self.op(Op::Select, head.ty, &[condition, a, b])
             });
         }
@@ -149,15 +170,23 @@ let is_sole_use = self.body.has_one_use(choice);
         // What is left to compute goes on its edge. Going round a loop, this would never end.
         let has_room = |(result, &pred): (&Option<Value>, &Block)| {
             let end = self.body.terminator(pred);
-            result.is_some() || self.body.op(end) == Op::Br && self.place(end) < self.place(self.body.terminator(block))
+            result.is_some()
+                || self.body.op(end) == Op::Br && self.place(end) < self.place(self.body.terminator(block))
         };
-        
-        if !is_sole_use || head.op.is_cast() && head.op != Op::Trunc && !all_constant || !results.iter().zip(&preds).all(has_room) {
+
+        if !is_sole_use
+            || head.op.is_cast() && head.op != Op::Trunc && !all_constant
+            || !results.iter().zip(&preds).all(has_room)
+        {
             return None;
         }
         let entry = |index: usize| {
             let end = self.body.terminator(preds[index]);
-            (preds[index], results[index].unwrap_or_else(|| self.body.before(end).inst(head, &with(options[index])).into()))
+            (
+                preds[index],
+                results[index]
+                    .unwrap_or_else(|| self.body.before(end).inst(head, &with(options[index])).into()),
+            )
         };
         let entries: Entries = (0..preds.len()).map(entry).collect();
         Some(self.body.add_phi(block, head.ty, &entries).into())

@@ -30,16 +30,31 @@ impl Combiner<'_, '_> {
         }
         let is_lanewise = match op {
             Op::Intrinsic(intrinsic) => intrinsic.is(Traits::ELEMENTWISE),
-            _ => op.is_binary() || op.is_cast() || matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::FNeg),
+            _ => {
+                op.is_binary()
+                    || op.is_cast()
+                    || matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::FNeg)
+            }
         };
-        let is_loose = |&operand: &Value| operand.is_constant() || matches!(find_lane(self.body, operand, lane), Lane::Scalar(_));
-        let is_unpacked = || ty.scalar_bits() != 16 && operands.iter().all(is_loose) && self.body.users(inst).take(64).all(|user| self.body.op(user) == Op::ExtractElement);
+        let is_loose = |&operand: &Value| {
+            operand.is_constant() || matches!(find_lane(self.body, operand, lane), Lane::Scalar(_))
+        };
+        let is_unpacked = || {
+            ty.scalar_bits() != 16
+                && operands.iter().all(is_loose)
+                && self.body.users(inst).take(64).all(|user| self.body.op(user) == Op::ExtractElement)
+        };
         if !is_lanewise || !(self.body.has_one_use(inst) || is_unpacked()) {
             return None;
         }
         // Computing where the vector was computed keeps the work out of any loop in between.
         let at = std::mem::replace(&mut self.at, inst);
-        let lanes: Operands = operands.iter().map(|&operand| if self.body.ty(operand).is_vector() { self.lane(operand, lane) } else { operand }).collect();
+        let lanes: Operands = operands
+            .iter()
+            .map(
+                |&operand| if self.body.ty(operand).is_vector() { self.lane(operand, lane) } else { operand },
+            )
+            .collect();
         let mut head = self.body.head(inst);
         head.ty = ty.scalar();
         let result = self.make(head, &lanes);
@@ -95,7 +110,8 @@ impl Combiner<'_, '_> {
         let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
             Some(scalar) => {
                 let (vector, index) = self.body.binary(scalar, Op::ExtractElement)?;
-                let lane = self.body.as_int(index).filter(|&lane| lane < self.body.ty(vector).lanes().into())?;
+                let lane =
+                    self.body.as_int(index).filter(|&lane| lane < self.body.ty(vector).lanes().into())?;
                 Some(Lane::Of(vector, lane as u32))
             }
             None if self.body.is_poison(base) => Some(Lane::Poison),
@@ -145,16 +161,22 @@ impl Combiner<'_, '_> {
         if let Some(scalars) = scalars.filter(|_| !is_splat && is_spent(a) && is_spent(b)) {
             let start = self.body.poison(ty);
             let filled = scalars.iter().zip(0..).filter_map(|(scalar, lane)| Some(((*scalar)?, lane)));
-            return Some(filled.fold(start, |vector, (scalar, lane)| self.body.before(self.at).insert_element(vector, scalar, lane)));
+            return Some(filled.fold(start, |vector, (scalar, lane)| {
+                self.body.before(self.at).insert_element(vector, scalar, lane)
+            }));
         }
         let (sources, new) = self.as_shuffle(&lanes)?;
-        (sources != [a, b] && sources != [b, a] || self.body.is_poison(a)).then(|| self.body.before(self.at).shuffle(sources[0], sources[1], &new))
+        (sources != [a, b] && sources != [b, a] || self.body.is_poison(a))
+            .then(|| self.body.before(self.at).shuffle(sources[0], sources[1], &new))
     }
 
     /// A cast to or from a vector of one lane is a cast of that lane.
     pub(super) fn bitcast(&mut self, ty: Type, value: Value) -> Option<Value> {
         let source = self.body.ty(value);
-        if source.is_vector() && source.lanes() == 1 && let Lane::Scalar(scalar) = find_lane(self.body, value, 0) {
+        if source.is_vector()
+            && source.lanes() == 1
+            && let Lane::Scalar(scalar) = find_lane(self.body, value, 0)
+        {
             return Some(self.op(Op::BitCast, ty, &[scalar]));
         }
         None

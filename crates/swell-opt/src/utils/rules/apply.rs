@@ -30,7 +30,8 @@ struct Bindings {
     comparison: Op,
     shared_flags: Flags,
     swaps: u32,
-result: Type, }
+    result: Type,
+}
 
 impl Simplifier<'_> {
     /// The result of the first rule that applies.
@@ -57,7 +58,14 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn apply(&self, body: &mut Body, rule: &Rule, swaps: u32, site: Site) -> Option<Value> {
         let values = [Value::param(0); SLOTS];
-        let mut found = Bindings { values, bound: 0, comparison: Op::Br, shared_flags: Flags::all(), swaps, result: site.head.ty };
+        let mut found = Bindings {
+            values,
+            bound: 0,
+            comparison: Op::Br,
+            shared_flags: Flags::all(),
+            swaps,
+            result: site.head.ty,
+        };
         if !found.node(body, rule.root(), site.head, site.operands) {
             return None;
         }
@@ -250,7 +258,7 @@ impl Bindings {
             }
             Query::SameType => ty(0) == ty(1),
             Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
-Query::IsInt => ty(0).scalar().is_int(),
+            Query::IsInt => ty(0).scalar().is_int(),
             Query::IsScalar => !ty(0).is_vector(),
             Query::NeverPoison => is_never_poison(body, facts.header, value()),
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),

@@ -94,8 +94,8 @@ enum Query {
     Bits,
     Fits,
     SameType,
-/// The operation being rewritten gives this value's type, which has arithmetic of its own.
-Gives,
+    /// The operation being rewritten gives this value's type, which has arithmetic of its own.
+    Gives,
     IsInt,
     IsScalar,
     NeverPoison,

@@ -26,7 +26,7 @@ const KINDS: [(&str, Kind); 25] = [
     ("fits", Kind::Query(Query::Fits)),
     ("same-type", Kind::Query(Query::SameType)),
     ("gives", Kind::Query(Query::Gives)),
-("int", Kind::Query(Query::IsInt)),
+    ("int", Kind::Query(Query::IsInt)),
     ("scalar", Kind::Query(Query::IsScalar)),
     ("no-poison", Kind::Query(Query::NeverPoison)),
     ("keeps-denormals", Kind::Query(Query::KeepsDenormals)),
