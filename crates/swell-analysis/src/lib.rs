@@ -12,6 +12,7 @@ pub use bits::*;
 pub use demanded::*;
 pub use gep::*;
 mod dominators;
+mod evolution;
 mod graph;
 mod loop_accesses;
 mod loops;
@@ -21,6 +22,7 @@ mod reaching;
 mod uniformity;
 
 pub use dominators::*;
+pub use evolution::*;
 pub use graph::*;
 pub use loop_accesses::*;
 pub use loops::*;

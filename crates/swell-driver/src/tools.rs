@@ -6,7 +6,11 @@ pub use swell_codegen::MACHINE_PASSES;
 pub use swell_opt::{Extensions, parse_pipeline};
 pub use swell_pass::{ChangeStyle, Instruments, Remark, Watch, current_work};
 
-use crate::{Emit, Options};
+use swell_codegen::divergence;
+use swell_codegen::text::MirFile;
+use swell_isa::Target;
+
+use crate::{Emit, Error, Options};
 
 /// Says whether a pass's remarks of one kind are wanted.
 pub type RemarkFilter = Arc<dyn Fn(Remark, &str) -> bool + Send + Sync>;
@@ -42,4 +46,31 @@ impl Recipe {
     pub fn generates(&self) -> bool {
         self.options.emit != Emit::Llvm
     }
+}
+
+/// The machine passes that can run on MIR text.
+pub const MIR_PASSES: [&str; 2] = [divergence::NAME, "none"];
+
+/// Reads MIR text, runs some of [`MIR_PASSES`] and prints the result. The inner error is about the text.
+pub fn run_on_mir(
+    recipe: &Recipe,
+    passes: &[String],
+    path: &str,
+    bytes: &[u8],
+) -> Result<Result<String, String>, Error> {
+    let gpu = recipe.options.gpu.as_deref().or(recipe.fallback_gpu).unwrap_or_default();
+    let target = Target::from_name(gpu).and_then(|target| target.with_features(&recipe.options.features));
+    let target = target.map_err(|error| Error::Usage(error.to_string()))?;
+    let text = String::from_utf8_lossy(bytes);
+    let lowered = MirFile::parse(&text, &target).and_then(|mut file| {
+        file.verify(&target)?;
+        if passes.iter().any(|pass| pass == divergence::NAME) {
+            file.lower_divergence();
+        }
+        if recipe.verify_machine_code {
+            file.verify(&target)?;
+        }
+        Ok(file.to_string())
+    });
+    Ok(lowered.map_err(|diagnostic| diagnostic.render(path, text.as_bytes())))
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 use regex_lite::Regex;
-use swell_driver::tools::{ChangeStyle, Instruments, MACHINE_PASSES, Recipe, Remark, Watch, parse_pipeline};
+use swell_driver::tools::{
+    ChangeStyle, Instruments, MACHINE_PASSES, MIR_PASSES, Recipe, Remark, Watch, parse_pipeline, run_on_mir,
+};
 use swell_driver::{Emit, Error, Level, Session};
 use swell_server::{InputFile, write_output};
 
@@ -85,6 +87,9 @@ pub struct Llc {
     /// Verify machine IR after each pass
     #[arg(long)]
     verify_machineinstrs: bool,
+    /// Read MIR text, run only these passes, and print MIR text
+    #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = MIR_PASSES)]
+    run_pass: Vec<String>,
     #[command(flatten)]
     always_on: AlwaysOn,
 }
@@ -236,6 +241,12 @@ impl Llc {
         recipe.options.level = self.level;
         recipe.passes = format!("whole-program<{0:?}>,codegen<{0:?}>", self.level);
         recipe.verify_machine_code = self.verify_machineinstrs;
+        if !self.run_pass.is_empty() {
+            let file = InputFile { path: self.common.input, is_library: false };
+            let text = run_on_mir(&recipe, &self.run_pass, &file.name(), &file.read()?)?;
+            let text = text.map_err(|text| Failure { status: 1, text })?;
+            return Ok(write_output(&self.common.output.unwrap_or("-".into()), text.as_bytes())?);
+        }
         if self.debug_pass.is_some() {
             let passes = MACHINE_PASSES.iter().filter(|pass| pass.label.required || self.level != Level::O0);
             let titles: Vec<&str> = passes.map(|pass| pass.label.trace_name).collect();

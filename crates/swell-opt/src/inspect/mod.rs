@@ -1,5 +1,6 @@
 //! Passes that print or check, and change nothing.
 
+mod analyses;
 mod basic;
 mod memory;
 
@@ -17,4 +18,41 @@ pub(crate) const PASSES: &[Pass] = &[
         .omits("Totals; calls."),
     Pass::function("print<memoryssa>", "MemorySSAPrinterPass", memory::print_memory_ssa)
         .does("Prints the state of memory that each access sees."),
+    Pass::function("print<domtree>", "DominatorTreePrinterPass", analyses::dominators)
+        .does("Prints the dominator tree."),
+    Pass::function("require<domtree>", "RequireAnalysisPass<DominatorTreeAnalysis>", |body, cx| {
+        _ = cx.analyses.dominators(body)
+    })
+    .does("Asks for the dominator tree."),
+    Pass::function("print<postdomtree>", "PostDominatorTreePrinterPass", analyses::post_dominators)
+        .does("Prints the post-dominator tree."),
+    Pass::function("require<postdomtree>", "RequireAnalysisPass<PostDominatorTreeAnalysis>", |body, cx| {
+        _ = cx.analyses.post_dominators(body)
+    })
+    .does("Asks for the post-dominator tree."),
+    Pass::function("print<loops>", "LoopPrinterPass", analyses::loops).does("Prints the natural loops."),
+    Pass::function("require<loops>", "RequireAnalysisPass<LoopAnalysis>", |body, cx| {
+        _ = cx.analyses.loops(body)
+    })
+    .does("Asks for the natural loops."),
+    Pass::function("print<cycles>", "CycleInfoPrinterPass", analyses::cycles)
+        .does("Prints the cycles and their entries."),
+    Pass::function("require<cycles>", "RequireAnalysisPass<CycleAnalysis>", |body, cx| {
+        _ = cx.analyses.cycles(body)
+    })
+    .does("Asks for the cycles and their entries."),
+    Pass::function("print<uniformity>", "UniformityInfoPrinterPass", analyses::uniformity)
+        .does("Prints which values and branches are divergent."),
+    Pass::function("require<uniformity>", "RequireAnalysisPass<UniformityInfoAnalysis>", |body, cx| {
+        _ = cx.analyses.uniformity(body, cx.header)
+    })
+    .does("Asks for which values and branches are divergent."),
+    Pass::function("print<scalar-evolution>", "ScalarEvolutionPrinterPass", analyses::scalar_evolution)
+        .does("Prints recurrences and trip counts."),
+    Pass::function(
+        "require<scalar-evolution>",
+        "RequireAnalysisPass<ScalarEvolutionAnalysis>",
+        |body, cx| _ = cx.analyses.scalar_evolution(body),
+    )
+    .does("Asks for recurrences and trip counts."),
 ];

@@ -1,13 +1,21 @@
 //! Passes on loops.
 
 mod carried_loads;
+mod deletion;
 mod distribute;
+mod expand;
 mod hints;
+mod idiom;
+mod induction;
 mod licm;
 mod remainder;
+mod rotate;
 mod shape;
+mod sink;
+mod tidy;
 mod trips;
 mod unroll;
+mod unswitch;
 mod vectorize;
 
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
@@ -41,4 +49,13 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("loop-vectorize", "LoopVectorizePass", vectorize::run)
         .does("Runs several iterations at once in vectors, in a loop that asks for it.")
         .omits("Loops of several blocks or with results; gathers; interleaving; checks for overlap at run time."),
+
+Pass::on_loops("loop-rotate", "LoopRotatePass", rotate::run).does("Turns a loop tested at the top into a guard and a loop tested at the bottom.").omits("Rotating a loop whose latch exits already."),
+Pass::on_loops("indvars", "IndVarSimplifyPass", induction::run).does("Computes counters' exit values, merges equal counters, and folds the comparisons that their range decides.").omits("Widening counters; rewriting exit tests; floating-point counters."),
+Pass::on_loops("loop-deletion", "LoopDeletionPass", deletion::run).does("Removes loops that end and have no effect, and back edges that are never taken."),
+Pass::on_loops("simple-loop-unswitch", "SimpleLoopUnswitchPass", unswitch::run).does("Moves invariant exit tests out of a loop; with `nontrivial`, copies a small loop for a uniform invariant branch.").omits("Switches, selects and conditions that are only partly invariant."),
+Pass::on_loops("loop-instsimplify", "LoopInstSimplifyPass", tidy::simplify_insts).does("Replaces instructions in loops by values that exist already."),
+Pass::on_loops("loop-simplifycfg", "LoopSimplifyCFGPass", tidy::simplify_blocks).does("Folds constant branches in loops and merges their blocks."),
+Pass::on_loops("loop-idiom", "LoopIdiomRecognizePass", idiom::run).does("Gives loops that count set bits, or shift until zero, a trip count from `ctpop`, `ctlz` or `cttz`.").omits("`memset` and `memcpy`, which would be expanded to loops again."),
+Pass::function("loop-sink", "LoopSinkPass", sink::run).does("With a profile, moves preheader computations into a cold block of an innermost loop.").omits("Loads; copies for several cold blocks."),
 ];

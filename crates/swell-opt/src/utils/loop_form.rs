@@ -2,9 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use swell_analysis::{Analyses, DomTree, Loop, Loops};
-use swell_ir::{Block, Body, Inst, Use, Value};
+use swell_ir::{Block, Body, Inst, Op, Symbols, Use, Value};
 
-use super::edges::split_preds;
+use super::dead::{is_removable, remove_if_dead};
+use super::edges::{phis_of, split_preds};
+
+/// The most instructions that the step of an unused counter is followed through.
+const MAX_COUNTER_INSTS: usize = 8;
 
 /// Gives each loop a preheader, one latch, and exits that only it leads to.
 pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
@@ -34,7 +38,10 @@ pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
         if let [.., last] = latches[..]
             && latches.len() > 1
         {
-            latches = vec![split_preds(body, block, &latches)];
+            let latch = split_preds(body, block, &latches);
+            std::mem::replace(&mut latches, vec![latch])
+                .into_iter()
+                .for_each(|old| move_loop_hints(body, old, latch));
             body.move_block_after(latches[0], last);
         }
         let entering: Vec<Block> =
@@ -101,7 +108,7 @@ fn close(body: &mut Body, loops: &Loops, dominators: &DomTree, inst: Inst, work:
             };
             let known = body
                 .users(inst)
-                .filter(|&user| body.block_of(user) == block && body.op(user) == swell_ir::Op::Phi)
+                .filter(|&user| body.block_of(user) == block && body.op(user) == Op::Phi)
                 .find(is_closed);
             known.unwrap_or_else(|| {
                 let phi = body.add_phi(block, body.ty(inst), &incoming);
@@ -116,5 +123,53 @@ fn close(body: &mut Body, loops: &Loops, dominators: &DomTree, inst: Inst, work:
         });
         body.set_operand(at.inst, at.index, phi.into());
         work.extend((work.last() != Some(&phi)).then_some(phi));
+    }
+}
+
+/// Runs an edit and, if it changed anything, brings the loops back into both forms. Says whether it did.
+pub fn restoring_forms(body: &mut Body, analyses: &Analyses, edit: impl FnOnce(&mut Body)) -> bool {
+    let before = body.version();
+    edit(body);
+    if body.version() == before {
+        return false;
+    }
+    simplify_loops(body, analyses);
+    form_lcssa(body, analyses);
+    true
+}
+
+/// Moves `!llvm.loop` to the branch of a new latch.
+pub fn move_loop_hints(body: &mut Body, from: Block, to: Block) {
+    let (old, new) = (body.terminator(from), body.terminator(to));
+    if let Some(hints) = body.attachments(old).get("llvm.loop").cloned() {
+        body.set_attachments(old, body.attachments(old).filtered(|kind, _| kind != "llvm.loop"));
+        body.set_attachments(new, body.attachments(new).with("llvm.loop", hints));
+    }
+}
+
+/// Removes the phis of a header that only their own next values depend on.
+pub fn remove_dead_counters(body: &mut Body, symbols: &dyn Symbols, header: Block) {
+    for phi in phis_of(body, header) {
+        let (mut members, mut done) = (vec![phi], 0);
+        while let Some(&member) = members.get(done).filter(|_| members.len() <= MAX_COUNTER_INSTS)
+            && !body.is_removed(member)
+            && is_removable(body, symbols, member)
+        {
+            for user in body.users(member).take(MAX_COUNTER_INSTS + 1) {
+                members.extend((!members.contains(&user)).then_some(user));
+            }
+            done += 1;
+        }
+        let is_closed = |&member: &Inst| body.users(member).all(|user| members.contains(&user));
+        if done == members.len() && members.iter().all(is_closed) {
+            let inputs: Vec<Value> =
+                members.iter().flat_map(|&member| body.operands(member)).copied().collect();
+            members.into_iter().for_each(|member| body.remove(member));
+            for input in inputs.into_iter().filter_map(Value::as_inst) {
+                if !body.is_removed(input) {
+                    remove_if_dead(body, symbols, input);
+                }
+            }
+        }
     }
 }
