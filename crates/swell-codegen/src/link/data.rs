@@ -95,7 +95,7 @@ impl Linker<'_> {
             self.object.sections[section].bytes[offset as usize..][..size].copy_from_slice(&bytes[..size]);
         };
         match &constant.kind {
-            ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => {}
+            _ if constant.is_zero() || constant.is_undef_or_poison() => {}
             ConstKind::Int(value) => store(&value.to_le_bytes()),
             ConstKind::Float(bits) => store(&bits.to_le_bytes()),
             ConstKind::WideInt(words) => {
