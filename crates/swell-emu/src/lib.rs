@@ -9,11 +9,13 @@ mod crosslane;
 mod dispatch;
 mod float;
 mod gpu;
+mod ir;
 mod launch;
 mod matrix;
 mod memory;
 
 pub use gpu::emulate;
+pub use ir::interpret;
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
 
 /// How to run a kernel.
@@ -35,6 +37,24 @@ pub struct Options {
 
 impl Options {
     pub const DEFAULT_MAX_INSTRUCTIONS: u64 = 100_000_000;
+
+    fn count_instruction(&self, executed: &mut u64) -> Result<(), String> {
+        if *executed == self.max_instructions {
+            return Err(format!("it has not ended after {executed} instructions; --max-instructions raises the limit"));
+        }
+        *executed += 1;
+        Ok(())
+    }
+
+    /// Orders the waves for a round of turns, and gives the instructions of each turn. Turns end so
+    /// that one wave may spin on another's result.
+    fn next_round<T>(&self, waves: &mut [T], random: &mut fastrand::Rng) -> u32 {
+        if self.seed == 0 {
+            return 4096;
+        }
+        random.shuffle(waves);
+        1 << random.u32(..12)
+    }
 }
 
 impl Default for Options {
@@ -52,6 +72,12 @@ struct Fault {
 }
 
 impl Fault {
+    fn describe(&self, launch: &Launch, place: &str, workgroup: [u32; 3], wave: usize, work_item: usize) -> String {
+        let [id, workgroup] = [dispatch::coordinates(work_item as u64, launch.block), workgroup].map(|[x, y, z]| (x, y, z));
+        let (kernel, reason) = (&launch.kernel, &self.reason);
+        format!("kernel `{kernel}` faults: {reason}\n  at {place}\n  in work-item {id:?} of workgroup {workgroup:?}, wave {wave}")
+    }
+
     fn in_lane(lane: usize) -> impl Fn(String) -> Fault {
         move |reason| Fault { lane: Some(lane), reason }
     }
@@ -61,4 +87,15 @@ impl<T: Into<String>> From<T> for Fault {
     fn from(reason: T) -> Fault {
         Fault { lane: None, reason: reason.into() }
     }
+}
+
+/// The values of the active lanes for a trace; just one if they are all the same.
+fn lane_list(values: Vec<String>) -> String {
+    let shown = if values.iter().all(|value| *value == values[0]) { values.len().min(1) } else { values.len() };
+    format!("[{}]", values[..shown].join(" "))
+}
+
+fn trace(line: String) {
+    // A reader that has seen enough may close the pipe.
+    _ = std::io::Write::write_all(&mut std::io::stderr(), (line + "\n").as_bytes());
 }

@@ -1,54 +1,79 @@
-//! `swell run`: launches a kernel on the emulator and checks what it leaves behind.
+//! `swell run`: launches a kernel on the emulator or the interpreter, and checks what it leaves behind.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use swell_driver::tools::Recipe;
+use swell_driver::{Emit, Session, Source};
 use swell_emu::{Launch, Options, Outcome};
+use swell_server::{InputFile, write_output};
 
-/// The flags that say how to run a kernel.
+use crate::Failure;
+use crate::build::IrFlags;
+
 #[derive(clap::Args)]
-pub struct RunFlags {
-    /// The launch file: the kernel, its grid, its arguments and the expected results
-    #[arg(long, value_name = "LAUNCH.json")]
-    launch: PathBuf,
+pub struct Run {
+    /// A code object, or LLVM IR to compile first; - is standard input
+    file: PathBuf,
+    #[command(flatten)]
+    launch: LaunchFlags,
+    /// Execute the IR itself, and stop at undefined behaviour
+    #[arg(long, conflicts_with = "races")]
+    interpret: bool,
     /// Write each buffer to DIR/argN.npy
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Write the executed instructions and the modelled cycles as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Report races between waves on LDS
+    #[arg(long)]
+    races: bool,
+    /// Print each instruction and its results on standard error
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    ir: IrFlags,
+}
+
+/// The flags that say how to run a kernel.
+#[derive(clap::Args)]
+pub struct LaunchFlags {
+    /// The launch file: the kernel, its grid, its arguments and the expected results
+    #[arg(long, value_name = "LAUNCH.json")]
+    launch: PathBuf,
     /// Stop the kernel after this many instructions
     #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_MAX_INSTRUCTIONS)]
     max_instructions: u64,
     /// Do not check waits, hazards and the stores that cross a barrier
     #[arg(long)]
     no_strict: bool,
-    /// Report races between waves on LDS
-    #[arg(long)]
-    races: bool,
     /// Vary the order of waves
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Print each instruction and its results on standard error
-    #[arg(long)]
-    trace: bool,
 }
 
-impl RunFlags {
-    fn options(&self) -> Options {
-        let RunFlags { max_instructions, races, seed, trace, .. } = *self;
-        Options {
-            max_instructions,
-            strict: !self.no_strict,
-            races,
-            seed,
-            timing: self.stats.is_some(),
-            trace,
-        }
+impl LaunchFlags {
+    pub fn read(&self) -> Result<Launch, String> {
+        Launch::read(&self.launch)
     }
 
-    pub fn emulate(&self, code_object: &[u8]) -> Result<(), String> {
-        let launch = Launch::read(&self.launch)?;
-        self.report(&launch, &swell_emu::emulate(code_object, &launch, &self.options())?)
+    pub fn options(&self) -> Options {
+        Options { max_instructions: self.max_instructions, strict: !self.no_strict, seed: self.seed, ..Options::default() }
+    }
+}
+
+impl Run {
+    pub fn run(self) -> Result<(), Failure> {
+        let file = InputFile { path: self.file.clone(), is_library: false };
+        let (bytes, launch) = (file.read()?, self.launch.read()?);
+        let options = Options { races: self.races, trace: self.trace, timing: self.stats.is_some(), ..self.launch.options() };
+        let outcome = match (bytes.starts_with(b"\x7fELF"), self.interpret) {
+            (true, true) => return Err(format!("{} is a code object, and --interpret needs IR", self.file.display()).into()),
+            (true, false) => swell_emu::emulate(&bytes, &launch, &options)?,
+            (false, true) => interpret(&self.ir.options(), self.ir.sources(file.source(bytes))?, &launch, &options)?,
+            (false, false) => swell_emu::emulate(&self.ir.compile(file.source(bytes))?, &launch, &options)?,
+        };
+        Ok(self.report(&launch, &outcome)?)
     }
 
     /// Writes the outputs first, since they matter most when they are wrong.
@@ -57,19 +82,37 @@ impl RunFlags {
             launch.write_buffers(outcome, directory)?;
         }
         if let Some(path) = &self.stats {
-            let cycles = outcome.cycles.map(|cycles| format!(", \"cycles\": {cycles}")).unwrap_or_default();
-            let json = format!("{{\"wave_instructions\": {}{cycles}}}\n", outcome.wave_instructions);
-            std::fs::write(path, json)
-                .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            let mut stats = serde_json::json!({ "wave_instructions": outcome.wave_instructions });
+            outcome.cycles.inspect(|&cycles| stats["cycles"] = cycles.into());
+            write_output(path, format!("{stats}\n").as_bytes())?;
         }
         let compared = match launch.check(outcome)? {
             0 => "the launch expects nothing".into(),
             1 => "1 buffer is as expected".into(),
             count => format!("{count} buffers are as expected"),
         };
-        let summary =
-            format!("`{}` ran {} wave instructions; {compared}\n", launch.kernel, outcome.wave_instructions);
-        std::io::Write::write_all(&mut std::io::stdout(), summary.as_bytes())
-            .map_err(|error| format!("cannot write the result: {error}"))
+        let summary = format!("`{}` ran {} wave instructions; {compared}", launch.kernel, outcome.wave_instructions);
+        // The statistics may have standard output to themselves.
+        if self.stats.as_deref() == Some(Path::new("-")) { Ok(()) } else { print(&summary) }
     }
+}
+
+pub fn print(text: &str) -> Result<(), String> {
+    write_output(Path::new("-"), format!("{text}\n").as_bytes())
+}
+
+pub fn read_source(path: PathBuf) -> Result<Source, String> {
+    let file = InputFile { path, is_library: false };
+    Ok(file.source(file.read()?))
+}
+
+/// Links `sources` and interprets them. The GPU decides only the size of a wave and the layout of a
+/// matrix, so it may be left out.
+pub fn interpret(compiling: &swell_driver::Options, sources: Vec<Source>, launch: &Launch, options: &Options) -> Result<Outcome, Failure> {
+    let mut recipe = Recipe { options: compiling.clone(), fallback_gpu: Some("gfx1100"), passes: "no-op-module".into(), ..Recipe::default() };
+    (recipe.options.emit, recipe.options.threads) = (Emit::Llvm, 1);
+    let mut session = Session::with_recipe(recipe)?;
+    session.set_sources(sources);
+    let (module, target) = session.read_module()?;
+    Ok(swell_emu::interpret(&module, target, launch, options)?)
 }

@@ -87,18 +87,17 @@ impl Mode {
     /// Not a bit of the register: eight-bit floats are of CDNA 3's kind.
     pub const FNUZ: u32 = 1 << 31;
     /// Rounds to nearest and keeps denormals.
-    #[cfg(test)]
     pub const STANDARD: Mode = Mode(0xf0 | Mode::DX10_CLAMP | Mode::IEEE);
 
     fn for_format(self, format: Format) -> u32 {
         if format.exponent_bits == 8 { self.0 } else { self.0 >> 2 }
     }
 
-    fn keeps_input_denormals(self, format: Format) -> bool {
+    pub fn keeps_input_denormals(self, format: Format) -> bool {
         self.for_format(format) & 0x10 != 0
     }
 
-    fn keeps_output_denormals(self, format: Format) -> bool {
+    pub fn keeps_output_denormals(self, format: Format) -> bool {
         self.for_format(format) & 0x20 != 0
     }
 }

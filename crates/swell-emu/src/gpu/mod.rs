@@ -26,9 +26,6 @@ use crate::dispatch::{Dispatch, cells, coordinates, find_kernel};
 use crate::memory::{GlobalMemory, Memory, Place, Scratch, garbage_bytes};
 use crate::{Fault, Launch, Options, Outcome};
 
-/// How long a wave runs before the next gets a turn, so that one may spin on another's result.
-const TURN_INSTRUCTIONS: u64 = 4096;
-
 /// Runs `launch` on the code object in `bytes`. An error is bad input or a faulting kernel.
 pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outcome, String> {
     let object = CodeObject::read(bytes)?;
@@ -122,11 +119,7 @@ impl<'p> Machine<'p> {
     ) -> Result<(), String> {
         let mut order: Vec<usize> = (0..waves.len()).collect();
         while waves.iter().any(|resident| resident.wave.state != State::Ended) {
-            let mut turn = TURN_INSTRUCTIONS;
-            if self.options.seed != 0 {
-                self.random.shuffle(&mut order);
-                turn = 1 << self.random.u32(..12);
-            }
+            let turn = self.options.next_round(&mut order, &mut self.random);
             for &index in &order {
                 self.run_turn(&mut group, &mut waves[index], turn)?;
             }
@@ -150,7 +143,7 @@ impl<'p> Machine<'p> {
         &mut self,
         group: &mut Workgroup<'p>,
         resident: &mut Resident<'p>,
-        turn: u64,
+        turn: u32,
     ) -> Result<(), String> {
         for _ in 0..turn {
             if resident.wave.state != State::Running {
@@ -171,14 +164,7 @@ impl<'p> Machine<'p> {
         resident: &mut Resident<'p>,
     ) -> Result<(), Fault> {
         let Resident { wave, scratch, watch, events } = resident;
-        if self.executed == self.options.max_instructions {
-            return Err(format!(
-                "the kernel has not ended after {} instructions; --max-instructions raises the limit",
-                self.executed
-            )
-            .into());
-        }
-        self.executed += 1;
+        self.options.count_instruction(&mut self.executed)?;
         self.wave_instructions += u64::from(step.is_counted);
         if let Some(watch) = watch {
             watch.before(step)?;
@@ -220,28 +206,15 @@ impl<'p> Machine<'p> {
             line += &if reg.is_scalar() {
                 format!("  {reg}={:x}", wave.sgprs[usize::from(reg.0)])
             } else {
-                let values: Vec<String> =
-                    lanes_of(exec).map(|lane| format!("{:x}", wave.vgpr(reg, 0)[lane])).collect();
-                let shown = if values.iter().all(|value| *value == values[0]) {
-                    values.len().min(1)
-                } else {
-                    values.len()
-                };
-                format!("  {reg}=[{}]", values[..shown].join(" "))
+                let values = lanes_of(exec).map(|lane| format!("{:x}", wave.vgpr(reg, 0)[lane]));
+format!("  {reg}={}", crate::lane_list(values.collect()))
             };
         }
-        // A reader that has seen enough may close the pipe.
-        _ = std::io::Write::write_all(&mut std::io::stderr(), (line + "\n").as_bytes());
+        crate::trace(line);
     }
 
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-        let [x, y, z] = coordinates((wave.index * wave.lanes + lane) as u64, self.launch.block);
-        let [group_x, group_y, group_z] = group.id;
-        let place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
-        format!(
-            "kernel `{}` faults: {}\n  at {place}\n  in work-item ({x}, {y}, {z}) of workgroup ({group_x}, {group_y}, {group_z}), wave {}",
-            self.launch.kernel, fault.reason, wave.index
-        )
-    }
-}
+let place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
+fault.describe(self.launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
+}}

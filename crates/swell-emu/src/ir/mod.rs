@@ -1,0 +1,112 @@
+//! The IR interpreter: runs a kernel's IR wave by wave, and stops at undefined behaviour.
+//!
+//! It computes every operation itself, so that it can judge the optimizer's constant folder.
+
+mod access;
+mod amdgpu;
+mod arithmetic;
+mod cell;
+mod control;
+mod convergent;
+mod generic;
+mod image;
+
+use swell_ir::{FunctionPrinter, Module};
+use swell_isa::Target;
+
+use self::control::{Frame, State, Wave};
+use self::image::Image;
+use crate::alu::{Lanes, lanes_of};
+use crate::dispatch::{Dispatch, cells, coordinates, find_kernel};
+use crate::memory::{GlobalMemory, garbage_bytes};
+use crate::{Fault, Launch, Options, Outcome};
+
+/// Runs `launch` on a verified module. An error is bad input or undefined behaviour.
+pub fn interpret(module: &Module, target: Target, launch: &Launch, options: &Options) -> Result<Outcome, String> {
+    let kernels = module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
+    let kernel = find_kernel(&launch.kernel, kernels.map(|function| (function.header.name().as_str(), function)))?;
+    let target = target.with_features(kernel.header.text("target-features").unwrap_or("")).map_err(|error| error.0)?;
+    let mut global = GlobalMemory::default();
+    let image = Image::load(module, &mut global)?;
+    let (metadata, hidden_offset) = image.describe_kernel(&kernel.header);
+    // The gaps between variables take room that compiled code does not need.
+    let dispatch = Dispatch::new(launch, &metadata, target.max_lds_bytes() + image.lds_bytes, &mut global)?;
+    let mut machine = Machine {
+        image: &image,
+        dispatch: &dispatch,
+        target,
+        launch,
+        options,
+        hidden_address: dispatch.kernarg_address + hidden_offset,
+        global,
+        lds: Vec::new(),
+        workgroup: [0; 3],
+        lanes: Lanes::default(),
+        executed: 0,
+    };
+    let code = image.code(kernel.header.name())?;
+    let arguments = machine.kernel_arguments(&kernel.header, &metadata);
+    let (lanes, work_items) = (target.wave_size() as usize, cells(launch.block) as usize);
+    let mut random = fastrand::Rng::with_seed(options.seed);
+    for index in 0..cells(launch.grid) {
+        machine.workgroup = coordinates(index, launch.grid);
+        machine.lds = garbage_bytes(0..dispatch.lds_bytes as usize, 3).collect();
+        let wave = |index: usize| Wave::new(index, lanes, (work_items - index * lanes).min(lanes), code, &arguments);
+        machine.run_workgroup((0..work_items.div_ceil(lanes)).map(wave).collect(), &mut random)?;
+    }
+    Ok(Outcome { buffers: dispatch.results(&mut machine.global), wave_instructions: machine.executed, cycles: None })
+}
+
+struct Machine<'m> {
+    image: &'m Image<'m>,
+    dispatch: &'m Dispatch,
+    target: Target,
+    launch: &'m Launch,
+    options: &'m Options,
+    hidden_address: u64,
+    global: GlobalMemory,
+    lds: Vec<u8>,
+    workgroup: [u32; 3],
+    lanes: Lanes,
+    executed: u64,
+}
+
+impl<'m> Machine<'m> {
+    fn run_workgroup(&mut self, mut waves: Vec<Wave<'m>>, random: &mut fastrand::Rng) -> Result<(), String> {
+        while !waves.is_empty() {
+            let turn = self.options.next_round(&mut waves, random);
+            for wave in &mut waves {
+                for _ in 0..turn {
+                    if wave.state == State::Running {
+                        self.step(wave).map_err(|fault| self.describe(fault, wave))?;
+                    }
+                }
+            }
+            waves.retain(|wave| wave.state != State::Ended);
+            if waves.iter().all(|wave| wave.signalled) {
+                waves.iter_mut().for_each(|wave| (wave.signalled, wave.state) = (false, State::Running));
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, fault: Fault, wave: &Wave) -> String {
+        let frame = wave.frame();
+        let lane = fault.lane.or_else(|| lanes_of(frame.active).next()).unwrap_or(0);
+        let place = format!("@{}: {}", frame.code.function.header.name(), frame.printer().inst(frame.inst));
+        fault.describe(self.launch, &place, self.workgroup, wave.index, wave.index * wave.lanes + lane)
+    }
+}
+
+fn unsupported(intrinsic: swell_ir::Intrinsic) -> String {
+ format!("the interpreter does not have `llvm.{}`", intrinsic.name())
+}
+
+impl Frame<'_> {
+    fn printer(&self) -> FunctionPrinter<'_> {
+        FunctionPrinter::new(&self.code.function.header, self.code.body, self.code.function.source.as_deref())
+    }
+}
+
+#[cfg(test)]
+mod tests;
