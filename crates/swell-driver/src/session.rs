@@ -81,6 +81,12 @@ impl Session {
         2 * text + self.state.history.memory_bytes()
     }
 
+    /// The linked sources, before any pass.
+    #[doc(hidden)]
+    pub fn read_module(&mut self) -> Result<(Module, Target), Error> {
+        self.pool.install(|| self.state.read(Mode::Located, &mut Stats::default()))
+    }
+
     pub fn compile(&mut self) -> Result<Build, Error> {
         let state = &mut self.state;
         if state.reader.sources.iter().all(|source| source.is_library) {

@@ -40,7 +40,9 @@ impl Options {
 
     fn count_instruction(&self, executed: &mut u64) -> Result<(), String> {
         if *executed == self.max_instructions {
-            return Err(format!("it has not ended after {executed} instructions; --max-instructions raises the limit"));
+            return Err(format!(
+                "it has not ended after {executed} instructions; --max-instructions raises the limit"
+            ));
         }
         *executed += 1;
         Ok(())
@@ -72,10 +74,20 @@ struct Fault {
 }
 
 impl Fault {
-    fn describe(&self, launch: &Launch, place: &str, workgroup: [u32; 3], wave: usize, work_item: usize) -> String {
-        let [id, workgroup] = [dispatch::coordinates(work_item as u64, launch.block), workgroup].map(|[x, y, z]| (x, y, z));
+    fn describe(
+        &self,
+        launch: &Launch,
+        place: &str,
+        workgroup: [u32; 3],
+        wave: usize,
+        work_item: usize,
+    ) -> String {
+        let [id, workgroup] =
+            [dispatch::coordinates(work_item as u64, launch.block), workgroup].map(|[x, y, z]| (x, y, z));
         let (kernel, reason) = (&launch.kernel, &self.reason);
-        format!("kernel `{kernel}` faults: {reason}\n  at {place}\n  in work-item {id:?} of workgroup {workgroup:?}, wave {wave}")
+        format!(
+            "kernel `{kernel}` faults: {reason}\n  at {place}\n  in work-item {id:?} of workgroup {workgroup:?}, wave {wave}"
+        )
     }
 
     fn in_lane(lane: usize) -> impl Fn(String) -> Fault {
@@ -91,7 +103,8 @@ impl<T: Into<String>> From<T> for Fault {
 
 /// The values of the active lanes for a trace; just one if they are all the same.
 fn lane_list(values: Vec<String>) -> String {
-    let shown = if values.iter().all(|value| *value == values[0]) { values.len().min(1) } else { values.len() };
+    let shown =
+        if values.iter().all(|value| *value == values[0]) { values.len().min(1) } else { values.len() };
     format!("[{}]", values[..shown].join(" "))
 }
 

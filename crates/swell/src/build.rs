@@ -82,7 +82,7 @@ pub fn level_parser() -> impl TypedValueParser<Value = Level> {
 }
 
 impl IrFlags {
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         let mut options = Options::default();
         (options.gpu, options.features) = (self.mcpu.clone(), self.mattr.join(","));
         (options.level, options.threads) = (self.level, self.threads.unwrap_or(0).into());
@@ -93,11 +93,14 @@ impl IrFlags {
         self.link.iter().map(|path| InputFile { path: path.clone(), is_library: true })
     }
 
+    /// One module and the libraries.
+    pub fn sources(&self, source: Source) -> Result<Vec<Source>, String> {
+        [Ok(source)].into_iter().chain(self.libraries().map(|file| Ok(file.source(file.read()?)))).collect()
+    }
+
     /// The code object for one module.
     pub fn compile(&self, source: Source) -> Result<Vec<u8>, Failure> {
-        let libraries = self.libraries().map(|file| Ok(file.source(file.read()?)));
-        let sources: Result<Vec<Source>, String> = [Ok(source)].into_iter().chain(libraries).collect();
-        let build = compile_once(Session::new(self.options())?, sources?)?;
+        let build = compile_once(Session::new(self.options())?, self.sources(source)?)?;
         build.diagnostics.iter().for_each(say);
         Ok(build.output)
     }

@@ -1,5 +1,6 @@
 //! The `swell` command.
 
+mod bisect;
 mod build;
 mod daemon;
 mod llvm;
@@ -7,12 +8,11 @@ mod run;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use swell_driver::Error;
-use swell_server::InputFile;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
@@ -24,13 +24,9 @@ enum Command {
     /// Compile and link IR into a code object
     Build(build::Build),
     /// Run a kernel on the emulator, from a code object or from IR
-    Run {
-        file: PathBuf,
-        #[command(flatten)]
-        flags: run::RunFlags,
-        #[command(flatten)]
-        ir: build::IrFlags,
-    },
+    Run(run::Run),
+    /// Find the first pass after which a kernel's result changes
+    Bisect(bisect::Bisect),
     /// Serve builds over a Unix socket, and compile only what has changed
     Daemon(daemon::Daemon),
     /// Build again whenever an input is saved
@@ -74,13 +70,8 @@ impl Command {
     fn run(self) -> Result<(), Failure> {
         match self {
             Command::Build(build) => build.run(),
-            Command::Run { file, flags, ir } => {
-                let file = InputFile { path: file, is_library: false };
-                let bytes = file.read()?;
-                let code_object =
-                    if bytes.starts_with(b"\x7fELF") { bytes } else { ir.compile(file.source(bytes))? };
-                Ok(flags.emulate(&code_object)?)
-            }
+            Command::Run(run) => run.run(),
+            Command::Bisect(bisect) => bisect.run(),
             Command::Daemon(daemon) => daemon.run(),
             Command::Watch(flags) => flags.watch(),
             Command::Opt(opt) => opt.run(),

@@ -58,7 +58,12 @@ impl LaunchFlags {
     }
 
     pub fn options(&self) -> Options {
-        Options { max_instructions: self.max_instructions, strict: !self.no_strict, seed: self.seed, ..Options::default() }
+        Options {
+            max_instructions: self.max_instructions,
+            strict: !self.no_strict,
+            seed: self.seed,
+            ..Options::default()
+        }
     }
 }
 
@@ -66,11 +71,22 @@ impl Run {
     pub fn run(self) -> Result<(), Failure> {
         let file = InputFile { path: self.file.clone(), is_library: false };
         let (bytes, launch) = (file.read()?, self.launch.read()?);
-        let options = Options { races: self.races, trace: self.trace, timing: self.stats.is_some(), ..self.launch.options() };
+        let options = Options {
+            races: self.races,
+            trace: self.trace,
+            timing: self.stats.is_some(),
+            ..self.launch.options()
+        };
         let outcome = match (bytes.starts_with(b"\x7fELF"), self.interpret) {
-            (true, true) => return Err(format!("{} is a code object, and --interpret needs IR", self.file.display()).into()),
+            (true, true) => {
+                return Err(
+                    format!("{} is a code object, and --interpret needs IR", self.file.display()).into()
+                );
+            }
             (true, false) => swell_emu::emulate(&bytes, &launch, &options)?,
-            (false, true) => interpret(&self.ir.options(), self.ir.sources(file.source(bytes))?, &launch, &options)?,
+            (false, true) => {
+                interpret(&self.ir.options(), self.ir.sources(file.source(bytes))?, &launch, &options)?
+            }
             (false, false) => swell_emu::emulate(&self.ir.compile(file.source(bytes))?, &launch, &options)?,
         };
         Ok(self.report(&launch, &outcome)?)
@@ -91,7 +107,8 @@ impl Run {
             1 => "1 buffer is as expected".into(),
             count => format!("{count} buffers are as expected"),
         };
-        let summary = format!("`{}` ran {} wave instructions; {compared}", launch.kernel, outcome.wave_instructions);
+        let summary =
+            format!("`{}` ran {} wave instructions; {compared}", launch.kernel, outcome.wave_instructions);
         // The statistics may have standard output to themselves.
         if self.stats.as_deref() == Some(Path::new("-")) { Ok(()) } else { print(&summary) }
     }
@@ -108,8 +125,18 @@ pub fn read_source(path: PathBuf) -> Result<Source, String> {
 
 /// Links `sources` and interprets them. The GPU decides only the size of a wave and the layout of a
 /// matrix, so it may be left out.
-pub fn interpret(compiling: &swell_driver::Options, sources: Vec<Source>, launch: &Launch, options: &Options) -> Result<Outcome, Failure> {
-    let mut recipe = Recipe { options: compiling.clone(), fallback_gpu: Some("gfx1100"), passes: "no-op-module".into(), ..Recipe::default() };
+pub fn interpret(
+    compiling: &swell_driver::Options,
+    sources: Vec<Source>,
+    launch: &Launch,
+    options: &Options,
+) -> Result<Outcome, Failure> {
+    let mut recipe = Recipe {
+        options: compiling.clone(),
+        fallback_gpu: Some("gfx1100"),
+        passes: "no-op-module".into(),
+        ..Recipe::default()
+    };
     (recipe.options.emit, recipe.options.threads) = (Emit::Llvm, 1);
     let mut session = Session::with_recipe(recipe)?;
     session.set_sources(sources);

@@ -207,7 +207,7 @@ impl<'p> Machine<'p> {
                 format!("  {reg}={:x}", wave.sgprs[usize::from(reg.0)])
             } else {
                 let values = lanes_of(exec).map(|lane| format!("{:x}", wave.vgpr(reg, 0)[lane]));
-format!("  {reg}={}", crate::lane_list(values.collect()))
+                format!("  {reg}={}", crate::lane_list(values.collect()))
             };
         }
         crate::trace(line);
@@ -215,6 +215,7 @@ format!("  {reg}={}", crate::lane_list(values.collect()))
 
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-let place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
-fault.describe(self.launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
-}}
+        let place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
+        fault.describe(self.launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
+    }
+}

@@ -26,9 +26,9 @@ pub(super) struct Lane<'a> {
 }
 
 struct Lds<'a> {
- objects: &'a [Range<u64>],
- /// Where the part starts that the launch sizes.
- dynamic: u64,
+    objects: &'a [Range<u64>],
+    /// Where the part starts that the launch sizes.
+    dynamic: u64,
 }
 
 impl Machine<'_> {
@@ -59,8 +59,12 @@ impl Lane<'_> {
                 let count = args[0].defined("the size of an allocation")? as u64;
                 out.push(Some(self.allocate(element.size().saturating_mul(count), align)?));
             }
-            Op::Load(access) => from_bytes(ty, self.bytes(args[0], ty.store_size(), access.align, false)?, out),
-            Op::Store(access) => to_bytes(args[0], self.bytes(args[1], args[0].ty.store_size(), access.align, true)?),
+            Op::Load(access) => {
+                from_bytes(ty, self.bytes(args[0], ty.store_size(), access.align, false)?, out)
+            }
+            Op::Store(access) => {
+                to_bytes(args[0], self.bytes(args[1], args[0].ty.store_size(), access.align, true)?)
+            }
             Op::AtomicRmw(operation, access) => {
                 let place = self.place(args[0], ty.store_size(), access.align)?;
                 unpack(ty, Some(self.atomic(RMW_OPS.spell(operation), place, args[1], args[1])?), out);
@@ -75,7 +79,14 @@ impl Lane<'_> {
         Ok(())
     }
 
-    pub fn intrinsic(&mut self, intrinsic: Intrinsic, ty: Type, attrs: &AttrList, args: &[Arg], out: &mut Vec<Cell>) -> Result<(), String> {
+    pub fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        ty: Type,
+        attrs: &AttrList,
+        args: &[Arg],
+        out: &mut Vec<Cell>,
+    ) -> Result<(), String> {
         use Intrinsic::*;
         let align = |index: usize| attrs.param(index).align.unwrap_or(Align::of(1));
         match intrinsic {
@@ -84,18 +95,30 @@ impl Lane<'_> {
                 let end = args[0].defined("the saved stack")? as u32;
                 self.stack.retain(|object| object.end <= end.into());
             }
-            Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => match args[2].defined("the length")? as u64 {
-                0 => {}
-                size if matches!(intrinsic, Memset | MemsetInline) => self.bytes(args[0], size, align(0), true)?.fill(args[1].at(0).unwrap_or(0xa5) as u8),
-                size => {
-                    let (to, from) = (self.place(args[0], size, align(0))?, self.place(args[1], size, align(1))?);
-                    if intrinsic != Memmove && to.space == from.space && (1..size).contains(&to.address.abs_diff(from.address)) {
-                        return Err(format!("undefined behaviour: the {size} bytes copied from {from} overlap those at {to}"));
+            Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
+                match args[2].defined("the length")? as u64 {
+                    0 => {}
+                    size if matches!(intrinsic, Memset | MemsetInline) => {
+                        self.bytes(args[0], size, align(0), true)?.fill(args[1].at(0).unwrap_or(0xa5) as u8)
                     }
-                    self.copy(to, from, size)?;
+                    size => {
+                        let (to, from) =
+                            (self.place(args[0], size, align(0))?, self.place(args[1], size, align(1))?);
+                        if intrinsic != Memmove
+                            && to.space == from.space
+                            && (1..size).contains(&to.address.abs_diff(from.address))
+                        {
+                            return Err(format!(
+                                "undefined behaviour: the {size} bytes copied from {from} overlap those at {to}"
+                            ));
+                        }
+                        self.copy(to, from, size)?;
+                    }
                 }
-            },
-            _ if intrinsic.name().contains(".buffer.") => return self.buffer(intrinsic.name(), ty, args, out),
+            }
+            _ if intrinsic.name().contains(".buffer.") => {
+                return self.buffer(intrinsic.name(), ty, args, out);
+            }
             _ => return Err(super::unsupported(intrinsic)),
         }
         Ok(())
@@ -105,7 +128,11 @@ impl Lane<'_> {
     pub fn copy_to_stack(&mut self, pointer: Arg, ty: Type, align: Option<Align>) -> Result<u128, String> {
         let from = self.place(pointer, ty.store_size(), Align::of(1))?;
         let address = self.allocate(ty.size(), align.unwrap_or(ty.align()))?;
-        self.copy(Place { space: Space::Scratch, address: address as u64, lane: self.lane }, from, ty.store_size())?;
+        self.copy(
+            Place { space: Space::Scratch, address: address as u64, lane: self.lane },
+            from,
+            ty.store_size(),
+        )?;
         Ok(address)
     }
 
@@ -140,7 +167,9 @@ impl Lane<'_> {
             _ => None,
         };
         let holds = |objects: &[Range<u64>]| {
-            objects[..objects.partition_point(|object| object.start <= address)].last().is_some_and(|object| address.saturating_add(size) <= object.end)
+            objects[..objects.partition_point(|object| object.start <= address)]
+                .last()
+                .is_some_and(|object| address.saturating_add(size) <= object.end)
         };
         if size > 0 && !objects.is_none_or(holds) {
             return Err(format!("the access of {size} bytes at {place} is out of bounds of every variable"));
@@ -156,14 +185,17 @@ impl Lane<'_> {
     }
 
     fn atomic(&mut self, name: &str, place: Place, data: Arg, second: Arg) -> Result<u128, String> {
-        let (name, bits) = (if let "smin" | "smax" = name { &name[1..] } else { name }, data.ty.scalar_bits());
+        let (name, bits) =
+            (if let "smin" | "smax" = name { &name[1..] } else { name }, data.ty.scalar_bits());
         let element = match name {
             _ if name.starts_with('f') => alu::Type::Float(format_of(data.ty)),
             "min" | "max" => alu::Type::Signed(bits),
             _ => alu::Type::Unsigned(bits),
         };
-        let atomic = Atomic::named(name, element, data.ty.lanes()).ok_or_else(|| format!("the interpreter has no atomic {name} of {}", data.ty))?;
-        let [data, second] = [data, second].map(|arg| arg.packed().unwrap_or(super::cell::arbitrary(9)) as u64);
+        let atomic = Atomic::named(name, element, data.ty.lanes())
+            .ok_or_else(|| format!("the interpreter has no atomic {name} of {}", data.ty))?;
+        let [data, second] =
+            [data, second].map(|arg| arg.packed().unwrap_or(super::cell::arbitrary(9)) as u64);
         atomic.apply(&mut self.memory, place, data, second).map(u128::from)
     }
 
@@ -171,8 +203,13 @@ impl Lane<'_> {
     fn buffer(&mut self, name: &str, ty: Type, args: &[Arg], out: &mut Vec<Cell>) -> Result<(), String> {
         let has_index = name.contains("struct");
         let (data, address) = args.split_at(args.len() - 4 - usize::from(has_index));
-        let address = address.iter().map(Arg::packed).collect::<Option<Vec<_>>>().ok_or("undefined behaviour: the address is poison")?;
-        let (resource, ty, lane) = (Resource::new(address[0], self.generation), data.first().map_or(ty, |data| data.ty), self.lane);
+        let address = address
+            .iter()
+            .map(Arg::packed)
+            .collect::<Option<Vec<_>>>()
+            .ok_or("undefined behaviour: the address is poison")?;
+        let (resource, ty, lane) =
+            (Resource::new(address[0], self.generation), data.first().map_or(ty, |data| data.ty), self.lane);
         let locate = |offset: usize, bytes: usize| {
             let address = resource.address(BufferAccess {
                 lane,
@@ -185,7 +222,8 @@ impl Lane<'_> {
         };
         let mut bytes = vec![0; ty.store_size() as usize];
         if let Some((_, operation)) = name.split_once("atomic.") {
-            let old = locate(0, bytes.len()).map_or(Ok(0), |place| self.atomic(operation, place, data[0], data[data.len() - 1]))?;
+            let old = locate(0, bytes.len())
+                .map_or(Ok(0), |place| self.atomic(operation, place, data[0], data[data.len() - 1]))?;
             unpack(ty, Some(old), out);
             return Ok(());
         }

@@ -33,19 +33,37 @@ const INSTRUCTIONS: &[(&str, &str)] = &[
 
 /// The instruction that an intrinsic with these operands stands for. `constant` gives an operand
 /// that is one.
-pub(super) fn instruction(intrinsic: Intrinsic, first: Type, constant: impl Fn(usize) -> Option<u128>) -> Option<Operation> {
+pub(super) fn instruction(
+    intrinsic: Intrinsic,
+    first: Type,
+    constant: impl Fn(usize) -> Option<u128>,
+) -> Option<Operation> {
     let name = intrinsic.name().strip_prefix("amdgcn.")?;
     if let Some(count) = name.strip_prefix("sudot") {
         let signs = ["uu", "iu", "ui", "ii"][(constant(0)? + 2 * constant(2)?) as usize];
         return Operation::named(&format!("dot{count}_{signs}_i32"));
     }
-    let prefix = if first == Type::BF16 { "bf" } else if first.is_float() { "f" } else { "" };
+    let prefix = if first == Type::BF16 {
+        "bf"
+    } else if first.is_float() {
+        "f"
+    } else {
+        ""
+    };
     let &(_, mnemonic) = INSTRUCTIONS.iter().find(|row| row.0 == name)?;
     Operation::named(&mnemonic.replace('*', &format!("{prefix}{}", first.bits())))
 }
 
 impl Machine<'_> {
-    pub(super) fn run_instruction(&mut self, intrinsic: Intrinsic, operation: &Operation, cx: Context, args: &[Arg], lane: usize, out: &mut Vec<Cell>) {
+    pub(super) fn run_instruction(
+        &mut self,
+        intrinsic: Intrinsic,
+        operation: &Operation,
+        cx: Context,
+        args: &[Arg],
+        lane: usize,
+        out: &mut Vec<Cell>,
+    ) {
         let places = match intrinsic {
             Intrinsic::DivScale => [usize::from(args[2].at(0) == Some(0)), 1, 0, 2],
             Intrinsic::Sudot4 | Intrinsic::Sudot8 => [1, 3, 4, 5],
@@ -54,9 +72,18 @@ impl Machine<'_> {
         let values = places.map(|place| args.get(place).map_or(Some(0), Arg::packed));
         // The fourth operand is `div.fmas`'s condition, or else a dot product's clamp.
         let fourth = values[3] == Some(1);
-        self.lanes.sources.iter_mut().zip(values).for_each(|(lanes, value)| lanes[lane] = value.unwrap_or(0) as u64);
+        self.lanes
+            .sources
+            .iter_mut()
+            .zip(values)
+            .for_each(|(lanes, value)| lanes[lane] = value.unwrap_or(0) as u64);
         self.lanes.flags = u64::from(fourth) << lane;
-        operation.run(&mut self.lanes, 1 << lane, cx.mode, Output { clamp: fourth && intrinsic.name().contains("dot"), scale: 0 });
+        operation.run(
+            &mut self.lanes,
+            1 << lane,
+            cx.mode,
+            Output { clamp: fourth && intrinsic.name().contains("dot"), scale: 0 },
+        );
         let defined = |bits: u64| values.iter().all(Option::is_some).then_some(u128::from(bits));
         let (value, flag) = (defined(self.lanes.results[lane]), defined(self.lanes.flags >> lane & 1));
         match intrinsic {
@@ -67,7 +94,13 @@ impl Machine<'_> {
     }
 
     /// The result of an intrinsic that tells about the launch or a pointer, if it is one.
-    pub(super) fn query(&self, intrinsic: Intrinsic, cx: Context, args: &[Arg], work_item: usize) -> Option<Cell> {
+    pub(super) fn query(
+        &self,
+        intrinsic: Intrinsic,
+        cx: Context,
+        args: &[Arg],
+        work_item: usize,
+    ) -> Option<Cell> {
         use Intrinsic::*;
         let (dispatch, id) = (self.dispatch, || coordinates(work_item as u64, self.launch.block));
         let is_in = |space| Some((Space::of_flat(args[0].at(0)? as u64).0 == space).into());
@@ -75,7 +108,11 @@ impl Machine<'_> {
             IsShared => return Some(is_in(Space::Lds)),
             IsPrivate => return Some(is_in(Space::Scratch)),
             MakeBufferRsrc => return Some(resource(args)),
-            FdivFast => return Some(cx.float(&args[0], 0).zip(cx.float(&args[1], 0)).and_then(|(a, b)| cx.rounded(a / b))),
+            FdivFast => {
+                return Some(
+                    cx.float(&args[0], 0).zip(cx.float(&args[1], 0)).and_then(|(a, b)| cx.rounded(a / b)),
+                );
+            }
             WorkitemIdX => id()[0].into(),
             WorkitemIdY => id()[1].into(),
             WorkitemIdZ => id()[2].into(),
@@ -90,7 +127,9 @@ impl Machine<'_> {
             KernargSegmentPtr => dispatch.kernarg_address,
             ImplicitargPtr => self.hidden_address,
             DispatchId | SGetreg | SGetpc => 0,
-            Readcyclecounter | Readsteadycounter | SMemtime | SMemrealtime | SSendmsgRtn => self.executed & 0xffff_ffff,
+            Readcyclecounter | Readsteadycounter | SMemtime | SMemrealtime | SSendmsgRtn => {
+                self.executed & 0xffff_ffff
+            }
             _ => return None,
         };
         Some(Some(value.into()))
@@ -98,6 +137,7 @@ impl Machine<'_> {
 }
 
 fn resource(args: &[Arg]) -> Cell {
-    let field = |place: usize, bits: u32, shift: u32| Some((args[place].at(0)? & swell_ir::low_mask(bits)) << shift);
+    let field =
+        |place: usize, bits: u32, shift: u32| Some((args[place].at(0)? & swell_ir::low_mask(bits)) << shift);
     Some(field(0, 48, 0)? | field(1, 16, 48)? | field(2, 32, 64)? | field(3, 32, 96)?)
 }

@@ -24,7 +24,11 @@ impl Context {
     /// An element of a float operand; nothing if it is poison, or the flags make it so.
     pub fn float(&self, arg: &Arg, index: usize) -> Option<f64> {
         let (format, bits) = (format_of(arg.ty), arg.at(index)? as u64);
-        self.allowed(format.widen(if self.mode.keeps_input_denormals(format) { bits } else { format.flush(bits) }))
+        self.allowed(format.widen(if self.mode.keeps_input_denormals(format) {
+            bits
+        } else {
+            format.flush(bits)
+        }))
     }
 
     /// Rounds a result to the instruction's type.
@@ -36,7 +40,8 @@ impl Context {
     }
 
     fn allowed(&self, value: f64) -> Option<f64> {
-        let excluded = self.flags.contains(Flags::NNAN) && value.is_nan() || self.flags.contains(Flags::NINF) && value.is_infinite();
+        let excluded = self.flags.contains(Flags::NNAN) && value.is_nan()
+            || self.flags.contains(Flags::NINF) && value.is_infinite();
         (!excluded).then_some(value)
     }
 
@@ -52,8 +57,12 @@ pub(super) fn evaluate(op: Op, cx: Context, args: &[Arg], out: &mut Vec<Cell>) -
     match op {
         Op::BitCast => bitcast(args[0], cx.ty, out),
         Op::Freeze => out.extend(args[0].cells.iter().map(|cell| cell.or(Some(0)))),
-        Op::Select if args[0].ty.is_vector() => out.extend(elements.map(|index| args[2 - args[0].at(index)? as usize].at(index))),
-        Op::Select => out.extend((0..args[1].cells.len()).map(|index| args[2 - args[0].at(0)? as usize].cells[index])),
+        Op::Select if args[0].ty.is_vector() => {
+            out.extend(elements.map(|index| args[2 - args[0].at(index)? as usize].at(index)))
+        }
+        Op::Select => {
+            out.extend((0..args[1].cells.len()).map(|index| args[2 - args[0].at(0)? as usize].cells[index]))
+        }
         Op::ExtractElement => out.push(position(args[1], args[0]).and_then(|index| args[0].cells[index])),
         Op::InsertElement => {
             let place = position(args[2], args[0]);
@@ -63,7 +72,9 @@ pub(super) fn evaluate(op: Op, cx: Context, args: &[Arg], out: &mut Vec<Cell>) -
             let both = args[0].cells.iter().chain(args[1].cells);
             out.extend(args[2].cells.iter().map(|&pick| *both.clone().nth(pick? as usize)?));
         }
-        Op::ExtractValue => out.extend(&args[0].cells[member_start(args[0].ty, &args[1..])?..][..cell_count(cx.ty)?]),
+        Op::ExtractValue => {
+            out.extend(&args[0].cells[member_start(args[0].ty, &args[1..])?..][..cell_count(cx.ty)?])
+        }
         Op::InsertValue => {
             let start = out.len() + member_start(args[0].ty, &args[2..])?;
             out.extend(args[0].cells);
@@ -90,7 +101,8 @@ fn member_start(mut ty: Type, indices: &[Arg]) -> Result<usize, String> {
     let mut start = 0;
     for index in indices {
         let index = index.defined("an index")? as u64;
-        start += (0..index).filter_map(|before| ty.member(before)).map(cell_count).sum::<Result<usize, _>>()?;
+        start +=
+            (0..index).filter_map(|before| ty.member(before)).map(cell_count).sum::<Result<usize, _>>()?;
         ty = ty.member(index).ok_or("an index is out of range")?;
     }
     Ok(start)
@@ -101,7 +113,9 @@ fn check_division(op: Op, args: &[Arg], index: usize) -> Result<(), String> {
     match (args[0].signed_at(index), args[1].signed_at(index)) {
         (_, None) => Err("undefined behaviour: the divisor is poison".into()),
         (_, Some(0)) => Err("undefined behaviour: division by zero".into()),
-        (dividend, Some(-1)) if matches!(op, Op::SDiv | Op::SRem) && dividend.is_none_or(|dividend| dividend == least) => {
+        (dividend, Some(-1))
+            if matches!(op, Op::SDiv | Op::SRem) && dividend.is_none_or(|dividend| dividend == least) =>
+        {
             Err("undefined behaviour: the signed division overflows".into())
         }
         _ => Ok(()),
@@ -121,7 +135,10 @@ fn element(op: Op, cx: Context, args: &[Arg], index: usize) -> Cell {
         Op::FNeg => float(0).and(Some(args[0].at(index)? ^ u128::from(format_of(cx.ty).sign_bit()))),
         Op::ICmp(predicate) => {
             cx.promise(Flags::SAME_SIGN, (args[0].signed_at(index)? < 0) == (args[1].signed_at(index)? < 0))?;
-            Some(compare_integers(predicate, args[0].ty.scalar_bits(), args[0].at(index)?, args[1].at(index)?).into())
+            Some(
+                compare_integers(predicate, args[0].ty.scalar_bits(), args[0].at(index)?, args[1].at(index)?)
+                    .into(),
+            )
         }
         Op::FCmp(predicate) => Some(compare_floats(predicate as u32, float(0)?, float(1)?).into()),
         Op::Gep(source) => address(source, cx, args, index),
@@ -130,7 +147,8 @@ fn element(op: Op, cx: Context, args: &[Arg], index: usize) -> Cell {
 }
 
 pub(super) fn compare_integers(predicate: IntPred, bits: u32, a: u128, b: u128) -> bool {
-    let order = if predicate.is_signed() { sign_extend(a, bits).cmp(&sign_extend(b, bits)) } else { a.cmp(&b) };
+    let order =
+        if predicate.is_signed() { sign_extend(a, bits).cmp(&sign_extend(b, bits)) } else { a.cmp(&b) };
     match predicate {
         IntPred::Eq => order.is_eq(),
         IntPred::Ne => order.is_ne(),
@@ -228,7 +246,10 @@ fn cast(op: Op, cx: Context, arg: &Arg, index: usize) -> Cell {
         Op::FpToUi | Op::FpToSi => to_integer(cx.float(arg, index)?.trunc(), bits, op == Op::FpToSi),
         Op::UiToFp => cx.rounded(to_float(value)),
         Op::SiToFp => cx.rounded(to_float(signed.unsigned_abs()).copysign(signed as f64)),
-        Op::AddrSpaceCast => Some(change_space(value as u64, arg.ty.space()?, cx.ty.space()?).map_or_else(|| arbitrary(7), u128::from)),
+        Op::AddrSpaceCast => Some(
+            change_space(value as u64, arg.ty.space()?, cx.ty.space()?)
+                .map_or_else(|| arbitrary(7), u128::from),
+        ),
         _ => Some(value),
     }
 }
@@ -236,7 +257,11 @@ fn cast(op: Op, cx: Context, arg: &Arg, index: usize) -> Cell {
 /// The null pointer of LDS and scratch is all ones. Nothing for a cast that has no meaning.
 fn change_space(address: u64, from: u32, to: u32) -> Option<u64> {
     const SEGMENT_NULL: u64 = 0xffff_ffff;
-    let aperture = |space| [(LDS_SPACE, SHARED_APERTURE), (PRIVATE_SPACE, PRIVATE_APERTURE)].into_iter().find(|row| row.0 == space);
+    let aperture = |space| {
+        [(LDS_SPACE, SHARED_APERTURE), (PRIVATE_SPACE, PRIVATE_APERTURE)]
+            .into_iter()
+            .find(|row| row.0 == space)
+    };
     match (aperture(from), aperture(to)) {
         (Some((_, aperture)), None) => Some(if address == SEGMENT_NULL { 0 } else { aperture | address }),
         (None, Some(_)) => Some(if address == 0 { SEGMENT_NULL } else { address }),

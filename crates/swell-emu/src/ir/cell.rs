@@ -35,7 +35,10 @@ impl Arg<'_> {
 
     /// A value of at most 128 bits as one number.
     pub fn packed(&self) -> Cell {
-        self.cells.iter().rev().try_fold(0u128, |all, &cell| Some(all.unbounded_shl(self.ty.scalar_bits()) | cell?))
+        self.cells
+            .iter()
+            .rev()
+            .try_fold(0u128, |all, &cell| Some(all.unbounded_shl(self.ty.scalar_bits()) | cell?))
     }
 }
 
@@ -64,29 +67,42 @@ pub(super) fn cell_count(ty: Type) -> Result<usize, String> {
     let count = match ty.kind() {
         TypeKind::Void => 0,
         TypeKind::Array(element, length) => length.saturating_mul(cell_count(element)? as u64),
-        TypeKind::Struct { fields, .. } => fields.iter().map(|&field| cell_count(field)).sum::<Result<usize, _>>()? as u64,
+        TypeKind::Struct { fields, .. } => {
+            fields.iter().map(|&field| cell_count(field)).sum::<Result<usize, _>>()? as u64
+        }
         _ if ty.scalar_bits() > 128 => u64::MAX,
         _ => ty.lanes().max(1).into(),
     };
-    if count <= MAX_CELLS { Ok(count as usize) } else { Err(format!("the interpreter cannot hold a value of type {ty}")) }
+    if count <= MAX_CELLS {
+        Ok(count as usize)
+    } else {
+        Err(format!("the interpreter cannot hold a value of type {ty}"))
+    }
 }
 
 /// Calls `visit` with each scalar's first bit in memory and its width.
 fn for_each_scalar(ty: Type, first_bit: usize, visit: &mut dyn FnMut(usize, u32)) {
     if ty.is_aggregate() {
-        let members = (0..ty.member_count()).filter_map(|index| Some((ty.member(index)?, ty.member_offset(index) as usize)));
+        let members = (0..ty.member_count())
+            .filter_map(|index| Some((ty.member(index)?, ty.member_offset(index) as usize)));
         members.for_each(|(member, offset)| for_each_scalar(member, first_bit + offset * 8, visit));
     } else {
-        (0..ty.lanes()).for_each(|index| visit(first_bit + (index * ty.scalar_bits()) as usize, ty.scalar_bits()));
+        (0..ty.lanes())
+            .for_each(|index| visit(first_bit + (index * ty.scalar_bits()) as usize, ty.scalar_bits()));
     }
 }
 
 pub(super) fn from_bytes(ty: Type, bytes: &[u8], out: &mut Vec<Cell>) {
     for_each_scalar(ty, 0, &mut |first, bits| {
         out.push(Some(if (first | bits as usize).is_multiple_of(8) {
-            bytes[first / 8..][..bits as usize / 8].iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
+            bytes[first / 8..][..bits as usize / 8]
+                .iter()
+                .rev()
+                .fold(0, |value, &byte| value << 8 | u128::from(byte))
         } else {
-            (first..first + bits as usize).rev().fold(0, |value, bit| value << 1 | u128::from(bytes[bit / 8] >> (bit % 8) & 1))
+            (first..first + bits as usize)
+                .rev()
+                .fold(0, |value, bit| value << 1 | u128::from(bytes[bit / 8] >> (bit % 8) & 1))
         }));
     });
 }
@@ -97,11 +113,13 @@ pub(super) fn to_bytes(value: Arg, bytes: &mut [u8]) {
     for_each_scalar(value.ty, 0, &mut |first, bits| {
         let value = cells.next().copied().flatten().unwrap_or_else(|| arbitrary(first as u64));
         if (first | bits as usize).is_multiple_of(8) {
-            return bytes[first / 8..][..bits as usize / 8].copy_from_slice(&value.to_le_bytes()[..bits as usize / 8]);
+            return bytes[first / 8..][..bits as usize / 8]
+                .copy_from_slice(&value.to_le_bytes()[..bits as usize / 8]);
         }
         for bit in first..first + bits as usize {
             // The unused bits of the last byte end up clear.
-            bytes[bit / 8] = bytes[bit / 8] & !(0xff << (bit % 8)) | ((value >> (bit - first)) as u8 & 1) << (bit % 8);
+            bytes[bit / 8] =
+                bytes[bit / 8] & !(0xff << (bit % 8)) | ((value >> (bit - first)) as u8 & 1) << (bit % 8);
         }
     });
 }
@@ -113,7 +131,13 @@ pub(super) fn bitcast(value: Arg, ty: Type, out: &mut Vec<Cell>) {
         let first = index * to;
         let bits = (first / from..(first + to).div_ceil(from)).try_fold(0, |all, source| {
             let part = value.cells[source as usize]?;
-            Some(all | if source * from >= first { part << (source * from - first) } else { part >> (first - source * from) })
+            Some(
+                all | if source * from >= first {
+                    part << (source * from - first)
+                } else {
+                    part >> (first - source * from)
+                },
+            )
         });
         Some(bits? & low_mask(to))
     }));

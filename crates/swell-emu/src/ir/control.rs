@@ -89,7 +89,9 @@ impl<'m> Frame<'m> {
     /// Sets the current instruction's results from those of the active lanes, one after another.
     pub fn set_results(&mut self, cells: &[Cell]) {
         let count = cells.len() / self.active.count_ones() as usize;
-        lanes_of(self.active).enumerate().for_each(|(place, lane)| self.set(self.inst, lane, &cells[place * count..][..count]));
+        lanes_of(self.active)
+            .enumerate()
+            .for_each(|(place, lane)| self.set(self.inst, lane, &cells[place * count..][..count]));
     }
 
     fn advance(&mut self) {
@@ -103,7 +105,10 @@ impl<'m> Frame<'m> {
         let value = self.get(condition, lane)?.defined("the condition of a branch")?;
         Ok(targets[match body.op(self.inst) {
             Op::CondBr => usize::from(value == 0),
-            _ => operands[1..].iter().position(|&case| body.as_int(case) == Some(value)).map_or(0, |case| case + 1),
+            _ => operands[1..]
+                .iter()
+                .position(|&case| body.as_int(case) == Some(value))
+                .map_or(0, |case| case + 1),
         }])
     }
 
@@ -131,7 +136,8 @@ impl<'m> Frame<'m> {
 
     fn copy_phis(&mut self, from: Block, to: Block, lanes: u64) -> Result<(), String> {
         let body = self.code.body;
-        let copies: Vec<(Inst, Value)> = body.phis(to).map(|phi| (phi, body.incoming_from(phi, from))).collect();
+        let copies: Vec<(Inst, Value)> =
+            body.phis(to).map(|phi| (phi, body.incoming_from(phi, from))).collect();
         let mut values = Vec::new();
         for lane in lanes_of(lanes) {
             values.clear();
@@ -150,7 +156,13 @@ impl<'m> Frame<'m> {
 }
 
 impl<'m> Wave<'m> {
-    pub fn new(index: usize, lanes: usize, work_items: usize, kernel: &'m Code<'m>, arguments: &[Vec<Cell>]) -> Wave<'m> {
+    pub fn new(
+        index: usize,
+        lanes: usize,
+        work_items: usize,
+        kernel: &'m Code<'m>,
+        arguments: &[Vec<Cell>],
+    ) -> Wave<'m> {
         let stacks = Stacks { scratch: Scratch::new(lanes, STACK_BYTES), objects: vec![Vec::new(); lanes] };
         let alive = low_bits(work_items as u32);
         let mut frame = Frame::new(kernel, alive, &stacks);
@@ -175,12 +187,18 @@ impl<'m> Wave<'m> {
                 (frame.inst, frame.active, frame.called) = (frame.code.body.first_non_phi(block), lanes, 0);
                 return;
             }
-            self.stacks.objects.iter_mut().zip(&frame.marks).for_each(|(objects, &mark)| objects.truncate(mark));
+            self.stacks
+                .objects
+                .iter_mut()
+                .zip(&frame.marks)
+                .for_each(|(objects, &mark)| objects.truncate(mark));
             self.frames.pop();
             let Some(caller) = self.frames.last_mut() else { break };
             caller.active &= self.alive;
             if caller.active != 0 {
-                return if caller.active & !caller.called == 0 { caller.advance() };
+                return if caller.active & !caller.called == 0 {
+                    caller.advance()
+                };
             }
         }
         self.state = State::Ended;
@@ -191,7 +209,8 @@ impl<'m> Wave<'m> {
         let Some(&value) = frame.code.body.operands(frame.inst).first() else { return Ok(()) };
         for lane in lanes_of(frame.active) {
             let value = frame.get(value, lane)?;
-            check_defined(value, frame.code.function.header.attrs.ret.has(Attr::NO_UNDEF)).map_err(Fault::in_lane(lane))?;
+            check_defined(value, frame.code.function.header.attrs.ret.has(Attr::NO_UNDEF))
+                .map_err(Fault::in_lane(lane))?;
             caller.set(caller.inst, lane, value.cells);
         }
         Ok(())
@@ -199,7 +218,11 @@ impl<'m> Wave<'m> {
 }
 
 fn check_defined(value: Arg, is_noundef: bool) -> Result<(), String> {
-    if is_noundef && value.cells.contains(&None) { Err("undefined behaviour: a `noundef` value is poison".into()) } else { Ok(()) }
+    if is_noundef && value.cells.contains(&None) {
+        Err("undefined behaviour: a `noundef` value is poison".into())
+    } else {
+        Ok(())
+    }
 }
 
 impl<'m> Machine<'m> {
@@ -230,10 +253,15 @@ impl<'m> Machine<'m> {
             Op::Intrinsic(SBarrierSignal) => wave.signalled = true,
             Op::Intrinsic(SBarrierWait) if wave.signalled => wave.state = State::AtBarrier,
             Op::Intrinsic(Trap | Ubsantrap) => return Err("it reached a trap".into()),
-            Op::Fence(..) | Op::Intrinsic(SBarrierWait | WaveBarrier | SWaitcnt | SSendmsg | SchedBarrier | SchedGroupBarrier) => {}
+            Op::Fence(..)
+            | Op::Intrinsic(
+                SBarrierWait | WaveBarrier | SWaitcnt | SSendmsg | SchedBarrier | SchedGroupBarrier,
+            ) => {}
             Op::Intrinsic(IglpOpt | SSleep | SSetprio | SNop | Debugtrap) => {}
             Op::Intrinsic(intrinsic) if intrinsic.is(Traits::MARKER) && intrinsic != Assume => {}
-            Op::Intrinsic(intrinsic) if intrinsic.is(Traits::CONVERGENT) => convergent::execute(intrinsic, wave.parts().0, &self.target)?,
+            Op::Intrinsic(intrinsic) if intrinsic.is(Traits::CONVERGENT) => {
+                convergent::execute(intrinsic, wave.parts().0, &self.target)?
+            }
             _ => return self.execute_each_lane(op, wave),
         }
         Ok(())
@@ -251,9 +279,13 @@ impl<'m> Machine<'m> {
                 args.push(frame.get(operand, lane)?);
             }
             let done = match op {
-                Op::Alloca(..) | Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } => self.lane(stacks, lane).access(op, cx.ty, &args, &mut out),
+                Op::Alloca(..) | Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } => {
+                    self.lane(stacks, lane).access(op, cx.ty, &args, &mut out)
+                }
                 Op::Intrinsic(Intrinsic::Assume) if args[0].at(0) == Some(1) => Ok(()),
-                Op::Intrinsic(Intrinsic::Assume) => Err("undefined behaviour: an assumption does not hold".into()),
+                Op::Intrinsic(Intrinsic::Assume) => {
+                    Err("undefined behaviour: an assumption does not hold".into())
+                }
                 Op::Intrinsic(intrinsic) => {
                     if let Some(operation) = code.instructions.get(&inst) {
                         self.run_instruction(intrinsic, operation, cx, &args, lane, &mut out);
@@ -261,7 +293,9 @@ impl<'m> Machine<'m> {
                         out.push(cell);
                     } else if !generic::evaluate(intrinsic, cx, &args, &mut out) {
                         let attrs = &code.body.call_site(inst).attrs;
-                        self.lane(stacks, lane).intrinsic(intrinsic, cx.ty, attrs, &args, &mut out).map_err(Fault::in_lane(lane))?;
+                        self.lane(stacks, lane)
+                            .intrinsic(intrinsic, cx.ty, attrs, &args, &mut out)
+                            .map_err(Fault::in_lane(lane))?;
                     }
                     Ok(())
                 }
@@ -286,19 +320,27 @@ impl<'m> Machine<'m> {
         }
         let address = |lane: usize| frame.get(callee, lane)?.defined("the callee");
         let first = address(remaining.trailing_zeros() as usize)?;
-        let lanes = lanes_of(remaining).filter(|&lane| address(lane) == Ok(first)).map(|lane| 1 << lane).sum();
+        let lanes =
+            lanes_of(remaining).filter(|&lane| address(lane) == Ok(first)).map(|lane| 1 << lane).sum();
         let code = self.image.code_at(first)?;
         let header = &code.function.header;
-        if header.ret != body.ty(inst) || !args.iter().map(|&arg| body.ty(arg)).eq(header.params.iter().copied()) {
+        if header.ret != body.ty(inst)
+            || !args.iter().map(|&arg| body.ty(arg)).eq(header.params.iter().copied())
+        {
             return Err(format!("the call does not have the signature of `@{}`", header.name()).into());
         }
         let mut entered = Frame::new(code, lanes, stacks);
-        for (lane, (index, &arg)) in lanes_of(lanes).flat_map(|lane| args.iter().enumerate().map(move |arg| (lane, arg))) {
+        for (lane, (index, &arg)) in
+            lanes_of(lanes).flat_map(|lane| args.iter().enumerate().map(move |arg| (lane, arg)))
+        {
             let (value, attrs) = (frame.get(arg, lane)?, header.attrs.param(index));
             check_defined(value, attrs.has(Attr::NO_UNDEF)).map_err(Fault::in_lane(lane))?;
             entered.set(Value::param(index), lane, value.cells);
             if let Some((PointeeKind::ByVal, ty)) = attrs.pointee {
-                let copy = self.lane(stacks, lane).copy_to_stack(value, ty, attrs.align).map_err(Fault::in_lane(lane))?;
+                let copy = self
+                    .lane(stacks, lane)
+                    .copy_to_stack(value, ty, attrs.align)
+                    .map_err(Fault::in_lane(lane))?;
                 entered.set(Value::param(index), lane, &[Some(copy)]);
             }
         }
@@ -313,9 +355,20 @@ impl<'m> Machine<'m> {
         }
         let (frame, [x, y, z]) = (wave.frame(), self.workgroup);
         let show = |cell: &Cell| cell.map_or("poison".into(), |bits| format!("{bits:x}"));
-        let value = |lane| frame.cells[frame.code.slot(frame.inst.into(), lane)].iter().map(show).collect::<Vec<_>>().join(",");
+        let value = |lane| {
+            frame.cells[frame.code.slot(frame.inst.into(), lane)]
+                .iter()
+                .map(show)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
         let values = crate::lane_list(lanes_of(frame.active).map(value).collect());
-        crate::trace(format!("[{x},{y},{z}/{}] {}  lanes={:x}  {values}", wave.index, frame.printer().inst(frame.inst), frame.active));
+        crate::trace(format!(
+            "[{x},{y},{z}/{}] {}  lanes={:x}  {values}",
+            wave.index,
+            frame.describe_inst(),
+            frame.active
+        ));
     }
 }
 
@@ -323,12 +376,24 @@ impl Frame<'_> {
     /// Runs assembly that does nothing: it may pass its operand through, to hide it from an optimizer.
     fn inline_assembly(&mut self, text: &str, constraints: &str) -> Result<(), Fault> {
         let (body, inst) = (self.code.body, self.inst);
-        let is_idle = |line: &str| line.is_empty() || [";", "//", "v_nop", "s_nop", "s_waitcnt"].iter().any(|start| line.starts_with(start));
-        let passed = body.args(inst).first().filter(|&&arg| body.ty(arg) == body.ty(inst) && constraints.split(',').nth(1) == Some("0"));
-        if !text.lines().map(str::trim).all(is_idle) || passed.is_none() && body.ty(inst) != swell_ir::Type::VOID {
+        let is_idle = |line: &str| {
+            line.is_empty()
+                || [";", "//", "v_nop", "s_nop", "s_waitcnt"].iter().any(|start| line.starts_with(start))
+        };
+        let passed = body
+            .args(inst)
+            .first()
+            .filter(|&&arg| body.ty(arg) == body.ty(inst) && constraints.split(',').nth(1) == Some("0"));
+        if !text.lines().map(str::trim).all(is_idle)
+            || passed.is_none() && body.ty(inst) != swell_ir::Type::VOID
+        {
             return Err("the interpreter cannot run inline assembly".into());
         }
-        for (&arg, lane) in passed.into_iter().flat_map(|arg| std::iter::repeat(arg).zip(lanes_of(self.active))).collect::<Vec<_>>() {
+        for (&arg, lane) in passed
+            .into_iter()
+            .flat_map(|arg| std::iter::repeat(arg).zip(lanes_of(self.active)))
+            .collect::<Vec<_>>()
+        {
             let cells = self.get(arg, lane)?.cells.to_vec();
             self.set(inst, lane, &cells);
         }

@@ -10,15 +10,20 @@ use crate::float::{self, Rounding};
 pub(super) fn evaluate(intrinsic: Intrinsic, cx: Context, args: &[Arg], out: &mut Vec<Cell>) -> bool {
     use Intrinsic::*;
     match intrinsic {
-        Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup | ArithmeticFence => out.extend(args[0].cells),
+        Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup | ArithmeticFence => {
+            out.extend(args[0].cells)
+        }
         IsConstant | InvariantStart => out.push(Some(0)),
         Objectsize => out.push(Some(if args[1].at(0) == Some(1) { 0 } else { low_mask(cx.ty.bits()) })),
         _ if intrinsic.name().starts_with("vector.reduce") => out.push(reduce(intrinsic, cx, args)),
         _ if intrinsic.is(Traits::ELEMENTWISE) => {
-            let parts = if cx.ty.is_aggregate() { [cx.ty.member(0), cx.ty.member(1)] } else { [Some(cx.ty), None] };
+            let parts =
+                if cx.ty.is_aggregate() { [cx.ty.member(0), cx.ty.member(1)] } else { [Some(cx.ty), None] };
             for (part, ty) in parts.into_iter().flatten().enumerate() {
                 for index in 0..ty.lanes() as usize {
-                    let Some(cell) = element(intrinsic, Context { ty, ..cx }, args, index, part) else { return false };
+                    let Some(cell) = element(intrinsic, Context { ty, ..cx }, args, index, part) else {
+                        return false;
+                    };
                     out.push(cell.map(|bits| bits & low_mask(ty.scalar_bits())));
                 }
             }
@@ -30,7 +35,10 @@ pub(super) fn evaluate(intrinsic: Intrinsic, cx: Context, args: &[Arg], out: &mu
 
 /// An element of the `part`th member of the result, if the intrinsic is known.
 fn element(intrinsic: Intrinsic, cx: Context, args: &[Arg], index: usize, part: usize) -> Option<Cell> {
-    if args.iter().any(|arg| arg.at(index).is_none() || arg.ty.scalar().is_float() && cx.float(arg, index).is_none()) {
+    if args
+        .iter()
+        .any(|arg| arg.at(index).is_none() || arg.ty.scalar().is_float() && cx.float(arg, index).is_none())
+    {
         return Some(None);
     }
     let bits = |place: usize| args.get(place).and_then(|arg| arg.at(index)).unwrap_or(0);
@@ -42,16 +50,29 @@ fn element(intrinsic: Intrinsic, cx: Context, args: &[Arg], index: usize, part: 
         other => other.and_then(|arg| arg.signed_at(index)).map(|integer| integer as f64),
     };
     let (format, width) = (format_of(args[0].ty), cx.ty.scalar_bits());
-    let ([a, b, c], sign) = ([0, 1, 2].map(|place| number(place).unwrap_or(0.0)), u128::from(format.sign_bit()));
-    let saturated = |least: u128, most: u128| Some(if a.is_nan() { 0 } else if a < 0.0 { least } else { most });
+    let ([a, b, c], sign) =
+        ([0, 1, 2].map(|place| number(place).unwrap_or(0.0)), u128::from(format.sign_bit()));
+    let saturated = |least: u128, most: u128| {
+        Some(if a.is_nan() {
+            0
+        } else if a < 0.0 {
+            least
+        } else {
+            most
+        })
+    };
     Some(match intrinsic {
         Intrinsic::Fabs => Some(bits(0) & !sign),
         Intrinsic::Copysign => Some(bits(0) & !sign | bits(1) & sign),
-        Intrinsic::IsFpclass => Some((u128::from(format.class(format.widen(bits(0) as u64))) & bits(1) != 0).into()),
+        Intrinsic::IsFpclass => {
+            Some((u128::from(format.class(format.widen(bits(0) as u64))) & bits(1) != 0).into())
+        }
         Intrinsic::Frexp if part == 1 => Some(float::frexp(a).1 as u128),
         Intrinsic::Lround | Intrinsic::Llround => to_integer(a.round(), width, true).or(Some(0)),
         Intrinsic::Lrint | Intrinsic::Llrint => to_integer(a.round_ties_even(), width, true).or(Some(0)),
-        Intrinsic::FptosiSat => to_integer(a.trunc(), width, true).or(saturated(1 << (width - 1), low_mask(width - 1))),
+        Intrinsic::FptosiSat => {
+            to_integer(a.trunc(), width, true).or(saturated(1 << (width - 1), low_mask(width - 1)))
+        }
         Intrinsic::FptouiSat => to_integer(a.trunc(), width, false).or(saturated(0, u128::MAX)),
         Intrinsic::Fma | Intrinsic::Fmuladd => cx.rounded(format.fma(a, b, c, Rounding::NearestEven)),
         _ => cx.rounded(real_function(intrinsic, a, b)?),
@@ -134,7 +155,13 @@ fn integer_element(intrinsic: Intrinsic, bits: u32, [a, b, c]: [u128; 3], part: 
 /// Folds from the left, starting with any initial value.
 fn reduce(intrinsic: Intrinsic, cx: Context, args: &[Arg]) -> Cell {
     use Intrinsic::*;
-    let ops = [(ReduceAdd, Op::Add), (ReduceMul, Op::Mul), (ReduceAnd, Op::And), (ReduceOr, Op::Or), (ReduceXor, Op::Xor)];
+    let ops = [
+        (ReduceAdd, Op::Add),
+        (ReduceMul, Op::Mul),
+        (ReduceAnd, Op::And),
+        (ReduceOr, Op::Or),
+        (ReduceXor, Op::Xor),
+    ];
     let float = |cell: u128| cx.float(&Arg { ty: cx.ty, cells: &[Some(cell)] }, 0);
     let combine = |a: u128, b: u128| match ops.iter().find(|row| row.0 == intrinsic) {
         Some(&(_, op)) => integer(op, cx, a, b),

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use swell_analysis::{Analyses, Loops};
-use swell_ir::{Body, ConstKind, Constant, Function, Header, Inst, Module, Name, PointeeKind, Value, ValueKind, low_mask};
+use swell_ir::{
+    Body, ConstKind, Constant, Function, Header, Inst, Module, Name, PointeeKind, Value, ValueKind, low_mask,
+};
 use swell_object::{Argument, KernelMetadata, ValueKind as Kind};
 
 use super::amdgpu;
@@ -65,7 +67,8 @@ impl<'m> Image<'m> {
     pub fn load(module: &'m Module, global: &mut GlobalMemory) -> Result<Image<'m>, String> {
         let functions = module.functions.keys().zip((FIRST_FUNCTION..).step_by(FUNCTION_BYTES as usize));
         let code = module.functions.iter().map(|_| OnceCell::new()).collect();
-        let mut image = Image { module, addresses: functions.collect(), code, lds_objects: Vec::new(), lds_bytes: 0 };
+        let mut image =
+            Image { module, addresses: functions.collect(), code, lds_objects: Vec::new(), lds_bytes: 0 };
         let (mut lds_end, mut dynamic) = (0, Vec::new());
         for (name, variable) in module.variables.iter().filter(|(_, variable)| variable.ty.is_sized()) {
             let (size, align) = (variable.ty.size(), variable.align().bytes());
@@ -79,13 +82,20 @@ impl<'m> Image<'m> {
                 image.addresses.insert(name, start);
                 image.lds_objects.push(start..lds_end);
             } else if variable.initializer.is_some() {
-                image.addresses.insert(name, global.add(format!("`@{name}`"), vec![0; size as usize], !variable.constant, align));
+                image.addresses.insert(
+                    name,
+                    global.add(format!("`@{name}`"), vec![0; size as usize], !variable.constant, align),
+                );
             }
         }
         image.lds_bytes = (lds_end + GAP_BYTES).next_multiple_of(1024) as u32;
         image.addresses.extend(dynamic.into_iter().map(|name| (name, image.lds_bytes.into())));
-        for (name, variable) in module.variables.iter().filter(|(_, variable)| variable.symbol.space != LDS_SPACE) {
-            if let Some((initializer, &address)) = variable.initializer.as_ref().zip(image.addresses.get(name)) {
+        for (name, variable) in
+            module.variables.iter().filter(|(_, variable)| variable.symbol.space != LDS_SPACE)
+        {
+            if let Some((initializer, &address)) =
+                variable.initializer.as_ref().zip(image.addresses.get(name))
+            {
                 image.initialize(initializer, global.contents(address))?;
             }
         }
@@ -108,12 +118,15 @@ impl<'m> Image<'m> {
 
     fn evaluate(&self, constant: &Constant) -> Result<Vec<Cell>, String> {
         let count = cell_count(constant.ty)?;
-        let children = constant.children().iter().map(|child| self.evaluate(child)).collect::<Result<Vec<_>, _>>()?;
+        let children =
+            constant.children().iter().map(|child| self.evaluate(child)).collect::<Result<Vec<_>, _>>()?;
         Ok(match &constant.kind {
             ConstKind::Int(bits) => vec![Some(*bits)],
             ConstKind::Float(bits) => vec![Some((*bits).into())],
             ConstKind::Poison => vec![None; count],
-            ConstKind::Undef if !constant.ty.is_aggregate() => vec![Some(arbitrary(5) & low_mask(constant.ty.scalar_bits())); count],
+            ConstKind::Undef if !constant.ty.is_aggregate() => {
+                vec![Some(arbitrary(5) & low_mask(constant.ty.scalar_bits())); count]
+            }
             ConstKind::Aggregate(_) => children.concat(),
             ConstKind::Bytes(bytes) => bytes.iter().map(|&byte| Some(byte.into())).collect(),
             ConstKind::Global(name) => match (self.addresses.get(name), self.module.aliases.get(name)) {
@@ -122,9 +135,19 @@ impl<'m> Image<'m> {
                 (None, None) => return Err(format!("`@{name}` is not defined")),
             },
             ConstKind::Expr(expr) => {
-                let args: Vec<Arg> = expr.operands.iter().zip(&children).map(|(operand, cells)| Arg { ty: operand.ty, cells }).collect();
+                let args: Vec<Arg> = expr
+                    .operands
+                    .iter()
+                    .zip(&children)
+                    .map(|(operand, cells)| Arg { ty: operand.ty, cells })
+                    .collect();
                 let mut cells = Vec::new();
-                arithmetic::evaluate(expr.op, Context { ty: constant.ty, flags: expr.flags, mode: Mode::STANDARD }, &args, &mut cells)?;
+                arithmetic::evaluate(
+                    expr.op,
+                    Context { ty: constant.ty, flags: expr.flags, mode: Mode::STANDARD },
+                    &args,
+                    &mut cells,
+                )?;
                 cells
             }
             _ => vec![Some(0); count],
@@ -138,12 +161,15 @@ impl<'m> Image<'m> {
     pub fn code_at(&self, address: u128) -> Result<&Code<'m>, String> {
         let offset = (address as u64).wrapping_sub(FIRST_FUNCTION);
         let index = (offset / FUNCTION_BYTES) as usize;
-        let function = self.module.functions.get_index(index).filter(|_| offset.is_multiple_of(FUNCTION_BYTES));
-        let (name, function) = function.ok_or_else(|| format!("undefined behaviour: no function is at address {address:#x}"))?;
+        let function =
+            self.module.functions.get_index(index).filter(|_| offset.is_multiple_of(FUNCTION_BYTES));
+        let (name, function) =
+            function.ok_or_else(|| format!("undefined behaviour: no function is at address {address:#x}"))?;
         if let Some(code) = self.code[index].get() {
             return Ok(code);
         }
-        let code = self.prepare(function, function.body.as_ref().ok_or_else(|| format!("`@{name}` is not defined"))?)?;
+        let code = self
+            .prepare(function, function.body.as_ref().ok_or_else(|| format!("`@{name}` is not defined"))?)?;
         Ok(self.code[index].get_or_init(|| code))
     }
 
@@ -164,8 +190,12 @@ impl<'m> Image<'m> {
             code.slots[index] = start..code.cells_per_lane;
         }
         for inst in body.all_insts() {
-            let Some((intrinsic, &first)) = body.intrinsic(inst).zip(body.operands(inst).first()) else { continue };
-            let operation = amdgpu::instruction(intrinsic, body.ty(first), |place| body.as_int(body.operand(inst, place)));
+            let Some((intrinsic, &first)) = body.intrinsic(inst).zip(body.operands(inst).first()) else {
+                continue;
+            };
+            let operation = amdgpu::instruction(intrinsic, body.ty(first), |place| {
+                body.as_int(body.operand(inst, place))
+            });
             code.instructions.extend(operation.map(|operation| (inst, operation)));
         }
         Ok(code)
@@ -180,22 +210,45 @@ impl<'m> Image<'m> {
                 Some((PointeeKind::ByRef, ty)) => (ty, attrs.align.unwrap_or(ty.align())),
                 _ => (param, param.align()),
             };
-            let value_kind = if ty.is_ptr() && ty.space() == Some(LDS_SPACE) { Kind::DynamicSharedPointer } else { Kind::ByValue };
-            let (offset, pointee_align) = (align.round_up(end), attrs.align.map(|align| align.bytes() as u32));
+            let value_kind = if ty.is_ptr() && ty.space() == Some(LDS_SPACE) {
+                Kind::DynamicSharedPointer
+            } else {
+                Kind::ByValue
+            };
+            let (offset, pointee_align) =
+                (align.round_up(end), attrs.align.map(|align| align.bytes() as u32));
             end = offset.saturating_add(ty.size()).min(1 << 30);
-            args.push(Argument { offset: offset as u32, size: ty.size() as u32, value_kind, pointee_align, ..Argument::default() });
+            args.push(Argument {
+                offset: offset as u32,
+                size: ty.size() as u32,
+                value_kind,
+                pointee_align,
+                ..Argument::default()
+            });
         }
         let hidden = end.next_multiple_of(8) as u32;
-        args.extend(HIDDEN.map(|(value_kind, offset, size)| Argument { offset: hidden + offset, size, value_kind, ..Argument::default() }));
-        let required = header.symbol.metadata.get("reqd_work_group_size").map(|node| node.operands().iter().filter_map(|size| size.as_int()));
-        let largest = header.text("amdgpu-flat-work-group-size").and_then(|range| range.split_once(',')?.1.trim().parse().ok());
+        args.extend(HIDDEN.map(|(value_kind, offset, size)| Argument {
+            offset: hidden + offset,
+            size,
+            value_kind,
+            ..Argument::default()
+        }));
+        let required = header
+            .symbol
+            .metadata
+            .get("reqd_work_group_size")
+            .map(|node| node.operands().iter().filter_map(|size| size.as_int()));
+        let largest = header
+            .text("amdgpu-flat-work-group-size")
+            .and_then(|range| range.split_once(',')?.1.trim().parse().ok());
         let metadata = KernelMetadata {
             name: header.name().as_str().into(),
             args,
             kernarg_segment_size: hidden + 256,
             group_segment_fixed_size: self.lds_bytes,
             max_flat_workgroup_size: largest.unwrap_or(1024),
-            reqd_workgroup_size: required.and_then(|sizes| sizes.map(|size| size as u32).collect::<Vec<_>>().try_into().ok()),
+            reqd_workgroup_size: required
+                .and_then(|sizes| sizes.map(|size| size as u32).collect::<Vec<_>>().try_into().ok()),
             ..KernelMetadata::default()
         };
         (metadata, hidden.into())
@@ -210,7 +263,11 @@ fn denormal_mode(header: &Header) -> Mode {
         u32::from(!input.starts_with('p')) | u32::from(!output.starts_with('p')) << 1
     };
     let general = header.text("denormal-fp-math");
-    Mode(Mode::STANDARD.0 & !0xf0 | kept(header.text("denormal-fp-math-f32").or(general)) << 4 | kept(general) << 6)
+    Mode(
+        Mode::STANDARD.0 & !0xf0
+            | kept(header.text("denormal-fp-math-f32").or(general)) << 4
+            | kept(general) << 6,
+    )
 }
 
 impl Code<'_> {

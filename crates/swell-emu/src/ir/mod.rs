@@ -22,10 +22,17 @@ use crate::memory::{GlobalMemory, garbage_bytes};
 use crate::{Fault, Launch, Options, Outcome};
 
 /// Runs `launch` on a verified module. An error is bad input or undefined behaviour.
-pub fn interpret(module: &Module, target: Target, launch: &Launch, options: &Options) -> Result<Outcome, String> {
-    let kernels = module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
-    let kernel = find_kernel(&launch.kernel, kernels.map(|function| (function.header.name().as_str(), function)))?;
-    let target = target.with_features(kernel.header.text("target-features").unwrap_or("")).map_err(|error| error.0)?;
+pub fn interpret(
+    module: &Module,
+    target: Target,
+    launch: &Launch,
+    options: &Options,
+) -> Result<Outcome, String> {
+    let kernels =
+        module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
+    let kernel =
+        find_kernel(&launch.kernel, kernels.map(|function| (function.header.name().as_str(), function)))?;
+
     let mut global = GlobalMemory::default();
     let image = Image::load(module, &mut global)?;
     let (metadata, hidden_offset) = image.describe_kernel(&kernel.header);
@@ -51,10 +58,15 @@ pub fn interpret(module: &Module, target: Target, launch: &Launch, options: &Opt
     for index in 0..cells(launch.grid) {
         machine.workgroup = coordinates(index, launch.grid);
         machine.lds = garbage_bytes(0..dispatch.lds_bytes as usize, 3).collect();
-        let wave = |index: usize| Wave::new(index, lanes, (work_items - index * lanes).min(lanes), code, &arguments);
+        let wave =
+            |index: usize| Wave::new(index, lanes, (work_items - index * lanes).min(lanes), code, &arguments);
         machine.run_workgroup((0..work_items.div_ceil(lanes)).map(wave).collect(), &mut random)?;
     }
-    Ok(Outcome { buffers: dispatch.results(&mut machine.global), wave_instructions: machine.executed, cycles: None })
+    Ok(Outcome {
+        buffers: dispatch.results(&mut machine.global),
+        wave_instructions: machine.executed,
+        cycles: None,
+    })
 }
 
 struct Machine<'m> {
@@ -93,18 +105,24 @@ impl<'m> Machine<'m> {
     fn describe(&self, fault: Fault, wave: &Wave) -> String {
         let frame = wave.frame();
         let lane = fault.lane.or_else(|| lanes_of(frame.active).next()).unwrap_or(0);
-        let place = format!("@{}: {}", frame.code.function.header.name(), frame.printer().inst(frame.inst));
+        let place = format!("@{}: {}", frame.code.function.header.name(), frame.describe_inst());
         fault.describe(self.launch, &place, self.workgroup, wave.index, wave.index * wave.lanes + lane)
     }
 }
 
 fn unsupported(intrinsic: swell_ir::Intrinsic) -> String {
- format!("the interpreter does not have `llvm.{}`", intrinsic.name())
+    format!("the interpreter does not have `llvm.{}`", intrinsic.name())
 }
 
 impl Frame<'_> {
-    fn printer(&self) -> FunctionPrinter<'_> {
-        FunctionPrinter::new(&self.code.function.header, self.code.body, self.code.function.source.as_deref())
+    /// The current instruction, on one line.
+    fn describe_inst(&self) -> String {
+        let printer = FunctionPrinter::new(
+            &self.code.function.header,
+            self.code.body,
+            self.code.function.source.as_deref(),
+        );
+        printer.inst(self.inst).to_string().lines().map(str::trim).collect::<Vec<_>>().join(" ")
     }
 }
 
