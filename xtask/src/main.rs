@@ -2,6 +2,7 @@
 
 mod bench;
 mod conform;
+mod fuzz;
 mod material;
 mod tools;
 
@@ -18,6 +19,8 @@ enum Task {
     Conform(conform::Flags),
     /// Measures swell beside LLVM.
     Bench(bench::Flags),
+    /// Compares the interpreter and the compiled code on random kernels.
+    Fuzz(fuzz::Flags),
 }
 
 fn main() -> ExitCode {
@@ -35,5 +38,6 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Conform(flags) => conform::run(flags),
         Task::Bench(flags) => bench::run(flags),
+        Task::Fuzz(flags) => fuzz::run(flags),
     }
 }

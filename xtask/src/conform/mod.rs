@@ -121,7 +121,7 @@ pub fn run(flags: Flags) -> Result<()> {
 }
 
 /// The first lines of a message, indented, and the command that ends it.
-fn excerpt(message: &str, lines: usize) -> String {
+pub fn excerpt(message: &str, lines: usize) -> String {
     let kept = message
         .lines()
         .enumerate()

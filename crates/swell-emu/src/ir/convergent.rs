@@ -160,8 +160,9 @@ impl Call<'_, '_> {
             _ => return Err(super::unsupported(intrinsic)),
         };
         // Clang passes poison as the kept value of a plain DPP move, and calls the result `noundef`.
-let unspecified = Some(arbitrary(3) & low_mask(self.ty.scalar_bits()));
-let mut results = Vec::new(); for lane in lanes_of(exec) {
+        let unspecified = Some(arbitrary(3) & low_mask(self.ty.scalar_bits()));
+        let mut results = Vec::new();
+        for lane in lanes_of(exec) {
             let count = self.arg(moved, lane)?.cells.len();
             match (enabled >> lane & 1, kept, tags[lane]) {
                 (0, Some(kept), _) => results.extend(self.arg(kept, lane)?.cells),
