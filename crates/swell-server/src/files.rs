@@ -61,8 +61,9 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<(), String> {
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut builder = tempfile::Builder::new();
-    let mut file =
-        builder.prefix(".swell-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let file = builder.prefix(".swell-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    // The error would name the temporary file, which means nothing to the user.
+    let mut file = file.map_err(|error| io::Error::from(error.kind()))?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
