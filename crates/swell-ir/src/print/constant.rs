@@ -37,6 +37,17 @@ impl Display for Identifier<'_> {
     }
 }
 
+/// The name of a kind of metadata or of a list of it, which is escaped but never quoted.
+pub(super) fn metadata_name(name: &str) -> impl Display {
+    fmt::from_fn(move |f| {
+        name.bytes().enumerate().try_for_each(|(index, byte)| match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'.' | b'_' => f.write_char(byte.into()),
+            b'0'..=b'9' if index != 0 => f.write_char(byte.into()),
+            _ => write!(f, "\\{byte:02X}"),
+        })
+    })
+}
+
 impl Constant {
     /// The type and then the value.
     pub fn typed(&self) -> impl Display {

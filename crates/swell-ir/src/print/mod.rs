@@ -83,7 +83,7 @@ impl Module {
         for (name, nodes) in &self.named_metadata {
             nodes.iter().for_each(|node| slots.add_metadata(node));
             let nodes = separated(nodes.iter().map(|node| slots.metadata(node)));
-            _ = writeln!(out, "!{name} = !{{{nodes}}}");
+            _ = writeln!(out, "!{} = !{{{nodes}}}", constant::metadata_name(name));
         }
         out
     }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
+use super::constant::metadata_name;
 use super::{Quoted, separated};
 use crate::{Attachments, Attrs, Hashed, Metadata, Node, Type};
 
@@ -81,8 +82,9 @@ impl Slots {
         attachments: &Attachments,
         separator: &str,
     ) -> fmt::Result {
-        in_order(attachments)
-            .try_for_each(|(kind, value)| write!(out, "{separator}!{kind} {}", self.metadata(value)))
+        in_order(attachments).try_for_each(|(kind, value)| {
+            write!(out, "{separator}!{} {}", metadata_name(kind), self.metadata(value))
+        })
     }
 
     pub(super) fn declarations(&self) -> String {

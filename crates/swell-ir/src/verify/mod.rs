@@ -21,8 +21,8 @@ pub use self::symbols::verify_symbols;
 use self::typing::{Operand, check_types};
 pub use self::typing::{result_type, verify_constant};
 use crate::{
-    Block, Body, ConstKind, Diagnostic, FunctionPrinter, Header, Inst, Intrinsic, Module, Op, Place,
-    SourceMap, Type, Value,
+    Block, Body, ConstKind, Diagnostic, FunctionPrinter, Header, Inst, Intrinsic, Metadata, Module, Op,
+    Place, SourceMap, Type, Value,
 };
 
 /// The first fault of a module.
@@ -165,6 +165,21 @@ impl<'a> Verifier<'a> {
 
     fn check_inst(&mut self, inst: Inst) -> Result<(), String> {
         let (op, ty) = (self.body.op(inst), self.body.ty(inst));
+        if matches!(op, Op::Call | Op::Intrinsic(_)) {
+            symbols::check_attrs(
+                &self.body.call_site(inst).attrs,
+                ty,
+                self.operands.iter().map(|operand| operand.ty),
+            )?;
+        }
+        if let Some(bounds) = self.body.attachments(inst).get("range").map(Metadata::operands) {
+            let is_bound = |bound: &Metadata| {
+                bound.as_constant().is_some_and(|bound| bound.ty == ty.scalar() && bound.ty.is_int())
+            };
+            if bounds.is_empty() || !bounds.len().is_multiple_of(2) || !bounds.iter().all(is_bound) {
+                return Err(format!("`!range` must hold pairs of integers of type `{}`", ty.scalar()));
+            }
+        }
         match op {
             Op::Intrinsic(intrinsic) => return self.check_intrinsic(inst, intrinsic),
             Op::Phi => self.check_phi(inst)?,

@@ -1,7 +1,10 @@
 //! Checks all of a module but its bodies.
 
 use super::verify_constant;
-use crate::{Alias, Constant, Diagnostic, Header, Module, Name, Place, Symbol, Type, Variable};
+use crate::spelling::POINTEES;
+use crate::{
+    Alias, Attr, AttrList, Attrs, Constant, Diagnostic, Header, Module, Name, Place, Symbol, Type, Variable,
+};
 
 /// The first fault of a module's headers, variables and aliases.
 pub fn verify_symbols(module: &Module) -> Result<(), Diagnostic> {
@@ -58,12 +61,25 @@ fn check_header(header: &Header) -> Result<(), String> {
             header.name()
         ));
     }
-    for (index, &ty) in header.params.iter().enumerate() {
-        if header.attrs.param(index).pointee.is_some_and(|(_, pointee)| !ty.is_ptr() || !pointee.is_sized()) {
-            return Err(format!("parameter {} must be a pointer to a type with a size", index + 1));
-        }
+    check_attrs(&header.attrs, header.ret, header.params.iter().copied())
+}
+
+/// Attributes that give or imply a type must agree with the value that they are on.
+pub(super) fn check_attrs(
+    list: &AttrList,
+    ret: Type,
+    params: impl Iterator<Item = Type>,
+) -> Result<(), String> {
+    let misfit = |attrs: &Attrs, ty: Type| match (attrs.pointee, attrs.range.as_deref()) {
+        (Some((kind, pointee)), _) if !ty.is_ptr() || !pointee.is_sized() => Some(POINTEES.spell(kind)),
+        (_, Some(&(bounds, low, high))) if bounds != ty.scalar() || low == high && low != 0 => Some("range"),
+        _ => (attrs.has(Attr::RETURNED) && ty != ret).then_some("returned"),
+    };
+    let mut places = list.params.iter().zip(params).chain([(&list.ret, ret)]);
+    match places.find_map(|(attrs, ty)| Some((misfit(attrs, ty)?, ty))) {
+        Some((keyword, ty)) => Err(format!("this `{keyword}` attribute does not fit a value of type `{ty}`")),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn check_variable(module: &Module, variable: &Variable) -> Result<(), String> {

@@ -103,6 +103,9 @@ impl Bitcode {
             attrs,
             dso_local,
         ] = self.fields_at(number).padded();
+        if initializer == 0 && !matches!(linkage, 0 | 7) {
+            return Err(damaged("a definition has no initializer"));
+        }
         if thread_local != 0 {
             return Err(unsupported("`thread_local`"));
         }

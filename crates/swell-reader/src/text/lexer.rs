@@ -99,7 +99,13 @@ impl<'a> Lexer<'a> {
                 }
                 self.maybe_label(Kind::Number, end)
             }
-            b'!' if self.byte(start + 1) != b'"' => self.sigil(Kind::Meta),
+            b'!' if self.byte(start + 1) != b'"' => {
+                let mut end = self.word_end(start + 1);
+                while self.byte(end) == b'\\' {
+                    end = self.word_end(end + 1);
+                }
+                (if end == start + 1 { Kind::Punct(first) } else { Kind::Meta }, end)
+            }
             b'@' => self.sigil(Kind::Global),
             b'#' => self.sigil(Kind::Hash),
             b'$' => self.sigil(Kind::Comdat),
@@ -161,6 +167,7 @@ impl<'a> Lexer<'a> {
     pub(super) fn content(&self) -> Cow<'a, [u8]> {
         match self.spelling() {
             [b'"', inner @ .., b'"'] => unescape(inner),
+            escaped if self.kind == Kind::Meta => unescape(escaped),
             plain => Cow::Borrowed(plain),
         }
     }

@@ -51,7 +51,7 @@ pub(crate) fn constant_expr(op: Op, flags: Flags, ty: Type, mut operands: Vec<Co
 
 /// Whether an attachment is debug information or a source position, which bodies do not hold.
 pub(crate) fn is_positional(kind: &[u8]) -> bool {
-    matches!(kind, b"dbg" | b"srcloc" | b"DIAssignID" | b"heapallocsite" | b"call_target")
+    matches!(kind, b"" | b"dbg" | b"srcloc" | b"DIAssignID" | b"heapallocsite" | b"call_target")
 }
 
 /// Drops a loop's node if it held only locations, so that `-g` changes no body.
@@ -113,7 +113,7 @@ pub(crate) fn add_named_metadata(module: &mut Module, name: Name, nodes: impl It
         .filter(|node| matches!(node, Metadata::Node(_)))
         .map(|node| node.renumbered(&mut number))
         .collect();
-    if !nodes.is_empty() {
+    if !nodes.is_empty() && !name.is_empty() {
         module.named_metadata.entry(name).or_default().extend(nodes);
     }
 }
