@@ -72,6 +72,11 @@ impl Field {
         Field { first_bit, bits }
     }
 
+    /// The largest value that fits.
+    pub fn max(self) -> u64 {
+        self.place().2
+    }
+
     /// The offset of the aligned eight bytes that hold the field, and its shift and mask in them.
     fn place(self) -> (usize, usize, u64) {
         (self.first_bit / 64 * 8, self.first_bit % 64, u64::MAX >> (64 - self.bits))

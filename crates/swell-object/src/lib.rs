@@ -2,13 +2,16 @@
 //!
 //! Internal to swell: this API may change in any release.
 
+mod assemble;
 mod descriptor;
 mod directives;
+mod merge;
 mod metadata;
 mod model;
 mod read;
 mod write;
 
+pub use assemble::{AssemblyError, assemble};
 pub use descriptor::{Field, KernelDescriptor};
 pub use directives::special_sgprs;
 pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};

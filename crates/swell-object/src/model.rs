@@ -97,6 +97,14 @@ pub struct Relocation {
     pub addend: i64,
 }
 
+impl Relocation {
+    /// Fills in the distance from the descriptor at `offset` to its kernel.
+    pub fn kernel_entry(offset: u64, kernel: usize) -> Relocation {
+        const FIELD_OFFSET: u8 = 16;
+        Relocation { offset: offset + u64::from(FIELD_OFFSET), kind: RelocationKind::Rel64, symbol: kernel, addend: FIELD_OFFSET.into() }
+    }
+}
+
 impl RelocationKind {
     /// Each kind with what follows a symbol's name to ask for it in assembly.
     pub(crate) const SUFFIXES: [(RelocationKind, &str); 10] = [

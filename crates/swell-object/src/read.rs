@@ -116,7 +116,7 @@ impl<'a> CodeObject<'a> {
     }
 }
 
-fn malformed(error: object::Error) -> String {
+pub(crate) fn malformed(error: object::Error) -> String {
     format!("malformed code object: {error}")
 }
 

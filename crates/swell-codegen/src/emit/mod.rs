@@ -10,6 +10,8 @@ mod hints;
 mod item;
 mod pair;
 mod shrink;
+#[cfg(test)]
+mod tests;
 mod waits;
 
 use swell_ir::{Diagnostic, Header, Name};

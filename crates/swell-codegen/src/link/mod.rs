@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Function, Linkage, Module, Name, Place};
 use swell_isa::Target;
 use swell_object::{
-    Binding, KernelDescriptor, Object, Relocation, RelocationKind, SectionKind, Symbol, SymbolKind,
+    Binding, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind,
     Visibility,
 };
 
@@ -151,14 +151,12 @@ impl Linker<'_> {
     }
 
     fn add_descriptor(&mut self, rodata: usize, kernel: usize, name: &str, descriptor: KernelDescriptor) {
-        /// Where the descriptor holds the distance from its start to the kernel.
-        const ENTRY_OFFSET: u64 = 16;
+        
         self.protect(kernel);
         let section = &mut self.object.sections[rodata];
         let (offset, size_bytes) = (section.align(64), KernelDescriptor::SIZE as u64);
         section.append(&descriptor.0);
-        let (kind, addend) = (RelocationKind::Rel64, ENTRY_OFFSET as i64);
-        section.relocations.push(Relocation { offset: offset + ENTRY_OFFSET, kind, symbol: kernel, addend });
+        section.relocations.push(Relocation::kernel_entry(offset, kernel));
         let Symbol { binding, visibility, .. } = self.object.symbols[kernel];
         let (name, kind, place) = (name.into(), SymbolKind::Variable, Some((rodata, offset)));
         self.object.add_symbol(Symbol { name, kind, binding, visibility, place, size_bytes });

@@ -11,9 +11,12 @@ impl Object {
     pub fn to_relocatable(&self) -> Vec<u8> {
         let mut file = File::new(self);
         [ReadOnly, Code, Data, Zeroed, Info].into_iter().for_each(|kind| file.add_sections(kind));
-        let mut order: Vec<usize> = (0..self.symbols.len()).collect();
+        // A name that starts with `.L` is of no use to anyone unless a relocation refers to it.
+        let mut kept: Vec<bool> = self.symbols.iter().map(|symbol| !symbol.name.starts_with(".L") && symbol.place.is_some()).collect();
+        self.sections.iter().flat_map(|section| &section.relocations).for_each(|it| kept[it.symbol] = true);
+        let mut order: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
         order.sort_by_key(|&index| self.symbols[index].binding != Binding::Local);
-        let mut numbers = vec![0; order.len()];
+        let mut numbers = vec![0; kept.len()];
         order.iter().zip(1..).for_each(|(&index, number)| numbers[index] = number);
         let symbols: Vec<_> =
             order.iter().map(|&index| (&self.symbols[index], self.symbols[index].binding)).collect();

@@ -1,0 +1,166 @@
+//! The passes after allocation, from assembly text to the disassembly of what they encode.
+
+use expect_test::{Expect, expect};
+use swell_isa::{Flags, Opcode, Target, decode, parse};
+
+use super::item::{Code, Item, Link};
+use super::{Registers, encode, finish};
+
+/// Blocks are separated by `--`, and a branch's operand is the number of one. A function that
+/// returns is not a kernel.
+fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
+    let (name, features) = gpu.split_once(' ').unwrap_or((gpu, ""));
+    let target = Target::from_name(name).and_then(|target| target.with_features(features)).unwrap();
+    let mut code = Code { target, is_kernel: !text.contains("s_setpc"), blocks: Vec::new() };
+    for block in text.split("--") {
+        let items = block.lines().filter(|line| !line.trim().is_empty()).map(|line| {
+            let inst = parse(&target, line).unwrap().packet.first;
+            let link = if inst.opcode.is(Flags::BRANCH) { Link::Block(inst.modifiers.imm.into()) } else { Link::None };
+            Item { link, ..Item::new(inst) }
+        });
+        code.push_block(items.collect());
+    }
+    let mut registers = Registers::default();
+    code.items().for_each(|item| registers.count(item));
+    finish(&mut code, registers, optimize);
+    let Ok(encoded) = encode::encode(&mut code, &Default::default()) else { panic!("cannot encode") };
+    let mut rest = &encoded.bytes[..];
+    let mut next = || {
+        let (packet, size) = decode(&target, rest).ok()?;
+        rest = &rest[size..];
+        Some(packet.display(&target).to_string() + "\n")
+    };
+    std::iter::from_fn(&mut next).collect()
+}
+
+fn check(gpu: &str, text: &str, expected: Expect) {
+    expected.assert_eq(&emitted(gpu, text, false).concat());
+}
+
+fn check_optimized(gpu: &str, text: &str, expected: Expect) {
+    expected.assert_eq(&emitted(gpu, text, true).concat());
+}
+
+#[test]
+fn waits_only_for_the_load_that_is_needed() {
+    let text = "global_load_b32 v1, v0, s[0:1]
+                global_load_b32 v2, v0, s[0:1] offset:4
+                ds_load_b32 v3, v0
+                s_load_b32 s2, s[0:1], 0
+                v_not_b32 v1, v1
+                v_not_b32 v3, v3
+                v_mov_b32 v2, 0";
+    check("gfx1100", text, expect![""]);
+    check("gfx1200", text, expect![""]);
+}
+
+#[test]
+fn a_load_is_awaited_around_a_back_edge() {
+    let text = "s_nop 0
+                --
+                v_not_b32 v3, v1
+                global_load_b32 v1, v0, s[0:1]
+                global_load_b32 v2, v0, s[0:1]
+                s_cbranch_scc0 1
+                --
+                s_endpgm";
+    check("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn a_requested_wait_keeps_only_the_busy_counters() {
+    let text = "ds_store_b32 v0, v1
+                s_waitcnt vmcnt(0) lgkmcnt(0)
+                s_waitcnt_vscnt null, 0
+                s_barrier
+                s_waitcnt lgkmcnt(0)";
+    check("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn no_load_is_pending_across_a_function_boundary() {
+    let text = "flat_load_b32 v0, v[0:1]
+                s_waitcnt_vscnt null, 0
+                ds_load_b32 v1, v2
+                s_setpc_b64 s[30:31]";
+    check("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn picks_shorter_forms() {
+    let text = "v_fma_f32 v0, v1, s2, v0
+                v_fma_f32 v0, v1, v2, 0x40490fdb
+                v_fma_f32 v0, v1, 0x40490fdb, v2
+                v_fma_f32 v0, -v1, v2, v0
+                v_sub_f32 v0, v1, s0
+                v_cmp_lt_u32 vcc_lo, v1, 5
+                s_mov_b32 s0, -1000
+                s_mov_b32 s0, 0x80000000
+                s_add_i32 s1, 100, s1
+                s_add_i32 s1, s2, 100
+                s_cmp_lt_u32 0xffff, s0";
+    check("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn pairs_independent_instructions_whose_banks_allow_it() {
+    let text = "v_add_f32 v0, v4, v9
+                v_not_b32 v20, v21
+                v_mul_f32 v1, v8, v6
+                v_mov_b32 v10, v11
+                v_add_f32 v13, v10, v12";
+    check_optimized("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn pairing_does_not_cross_a_change_of_exec() {
+    let text = "v_mov_b32 v0, 0\n s_mov_b32 exec_lo, s0\n v_mov_b32 v1, 0";
+    assert_eq!(emitted("gfx1100", text, true).len(), 3);
+}
+
+#[test]
+fn hints_mark_clauses_and_dependences() {
+    let text = "global_load_b32 v200, v0, s[0:1]
+                global_load_b32 v2, v0, s[0:1] offset:4
+                v_not_b32 v3, v0
+                v_not_b32 v3, v3
+                v_not_b32 v3, v3
+                global_store_b32 v0, v3, s[0:1]
+                s_endpgm";
+    check_optimized("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn rdna3_hazards_are_cured_across_blocks() {
+    let text = "v_rcp_f32 v0, v1
+                --
+                v_not_b32 v2, v0
+                v_cmpx_eq_u32 0, v2
+                v_permlane16_b32 v3, v4, s0, s1";
+    check("gfx1100", text, expect![""]);
+}
+
+#[test]
+fn cdna_counts_wait_states() {
+    let text = "v_readfirstlane_b32 s0, v0
+                v_not_b32 v1, v1
+                global_load_dword v2, v0, s[0:1]
+                v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]
+                v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]
+                v_accvgpr_read_b32 v1, a0
+                v_mov_b32 v3, v1 row_shr:1";
+    check("gfx942", text, expect![""]);
+}
+
+#[test]
+fn a_scalar_write_after_a_vector_read_is_awaited() {
+    let text = "v_cndmask_b32 v0, v1, v2, s[0:1]\n s_mov_b64 s[0:1], 0\n s_mov_b32 s2, s1";
+    check("gfx1100 +wavefrontsize64", text, expect![""]);
+}
+
+#[test]
+fn a_branch_that_cannot_reach_becomes_a_jump() {
+    let filler = format!("{} 0\n", Opcode::S_SLEEP).repeat(0x8000);
+    let lines = emitted("gfx1030", &format!("s_cbranch_execz 2\n--\n{filler}--\ns_endpgm"), false);
+    expect![""].assert_eq(&lines[..5].concat());
+}
