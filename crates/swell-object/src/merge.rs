@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader as _};
-use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf};
+use object::{
+    LittleEndian, Object as _, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf,
+};
 use swell_isa::Target;
 
 use crate::read::malformed;
@@ -22,15 +24,21 @@ impl Object {
     pub fn from_relocatable(bytes: &[u8]) -> Result<Object, String> {
         let file = ElfFile64::<LittleEndian>::parse(bytes).map_err(malformed)?;
         let header = file.elf_header();
-        if header.e_machine.get(LittleEndian) != elf::EM_AMDGPU || header.e_type.get(LittleEndian) != elf::ET_REL {
+        if header.e_machine.get(LittleEndian) != elf::EM_AMDGPU
+            || header.e_type.get(LittleEndian) != elf::ET_REL
+        {
             return Err("this is not a relocatable object for an AMD GPU".into());
         }
-        let target = Target::from_elf_flags(header.e_flags.get(LittleEndian).0).ok_or("this object is for an unknown GPU")?;
+        let target = Target::from_elf_flags(header.e_flags.get(LittleEndian).0)
+            .ok_or("this object is for an unknown GPU")?;
         let version = header.e_ident.abi_version.checked_add(2).filter(|version| (5..=6).contains(version));
-        let mut object = Object::new(target, version.ok_or("only code object versions 5 and 6 are supported")?);
+        let mut object =
+            Object::new(target, version.ok_or("only code object versions 5 and 6 are supported")?);
         let mut sections = HashMap::new();
         for input in file.sections() {
-            if let Some(mut notes) = input.elf_section_header().notes(LittleEndian, bytes).map_err(malformed)? {
+            if let Some(mut notes) =
+                input.elf_section_header().notes(LittleEndian, bytes).map_err(malformed)?
+            {
                 while let Some(note) = notes.next().map_err(malformed)? {
                     if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA {
                         object.metadata = Some(Metadata::from_msgpack(note.desc())?);
@@ -42,32 +50,55 @@ impl Object {
             }
         }
         let mut symbols = HashMap::new();
-        for input in file.symbols().filter(|symbol| symbol.is_undefined() || symbol.section_index().is_some()) {
-            let place = input.section_index().and_then(|index| sections.get(&index)).map(|&section| (section, input.address()));
+        for input in file.symbols().filter(|symbol| symbol.is_undefined() || symbol.section_index().is_some())
+        {
+            let place = input
+                .section_index()
+                .and_then(|index| sections.get(&index))
+                .map(|&section| (section, input.address()));
             if place.is_some_and(|(section, offset)| offset > object.sections[section].size_bytes) {
                 return Err("malformed code object: a symbol is outside its section".into());
             }
             let entry = input.elf_symbol();
             let symbol = Symbol {
-                name: Some(input.name().map_err(malformed)?).filter(|name| !name.is_empty()).unwrap_or(".Lsection").into(),
-                kind: *[SymbolKind::Label, SymbolKind::Variable, SymbolKind::Function].get(usize::from(entry.st_info.0 & 15)).unwrap_or(&SymbolKind::Label),
-                binding: *[Binding::Local, Binding::Global].get(usize::from(entry.st_info.0 >> 4)).unwrap_or(&Binding::Weak),
-                visibility: [Visibility::Default, Visibility::Hidden, Visibility::Hidden, Visibility::Protected][usize::from(entry.st_other.0 & 3)],
+                name: Some(input.name().map_err(malformed)?)
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or(".Lsection")
+                    .into(),
+                kind: *[SymbolKind::Label, SymbolKind::Variable, SymbolKind::Function]
+                    .get(usize::from(entry.st_info.0 & 15))
+                    .unwrap_or(&SymbolKind::Label),
+                binding: *[Binding::Local, Binding::Global]
+                    .get(usize::from(entry.st_info.0 >> 4))
+                    .unwrap_or(&Binding::Weak),
+                visibility: [
+                    Visibility::Default,
+                    Visibility::Hidden,
+                    Visibility::Hidden,
+                    Visibility::Protected,
+                ][usize::from(entry.st_other.0 & 3)],
                 place,
                 size_bytes: input.size(),
             };
             symbols.insert(input.index(), object.add_symbol(symbol));
         }
         for input in file.sections() {
-            let Some(section) = sections.get(&input.index()).map(|&index| &mut object.sections[index]) else { continue };
+            let Some(section) = sections.get(&input.index()).map(|&index| &mut object.sections[index]) else {
+                continue;
+            };
             for (offset, entry) in input.relocations() {
                 let read = || {
-                    let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol)) = (entry.flags(), entry.target()) else { return None };
+                    let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol)) =
+                        (entry.flags(), entry.target())
+                    else {
+                        return None;
+                    };
                     let kind = RelocationKind::SUFFIXES.iter().find(|it| it.0 as u32 == r_type.0)?.0;
                     section.bytes.get(offset as usize..)?.get(..kind.size_bytes())?;
                     Some(Relocation { offset, kind, symbol: *symbols.get(&symbol)?, addend: entry.addend() })
                 };
-                let relocation = read().ok_or_else(|| format!("`{}` has a relocation that is not supported", section.name))?;
+                let relocation = read()
+                    .ok_or_else(|| format!("`{}` has a relocation that is not supported", section.name))?;
                 section.relocations.push(relocation);
             }
             section.relocations.sort_by_key(|relocation| relocation.offset);
@@ -82,16 +113,26 @@ impl Object {
         let mut globals: HashMap<String, usize> = HashMap::new();
         for object in objects {
             if object.target.name() != merged.target.name() {
-                return Err(format!("cannot link code for {} with code for {}", merged.target.name(), object.target.name()));
+                return Err(format!(
+                    "cannot link code for {} with code for {}",
+                    merged.target.name(),
+                    object.target.name()
+                ));
             }
-            let starts: Vec<(usize, u64)> = object.sections.iter().map(|section| merged.append_section(section)).collect();
+            let starts: Vec<(usize, u64)> =
+                object.sections.iter().map(|section| merged.append_section(section)).collect();
             let mut indices = Vec::new();
             for mut symbol in object.symbols {
-                symbol.place = symbol.place.map(|(section, offset)| (starts[section].0, starts[section].1 + offset));
+                symbol.place =
+                    symbol.place.map(|(section, offset)| (starts[section].0, starts[section].1 + offset));
                 indices.push(merged.resolve(symbol, &mut globals)?);
             }
             for (section, &(index, start)) in object.sections.iter().zip(&starts) {
-                let moved = |it: &Relocation| Relocation { offset: start + it.offset, symbol: indices[it.symbol], ..*it };
+                let moved = |it: &Relocation| Relocation {
+                    offset: start + it.offset,
+                    symbol: indices[it.symbol],
+                    ..*it
+                };
                 merged.sections[index].relocations.extend(section.relocations.iter().map(moved));
             }
             match (&mut merged.metadata, object.metadata) {
@@ -103,13 +144,19 @@ impl Object {
             }
         }
         let mut seen = HashSet::new();
-        merged.metadata.iter_mut().for_each(|it| it.kernels.retain(|kernel| seen.insert(kernel.symbol.clone())));
+        merged
+            .metadata
+            .iter_mut()
+            .for_each(|it| it.kernels.retain(|kernel| seen.insert(kernel.symbol.clone())));
         Ok(merged)
     }
 
     /// Gives the section that it joined, and where in it.
     fn append_section(&mut self, section: &Section) -> (usize, u64) {
-        let name = [".rodata", ".text", ".data", ".bss"].get(section.kind as usize).copied().unwrap_or(&section.name);
+        let name = [".rodata", ".text", ".data", ".bss"]
+            .get(section.kind as usize)
+            .copied()
+            .unwrap_or(&section.name);
         let index = self.section(name, section.kind);
         let joined = &mut self.sections[index];
         let start = joined.align(section.align_bytes);

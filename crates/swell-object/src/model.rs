@@ -101,7 +101,12 @@ impl Relocation {
     /// Fills in the distance from the descriptor at `offset` to its kernel.
     pub fn kernel_entry(offset: u64, kernel: usize) -> Relocation {
         const FIELD_OFFSET: u8 = 16;
-        Relocation { offset: offset + u64::from(FIELD_OFFSET), kind: RelocationKind::Rel64, symbol: kernel, addend: FIELD_OFFSET.into() }
+        Relocation {
+            offset: offset + u64::from(FIELD_OFFSET),
+            kind: RelocationKind::Rel64,
+            symbol: kernel,
+            addend: FIELD_OFFSET.into(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use swell_object::{CodeObject, Field, Object, assemble};
 const KERNEL: &str = r#"
     .amdgcn_target "amdgcn-amd-amdhsa--gfx1100"
     .globl k
+    .protected k
     .type k,@function
     .p2align 8
 k:  s_getpc_b64 s[0:1]
@@ -59,7 +60,10 @@ fn a_linked_kernel_finds_its_code_and_data() {
     let object = CodeObject::read(&bytes).unwrap();
     let kernel = &object.kernels[0];
     assert_eq!(kernel.metadata.args[0].name.as_deref(), Some("1"));
-    assert_eq!([Field::GRANULATED_VGPR_COUNT, Field::USER_SGPR_COUNT].map(|it| kernel.descriptor.get(it)), [2, 2]);
+    assert_eq!(
+        [Field::GRANULATED_VGPR_COUNT, Field::USER_SGPR_COUNT].map(|it| kernel.descriptor.get(it)),
+        [2, 2]
+    );
     assert_eq!(kernel.entry() % 256, 0);
 
     let distance = u32::from_le_bytes(*object.bytes_from(kernel.entry() + 8).first_chunk().unwrap());
@@ -71,7 +75,7 @@ fn a_linked_kernel_finds_its_code_and_data() {
 #[test]
 fn printed_assembly_gives_the_same_object() {
     let object = assembled(&[KERNEL, TABLE].concat());
-    assert_eq!(assembled(&object.to_assembly()).to_shared(), object.to_shared());
+    assert!(assembled(&object.to_assembly()).to_shared().unwrap() == object.to_shared().unwrap());
 }
 
 #[test]
@@ -122,8 +126,13 @@ fn damaged_input_never_panics() {
         let (mut text, mut file) = (text.clone().into_bytes(), file.clone());
         let (at_text, at_file) = (rng.usize(..text.len()), rng.usize(..file.len()));
         (text[at_text], file[at_file]) = (text[rng.usize(..text.len())], rng.u8(..));
-        let objects = [assemble(&target, &String::from_utf8_lossy(&text)).ok(), Object::from_relocatable(&file).ok()];
-        survivors += objects.into_iter().flatten().filter(|it| Object::merge(vec![it.clone()]).is_ok_and(|it| it.to_shared().is_ok())).count();
+        let objects =
+            [assemble(&target, &String::from_utf8_lossy(&text)).ok(), Object::from_relocatable(&file).ok()];
+        survivors += objects
+            .into_iter()
+            .flatten()
+            .filter(|it| Object::merge(vec![it.clone()]).is_ok_and(|it| it.to_shared().is_ok()))
+            .count();
     }
     assert!(survivors > 100, "{survivors}");
 }

@@ -15,7 +15,11 @@ fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
     for block in text.split("--") {
         let items = block.lines().filter(|line| !line.trim().is_empty()).map(|line| {
             let inst = parse(&target, line).unwrap().packet.first;
-            let link = if inst.opcode.is(Flags::BRANCH) { Link::Block(inst.modifiers.imm.into()) } else { Link::None };
+            let link = if inst.opcode.is(Flags::BRANCH) {
+                Link::Block(inst.modifiers.imm.into())
+            } else {
+                Link::None
+            };
             Item { link, ..Item::new(inst) }
         });
         code.push_block(items.collect());
@@ -50,8 +54,38 @@ fn waits_only_for_the_load_that_is_needed() {
                 v_not_b32 v1, v1
                 v_not_b32 v3, v3
                 v_mov_b32 v2, 0";
-    check("gfx1100", text, expect![""]);
-    check("gfx1200", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        global_load_b32 v1, v0, s[0:1]
+        global_load_b32 v2, v0, s[0:1] offset:4
+        ds_load_b32 v3, v0
+        s_load_b32 s2, s[0:1], 0x0
+        s_waitcnt vmcnt(1)
+        v_not_b32_e32 v1, v1
+        s_waitcnt lgkmcnt(0)
+        v_not_b32_e32 v3, v3
+        s_waitcnt vmcnt(0)
+        v_mov_b32_e32 v2, 0
+    "#]],
+    );
+    check(
+        "gfx1200",
+        text,
+        expect![[r#"
+        global_load_b32 v1, v0, s[0:1]
+        global_load_b32 v2, v0, s[0:1] offset:4
+        ds_load_b32 v3, v0
+        s_load_b32 s2, s[0:1], 0x0
+        s_wait_loadcnt 1
+        v_not_b32_e32 v1, v1
+        s_wait_dscnt 0
+        v_not_b32_e32 v3, v3
+        s_wait_loadcnt 0
+        v_mov_b32_e32 v2, 0
+    "#]],
+    );
 }
 
 #[test]
@@ -64,7 +98,19 @@ fn a_load_is_awaited_around_a_back_edge() {
                 s_cbranch_scc0 1
                 --
                 s_endpgm";
-    check("gfx1100", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        s_nop 0
+        s_waitcnt vmcnt(1)
+        v_not_b32_e32 v3, v1
+        global_load_b32 v1, v0, s[0:1]
+        global_load_b32 v2, v0, s[0:1]
+        s_cbranch_scc0 -7
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -74,7 +120,15 @@ fn a_requested_wait_keeps_only_the_busy_counters() {
                 s_waitcnt_vscnt null, 0
                 s_barrier
                 s_waitcnt lgkmcnt(0)";
-    check("gfx1100", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        ds_store_b32 v0, v1
+        s_waitcnt lgkmcnt(0)
+        s_barrier
+    "#]],
+    );
 }
 
 #[test]
@@ -83,7 +137,18 @@ fn no_load_is_pending_across_a_function_boundary() {
                 s_waitcnt_vscnt null, 0
                 ds_load_b32 v1, v2
                 s_setpc_b64 s[30:31]";
-    check("gfx1100", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        s_waitcnt vmcnt(0) lgkmcnt(0)
+        flat_load_b32 v0, v[0:1]
+        s_waitcnt_vscnt null, 0x0
+        ds_load_b32 v1, v2
+        s_waitcnt vmcnt(0) lgkmcnt(0)
+        s_setpc_b64 s[30:31]
+    "#]],
+    );
 }
 
 #[test]
@@ -99,7 +164,23 @@ fn picks_shorter_forms() {
                 s_add_i32 s1, 100, s1
                 s_add_i32 s1, s2, 100
                 s_cmp_lt_u32 0xffff, s0";
-    check("gfx1100", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        v_fmac_f32_e32 v0, s2, v1
+        v_fmaak_f32 v0, v1, v2, 0x40490fdb
+        v_fmamk_f32 v0, v1, 0x40490fdb, v2
+        v_fma_f32 v0, -v1, v2, v0
+        v_subrev_f32_e32 v0, s0, v1
+        v_cmp_gt_u32_e32 vcc_lo, 5, v1
+        s_movk_i32 s0, 0xfc18
+        s_brev_b32 s0, 1
+        s_addk_i32 s1, 0x64
+        s_add_i32 s1, s2, 0x64
+        s_cmpk_gt_u32 s0, 0xffff
+    "#]],
+    );
 }
 
 #[test]
@@ -109,13 +190,23 @@ fn pairs_independent_instructions_whose_banks_allow_it() {
                 v_mul_f32 v1, v8, v6
                 v_mov_b32 v10, v11
                 v_add_f32 v13, v10, v12";
-    check_optimized("gfx1100", text, expect![""]);
+    check_optimized(
+        "gfx1100",
+        text,
+        expect![[r#"
+        v_dual_add_f32 v0, v9, v4 :: v_dual_mul_f32 v1, v8, v6
+        v_not_b32_e32 v20, v21
+        v_mov_b32_e32 v10, v11
+        s_delay_alu instid0(VALU_DEP_1)
+        v_add_f32_e32 v13, v10, v12
+    "#]],
+    );
 }
 
 #[test]
 fn pairing_does_not_cross_a_change_of_exec() {
     let text = "v_mov_b32 v0, 0\n s_mov_b32 exec_lo, s0\n v_mov_b32 v1, 0";
-    assert_eq!(emitted("gfx1100", text, true).len(), 3);
+    assert!(!emitted("gfx1100", text, true).concat().contains("v_dual"));
 }
 
 #[test]
@@ -127,7 +218,23 @@ fn hints_mark_clauses_and_dependences() {
                 v_not_b32 v3, v3
                 global_store_b32 v0, v3, s[0:1]
                 s_endpgm";
-    check_optimized("gfx1100", text, expect![""]);
+    check_optimized(
+        "gfx1100",
+        text,
+        expect![[r#"
+        s_clause 0x1
+        global_load_b32 v200, v0, s[0:1]
+        global_load_b32 v2, v0, s[0:1] offset:4
+        v_not_b32_e32 v3, v0
+        s_delay_alu instid0(VALU_DEP_1) | instskip(NEXT) | instid1(VALU_DEP_1)
+        v_not_b32_e32 v3, v3
+        v_not_b32_e32 v3, v3
+        global_store_b32 v0, v3, s[0:1]
+        s_nop 0
+        s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)
+        s_endpgm
+    "#]],
+    );
 }
 
 #[test]
@@ -137,7 +244,18 @@ fn rdna3_hazards_are_cured_across_blocks() {
                 v_not_b32 v2, v0
                 v_cmpx_eq_u32 0, v2
                 v_permlane16_b32 v3, v4, s0, s1";
-    check("gfx1100", text, expect![""]);
+    check(
+        "gfx1100",
+        text,
+        expect![[r#"
+        v_rcp_f32_e32 v0, v1
+        s_waitcnt_depctr 0xfff
+        v_not_b32_e32 v2, v0
+        v_cmpx_eq_u32_e32 0, v2
+        v_mov_b32_e32 v4, v4
+        v_permlane16_b32 v3, v4, s0, s1
+    "#]],
+    );
 }
 
 #[test]
@@ -149,18 +267,49 @@ fn cdna_counts_wait_states() {
                 v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]
                 v_accvgpr_read_b32 v1, a0
                 v_mov_b32 v3, v1 row_shr:1";
-    check("gfx942", text, expect![""]);
+    check(
+        "gfx942",
+        text,
+        expect![[r#"
+        v_readfirstlane_b32 s0, v0
+        v_not_b32_e32 v1, v1
+        s_nop 3
+        global_load_dword v2, v0, s[0:1]
+        v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]
+        v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]
+        s_nop 6
+        v_accvgpr_read_b32 v1, a0
+        s_nop 1
+        v_mov_b32_dpp v3, v1 row_shr:1 row_mask:0xf bank_mask:0xf
+    "#]],
+    );
 }
 
 #[test]
 fn a_scalar_write_after_a_vector_read_is_awaited() {
     let text = "v_cndmask_b32 v0, v1, v2, s[0:1]\n s_mov_b64 s[0:1], 0\n s_mov_b32 s2, s1";
-    check("gfx1100 +wavefrontsize64", text, expect![""]);
+    check(
+        "gfx1100 +wavefrontsize64",
+        text,
+        expect![[r#"
+        v_cndmask_b32_e64 v0, v1, v2, s[0:1]
+        s_mov_b64 s[0:1], 0
+        s_waitcnt_depctr 0xfffe
+        s_mov_b32 s2, s1
+    "#]],
+    );
 }
 
 #[test]
 fn a_branch_that_cannot_reach_becomes_a_jump() {
     let filler = format!("{} 0\n", Opcode::S_SLEEP).repeat(0x8000);
     let lines = emitted("gfx1030", &format!("s_cbranch_execz 2\n--\n{filler}--\ns_endpgm"), false);
-    expect![""].assert_eq(&lines[..5].concat());
+    expect![[r#"
+        s_cbranch_execnz 6
+        s_getpc_b64 s[26:27]
+        s_add_u32 s26, s26, 0x20014
+        s_addc_u32 s27, s27, lit(0x0)
+        s_setpc_b64 s[26:27]
+    "#]]
+    .assert_eq(&lines[..5].concat());
 }

@@ -10,8 +10,7 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Function, Linkage, Module, Name, Place};
 use swell_isa::Target;
 use swell_object::{
-    Binding, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind,
-    Visibility,
+    Binding, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind, Visibility,
 };
 
 use crate::emit::Compiled;
@@ -151,7 +150,6 @@ impl Linker<'_> {
     }
 
     fn add_descriptor(&mut self, rodata: usize, kernel: usize, name: &str, descriptor: KernelDescriptor) {
-        
         self.protect(kernel);
         let section = &mut self.object.sections[rodata];
         let (offset, size_bytes) = (section.align(64), KernelDescriptor::SIZE as u64);

@@ -16,10 +16,13 @@ impl<'a> Assembler<'a> {
     pub(super) fn directive(&mut self, name: &str, rest: &'a str) -> Result<(), String> {
         let arguments: Vec<&str> = split_arguments(rest);
         let first = arguments.first().copied().unwrap_or_default();
-        let symbol_name = || split_name(first).map(|it| it.0).ok_or_else(|| format!("`{name}` needs a symbol"));
+        let symbol_name =
+            || split_name(first).map(|it| it.0).ok_or_else(|| format!("`{name}` needs a symbol"));
         match (name, &arguments[..]) {
             (".text" | ".data" | ".bss" | ".rodata", []) => self.switch_to(name, None),
-            (".section", [section, more @ ..]) => self.switch_to(section.trim_matches('"'), more.first().copied()),
+            (".section", [section, more @ ..]) => {
+                self.switch_to(section.trim_matches('"'), more.first().copied())
+            }
             (".amdgcn_target", [id]) => self.check_target(id.trim_matches('"'))?,
             (".amdhsa_code_object_version", [version]) => match self.number(version)? {
                 version @ (5 | 6) => self.object.version = version as u8,
@@ -28,7 +31,10 @@ impl<'a> Assembler<'a> {
             (".amdgpu_metadata", []) => self.metadata()?,
             (".amdhsa_kernel", [_]) => self.kernel(symbol_name()?)?,
             (".set" | ".equ", [_, value]) => self.set(symbol_name()?, value)?,
-            (".globl" | ".global" | ".weak" | ".local" | ".hidden" | ".protected" | ".type" | ".size", [_, more @ ..]) => {
+            (
+                ".globl" | ".global" | ".weak" | ".local" | ".hidden" | ".protected" | ".type" | ".size",
+                [_, more @ ..],
+            ) => {
                 let symbol = self.symbol(symbol_name()?)?;
                 self.describe(symbol, name, more.first().copied().unwrap_or_default())?;
             }
@@ -46,7 +52,8 @@ impl<'a> Assembler<'a> {
     }
 
     fn switch_to(&mut self, name: &str, flags: Option<&str>) {
-        let has = |flag: char, prefix: &str| flags.map_or(name.starts_with(prefix), |flags| flags.contains(flag));
+        let has =
+            |flag: char, prefix: &str| flags.map_or(name.starts_with(prefix), |flags| flags.contains(flag));
         let kind = match name {
             _ if name.starts_with(".bss") => Some(SectionKind::Zeroed),
             _ if has('x', ".text") => Some(SectionKind::Code),
@@ -62,7 +69,10 @@ impl<'a> Assembler<'a> {
         if named.name() != target.name() {
             return Err(format!("this text is for {}, not {}", named.name(), target.name()));
         }
-        let modes = id.split(':').skip(1).map(|mode| format!("{}{},", &mode[mode.len() - 1..], &mode[..mode.len() - 1]));
+        let modes = id
+            .split(':')
+            .skip(1)
+            .map(|mode| format!("{}{},", &mode[mode.len() - 1..], &mode[..mode.len() - 1]));
         self.object.target = target.with_features(&modes.collect::<String>()).map_err(|error| error.0)?;
         Ok(())
     }
@@ -88,7 +98,10 @@ impl<'a> Assembler<'a> {
             (".local", _) => symbol.binding = Binding::Local,
             (".hidden", _) => symbol.visibility = Visibility::Hidden,
             (".protected", _) => symbol.visibility = Visibility::Protected,
-            (".type", _) => symbol.kind = if value.ends_with("function") { SymbolKind::Function } else { SymbolKind::Variable },
+            (".type", _) => {
+                symbol.kind =
+                    if value.ends_with("function") { SymbolKind::Function } else { SymbolKind::Variable }
+            }
             (_, Ok(size)) => symbol.size_bytes = size as u64,
             (_, Err(_)) => self.fix_later(FixupKind::Size(index), value)?,
         }
@@ -103,11 +116,15 @@ impl<'a> Assembler<'a> {
             ".quad" | ".8byte" => 8,
             _ => 0,
         };
-        let number = |index: usize, default: i64| arguments.get(index).filter(|it| !it.is_empty()).map_or(Ok(default), |it| self.number(it));
+        let number = |index: usize, default: i64| {
+            arguments.get(index).filter(|it| !it.is_empty()).map_or(Ok(default), |it| self.number(it))
+        };
         match name {
             _ if size != 0 => arguments.iter().try_for_each(|&expression| match self.number(expression) {
                 Ok(value) => self.append(&value.to_le_bytes()[..size]),
-                Err(_) => self.append(&[0; 8][..size]).and_then(|()| self.fix_later(FixupKind::Value(size), expression)),
+                Err(_) => self
+                    .append(&[0; 8][..size])
+                    .and_then(|()| self.fix_later(FixupKind::Value(size), expression)),
             }),
             ".ascii" | ".asciz" | ".string" => arguments.iter().try_for_each(|text| {
                 let bytes = unescape(text).ok_or("malformed string")?;
@@ -118,7 +135,8 @@ impl<'a> Assembler<'a> {
             ".p2align" | ".p2alignl" | ".align" | ".balign" => {
                 let (amount, filler) = (number(0, 0)?, number(1, 0)? as u32);
                 let filler = if name == ".p2alignl" { filler } else { (filler & 255) * 0x0101_0101 };
-                let bytes = if name.starts_with(".p2") { 1 << amount.clamp(0, MAX_ALIGN_LOG2 + 1) } else { amount };
+                let bytes =
+                    if name.starts_with(".p2") { 1 << amount.clamp(0, MAX_ALIGN_LOG2 + 1) } else { amount };
                 self.align(bytes, Some(filler).filter(|&filler| filler != 0))
             }
             _ => Err(format!("the directive `{name:.40}` is not supported in this form")),
@@ -130,7 +148,11 @@ impl<'a> Assembler<'a> {
             return Err(format!("an alignment must be a power of two, up to 2^{MAX_ALIGN_LOG2}"));
         }
         let section = self.current()?;
-        let size = if let Some(filler) = filler { section.align_with(bytes as u64, filler) } else { section.align(bytes as u64) };
+        let size = if let Some(filler) = filler {
+            section.align_with(bytes as u64, filler)
+        } else {
+            section.align(bytes as u64)
+        };
         if size > MAX_SECTION_BYTES { Err(format!("`{}` is too large", section.name)) } else { Ok(()) }
     }
 

@@ -6,7 +6,7 @@ use swell_isa::{Feature, Generation, Setting};
 
 use super::{Assembler, without_comment};
 use crate::directives::directives;
-use crate::{Binding, Field, KernelDescriptor, Relocation, RelocationKind, Symbol, SymbolKind, Visibility};
+use crate::{Binding, Field, KernelDescriptor, Relocation, Symbol, SymbolKind, Visibility};
 
 /// The user SGPRs that each field asks for.
 const USER_SGPRS: [(Field, u64); 8] = [
@@ -32,7 +32,12 @@ pub(super) struct Kernel<'a> {
 impl<'a> Assembler<'a> {
     pub(super) fn kernel(&mut self, name: &str) -> Result<(), String> {
         let descriptor_name = format!("{name}.kd");
-        let mut kernel = Kernel { line: self.line, code: self.symbol(name)?, descriptor: self.symbol(&descriptor_name)?, values: BTreeMap::new() };
+        let mut kernel = Kernel {
+            line: self.line,
+            code: self.symbol(name)?,
+            descriptor: self.symbol(&descriptor_name)?,
+            values: BTreeMap::new(),
+        };
         self.label(&descriptor_name)?;
         // The marker fails in a section that holds only zeros, and is overwritten later.
         self.append(&[1; KernelDescriptor::SIZE])?;
@@ -59,7 +64,11 @@ impl<'a> Assembler<'a> {
         self.line = kernel.line;
         let descriptor = self.descriptor(&mut kernel.values)?;
         // Floating-point exceptions are all that remains, and nothing can handle them.
-        if let Some(key) = kernel.values.iter().find(|(key, value)| !key.starts_with("exception_") || self.number(value) != Ok(0)) {
+        if let Some(key) = kernel
+            .values
+            .iter()
+            .find(|(key, value)| !key.starts_with("exception_") || self.number(value) != Ok(0))
+        {
             return Err(format!("`.amdhsa_{}` is not supported on {}", key.0, self.object.target.name()));
         }
         let code = &mut self.object.symbols[kernel.code];
@@ -69,7 +78,8 @@ impl<'a> Assembler<'a> {
         }
         let symbol = &mut self.object.symbols[kernel.descriptor];
         let size_bytes = KernelDescriptor::SIZE as u64;
-        *symbol = Symbol { kind: SymbolKind::Variable, binding, visibility, size_bytes, ..std::mem::take(symbol) };
+        *symbol =
+            Symbol { kind: SymbolKind::Variable, binding, visibility, size_bytes, ..std::mem::take(symbol) };
         let (section, offset) = symbol.place.expect("the descriptor's label was defined");
         let section = &mut self.object.sections[section];
         section.bytes[offset as usize..][..KernelDescriptor::SIZE].copy_from_slice(&descriptor.0);
@@ -82,8 +92,12 @@ impl<'a> Assembler<'a> {
         let target = self.object.target;
         let counts_user_sgprs = !values.contains_key("user_sgpr_count");
         let mut take = |key: &str, default: Option<u64>, most: u64| {
-            let Some(text) = values.remove(key) else { return default.ok_or(format!("`.amdhsa_{key}` is missing")) };
-            Some(self.number(text)? as u64).filter(|&value| value <= most).ok_or(format!("`.amdhsa_{key}` is out of range"))
+            let Some(text) = values.remove(key) else {
+                return default.ok_or(format!("`.amdhsa_{key}` is missing"));
+            };
+            Some(self.number(text)? as u64)
+                .filter(|&value| value <= most)
+                .ok_or(format!("`.amdhsa_{key}` is out of range"))
         };
         let mut descriptor = KernelDescriptor::default();
         for (key, field, default) in directives(&target) {
@@ -91,15 +105,21 @@ impl<'a> Assembler<'a> {
         }
         if counts_user_sgprs {
             let count: u64 = USER_SGPRS.iter().map(|&(field, sgprs)| descriptor.get(field) * sgprs).sum();
-            descriptor.set(Field::USER_SGPR_COUNT, Some(count).filter(|&it| it < 32).ok_or("too many user SGPRs")?);
+            descriptor
+                .set(Field::USER_SGPR_COUNT, Some(count).filter(|&it| it < 32).ok_or("too many user SGPRs")?);
         }
         if target.has(Feature::Agprs) {
             descriptor.set(Field::ACCUM_OFFSET, (take("accum_offset", None, 256)? / 4).max(1) - 1);
         }
         let xnack = u64::from(matches!(target.xnack(), Setting::Any | Setting::On));
-        let [vcc, flat_scratch, xnack] = [("reserve_vcc", 1), ("reserve_flat_scratch", 1), ("reserve_xnack_mask", xnack)]
-            .map(|(key, default)| take(key, Some(default), 1).map(|value| value != 0));
-        let extra = if target.generation() == Generation::Gfx9 { self.extra_sgprs(vcc?, flat_scratch?, xnack?) } else { 0 };
+        let [vcc, flat_scratch, xnack] =
+            [("reserve_vcc", 1), ("reserve_flat_scratch", 1), ("reserve_xnack_mask", xnack)]
+                .map(|(key, default)| take(key, Some(default), 1).map(|value| value != 0));
+        let extra = if target.generation() == Generation::Gfx9 {
+            self.extra_sgprs(vcc?, flat_scratch?, xnack?)
+        } else {
+            0
+        };
         let vgprs = take("next_free_vgpr", None, (target.max_vgprs() + target.max_agprs()).into())?;
         let sgprs = take("next_free_sgpr", None, 112)? + extra as u64;
         let target = target.with_wave_size(if descriptor.has(Field::WAVEFRONT_SIZE32) { 32 } else { 64 });

@@ -62,7 +62,8 @@ impl<'a> Assembler<'a> {
 
     fn statement(&mut self, mut text: &'a str) -> Result<(), String> {
         while !text.is_empty() {
-            let (name, rest) = split_name(text).ok_or_else(|| format!("expected a statement, not `{text:.40}`"))?;
+            let (name, rest) =
+                split_name(text).ok_or_else(|| format!("expected a statement, not `{text:.40}`"))?;
             let rest = rest.trim();
             if let Some(value) = rest.strip_prefix('=') {
                 return self.set(name, value);
@@ -81,12 +82,18 @@ impl<'a> Assembler<'a> {
         let parsed = parse_in(&target, text, &mut |name, arguments| self.known(name, arguments))?;
         let encoded = encode_packet(&target, &parsed.packet).map_err(|error| error.0)?;
         self.append(&encoded.bytes().collect::<Vec<u8>>())?;
-        let kind = if parsed.packet.first.opcode.is(Flags::BRANCH) { FixupKind::Branch } else { FixupKind::Value(4) };
+        let kind = if parsed.packet.first.opcode.is(Flags::BRANCH) {
+            FixupKind::Branch
+        } else {
+            FixupKind::Value(4)
+        };
         parsed.pending.map_or(Ok(()), |expression| self.fix_later(kind, expression))
     }
 
     fn current(&mut self) -> Result<&mut Section, String> {
-        self.section.map(|index| &mut self.object.sections[index]).ok_or_else(|| "this section is not loaded".into())
+        self.section
+            .map(|index| &mut self.object.sections[index])
+            .ok_or_else(|| "this section is not loaded".into())
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<(), String> {

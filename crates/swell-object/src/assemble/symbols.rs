@@ -52,7 +52,10 @@ impl<'a> Assembler<'a> {
 
     fn define(&mut self, name: &str, place: (usize, u64)) -> Result<(), String> {
         let index = self.symbol(name)?;
-        self.object.symbols[index].place.replace(place).map_or(Ok(()), |_| Err(format!("`{name}` is defined twice")))
+        self.object.symbols[index]
+            .place
+            .replace(place)
+            .map_or(Ok(()), |_| Err(format!("`{name}` is defined twice")))
     }
 
     /// The value of a name that has one by now, or of one of the functions that LLVM prints.
@@ -61,15 +64,27 @@ impl<'a> Assembler<'a> {
         let address = |symbol, place| Value { anchor: Some(Anchor { symbol, place }), offset: 0 };
         Ok(match (name, arguments, self.names.get(name)) {
             (_, None, Some(&Meaning::Constant(value))) => value.into(),
-            (_, None, Some(&Meaning::Symbol(index))) if let place @ Some(_) = self.object.symbols[index].place => address(index, place),
+            (_, None, Some(&Meaning::Symbol(index)))
+                if let place @ Some(_) = self.object.symbols[index].place =>
+            {
+                address(index, place)
+            }
             (".", None, _) => address(usize::MAX, self.here()),
             ("max", Some(values), _) => values.iter().copied().fold(i64::MIN, i64::max).into(),
             ("or", Some(values), _) => values.iter().fold(0, |all, value| all | value).into(),
-            ("alignto", Some(&[value @ 0..=0xffff_ffff, align @ 1..=0xffff_ffff]), _) => ((value + align - 1) / align * align).into(),
+            ("alignto", Some(&[value @ 0..=0xffff_ffff, align @ 1..=0xffff_ffff]), _) => {
+                ((value + align - 1) / align * align).into()
+            }
             ("totalnumvgprs", Some(&[0, vgprs]), _) => vgprs.into(),
-            ("totalnumvgprs", Some(&[agprs @ 0..=256, vgprs @ 0..=256]), _) => ((vgprs + 3 & !3) + agprs).into(),
-            ("extrasgprs", Some(&[vcc, _, _]), _) if target.generation() > Generation::Gfx9 => (2 * i64::from(vcc != 0)).into(),
-            ("extrasgprs", Some(&[vcc, flat_scratch, xnack]), _) => self.extra_sgprs(vcc != 0, flat_scratch != 0, xnack != 0).into(),
+            ("totalnumvgprs", Some(&[agprs @ 0..=256, vgprs @ 0..=256]), _) => {
+                ((vgprs + 3 & !3) + agprs).into()
+            }
+            ("extrasgprs", Some(&[vcc, _, _]), _) if target.generation() > Generation::Gfx9 => {
+                (2 * i64::from(vcc != 0)).into()
+            }
+            ("extrasgprs", Some(&[vcc, flat_scratch, xnack]), _) => {
+                self.extra_sgprs(vcc != 0, flat_scratch != 0, xnack != 0).into()
+            }
             _ => return Err(format!("`{name}` is not defined")),
         })
     }
@@ -88,13 +103,17 @@ impl<'a> Assembler<'a> {
             self.names.insert(name.into(), Meaning::Constant(value.offset));
             return Ok(());
         };
-        let offset = start.checked_add_signed(value.offset).filter(|&it| it <= self.object.sections[section].size_bytes);
+        let offset = start
+            .checked_add_signed(value.offset)
+            .filter(|&it| it <= self.object.sections[section].size_bytes);
         self.define(name, (section, offset.ok_or_else(|| format!("`{name}` is outside its section"))?))
     }
 
     /// Notes an expression for the bytes just before here, or for a symbol.
     pub(super) fn fix_later(&mut self, kind: FixupKind<'a>, expression: &'a str) -> Result<(), String> {
-        if matches!(kind, FixupKind::Value(_) | FixupKind::Branch) && self.current()?.kind == SectionKind::Zeroed {
+        if matches!(kind, FixupKind::Value(_) | FixupKind::Branch)
+            && self.current()?.kind == SectionKind::Zeroed
+        {
             return Err("this section can hold only zeros".into());
         }
         self.fixups.push(Fixup { line: self.line, place: self.here().unwrap_or_default(), kind, expression });
@@ -115,9 +134,13 @@ impl<'a> Assembler<'a> {
         self.fixups = fixups;
     }
 
-    pub(super) fn fix(&mut self, Fixup { line, place: (section, end), kind, expression }: Fixup) -> Result<(), String> {
+    pub(super) fn fix(
+        &mut self,
+        Fixup { line, place: (section, end), kind, expression }: Fixup,
+    ) -> Result<(), String> {
         self.line = line;
-        let suffix = RelocationKind::SUFFIXES.iter().rev().find(|it| !it.1.is_empty() && expression.contains(it.1));
+        let suffix =
+            RelocationKind::SUFFIXES.iter().rev().find(|it| !it.1.is_empty() && expression.contains(it.1));
         let expression = suffix.map_or(expression.into(), |it| expression.replacen(it.1, "", 1));
         let value = evaluate(&expression, &mut |name, arguments| match self.known(name, arguments) {
             _ if name == "." => Err("`.` cannot be used together with a later symbol".into()),
@@ -125,14 +148,27 @@ impl<'a> Assembler<'a> {
             known => known,
         })?;
         let (start, bytes) = match (kind, value.anchor) {
-            (FixupKind::Size(symbol), _) => return value.number().map(|size| self.object.symbols[symbol].size_bytes = size as u64),
-            (FixupKind::Branch, Some(Anchor { place: Some((to_section, to)), .. })) if to_section == section => {
-                let dwords = (to as i64).wrapping_add(value.offset).wrapping_sub(end as i64) / 4;
-                (end - 4, i16::try_from(dwords).map_err(|_| "the branch cannot reach its target")?.to_le_bytes().to_vec())
+            (FixupKind::Size(symbol), _) => {
+                return value.number().map(|size| self.object.symbols[symbol].size_bytes = size as u64);
             }
-            (FixupKind::Value(size), None) => (end - size as u64, value.offset.to_le_bytes()[..size].to_vec()),
+            (FixupKind::Branch, Some(Anchor { place: Some((to_section, to)), .. }))
+                if to_section == section =>
+            {
+                let dwords = (to as i64).wrapping_add(value.offset).wrapping_sub(end as i64) / 4;
+                (
+                    end - 4,
+                    i16::try_from(dwords)
+                        .map_err(|_| "the branch cannot reach its target")?
+                        .to_le_bytes()
+                        .to_vec(),
+                )
+            }
+            (FixupKind::Value(size), None) => {
+                (end - size as u64, value.offset.to_le_bytes()[..size].to_vec())
+            }
             (FixupKind::Value(size), Some(Anchor { symbol, .. })) => {
-                let kind = suffix.map_or(if size == 8 { RelocationKind::Abs64 } else { RelocationKind::Abs32 }, |it| it.0);
+                let kind = suffix
+                    .map_or(if size == 8 { RelocationKind::Abs64 } else { RelocationKind::Abs32 }, |it| it.0);
                 if kind.size_bytes() != size {
                     return Err(format!("this address does not fit in {size} bytes"));
                 }

@@ -13,7 +13,8 @@ pub(super) fn parse(text: &str) -> Result<Metadata, String> {
     for event in Parser::new_from_str(text) {
         let value = match event.map_err(|error| format!("bad metadata: {error}"))?.0 {
             Event::Scalar(text, ScalarStyle::Plain, _, None) => {
-                let typed = serde_json::from_str(&text).ok().filter(|it: &Value| it.is_boolean() || it.is_u64());
+                let typed =
+                    serde_json::from_str(&text).ok().filter(|it: &Value| it.is_boolean() || it.is_u64());
                 typed.unwrap_or_else(|| text.into())
             }
             Event::Scalar(text, ..) => text.into(),
@@ -21,11 +22,16 @@ pub(super) fn parse(text: &str) -> Result<Metadata, String> {
                 open.push(Vec::new());
                 continue;
             }
-            Event::SequenceStart(..) | Event::MappingStart(..) | Event::Alias(_) => return Err("the metadata is too intricate".into()),
+            Event::SequenceStart(..) | Event::MappingStart(..) | Event::Alias(_) => {
+                return Err("the metadata is too intricate".into());
+            }
             Event::SequenceEnd => open.pop().unwrap_or_default().into(),
             Event::MappingEnd => {
                 let mut members = open.pop().unwrap_or_default().into_iter();
-                Value::Object(std::iter::from_fn(|| Some((members.next()?.as_str()?.into(), members.next()?))).collect())
+                Value::Object(
+                    std::iter::from_fn(|| Some((members.next()?.as_str()?.into(), members.next()?)))
+                        .collect(),
+                )
             }
             _ => continue,
         };

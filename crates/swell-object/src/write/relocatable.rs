@@ -12,7 +12,11 @@ impl Object {
         let mut file = File::new(self);
         [ReadOnly, Code, Data, Zeroed, Info].into_iter().for_each(|kind| file.add_sections(kind));
         // A name that starts with `.L` is of no use to anyone unless a relocation refers to it.
-        let mut kept: Vec<bool> = self.symbols.iter().map(|symbol| !symbol.name.starts_with(".L") && symbol.place.is_some()).collect();
+        let mut kept: Vec<bool> = self
+            .symbols
+            .iter()
+            .map(|symbol| !symbol.name.starts_with(".L") && symbol.place.is_some())
+            .collect();
         self.sections.iter().flat_map(|section| &section.relocations).for_each(|it| kept[it.symbol] = true);
         let mut order: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
         order.sort_by_key(|&index| self.symbols[index].binding != Binding::Local);
