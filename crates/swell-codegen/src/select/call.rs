@@ -88,8 +88,4 @@ impl Selector<'_> {
         *size = (*size).max(4 * index + 4);
         Val::new(Operand::Slot(area, 4 * index as i32), 1)
     }
-
-    fn inline_assembly(&self, _inst: Inst, _asm: &swell_ir::InlineAsm) -> Words {
-        self.refuse("inline assembly is not supported")
-    }
 }

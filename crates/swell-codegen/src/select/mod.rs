@@ -5,6 +5,7 @@
 //! `i1` or float, one per dword of an integer or a pointer. So vectors and aggregates exist only
 //! here, and moving their members about costs nothing. [`emit`] does the arithmetic.
 
+mod assembly;
 mod call;
 mod control;
 mod crosslane;

@@ -87,7 +87,7 @@ impl Verifier<'_> {
             )?;
             let is_last =
                 data.insts[index + 1..].iter().take(1).all(|next| next.is_terminator() || next.is_inserted);
-            ensure(is_last || !inst.is_terminator(), "an instruction follows a terminator")
+            ensure(is_last || inst.target().is_none(), "an instruction follows a terminator")
         }
     }
 
