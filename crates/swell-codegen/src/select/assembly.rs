@@ -35,11 +35,17 @@ impl Selector<'_> {
     }
 
     fn assemble(&self, inst: Inst, asm: &InlineAsm) -> Result<Words, String> {
-        let mut statement = Statement { bindings: Vec::new(), contents: FxHashMap::default(), next_sgpr: 100, next_vgpr: 256 };
+        let mut statement = Statement {
+            bindings: Vec::new(),
+            contents: FxHashMap::default(),
+            next_sgpr: 100,
+            next_vgpr: 256,
+        };
         let result = self.body.ty(inst);
         let outputs: Vec<Type> = super::values::leaves(result).iter().map(|leaf| leaf.ty).collect();
         let mut args = self.body.args(inst).iter();
-        let constraints = asm.constraints.split(',').filter(|code| !code.is_empty() && !code.starts_with('~'));
+        let constraints =
+            asm.constraints.split(',').filter(|code| !code.is_empty() && !code.starts_with('~'));
         for (index, code) in constraints.enumerate() {
             let binding = if let Some(code) = code.strip_prefix('=') {
                 let &ty = outputs.get(index).ok_or("there are more outputs than results")?;
@@ -47,7 +53,8 @@ impl Selector<'_> {
             } else {
                 let &arg = args.next().ok_or("there are more inputs than arguments")?;
                 let is_mask = self.body.ty(arg) == Type::I1;
-                let dwords = if is_mask { self.e.ballot(self.words(arg)[0]).split() } else { self.dwords(arg) };
+                let dwords =
+                    if is_mask { self.e.ballot(self.words(arg)[0]).split() } else { self.dwords(arg) };
                 self.bind_input(&mut statement, code, &dwords)?
             };
             statement.bindings.push(binding);
@@ -55,11 +62,17 @@ impl Selector<'_> {
         let orders_memory = asm.constraints.contains("~{memory}");
         orders_memory.then(|| self.order_memory());
         for line in statement.substitute(&asm.text)?.lines() {
-            let line = line.split(';').next().and_then(|line| line.split("//").next()).unwrap_or_default().trim();
+            let line =
+                line.split(';').next().and_then(|line| line.split("//").next()).unwrap_or_default().trim();
             if !line.is_empty() {
                 let line = line.to_lowercase();
-                let packet = swell_isa::parse(&self.e.target, &line).map_err(|reason| format!("`{line}`: {reason}"))?.packet;
-                let written = packet.instructions().map(|inst| self.follow(&statement, inst)).collect::<Result<Vec<_>, _>>();
+                let packet = swell_isa::parse(&self.e.target, &line)
+                    .map_err(|reason| format!("`{line}`: {reason}"))?
+                    .packet;
+                let written = packet
+                    .instructions()
+                    .map(|inst| self.follow(&statement, inst))
+                    .collect::<Result<Vec<_>, _>>();
                 statement.contents.extend(written.map_err(|reason| format!("`{line}`: {reason}"))?.concat());
             }
         }
@@ -84,7 +97,8 @@ impl Selector<'_> {
     }
 
     fn bind_input(&self, statement: &mut Statement, code: &str, dwords: &[Val]) -> Result<Binding, String> {
-        let constant = super::emit::as_constant(dwords).map(|bits| if dwords.len() == 1 { (bits as i32).into() } else { bits as i64 });
+        let constant = super::emit::as_constant(dwords)
+            .map(|bits| if dwords.len() == 1 { (bits as i32).into() } else { bits as i64 });
         let binding = match (code.parse::<usize>(), constant) {
             (Ok(output), _) => *statement.bindings.get(output).ok_or("an input is tied to no output")?,
             (_, Some(constant)) if !code.contains(['v', 's', 'r', 'a', '{']) => Binding::Constant(constant),
@@ -107,11 +121,20 @@ impl Selector<'_> {
     fn follow(&self, statement: &Statement, inst: &Instruction) -> Result<Vec<(Reg, Val)>, String> {
         let (e, info) = (self.e, inst.opcode.info());
         let is_renamed = |reg: Reg| !reg.is_scalar() || reg <= Reg::VCC_HI;
-        let writes_fixed = |def: &Operand| def.reg().is_some_and(|reg| !is_renamed(reg) && reg != Reg::NULL && reg != Reg::M0);
-        if inst.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) || info.writes.contains(Implicit::EXEC) || inst.defs.iter().any(writes_fixed) {
+        let writes_fixed = |def: &Operand| {
+            def.reg().is_some_and(|reg| !is_renamed(reg) && reg != Reg::NULL && reg != Reg::M0)
+        };
+        if inst.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL)
+            || info.writes.contains(Implicit::EXEC)
+            || inst.defs.iter().any(writes_fixed)
+        {
             return Err("branches and changes of `exec` are not supported".into());
         }
-        if inst.opcode.is(Flags::EXCHANGE) || info.reads.contains(Implicit::VCC) || info.name.contains("movrel") || inst.modifiers.sdwa.is_some() {
+        if inst.opcode.is(Flags::EXCHANGE)
+            || info.reads.contains(Implicit::VCC)
+            || info.name.contains("movrel")
+            || inst.modifiers.sdwa.is_some()
+        {
             return Err("this instruction is not supported".into());
         }
         swell_isa::encode(&e.target, inst).map_err(|error| error.to_string())?;
@@ -125,8 +148,12 @@ impl Selector<'_> {
             Operand::Literal(bits) => mir::Operand::Imm((bits as i32).into()),
             Operand::Off => mir::Operand::Off,
         };
-        let old = inst.defs.first().filter(|def| inst.modifiers.dpp.is_some() && def.is_vgpr() && info.tied_source().is_none());
-        let sources: Vec<mir::Operand> = inst.sources.iter().take(info.sources.len()).chain(old).copied().map(source).collect();
+        let old = inst
+            .defs
+            .first()
+            .filter(|def| inst.modifiers.dpp.is_some() && def.is_vgpr() && info.tied_source().is_none());
+        let sources: Vec<mir::Operand> =
+            inst.sources.iter().take(info.sources.len()).chain(old).copied().map(source).collect();
         let mut written = Vec::new();
         let def = |&def: &Operand| match def {
             Operand::Reg(first, dwords) if is_renamed(first) => {
@@ -137,8 +164,16 @@ impl Selector<'_> {
             fixed => source(fixed),
         };
         let defs: Vec<mir::Operand> = inst.defs.iter().map(def).collect();
-        let access = if inst.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) { Access::Ordered } else { Access::Plain };
-        e.push(mir::Inst::new(inst.opcode, &defs, &sources).with_modifiers(inst.modifiers).with_memory(Memory { space: 0, access }));
+        let access = if inst.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) {
+            Access::Ordered
+        } else {
+            Access::Plain
+        };
+        e.push(
+            mir::Inst::new(inst.opcode, &defs, &sources)
+                .with_modifiers(inst.modifiers)
+                .with_memory(Memory { space: 0, access }),
+        );
         Ok(written)
     }
 }
@@ -146,7 +181,10 @@ impl Selector<'_> {
 impl Statement {
     /// Registers for an operand with the constraint `code`.
     fn reserve(&mut self, code: &str, dwords: usize) -> Result<Binding, String> {
-        let dwords = u8::try_from(dwords).ok().filter(|dwords| (1..=32).contains(dwords)).ok_or("an operand has no register of its size")?;
+        let dwords = u8::try_from(dwords)
+            .ok()
+            .filter(|dwords| (1..=32).contains(dwords))
+            .ok_or("an operand has no register of its size")?;
         let take = |next: &mut u16, floor: u16| {
             let alignment = u16::from(dwords).next_power_of_two().min(4);
             *next = next.checked_sub(dwords.into()).filter(|&first| first >= floor)? / alignment * alignment;
@@ -159,11 +197,15 @@ impl Statement {
             None if code.contains(['s', 'r']) => take(&mut self.next_sgpr, 32).map(Reg::sgpr),
             None => None,
         };
-        first.map(|first| Binding::Registers(first, dwords)).ok_or_else(|| format!("the constraint `{code}` cannot be met"))
+        first
+            .map(|first| Binding::Registers(first, dwords))
+            .ok_or_else(|| format!("the constraint `{code}` cannot be met"))
     }
 
     fn read(&self, first: Reg, dwords: u8) -> Words {
-        (0..dwords.into()).map(|index| self.contents.get(&first.offset(index)).copied().unwrap_or(Val::UNDEF)).collect()
+        (0..dwords.into())
+            .map(|index| self.contents.get(&first.offset(index)).copied().unwrap_or(Val::UNDEF))
+            .collect()
     }
 
     /// Replaces `$N` and `${N:modifier}`.
@@ -189,7 +231,8 @@ impl Statement {
 
 /// The first register of `v4`, `s[2:3]`, `vcc` or `m0`.
 fn named_register(name: &str) -> Option<Reg> {
-    let index = || name.get(1..)?.trim_start_matches('[').split([':', ']']).next()?.parse::<u8>().ok().map(u16::from);
+    let index =
+        || name.get(1..)?.trim_start_matches('[').split([':', ']']).next()?.parse::<u8>().ok().map(u16::from);
     match name {
         "vcc" | "vcc_lo" => Some(Reg::VCC),
         "m0" => Some(Reg::M0),

@@ -67,7 +67,7 @@ impl Selector<'_> {
             AmdIf | AmdElse | IfBreak | AmdLoop | EndCf => self.control_mark(inst, intrinsic),
             AmdUnreachable | SchedBarrier | SchedGroupBarrier | IglpOpt => Words::new(),
             WaveBarrier => self.order_memory(),
-Endpgm => e.emit_plain(S_ENDPGM, &[]),
+            Endpgm => e.emit_plain(S_ENDPGM, &[]),
             Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup => first(),
             InvariantStart => smallvec![Val::UNDEF; 2],
             IsConstant => smallvec![e.mask(body.operand(inst, 0).is_constant())],
