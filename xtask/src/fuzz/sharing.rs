@@ -233,7 +233,7 @@ impl Generator<'_> {
 
     /// Reads the LDS of another work-item, between two barriers.
     fn exchange(&mut self) {
-        let ((_, space), peer) = (self.slabs[1], self.below(self.block, false));
+        let (space, peer) = (self.slabs[1].1, self.below(self.block, false));
         if space != 3 {
             return BARRIER.into_iter().for_each(|line| self.f.effect(line.into()));
         }

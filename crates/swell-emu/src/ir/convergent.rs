@@ -165,10 +165,10 @@ impl Call<'_, '_> {
         for lane in lanes_of(exec) {
             let count = self.arg(moved, lane)?.cells.len();
             match (enabled >> lane & 1, kept, tags[lane]) {
-                (0, Some(kept), _) => results.extend(self.arg(kept, lane)?.cells),
-                (0, None, _) => {
-                    results.extend(vec![Some(arbitrary(3) & low_mask(self.ty.scalar_bits())); count])
+                (0, Some(kept), _) => {
+                    results.extend(self.arg(kept, lane)?.cells.iter().map(|cell| cell.or(unspecified)))
                 }
+                (0, None, _) => results.extend(vec![unspecified; count]),
                 (_, _, 0) => results.extend(vec![Some(0); count]),
                 (_, _, tag) => results.extend(self.arg(moved, tag as usize - 1)?.cells),
             }
