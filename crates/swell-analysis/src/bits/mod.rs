@@ -19,6 +19,8 @@ pub use self::known::KnownBits;
 use crate::gep_step;
 
 const DEPTH: u32 = 6;
+const PHI_DEPTH: u32 = 2;
+const MAX_ASSUMED: usize = 24;
 const MAX_PHI_ENTRIES: usize = 8;
 
 /// What is known of an integer or a pointer, or of all lanes of a vector of them.
@@ -55,11 +57,12 @@ pub struct BitAnalysis<'a> {
     recorded: Vec<(u32, KnownBits)>,
     /// Only records with this stamp count.
     epoch: u32,
-}
+/// What holds at the place that the questions are about, innermost last.
+pub assumed: Vec<(Value, KnownBits)>, }
 
 impl<'a> BitAnalysis<'a> {
     pub fn new(header: &'a Header, symbols: Option<&'a dyn Symbols>) -> Self {
-        BitAnalysis { header, symbols, recorded: Vec::new(), epoch: 1 }
+        BitAnalysis { header, symbols, recorded: Vec::new(), epoch: 1, assumed: Vec::new() }
     }
 
     #[inline]
@@ -87,6 +90,10 @@ impl<'a> BitAnalysis<'a> {
 
     #[inline]
     fn value(&self, body: &Body, value: Value, depth: u32) -> KnownBits {
+// Behind a phi, a value may be that of an earlier trip through a loop.
+let mut assumed = self.assumed.iter().rev().take(if depth > PHI_DEPTH { MAX_ASSUMED } else { 0 });
+if let Some(&(_, known)) = assumed.find(|entry| entry.0 == value) { return known; }
+
         match value.kind() {
             ValueKind::Inst(inst) => match self.recorded.get(inst.index()) {
                 Some(&(epoch, known)) if epoch == self.epoch => known,
@@ -193,7 +200,7 @@ impl<'a> BitAnalysis<'a> {
         if body.operands(phi).len() > MAX_PHI_ENTRIES {
             return None;
         }
-        let depth = depth.min(2);
+        let depth = depth.min(PHI_DEPTH);
         if let Some(known) = self.induction(body, phi, depth) {
             return Some(known);
         }

@@ -5,6 +5,8 @@ mod attributor;
 mod lds;
 #[cfg(test)]
 mod module_tests;
+mod kernel_attributes;
+mod library_calls;
 
 use swell_pass::Pass;
 
@@ -12,4 +14,15 @@ pub(crate) const PASSES: &[Pass] = &[
 Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
 Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
 Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),
+    Pass::function("amdgpu-lower-kernel-attributes", "AMDGPULowerKernelAttributesPass", kernel_attributes::run)
+        .does("Folds a kernel's required and uniform workgroup size into loads of launch sizes.")
+        .idempotent(),
+    Pass::function("amdgpu-simplifylib", "AMDGPUSimplifyLibCallsPass", library_calls::simplify)
+        .does("Turns OpenCL maths calls into intrinsics, and small powers into products.")
+        .omits("`sincos`; roots; tables of special values.")
+        .idempotent(),
+    Pass::function("amdgpu-usenative", "AMDGPUUseNativeCallsPass", library_calls::use_native)
+        .does("Replaces the OpenCL maths calls named by `-amdgpu-use-native` with native ones.")
+        .omits("`sincos`.")
+        .idempotent(),
 ];

@@ -7,6 +7,14 @@ mod early_cse;
 mod instcombine;
 mod instsimplify;
 pub mod sccp;
+mod constraints;
+mod correlated;
+mod div_rem_pairs;
+mod float2int;
+mod hints;
+mod reassociate;
+#[cfg(test)]
+mod tests;
 
 use swell_pass::Pass;
 
@@ -36,4 +44,25 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Removes computations and masks whose bits do not matter."),
     Pass::function("print<demanded-bits>", "DemandedBitsPrinterPass", bdce::print)
         .does("Prints the bits of each integer that matter."),
+    Pass::function("reassociate", "ReassociatePass", reassociate::run)
+        .does("Regroups chains so that constants combine, and invariant and uniform operands come first.")
+        .omits("Factoring; sums of floats."),
+    Pass::function("correlated-propagation", "CorrelatedValuePropagationPass", correlated::run)
+        .does("Uses the bounds that branches put on values.")
+        .omits("Switches; pointers."),
+    Pass::function("constraint-elimination", "ConstraintEliminationPass", constraints::run)
+        .does("Decides comparisons that follow from dominating ones.")
+        .omits("Facts about more than two variables."),
+    Pass::function("div-rem-pairs", "DivRemPairsPass", div_rem_pairs::run)
+        .does("Computes a remainder from the matching quotient."),
+    Pass::function("float2int", "Float2IntPass", float2int::run)
+        .does("Does exact float arithmetic on whole numbers in integers.")
+        .omits("Comparisons; values with several uses."),
+    Pass::function("lower-expect", "LowerExpectIntrinsicPass", hints::lower_expect)
+        .does("Turns `llvm.expect` into branch weights.")
+        .omits("Weights for switches and selects.")
+        .idempotent(),
+    Pass::function("lower-constant-intrinsics", "LowerConstantIntrinsicsPass", hints::lower_constant_intrinsics)
+        .does("Gives `llvm.is.constant` and `llvm.objectsize` their values.")
+        .idempotent(),
 ];

@@ -9,6 +9,7 @@ pub mod edges;
 #[cfg(test)]
 pub(crate) mod evaluate;
 pub mod fold;
+pub mod guards;
 pub mod inline;
 pub mod loop_form;
 pub mod merge;

@@ -1,1 +1,84 @@
+//! Small control flow graphs, before and after.
 
+use expect_test::expect;
+
+use crate::testing::{check, check_unchanged};
+
+#[test]
+fn turns_early_returns_into_selects() {
+    check("simplifycfg", "define i32 @f(i1 %a, i1 %b, i32 %x) {
+          br i1 %a, label %first, label %rest
+        first:
+          ret i32 1
+        rest:
+          br i1 %b, label %second, label %third
+        second:
+          %y = add nsw i32 %x, 1
+          ret i32 %y
+        third:
+          ret i32 %x
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn joins_conditions() {
+    check("simplifycfg", "define void @f(i1 %a, i32 %x, ptr %p) {
+          br i1 %a, label %next, label %exit
+        next:
+          %b = icmp slt i32 %x, 5
+          br i1 %b, label %body, label %exit
+        body:
+          store i32 0, ptr %p
+          br label %exit
+        exit:
+          ret void
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn sinks_a_common_store() {
+    check("simplifycfg<sink-common-insts>", "define void @f(i1 %c, ptr %p) {
+          br i1 %c, label %left, label %right
+        left:
+          store i32 1, ptr %p, align 8
+          br label %exit
+        right:
+          store i32 2, ptr %p, align 4
+          br label %exit
+        exit:
+          ret void
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn packs_a_switch_into_a_register() {
+    check("simplifycfg<switch-to-lookup>", "define i32 @f(i32 %x) {
+          switch i32 %x, label %never [ i32 4, label %a  i32 5, label %b  i32 6, label %c  i32 7, label %d ]
+        a:
+          ret i32 3
+        b:
+          ret i32 9
+        c:
+          ret i32 1
+        d:
+          ret i32 6
+        never:
+          unreachable
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn keeps_ballots_on_their_sides() {
+    check_unchanged("simplifycfg<hoist-common-insts;sink-common-insts>", "define i32 @f(i1 %c, i1 %v) {
+          br i1 %c, label %left, label %right
+        left:
+          %a = call i32 @llvm.amdgcn.ballot.i32(i1 %v)
+          br label %exit
+        right:
+          %b = call i32 @llvm.amdgcn.ballot.i32(i1 %v)
+          br label %exit
+        exit:
+          %r = phi i32 [ %a, %left ], [ %b, %right ]
+          ret i32 %r
+        }");
+}

@@ -1,1 +1,102 @@
+//! What the rules alone cannot show: the rewrites that are written as code.
 
+use expect_test::expect;
+
+use crate::testing::{check, check_unchanged};
+
+#[test]
+fn moves_constants_to_the_end_of_an_address() {
+    check("instcombine", "define ptr addrspace(1) @f(ptr addrspace(1) %p, i32 %i) {
+          %next = add nsw i32 %i, 3
+          %q = getelementptr inbounds [8 x float], ptr addrspace(1) %p, i32 1, i32 %next
+          ret ptr addrspace(1) %q
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn divides_small_wide_numbers_in_32_bits() {
+    check("instcombine", "define i64 @f(i64 %a, i64 %b) {
+          %x = lshr i64 %a, 40
+          %y = and i64 %b, 65535
+          %q = sdiv i64 %x, %y
+          ret i64 %q
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn joins_two_bounds() {
+    check("instcombine", "define i1 @f(i32 %x) {
+          %low = icmp sge i32 %x, 10
+          %high = icmp slt i32 %x, 20
+          %both = select i1 %low, i1 %high, i1 false
+          ret i1 %both
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn splits_a_phi_of_structs() {
+    check("instcombine", "define i32 @f(i1 %c, i32 %x) {
+        entry:
+          %s = insertvalue { i32, float } poison, i32 %x, 0
+          br i1 %c, label %then, label %join
+        then:
+          br label %join
+        join:
+          %p = phi { i32, float } [ %s, %entry ], [ zeroinitializer, %then ]
+          %r = extractvalue { i32, float } %p, 0
+          ret i32 %r
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn reads_a_copied_table_in_place() {
+    check("instcombine", "@table = addrspace(4) constant [3 x i32] [i32 5, i32 7, i32 11]
+        define i32 @f(i32 %i) {
+          %copy = alloca [3 x i32], addrspace(5)
+          call void @llvm.memcpy.p5.p4.i64(ptr addrspace(5) %copy, ptr addrspace(4) @table, i64 12, i1 false)
+          %p = getelementptr i32, ptr addrspace(5) %copy, i32 %i
+          %r = load i32, ptr addrspace(5) %p
+          ret i32 %r
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn sees_that_a_vector_is_rebuilt() {
+    check("instcombine", "define <2 x half> @f(<2 x half> %v) {
+          %a = extractelement <2 x half> %v, i32 0
+          %b = extractelement <2 x half> %v, i32 1
+          %low = insertelement <2 x half> undef, half %a, i32 0
+          %r = insertelement <2 x half> %low, half %b, i32 1
+          ret <2 x half> %r
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn keeps_a_select_that_stops_poison() {
+    check_unchanged("instcombine", "define i1 @f(i1 %a, i1 %b) {
+          %r = select i1 %a, i1 %b, i1 false
+          ret i1 %r
+        }");
+}
+
+#[test]
+fn keeps_a_denormal_product_where_it_may_flush() {
+    check_unchanged("instcombine", r#"define float @f() "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
+          %r = fmul float 0x3810000000000000, 0.25
+          ret float %r
+        }"#);
+}
+
+#[test]
+fn keeps_volatile_accesses_and_a_ballot_in_place() {
+    check_unchanged("instcombine", "define i32 @f(ptr addrspace(1) %p, i1 %c) {
+          %v = load volatile i32, ptr addrspace(1) %p
+          store volatile i32 %v, ptr addrspace(1) %p
+          %mask = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
+          br i1 %c, label %use, label %skip
+        use:
+          ret i32 %mask
+        skip:
+          ret i32 0
+        }");
+}

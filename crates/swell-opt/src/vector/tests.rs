@@ -1,0 +1,48 @@
+//! Packing and unpacking lanes.
+
+use expect_test::expect;
+
+use crate::testing::{check, check_unchanged};
+
+#[test]
+fn packs_two_accumulators() {
+    check("slp-vectorizer,instcombine", "define void @f(ptr addrspace(1) %p, half %k) {
+        entry:
+          br label %loop
+        loop:
+          %a = phi half [ 0.0, %entry ], [ %a1, %loop ]
+          %b = phi half [ 0.0, %entry ], [ %b1, %loop ]
+          %v = load volatile <2 x half>, ptr addrspace(1) %p
+          %x = extractelement <2 x half> %v, i32 0
+          %y = extractelement <2 x half> %v, i32 1
+          %a1 = call half @llvm.fma.f16(half %x, half %k, half %a)
+          %b1 = call half @llvm.fma.f16(half %y, half %k, half %b)
+          %again = load volatile i1, ptr addrspace(1) %p
+          br i1 %again, label %loop, label %exit
+        exit:
+          %q = getelementptr i8, ptr addrspace(1) %p, i64 2
+          store half %a1, ptr addrspace(1) %p
+          store half %b1, ptr addrspace(1) %q
+          ret void
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn keeps_a_chain_of_dependent_operations() {
+    check_unchanged("slp-vectorizer", "define <2 x half> @f(half %x) {
+          %a = fadd half %x, 1.0
+          %b = fadd half %a, 1.0
+          %low = insertelement <2 x half> poison, half %a, i32 0
+          %r = insertelement <2 x half> %low, half %b, i32 1
+          ret <2 x half> %r
+        }");
+}
+
+#[test]
+fn loads_one_lane() {
+    check("vector-combine", "define float @f(ptr addrspace(3) %p) {
+          %v = load <4 x float>, ptr addrspace(3) %p
+          %r = extractelement <4 x float> %v, i32 2
+          ret float %r
+        }", expect![[r#""#]]);
+}
