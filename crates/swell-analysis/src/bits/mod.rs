@@ -57,8 +57,9 @@ pub struct BitAnalysis<'a> {
     recorded: Vec<(u32, KnownBits)>,
     /// Only records with this stamp count.
     epoch: u32,
-/// What holds at the place that the questions are about, innermost last.
-pub assumed: Vec<(Value, KnownBits)>, }
+    /// What holds at the place that the questions are about, innermost last.
+    pub assumed: Vec<(Value, KnownBits)>,
+}
 
 impl<'a> BitAnalysis<'a> {
     pub fn new(header: &'a Header, symbols: Option<&'a dyn Symbols>) -> Self {
@@ -90,9 +91,11 @@ impl<'a> BitAnalysis<'a> {
 
     #[inline]
     fn value(&self, body: &Body, value: Value, depth: u32) -> KnownBits {
-// Behind a phi, a value may be that of an earlier trip through a loop.
-let mut assumed = self.assumed.iter().rev().take(if depth > PHI_DEPTH { MAX_ASSUMED } else { 0 });
-if let Some(&(_, known)) = assumed.find(|entry| entry.0 == value) { return known; }
+        // Behind a phi, a value may be that of an earlier trip through a loop.
+        let mut assumed = self.assumed.iter().rev().take(if depth > PHI_DEPTH { MAX_ASSUMED } else { 0 });
+        if let Some(&(_, known)) = assumed.find(|entry| entry.0 == value) {
+            return known;
+        }
 
         match value.kind() {
             ValueKind::Inst(inst) => match self.recorded.get(inst.index()) {

@@ -33,18 +33,25 @@ pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Load) || !body.has(Family::Intrinsic) {
         return;
     }
-    let loads: Vec<(Inst, Field, usize)> =
-        body.all_insts().filter_map(|inst| field(body, inst.into()).map(|(field, axis)| (inst, field, axis))).collect();
+    let loads: Vec<(Inst, Field, usize)> = body
+        .all_insts()
+        .filter_map(|inst| field(body, inst.into()).map(|(field, axis)| (inst, field, axis)))
+        .collect();
     let is_uniform = cx.header.text("uniform-work-group-size") == Some("true");
     let mut replacements: Vec<(Inst, Value)> = Vec::new();
     for (load, field, axis) in loads {
-        let is_id = |body: &Body, value: Value| value.as_inst().and_then(|inst| body.intrinsic(inst)) == Some(GROUP_IDS[axis]);
+        let is_id = |body: &Body, value: Value| {
+            value.as_inst().and_then(|inst| body.intrinsic(inst)) == Some(GROUP_IDS[axis])
+        };
         match (field, required_workgroup_size(cx.header, axis)) {
             (Field::GroupSize, Some(size)) => replacements.push((load, body.int(Type::I16, size.into()))),
             (Field::GroupSize, None) if body.attachments(load).get("range").is_none() => {
                 let end = (max_workgroup_size(cx.header, axis) + 1).min(0x7fff);
                 let bounds = [1, end].map(|bound| Metadata::constant(Constant::int(Type::I16, bound.into())));
-                body.set_attachments(load, body.attachments(load).with("range", Metadata::node(None, bounds.into())));
+                body.set_attachments(
+                    load,
+                    body.attachments(load).with("range", Metadata::node(None, bounds.into())),
+                );
             }
             (Field::Remainder, _) if is_uniform => replacements.push((load, body.int(Type::I16, 0))),
             (Field::GroupCount, _) if is_uniform => {
@@ -58,10 +65,25 @@ pub fn run(body: &mut Body, cx: &Context) {
             (Field::GridSize, _) if is_uniform => {
                 // `min(grid - id * size, size)`
                 for rest in body.users(load) {
-                    let Some((a, b)) = body.binary(rest.into(), Op::Sub).and_then(|parts| body.binary(parts.1, Op::Mul)) else { continue };
-                    let size = if is_id(body, a) { b } else if is_id(body, b) { a } else { continue };
-                    if body.unary(size, Op::ZExt).and_then(|size| self::field(body, size)) == Some((Field::GroupSize, axis)) {
-                        let is_clamp = |&user: &Inst| body.intrinsic(user) == Some(Intrinsic::Umin) && body.operands(user).contains(&size);
+                    let Some((a, b)) =
+                        body.binary(rest.into(), Op::Sub).and_then(|parts| body.binary(parts.1, Op::Mul))
+                    else {
+                        continue;
+                    };
+                    let size = if is_id(body, a) {
+                        b
+                    } else if is_id(body, b) {
+                        a
+                    } else {
+                        continue;
+                    };
+                    if body.unary(size, Op::ZExt).and_then(|size| self::field(body, size))
+                        == Some((Field::GroupSize, axis))
+                    {
+                        let is_clamp = |&user: &Inst| {
+                            body.intrinsic(user) == Some(Intrinsic::Umin)
+                                && body.operands(user).contains(&size)
+                        };
                         replacements.extend(body.users(rest).filter(is_clamp).map(|clamp| (clamp, size)));
                     }
                 }

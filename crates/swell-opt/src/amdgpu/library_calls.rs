@@ -1,7 +1,10 @@
 //! Calls of OpenCL's maths functions, known by their mangled names: `amdgpu-simplifylib` and
 //! `amdgpu-usenative`.
 
-use swell_ir::{Attr, AttrList, Body, Constant, Family, Flags, Header, Inst, Intrinsic, MemoryEffects, Name, Op, Symbol, Type, Value};
+use swell_ir::{
+    Attr, AttrList, Body, Constant, Family, Flags, Header, Inst, Intrinsic, MemoryEffects, Name, Op, Symbol,
+    Type, Value,
+};
 use swell_pass::Context;
 
 use crate::utils::fold::Format;
@@ -20,7 +23,8 @@ const INTRINSICS: [(&str, Intrinsic, usize); 10] = [
     ("fma", Intrinsic::Fma, 3),
 ];
 
-const NATIVE: [&str; 12] = ["cos", "exp", "exp10", "exp2", "log", "log10", "log2", "powr", "rsqrt", "sin", "sqrt", "tan"];
+const NATIVE: [&str; 12] =
+    ["cos", "exp", "exp10", "exp2", "log", "log10", "log2", "powr", "rsqrt", "sin", "sqrt", "tan"];
 
 /// Each call of a function with a mangled name that gives floats: the call, the plain name and the
 /// mangled parameters.
@@ -29,7 +33,8 @@ fn calls(body: &Body, cx: &Context) -> Vec<(Inst, String, String)> {
         return Vec::new();
     }
     let parts = |call: Inst| {
-        let mangled = body.direct_callee(call).filter(|_| body.ty(call).scalar().is_float())?.strip_prefix("_Z")?;
+        let mangled =
+            body.direct_callee(call).filter(|_| body.ty(call).scalar().is_float())?.strip_prefix("_Z")?;
         let (length, rest) = mangled.split_at(mangled.find(|c: char| !c.is_ascii_digit())?);
         let (name, params) = rest.split_at_checked(length.parse().ok()?)?;
         let is_builtin = !body.call_has(call, Attr::NO_BUILTIN, cx.symbols);
@@ -41,7 +46,8 @@ fn calls(body: &Body, cx: &Context) -> Vec<(Inst, String, String)> {
 pub fn simplify(body: &mut Body, cx: &Context) {
     for (call, name, _) in calls(body, cx) {
         let (ty, flags, args) = (body.ty(call), body.flags(call), body.args(call).to_vec());
-        if body.call_has(call, Attr::NO_INLINE, cx.symbols) || args.first().is_none_or(|&x| body.ty(x) != ty) {
+        if body.call_has(call, Attr::NO_INLINE, cx.symbols) || args.first().is_none_or(|&x| body.ty(x) != ty)
+        {
             continue;
         }
         let exact = INTRINSICS.iter().find(|row| (row.0, row.2) == (&name, args.len()));
@@ -95,10 +101,18 @@ pub fn use_native(body: &mut Body, cx: &Context) {
         }
         let native = Name::new(&format!("_Z{}native_{name}{params}", "native_".len() + name.len()));
         if cx.symbols.function(&native).is_none() {
-            let Some(original) = body.callee_header(call, cx.symbols).filter(|_| cx.params.has("prelink")) else { continue };
+            let Some(original) = body.callee_header(call, cx.symbols).filter(|_| cx.params.has("prelink"))
+            else {
+                continue;
+            };
             let mut attrs = AttrList::default();
-            (attrs.function.flags, attrs.function.memory) = (Attr::NO_UNWIND | Attr::WILL_RETURN, MemoryEffects::empty());
-            cx.declare(Header { symbol: Symbol { name: native.clone(), ..Symbol::default() }, attrs, ..original.clone() });
+            (attrs.function.flags, attrs.function.memory) =
+                (Attr::NO_UNWIND | Attr::WILL_RETURN, MemoryEffects::empty());
+            cx.declare(Header {
+                symbol: Symbol { name: native.clone(), ..Symbol::default() },
+                attrs,
+                ..original.clone()
+            });
         }
         let callee = body.constant(Constant::global(native, 0));
         body.set_operand(call, body.args(call).len(), callee);

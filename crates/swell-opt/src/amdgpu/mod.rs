@@ -2,11 +2,11 @@
 
 mod atomic_optimizer;
 mod attributor;
+mod kernel_attributes;
 mod lds;
+mod library_calls;
 #[cfg(test)]
 mod module_tests;
-mod kernel_attributes;
-mod library_calls;
 
 use swell_pass::Pass;
 

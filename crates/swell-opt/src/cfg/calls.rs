@@ -14,7 +14,11 @@ pub fn split_call_sites(body: &mut Body, cx: &Context) {
     let candidate = |block: Block| {
         let (call, &[first, second]) = (body.first_non_phi(block), body.preds(block)) else { return None };
         let is_choice = |&arg: &Value| {
-            body.def(arg).is_some_and(|(phi, op, options)| op == Op::Phi && body.block_of(phi) == block && options.iter().all(|option| option.is_constant()))
+            body.def(arg).is_some_and(|(phi, op, options)| {
+                op == Op::Phi
+                    && body.block_of(phi) == block
+                    && options.iter().all(|option| option.is_constant())
+            })
         };
         let may_copy = body.direct_callee(call).is_some()
             && !body.is_convergent(call, cx.symbols)
@@ -28,7 +32,9 @@ pub fn split_call_sites(body: &mut Body, cx: &Context) {
             let edge = body.split_edge(pred, block);
             let copy = body.duplicate(call, Position::Start(edge));
             for index in 0..body.operands(call).len() {
-                if let Some(phi) = body.operand(call, index).as_inst().filter(|&def| body.block_of(def) == block) {
+                if let Some(phi) =
+                    body.operand(call, index).as_inst().filter(|&def| body.block_of(def) == block)
+                {
                     body.set_operand(copy, index, body.incoming_from(phi, edge));
                 }
             }

@@ -47,20 +47,42 @@ fn biased_if(body: &Body, head: Block) -> Option<If> {
     let (Op::CondBr, &[yes, no]) = (body.op(branch), body.succs(head)) else { return None };
     let [.., taken, untaken] = body.attachments(branch).get("prof")?.operands() else { return None };
     let (taken, untaken) = (taken.as_int()?, untaken.as_int()?);
-    let (side, join) = [(yes, no), (no, yes)].into_iter().find(|&(side, join)| body.preds(side) == [head] && body.succs(side) == [join])?;
-    (100 * taken.max(untaken) >= BIAS_PERCENT * (taken + untaken) && join != head).then_some(If { head, side, join, usually_true: taken > untaken })
+    let (side, join) = [(yes, no), (no, yes)]
+        .into_iter()
+        .find(|&(side, join)| body.preds(side) == [head] && body.succs(side) == [join])?;
+    (100 * taken.max(untaken) >= BIAS_PERCENT * (taken + untaken) && join != head).then_some(If {
+        head,
+        side,
+        join,
+        usually_true: taken > untaken,
+    })
 }
 
 fn merge(body: &mut Body, cx: &Context, run: &[If]) -> Option<()> {
     let mut blocks: Vec<Block> = run.iter().flat_map(|link| [link.head, link.side]).collect();
     let exit = run.last()?.join;
     let inner = || blocks[1..].iter().flat_map(|&block| body.insts(block));
-    let is_pinned = |inst: Inst| body.is_convergent(inst, cx.symbols) || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols);
-    let is_inside = |value: Value| value.as_inst().is_some_and(|inst| blocks[1..].contains(&body.block_of(inst)));
+    let is_pinned = |inst: Inst| {
+        body.is_convergent(inst, cx.symbols)
+            || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
+    };
+    let is_inside =
+        |value: Value| value.as_inst().is_some_and(|inst| blocks[1..].contains(&body.block_of(inst)));
     let conditions: Vec<Value> = run.iter().map(|link| body.operand(body.terminator(link.head), 0)).collect();
-    let late: Vec<Inst> = conditions.iter().filter(|&&condition| is_inside(condition)).filter_map(|condition| condition.as_inst()).collect();
-    let may_lift = |&inst: &Inst| body.is_speculatable(inst, cx.symbols) && !body.operands(inst).iter().any(|&operand| is_inside(operand));
-    if blocks.contains(&exit) || inner().count() > MAX_COPIED || inner().any(is_pinned) || !late.iter().all(may_lift) {
+    let late: Vec<Inst> = conditions
+        .iter()
+        .filter(|&&condition| is_inside(condition))
+        .filter_map(|condition| condition.as_inst())
+        .collect();
+    let may_lift = |&inst: &Inst| {
+        body.is_speculatable(inst, cx.symbols)
+            && !body.operands(inst).iter().any(|&operand| is_inside(operand))
+    };
+    if blocks.contains(&exit)
+        || inner().count() > MAX_COPIED
+        || inner().any(is_pinned)
+        || !late.iter().all(may_lift)
+    {
         return None;
     }
     let (top, first) = (blocks[0], body.terminator(blocks[0]));

@@ -1,13 +1,13 @@
 //! Passes that reshape control flow.
 
-mod simplify;
-mod thread;
 mod calls;
 mod control_height;
+mod simplify;
 mod speculative_execution;
 mod tail_calls;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 use swell_pass::Pass;
 

@@ -15,7 +15,9 @@ pub fn run(body: &mut Body, cx: &Context) {
     while let Some(head) = cursor {
         cursor = body.next_block(head);
         let &[yes, no] = body.succs(head) else { continue };
-        let is_detour = |&(side, join): &(Block, Block)| side != head && body.preds(side) == [head] && body.succs(side) == [join];
+        let is_detour = |&(side, join): &(Block, Block)| {
+            side != head && body.preds(side) == [head] && body.succs(side) == [join]
+        };
         if let Some((side, _)) = [(yes, no), (no, yes)].into_iter().find(is_detour) {
             for inst in liftable(body, cx, side) {
                 drop_assumptions(body, inst);
@@ -31,8 +33,13 @@ fn liftable(body: &Body, cx: &Context, block: Block) -> SmallVec<[Inst; MAX_BLOC
     if body.insts(block).nth(MAX_BLOCK_SIZE).is_some() {
         return lifted;
     }
-    for inst in body.insts(block).filter(|&inst| body.is_speculatable(inst, cx.symbols) && !matches!(body.op(inst), Op::Gep(_))) {
-        let is_ready = |operand: &Value| operand.as_inst().is_none_or(|def| body.block_of(def) != block || lifted.contains(&def));
+    for inst in body
+        .insts(block)
+        .filter(|&inst| body.is_speculatable(inst, cx.symbols) && !matches!(body.op(inst), Op::Gep(_)))
+    {
+        let is_ready = |operand: &Value| {
+            operand.as_inst().is_none_or(|def| body.block_of(def) != block || lifted.contains(&def))
+        };
         if body.operands(inst).iter().all(is_ready) {
             lifted.push(inst);
         }

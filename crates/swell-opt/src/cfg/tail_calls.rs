@@ -7,7 +7,8 @@ use crate::utils::branches::remove_unreachable_blocks;
 use crate::utils::dead::remove_if_dead;
 
 pub fn run(body: &mut Body, cx: &Context) {
-    let has_stack = body.has(Family::Alloca) || cx.header.attrs.params.iter().any(|attrs| attrs.pointee.is_some());
+    let has_stack =
+        body.has(Family::Alloca) || cx.header.attrs.params.iter().any(|attrs| attrs.pointee.is_some());
     let is_disabled = cx.header.text("disable-tail-calls") == Some("true");
     if !body.has(Family::Call) || has_stack || cx.header.variadic || is_disabled {
         return;
@@ -46,7 +47,9 @@ pub fn run(body: &mut Body, cx: &Context) {
     let phis: Vec<Inst> = (0..cx.header.params.len()).map(Value::param).map(carry).collect();
     for call in recursive {
         let block = body.block_of(call);
-        phis.iter().enumerate().for_each(|(index, &phi)| body.add_incoming(phi, block, body.operand(call, index)));
+        phis.iter()
+            .enumerate()
+            .for_each(|(index, &phi)| body.add_incoming(phi, block, body.operand(call, index)));
         if let &[exit] = body.succs(block) {
             body.remove_phi_entries(exit, block);
         }
@@ -67,7 +70,9 @@ fn is_last(body: &Body, call: Inst) -> bool {
     let (block, Some(next)) = (body.block_of(call), body.next(call)) else { return false };
     let ret = if body.op(next) == Op::Br { body.first_non_phi(body.succs(block)[0]) } else { next };
     let arriving = |value: Value| match body.def(value) {
-        Some((phi, Op::Phi, _)) if ret != next && body.block_of(phi) == body.block_of(ret) => body.incoming_from(phi, block),
+        Some((phi, Op::Phi, _)) if ret != next && body.block_of(phi) == body.block_of(ret) => {
+            body.incoming_from(phi, block)
+        }
         _ => value,
     };
     body.op(ret) == Op::Ret && body.operands(ret).iter().all(|&value| arriving(value) == call.into())

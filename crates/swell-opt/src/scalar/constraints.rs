@@ -39,7 +39,10 @@ pub fn run(body: &mut Body, cx: &Context) {
         guards.enter(body, &tree, block);
         facts.clear();
         for inst in body.insts(block).take_while(|_| !guards.0.is_empty()) {
-            let Some((pred, a, b)) = body.icmp(inst.into()).filter(|parts| body.ty(parts.1).is_int() && body.ty(parts.1).bits() <= 64) else {
+            let Some((pred, a, b)) = body
+                .icmp(inst.into())
+                .filter(|parts| body.ty(parts.1).is_int() && body.ty(parts.1).bits() <= 64)
+            else {
                 continue;
             };
             if facts.is_empty() {
@@ -47,7 +50,9 @@ pub fn run(body: &mut Body, cx: &Context) {
                     facts.extend(consequences(body, guard.pred, guard.left, guard.right));
                 }
             }
-            let outcome = [true, false].into_iter().find(|&holds| proves(body, &facts, if holds { pred } else { pred.inverse() }, a, b));
+            let outcome = [true, false]
+                .into_iter()
+                .find(|&holds| proves(body, &facts, if holds { pred } else { pred.inverse() }, a, b));
             decided.extend(outcome.map(|holds| (inst, holds)));
         }
     }
@@ -60,7 +65,9 @@ pub fn run(body: &mut Body, cx: &Context) {
 
 fn term(body: &Body, value: Value, signed: bool) -> Term {
     let number = |bits: u128| if signed { sign_extend(bits, body.ty(value).bits()) } else { bits as i128 };
-    let sum = body.with_int(value, Op::Add).filter(|_| body.has_flags(value, if signed { Flags::NSW } else { Flags::NUW }));
+    let sum = body
+        .with_int(value, Op::Add)
+        .filter(|_| body.has_flags(value, if signed { Flags::NSW } else { Flags::NUW }));
     let sum = sum.or_else(|| body.with_int(value, Op::Or).filter(|_| body.has_flags(value, Flags::DISJOINT)));
     let (base, offset) = sum.map_or((value, 0), |(base, bits)| (base, number(bits)));
     match body.as_int(base) {
@@ -80,7 +87,10 @@ fn consequences(body: &Body, pred: IntPred, a: Value, b: Value) -> SmallVec<[Fac
     let orders = outcomes(pred);
     match pred {
         IntPred::Ne => SmallVec::new(),
-        IntPred::Eq => [true, false].into_iter().flat_map(|signed| [(a, b), (b, a)].map(|(a, b)| at_most(body, a, b, signed, false))).collect(),
+        IntPred::Eq => [true, false]
+            .into_iter()
+            .flat_map(|signed| [(a, b), (b, a)].map(|(a, b)| at_most(body, a, b, signed, false)))
+            .collect(),
         _ => {
             let (a, b) = if orders & 4 != 0 { (a, b) } else { (b, a) };
             [at_most(body, a, b, pred.is_signed(), orders & 1 == 0)].into_iter().collect()
@@ -104,7 +114,8 @@ fn follows(facts: &[Fact], goal: Fact) -> bool {
         let mut improved = false;
         for fact in facts.iter().filter(|fact| fact.signed == goal.signed) {
             // No unsigned value is below zero.
-            let starts = reached.iter().filter(|entry| entry.0 == fact.low || entry.0.is_none() && !goal.signed);
+            let starts =
+                reached.iter().filter(|entry| entry.0 == fact.low || entry.0.is_none() && !goal.signed);
             let Some(bound) = starts.map(|entry| entry.1 + fact.bound).min() else { continue };
             match reached.iter_mut().find(|entry| entry.0 == fact.high) {
                 Some(entry) if entry.1 <= bound => continue,
@@ -117,5 +128,7 @@ fn follows(facts: &[Fact], goal: Fact) -> bool {
             break;
         }
     }
-    reached.iter().any(|entry| entry.1 <= goal.bound && (entry.0 == goal.high || entry.0.is_none() && !goal.signed))
+    reached
+        .iter()
+        .any(|entry| entry.1 <= goal.bound && (entry.0 == goal.high || entry.0.is_none() && !goal.signed))
 }

@@ -58,7 +58,9 @@ fn improve(body: &mut Body, facts: &Simplifier, inst: Inst) -> Option<Value> {
     use Intrinsic::*;
     let head = body.head(inst);
     match (head.op, body.operands(inst)) {
-        (Op::Add | Op::Mul | Op::Shl, &[a, b]) if b.is_constant() && !head.flags.contains(Flags::NSW | Flags::NUW) => {
+        (Op::Add | Op::Mul | Op::Shl, &[a, b])
+            if b.is_constant() && !head.flags.contains(Flags::NSW | Flags::NUW) =>
+        {
             let proved = facts.bits.of(body, a).no_wrap(head.op, facts.bits.of(body, b));
             body.set_flags(inst, head.flags | proved);
             None

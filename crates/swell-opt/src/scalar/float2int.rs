@@ -14,7 +14,9 @@ pub fn run(body: &mut Body, cx: &Context) {
         return;
     }
     let is_root = |&inst: &Inst| {
-        matches!(body.op(inst), Op::FpToSi | Op::FpToUi) && body.ty(inst).is_int() && magnitude(body, cx, body.operand(inst, 0), DEPTH).is_some()
+        matches!(body.op(inst), Op::FpToSi | Op::FpToUi)
+            && body.ty(inst).is_int()
+            && magnitude(body, cx, body.operand(inst, 0), DEPTH).is_some()
     };
     for root in body.all_insts().filter(is_root).collect::<Vec<_>>() {
         let (whole, ty) = (as_integer(body, body.operand(root, 0)), body.ty(root));
@@ -28,7 +30,9 @@ pub fn run(body: &mut Body, cx: &Context) {
 fn magnitude(body: &Body, cx: &Context, value: Value, depth: u32) -> Option<u128> {
     let format = Format::of(body.ty(value));
     let bound = match body.def(value) {
-        None => Some(format.decode(body.splat_bits(value)?).abs()).filter(|number| number.fract() == 0.0)? as u128,
+        None => {
+            Some(format.decode(body.splat_bits(value)?).abs()).filter(|number| number.fract() == 0.0)? as u128
+        }
         Some((_, Op::UiToFp, &[source])) => known_bits(body, cx.header, source).umax(),
         Some((_, Op::SiToFp, &[source])) => {
             let known = known_bits(body, cx.header, source);

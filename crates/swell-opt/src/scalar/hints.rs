@@ -14,7 +14,9 @@ fn calls_of(body: &Body, intrinsics: [Intrinsic; 2]) -> Vec<Inst> {
     if !body.has(Family::Intrinsic) {
         return Vec::new();
     }
-    body.all_insts().filter(|&inst| body.intrinsic(inst).is_some_and(|intrinsic| intrinsics.contains(&intrinsic))).collect()
+    body.all_insts()
+        .filter(|&inst| body.intrinsic(inst).is_some_and(|intrinsic| intrinsics.contains(&intrinsic)))
+        .collect()
 }
 
 /// Turns each expectation into the weights of the branches that test it.
@@ -24,16 +26,24 @@ pub fn lower_expect(body: &mut Body, _: &Context) {
         let stated = body.operands(call).get(2).and_then(|&chance| body.splat_bits(chance));
         let chance = stated.map_or(LIKELY, |bits| Format::of(Type::F64).decode(bits));
         let tests = body.users(call).filter_map(|user| match body.icmp(user.into())? {
-            (pred, _, other) if pred.is_equality() && other.is_constant() => Some((user, (other == expected) == (pred == IntPred::Eq))),
+            (pred, _, other) if pred.is_equality() && other.is_constant() => {
+                Some((user, (other == expected) == (pred == IntPred::Eq)))
+            }
             _ => None,
         });
         let conditions = tests.chain([(call, !body.is_zero(expected))]).filter(|_| expected.is_constant());
-        let branches = conditions.flat_map(|(condition, holds)| body.users(condition).map(move |user| (user, holds)));
+        let branches =
+            conditions.flat_map(|(condition, holds)| body.users(condition).map(move |user| (user, holds)));
         for (branch, holds) in branches.filter(|entry| body.op(entry.0) == Op::CondBr).collect::<Vec<_>>() {
             let taken = if holds { chance } else { 1.0 - chance };
-            let weight = |share: f64| Metadata::constant(Constant::int(Type::I32, ((share * 2001.0).round() as i128).max(1)));
+            let weight = |share: f64| {
+                Metadata::constant(Constant::int(Type::I32, ((share * 2001.0).round() as i128).max(1)))
+            };
             let weights = vec![Metadata::String("branch_weights".into()), weight(taken), weight(1.0 - taken)];
-            body.set_attachments(branch, body.attachments(branch).with("prof", Metadata::node(None, weights)));
+            body.set_attachments(
+                branch,
+                body.attachments(branch).with("prof", Metadata::node(None, weights)),
+            );
         }
         body.replace(call, value);
     }
@@ -65,7 +75,9 @@ fn bytes_left(body: &Body, cx: &Context, pointer: Value) -> Option<u64> {
     let (base, mut offset) = strip_constant_offset(body, pointer);
     let base = body.unary(base, Op::AddrSpaceCast).unwrap_or(base);
     let size = match body.def(base) {
-        Some((_, Op::Alloca(ty, _), &[count])) => ty.size().checked_mul(body.as_int(count)?.try_into().ok()?)?,
+        Some((_, Op::Alloca(ty, _), &[count])) => {
+            ty.size().checked_mul(body.as_int(count)?.try_into().ok()?)?
+        }
         _ => {
             let (global, more) = constant_address(body.as_constant(base)?);
             offset = offset.wrapping_add(more);

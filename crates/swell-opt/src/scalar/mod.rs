@@ -3,16 +3,16 @@
 mod adce;
 mod aggressive_instcombine;
 mod bdce;
-mod early_cse;
-mod instcombine;
-mod instsimplify;
-pub mod sccp;
 mod constraints;
 mod correlated;
 mod div_rem_pairs;
+mod early_cse;
 mod float2int;
 mod hints;
+mod instcombine;
+mod instsimplify;
 mod reassociate;
+pub mod sccp;
 #[cfg(test)]
 mod tests;
 
@@ -62,7 +62,11 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Turns `llvm.expect` into branch weights.")
         .omits("Weights for switches and selects.")
         .idempotent(),
-    Pass::function("lower-constant-intrinsics", "LowerConstantIntrinsicsPass", hints::lower_constant_intrinsics)
-        .does("Gives `llvm.is.constant` and `llvm.objectsize` their values.")
-        .idempotent(),
+    Pass::function(
+        "lower-constant-intrinsics",
+        "LowerConstantIntrinsicsPass",
+        hints::lower_constant_intrinsics,
+    )
+    .does("Gives `llvm.is.constant` and `llvm.objectsize` their values.")
+    .idempotent(),
 ];

@@ -36,14 +36,18 @@ pub fn run(body: &mut Body, cx: &Context) {
         let Some(op) = chain_op(body, inst) else { return false };
         let continues = |link: Inst, user: Inst| is_link(body, link.into(), op, user);
         body.operands(inst).iter().any(|&operand| is_link(body, operand, op, inst))
-            && !body.users(inst).next().is_some_and(|user| chain_op(body, user) == Some(op) && continues(inst, user))
+            && !body
+                .users(inst)
+                .next()
+                .is_some_and(|user| chain_op(body, user) == Some(op) && continues(inst, user))
     };
     let order = body.reverse_postorder();
     let roots: Vec<Inst> = order.iter().flat_map(|&block| body.insts(block)).filter(is_root).collect();
     if roots.is_empty() {
         return;
     }
-    let mut ranks = Ranks { of_insts: vec![0; body.inst_limit()], of_params: Rank::from(!cx.header.is_kernel()) };
+    let mut ranks =
+        Ranks { of_insts: vec![0; body.inst_limit()], of_params: Rank::from(!cx.header.is_kernel()) };
     let loops = (order.len() > 1).then(|| cx.analyses.loops(body));
     for &block in &order {
         let depth = loops.as_ref().map_or(0, |loops| loops.block_depth(block).min(100) as Rank);
@@ -75,7 +79,11 @@ fn chain_op(body: &Body, inst: Inst) -> Option<Op> {
 }
 
 fn is_link(body: &Body, value: Value, op: Op, user: Inst) -> bool {
-    value.as_inst().is_some_and(|inst| chain_op(body, inst) == Some(op) && body.has_one_use(inst) && body.block_of(inst) == body.block_of(user))
+    value.as_inst().is_some_and(|inst| {
+        chain_op(body, inst) == Some(op)
+            && body.has_one_use(inst)
+            && body.block_of(inst) == body.block_of(user)
+    })
 }
 
 struct Ranks {
@@ -89,7 +97,9 @@ fn combined(a: Rank, b: Rank) -> Rank {
 
 impl Ranks {
     fn of(&self, value: Value) -> Rank {
-        value.as_inst().map_or(if value.is_constant() { 0 } else { self.of_params }, |inst| self.of_insts[inst.index()])
+        value
+            .as_inst()
+            .map_or(if value.is_constant() { 0 } else { self.of_params }, |inst| self.of_insts[inst.index()])
     }
 
     /// This looks at data alone and at each loop once. A wrong rank costs speed, not correctness.
@@ -99,7 +109,9 @@ impl Ranks {
         match body.op(inst) {
             Op::Intrinsic(intrinsic) if intrinsic.is(Traits::UNIFORM) => level,
             Op::Intrinsic(intrinsic) if intrinsic.is(Traits::DIVERGENT) => level | 1,
-            Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => level | divergent,
+            Op::Load(_) if body.ty(body.operand(inst, 0)).space() == Some(space::CONSTANT) => {
+                level | divergent
+            }
             Op::Phi | Op::Load(_) => (2 * depth) | divergent,
             Op::Call | Op::AtomicRmw(..) | Op::CmpXchg { .. } | Op::Alloca(..) => (2 * depth) | 1,
             _ => level | divergent,
@@ -111,14 +123,18 @@ fn collect(body: &Body, ranks: &Ranks, root: Inst, op: Op) -> Chain {
     let mut chain = Chain { flags: Flags::all(), ..Chain::default() };
     let mut work: SmallVec<[Leaf; 8]> = smallvec![Leaf { value: root.into(), negated: false }];
     while let Some(Leaf { value, negated }) = work.pop() {
-        let expands = value == root.into() || chain.links.len() + 1 < MAX_LEAVES && is_link(body, value, op, root);
+        let expands =
+            value == root.into() || chain.links.len() + 1 < MAX_LEAVES && is_link(body, value, op, root);
         let Some((link, link_op, &[a, b])) = body.def(value).filter(|_| expands) else {
             chain.leaves.push(Leaf { value, negated });
             continue;
         };
         chain.links.push(ranks.of(value));
         chain.flags &= if link_op == Op::Sub { Flags::NSW & body.flags(link) } else { body.flags(link) };
-        work.extend([Leaf { value: b, negated: negated != (link_op == Op::Sub) }, Leaf { value: a, negated }]);
+        work.extend([
+            Leaf { value: b, negated: negated != (link_op == Op::Sub) },
+            Leaf { value: a, negated },
+        ]);
     }
     chain
 }
@@ -129,7 +145,9 @@ fn regroup(body: &mut Body, folder: &Simplifier, ranks: &Ranks, root: Inst) -> O
     let mut leaves = SmallVec::<[Leaf; 8]>::new();
     let mut constant = None;
     for &leaf in &old {
-        let twin = leaves.iter().position(|other| other.value == leaf.value && (other.negated != leaf.negated) == (op == Op::Add));
+        let twin = leaves.iter().position(|other| {
+            other.value == leaf.value && (other.negated != leaf.negated) == (op == Op::Add)
+        });
         match (op, twin) {
             _ if leaf.value.is_constant() => {
                 let head = Head::new(if leaf.negated { Op::Sub } else { op }, ty);
@@ -148,8 +166,18 @@ fn regroup(body: &mut Body, folder: &Simplifier, ranks: &Ranks, root: Inst) -> O
     let is_index = op == Op::Add && feeds_address(body, root);
     let starts_negated = leaves.first().is_none_or(|leaf| leaf.negated);
     if let Some(value) = constant.or_else(|| starts_negated.then(|| body.int(ty, 0))) {
-        let cheapest = leaves.iter().take_while(|leaf| ranks.of(leaf.value) == ranks.of(leaves[0].value)).count();
-        leaves.insert(if starts_negated { 0 } else if is_index { leaves.len() } else { cheapest }, Leaf { value, negated: false });
+        let cheapest =
+            leaves.iter().take_while(|leaf| ranks.of(leaf.value) == ranks.of(leaves[0].value)).count();
+        leaves.insert(
+            if starts_negated {
+                0
+            } else if is_index {
+                leaves.len()
+            } else {
+                cheapest
+            },
+            Leaf { value, negated: false },
+        );
     }
     let running = |rank: &mut Rank, leaf: &Leaf| {
         *rank = combined(*rank, ranks.of(leaf.value));
@@ -162,13 +190,16 @@ fn regroup(body: &mut Body, folder: &Simplifier, ranks: &Ranks, root: Inst) -> O
         && leaves.last().is_some_and(|leaf| leaf.value.is_constant())
         && !body.operand(root, 1).is_constant()
         && (keeps_flags || !flags.contains(Flags::NSW));
-    let is_cheaper = new_links.len() < links.len() || new_links.len() == links.len() && new_links.iter().rev().lt(links.iter().rev());
+    let is_cheaper = new_links.len() < links.len()
+        || new_links.len() == links.len() && new_links.iter().rev().lt(links.iter().rev());
     if !is_cheaper && !frees_constant {
         return None;
     }
     let flags = if keeps_flags { flags - Flags::NNAN - Flags::NINF } else { Flags::empty() };
     let mut build = body.before(root);
-    Some(leaves[1..].iter().fold(leaves[0].value, |sum, leaf| build.flagged(if leaf.negated { Op::Sub } else { op }, flags, ty, &[sum, leaf.value])))
+    Some(leaves[1..].iter().fold(leaves[0].value, |sum, leaf| {
+        build.flagged(if leaf.negated { Op::Sub } else { op }, flags, ty, &[sum, leaf.value])
+    }))
 }
 
 fn feeds_address(body: &Body, mut inst: Inst) -> bool {

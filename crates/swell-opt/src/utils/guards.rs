@@ -41,7 +41,8 @@ impl Guards {
         } else if depth == 0 {
         } else if let Some(inverse) = body.not(condition) {
             self.add(body, block, inverse, !holds, depth - 1);
-        } else if let Some((_, a, b)) = body.logical(condition).filter(|parts| holds == (parts.0 == Op::And)) {
+        } else if let Some((_, a, b)) = body.logical(condition).filter(|parts| holds == (parts.0 == Op::And))
+        {
             self.add(body, block, a, holds, depth - 1);
             self.add(body, block, b, holds, depth - 1);
         }

@@ -15,12 +15,18 @@ pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Vector) {
         return;
     }
-    let is_candidate = |&inst: &Inst| body.op(inst) == Op::ExtractElement || body.op(inst).is_binary() && body.ty(inst).is_vector();
+    let is_candidate = |&inst: &Inst| {
+        body.op(inst) == Op::ExtractElement || body.op(inst).is_binary() && body.ty(inst).is_vector()
+    };
     for inst in body.all_insts().filter(is_candidate).collect::<Vec<_>>() {
         if body.is_removed(inst) {
             continue;
         }
-        let scalar = if body.op(inst) == Op::ExtractElement { load_of_one_lane(body, cx, inst) } else { operation_on_one_lane(body, inst) };
+        let scalar = if body.op(inst) == Op::ExtractElement {
+            load_of_one_lane(body, cx, inst)
+        } else {
+            operation_on_one_lane(body, inst)
+        };
         if let Some(value) = scalar {
             body.replace_uses(inst, value);
             remove_if_dead(body, cx.symbols, inst);
@@ -45,7 +51,8 @@ fn load_of_one_lane(body: &mut Body, cx: &Context, extract: Inst) -> Option<Valu
     let pointer_ty = body.ty(pointer);
     let mut build = body.at(Position::Before(place));
     let index = build.resize(index, index_type(pointer_ty.space()?), false);
-    let address = build.flagged(Op::Gep(ty), Flags::INBOUNDS | Flags::NSW | Flags::NUW, pointer_ty, &[pointer, index]);
+    let address =
+        build.flagged(Op::Gep(ty), Flags::INBOUNDS | Flags::NSW | Flags::NUW, pointer_ty, &[pointer, index]);
     Some(build.inst(head, &[address]).into())
 }
 

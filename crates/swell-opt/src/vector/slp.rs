@@ -29,8 +29,10 @@ fn is_packable(ty: Type) -> bool {
 /// Whether the hardware does this to both halves of a register at once.
 fn has_packed_form(op: Op) -> bool {
     use Intrinsic::*;
-    matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FNeg | Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor)
-        || op.is_shift()
+    matches!(
+        op,
+        Op::FAdd | Op::FSub | Op::FMul | Op::FNeg | Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor
+    ) || op.is_shift()
         || matches!(op, Op::Intrinsic(Fma | Fmuladd | Minnum | Maxnum | Smin | Smax | Umin | Umax))
 }
 
@@ -40,8 +42,19 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
     let blocks = body.reverse_postorder();
     let mut places = vec![0; body.inst_limit()];
-    blocks.iter().flat_map(|&block| body.insts(block)).enumerate().for_each(|(place, inst)| places[inst.index()] = place);
-    let mut packer = Packer { aliases: AliasAnalysis::new(cx.header, cx.symbols), body, cx, places, nodes: Vec::new(), gain: 0 };
+    blocks
+        .iter()
+        .flat_map(|&block| body.insts(block))
+        .enumerate()
+        .for_each(|(place, inst)| places[inst.index()] = place);
+    let mut packer = Packer {
+        aliases: AliasAnalysis::new(cx.header, cx.symbols),
+        body,
+        cx,
+        places,
+        nodes: Vec::new(),
+        gain: 0,
+    };
     // Later seeds first: their trees reach further up, and tell which phis belong together.
     for &block in blocks.iter().rev() {
         for seed in packer.seeds(block) {
@@ -76,7 +89,9 @@ impl Packer<'_, '_> {
         for inst in body.insts(block) {
             match (body.op(inst), body.operands(inst)) {
                 (Op::Store(access), &[value, _]) if access.is_plain() && is_packable(body.ty(value)) => {
-                    let Some(Location { stem, offset, .. }) = self.aliases.location(body, inst) else { continue };
+                    let Some(Location { stem, offset, .. }) = self.aliases.location(body, inst) else {
+                        continue;
+                    };
                     if let Some(low) = stores.remove(&(stem, offset.wrapping_sub(2))) {
                         seeds.push(Seed::Stores([low, inst]));
                     } else if let Some(high) = stores.remove(&(stem, offset.wrapping_add(2))) {
@@ -87,7 +102,10 @@ impl Packer<'_, '_> {
                 }
                 (Op::InsertElement, &[rest, high, lane]) if is_packable(body.ty(high)) => {
                     if let Some((_, Op::InsertElement, &[_, low, before])) = body.def(rest)
-                        && body.as_int(before).zip(body.as_int(lane)).is_some_and(|(low, high)| low % 2 == 0 && high == low + 1)
+                        && body
+                            .as_int(before)
+                            .zip(body.as_int(lane))
+                            .is_some_and(|(low, high)| low % 2 == 0 && high == low + 1)
                     {
                         seeds.push(Seed::Values([low, high]));
                     }
@@ -96,7 +114,9 @@ impl Packer<'_, '_> {
             }
         }
         let phis: Vec<Inst> = body.phis(block).filter(|&phi| is_packable(body.ty(phi))).collect();
-        seeds.extend(phis.windows(2).flat_map(|pair| [[0, 1], [1, 0]].map(|order| Seed::Values(order.map(|index| pair[index].into())))));
+        seeds.extend(phis.windows(2).flat_map(|pair| {
+            [[0, 1], [1, 0]].map(|order| Seed::Values(order.map(|index| pair[index].into())))
+        }));
         seeds
     }
 
@@ -125,8 +145,13 @@ impl Packer<'_, '_> {
                 && self.body.op(user) != Op::InsertElement
                 && !self.nodes.iter().any(|node| node[1] == user)
         };
-        let unpacked = self.nodes.iter().filter(|node| self.body.users(node[1]).any(|user| is_outside(user, node[1]))).count();
-        if self.gain > unpacked as i32 && self.nodes.iter().any(|node| has_packed_form(self.body.op(node[0]))) {
+        let unpacked = self
+            .nodes
+            .iter()
+            .filter(|node| self.body.users(node[1]).any(|user| is_outside(user, node[1])))
+            .count();
+        if self.gain > unpacked as i32 && self.nodes.iter().any(|node| has_packed_form(self.body.op(node[0])))
+        {
             self.rewrite();
         }
     }
@@ -144,7 +169,8 @@ impl Packer<'_, '_> {
         let stop = after.find(|&inst| {
             inst == last
                 || self.aliases.may_write(body, inst, &location)
-                || is_store && (self.aliases.may_read(body, inst, &location) || !body.returns(inst, self.cx.symbols))
+                || is_store
+                    && (self.aliases.may_read(body, inst, &location) || !body.returns(inst, self.cx.symbols))
         });
         stop == Some(last)
     }
@@ -153,7 +179,8 @@ impl Packer<'_, '_> {
     fn as_lanes(&self, pair: Pair) -> Option<(Value, u32)> {
         let [low, high] = pair.map(|value| self.body.with_int(value, Op::ExtractElement));
         let ((vector, lane), high) = low.zip(high)?;
-        (lane % 2 == 0 && high == (vector, lane + 1) && high.1 < self.body.ty(vector).lanes().into()).then_some((vector, lane as u32))
+        (lane % 2 == 0 && high == (vector, lane + 1) && high.1 < self.body.ty(vector).lanes().into())
+            .then_some((vector, lane as u32))
     }
 
     fn node_of(&self, pair: Pair) -> Option<usize> {
@@ -162,13 +189,15 @@ impl Packer<'_, '_> {
 
     fn grow(&mut self, pair: Pair, users: Option<[Inst; 2]>, depth: u32) {
         // An operand may take either half twice, so a splat costs nothing.
-        if pair[0] == pair[1] || pair.iter().all(|value| value.is_constant()) || self.node_of(pair).is_some() {
+        if pair[0] == pair[1] || pair.iter().all(|value| value.is_constant()) || self.node_of(pair).is_some()
+        {
             return;
         }
         if self.as_lanes(pair).is_some() {
             return;
         }
-        let Some(insts) = self.as_node(pair, users).filter(|_| depth > 0 && self.nodes.len() < MAX_NODES) else {
+        let Some(insts) = self.as_node(pair, users).filter(|_| depth > 0 && self.nodes.len() < MAX_NODES)
+        else {
             self.gain -= 1;
             return;
         };
@@ -182,7 +211,9 @@ impl Packer<'_, '_> {
     fn operand_pairs(&self, [low, high]: [Inst; 2]) -> SmallVec<[Pair; 3]> {
         let body = &*self.body;
         match body.op(low) {
-            Op::Phi => body.incoming(low).map(|(pred, value)| [value, body.incoming_from(high, pred)]).collect(),
+            Op::Phi => {
+                body.incoming(low).map(|(pred, value)| [value, body.incoming_from(high, pred)]).collect()
+            }
             Op::Load(_) => SmallVec::new(),
             Op::Store(_) => SmallVec::from_slice(&[[low, high].map(|store| body.operand(store, 0))]),
             _ => body.operands(low).iter().zip(body.operands(high)).map(|(&a, &b)| [a, b]).collect(),
@@ -208,7 +239,8 @@ impl Packer<'_, '_> {
             (Op::Phi, Op::Phi) => body.operands(first).len() <= 4,
             _ if !body.users(first).all(can_wait) => false,
             (Op::Load(low), Op::Load(high)) if low.is_plain() && high.is_plain() => {
-                let (low, high) = (self.aliases.location(body, insts[0])?, self.aliases.location(body, insts[1])?);
+                let (low, high) =
+                    (self.aliases.location(body, insts[0])?, self.aliases.location(body, insts[1])?);
                 (low.stem, low.offset.wrapping_add(2)) == (high.stem, high.offset) && self.may_meet(insts)
             }
             _ => op == other && has_packed_form(op),
@@ -223,25 +255,40 @@ impl Packer<'_, '_> {
             let [low, high] = node;
             let (last, mut head) = (self.in_order(node)[1], self.body.head(low));
             head.ty = if head.ty == Type::VOID { head.ty } else { Type::vector(head.ty, 2) };
-            let (operands, blocks) = (self.body.operands(low).to_vec(), self.body.block_operands(low).to_vec());
+            let (operands, blocks) =
+                (self.body.operands(low).to_vec(), self.body.block_operands(low).to_vec());
             let vector = self.body.insert(Position::Before(last), head, &operands, &blocks);
             merge_into(self.body, vector, high);
-            self.body.set_attachments(vector, self.body.attachments(vector).filtered(|kind, _| !matches!(kind, "range" | "tbaa")));
+            self.body.set_attachments(
+                vector,
+                self.body.attachments(vector).filtered(|kind, _| !matches!(kind, "range" | "tbaa")),
+            );
             self.place_new(last);
             vectors.push(vector);
         }
         for (&node, &vector) in nodes.iter().zip(&vectors) {
             for (index, pair) in self.operand_pairs(node).into_iter().enumerate() {
-                let before = self.body.block_operands(vector).get(index).map_or(vector, |&pred| self.body.terminator(pred));
-                let operand = self.node_of(pair).map_or_else(|| self.gather(pair, before), |node| vectors[node].into());
+                let before = self
+                    .body
+                    .block_operands(vector)
+                    .get(index)
+                    .map_or(vector, |&pred| self.body.terminator(pred));
+                let operand =
+                    self.node_of(pair).map_or_else(|| self.gather(pair, before), |node| vectors[node].into());
                 self.body.set_operand(vector, index, operand);
             }
         }
         let mut loose = Vec::new();
         for (&node, &vector) in nodes.iter().zip(&vectors) {
             let is_phi = self.body.op(vector) == Op::Phi;
-            let before = if is_phi { self.body.first_non_phi(self.body.block_of(vector)) } else { self.in_order(node)[1] };
-            for (scalar, lane) in node.into_iter().zip(0..).filter(|_| self.body.ty(vector) != Type::VOID).collect::<Vec<_>>() {
+            let before = if is_phi {
+                self.body.first_non_phi(self.body.block_of(vector))
+            } else {
+                self.in_order(node)[1]
+            };
+            for (scalar, lane) in
+                node.into_iter().zip(0..).filter(|_| self.body.ty(vector) != Type::VOID).collect::<Vec<_>>()
+            {
                 let extracted = self.body.before(before).extract_element(vector.into(), lane);
                 self.body.replace_uses(scalar, extracted);
                 loose.push(extracted);
@@ -261,7 +308,8 @@ impl Packer<'_, '_> {
 
     fn gather(&mut self, pair: Pair, before: Inst) -> Value {
         let ty = Type::vector(self.body.ty(pair[0]), 2);
-        let constants: Option<Vec<Constant>> = pair.iter().map(|&value| self.body.as_constant(value).cloned()).collect();
+        let constants: Option<Vec<Constant>> =
+            pair.iter().map(|&value| self.body.as_constant(value).cloned()).collect();
         let vector = match (constants, self.as_lanes(pair)) {
             (Some(lanes), _) => self.body.constant(Constant::aggregate(ty, lanes)),
             (_, Some((vector, _))) if self.body.ty(vector) == ty => vector,

@@ -6,7 +6,9 @@ use crate::testing::{check, check_unchanged};
 
 #[test]
 fn packs_two_accumulators() {
-    check("slp-vectorizer,instcombine", "define void @f(ptr addrspace(1) %p, half %k) {
+    check(
+        "slp-vectorizer,instcombine",
+        "define void @f(ptr addrspace(1) %p, half %k) {
         entry:
           br label %loop
         loop:
@@ -24,25 +26,60 @@ fn packs_two_accumulators() {
           store half %a1, ptr addrspace(1) %p
           store half %b1, ptr addrspace(1) %q
           ret void
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define void @f(ptr addrspace(1) %p, half %k) {
+            entry:
+              br label %loop
+
+            loop:                                             ; preds = %loop, %entry
+              %a = phi <2 x half> [ zeroinitializer, %entry ], [ %a1, %loop ]
+              %v = load volatile <2 x half>, ptr addrspace(1) %p, align 4
+              %0 = insertelement <2 x half> poison, half %k, i64 0
+              %1 = insertelement <2 x half> %0, half %k, i64 1
+              %a1 = call <2 x half> @llvm.fma.v2f16(<2 x half> %v, <2 x half> %1, <2 x half> %a)
+              %again = load volatile i1, ptr addrspace(1) %p, align 1
+              br i1 %again, label %loop, label %exit
+
+            exit:                                             ; preds = %loop
+              store <2 x half> %a1, ptr addrspace(1) %p, align 2
+              ret void
+            }
+
+            declare <2 x half> @llvm.fma.v2f16(<2 x half>, <2 x half>, <2 x half>)
+        "#]],
+    );
 }
 
 #[test]
 fn keeps_a_chain_of_dependent_operations() {
-    check_unchanged("slp-vectorizer", "define <2 x half> @f(half %x) {
+    check_unchanged(
+        "slp-vectorizer",
+        "define <2 x half> @f(half %x) {
           %a = fadd half %x, 1.0
           %b = fadd half %a, 1.0
           %low = insertelement <2 x half> poison, half %a, i32 0
           %r = insertelement <2 x half> %low, half %b, i32 1
           ret <2 x half> %r
-        }");
+        }",
+    );
 }
 
 #[test]
 fn loads_one_lane() {
-    check("vector-combine", "define float @f(ptr addrspace(3) %p) {
+    check(
+        "vector-combine",
+        "define float @f(ptr addrspace(3) %p) {
           %v = load <4 x float>, ptr addrspace(3) %p
           %r = extractelement <4 x float> %v, i32 2
           ret float %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define float @f(ptr addrspace(3) %p) {
+              %1 = getelementptr inbounds nuw float, ptr addrspace(3) %p, i32 2
+              %v = load float, ptr addrspace(3) %1, align 8
+              ret float %v
+            }
+        "#]],
+    );
 }

@@ -154,7 +154,7 @@ impl Combiner<'_, '_> {
                 return self.set_operand(inst, index, if holds { yes } else { no });
             }
         }
-        if let Some(inverse) = self.body.not(condition).filter(|_| ty.is_vector()) {
+        if let Some(inverse) = self.body.not(condition).filter(|_| self.body.logical(inst.into()).is_none()) {
             return Some(self.make(self.body.head(inst), &[inverse, b, a]));
         }
         self.choice_of_addresses(ty, condition, a, b)

@@ -6,36 +6,73 @@ use crate::testing::{check, check_unchanged};
 
 #[test]
 fn moves_constants_to_the_end_of_an_address() {
-    check("instcombine", "define ptr addrspace(1) @f(ptr addrspace(1) %p, i32 %i) {
+    check(
+        "instcombine",
+        "define ptr addrspace(1) @f(ptr addrspace(1) %p, i32 %i) {
           %next = add nsw i32 %i, 3
           %q = getelementptr inbounds [8 x float], ptr addrspace(1) %p, i32 1, i32 %next
           ret ptr addrspace(1) %q
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define ptr addrspace(1) @f(ptr addrspace(1) %p, i32 %i) {
+              %1 = sext i32 %i to i64
+              %2 = getelementptr [4 x i8], ptr addrspace(1) %p, i64 %1
+              %q = getelementptr i8, ptr addrspace(1) %2, i64 44
+              ret ptr addrspace(1) %q
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn divides_small_wide_numbers_in_32_bits() {
-    check("instcombine", "define i64 @f(i64 %a, i64 %b) {
+    check(
+        "instcombine",
+        "define i64 @f(i64 %a, i64 %b) {
           %x = lshr i64 %a, 40
           %y = and i64 %b, 65535
           %q = sdiv i64 %x, %y
           ret i64 %q
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define i64 @f(i64 %a, i64 %b) {
+              %x = lshr i64 %a, 40
+              %1 = trunc nuw nsw i64 %x to i32
+              %2 = trunc i64 %b to i32
+              %3 = and i32 %2, 65535
+              %4 = udiv i32 %1, %3
+              %q = zext nneg i32 %4 to i64
+              ret i64 %q
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn joins_two_bounds() {
-    check("instcombine", "define i1 @f(i32 %x) {
+    check(
+        "instcombine",
+        "define i1 @f(i32 %x) {
           %low = icmp sge i32 %x, 10
           %high = icmp slt i32 %x, 20
           %both = select i1 %low, i1 %high, i1 false
           ret i1 %both
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define i1 @f(i32 %x) {
+              %1 = add i32 %x, -10
+              %both = icmp ult i32 %1, 10
+              ret i1 %both
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn splits_a_phi_of_structs() {
-    check("instcombine", "define i32 @f(i1 %c, i32 %x) {
+    check(
+        "instcombine",
+        "define i32 @f(i1 %c, i32 %x) {
         entry:
           %s = insertvalue { i32, float } poison, i32 %x, 0
           br i1 %c, label %then, label %join
@@ -45,51 +82,94 @@ fn splits_a_phi_of_structs() {
           %p = phi { i32, float } [ %s, %entry ], [ zeroinitializer, %then ]
           %r = extractvalue { i32, float } %p, 0
           ret i32 %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define i32 @f(i1 %c, i32 %x) {
+            entry:
+              br i1 %c, label %then, label %join
+
+            then:                                             ; preds = %entry
+              br label %join
+
+            join:                                             ; preds = %then, %entry
+              %0 = phi i32 [ %x, %entry ], [ 0, %then ]
+              ret i32 %0
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn reads_a_copied_table_in_place() {
-    check("instcombine", "@table = addrspace(4) constant [3 x i32] [i32 5, i32 7, i32 11]
+    check(
+        "instcombine",
+        "@table = addrspace(4) constant [3 x i32] [i32 5, i32 7, i32 11]
         define i32 @f(i32 %i) {
           %copy = alloca [3 x i32], addrspace(5)
           call void @llvm.memcpy.p5.p4.i64(ptr addrspace(5) %copy, ptr addrspace(4) @table, i64 12, i1 false)
           %p = getelementptr i32, ptr addrspace(5) %copy, i32 %i
           %r = load i32, ptr addrspace(5) %p
           ret i32 %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            @table = addrspace(4) constant [3 x i32] [i32 5, i32 7, i32 11]
+
+            define i32 @f(i32 %i) {
+              %1 = sext i32 %i to i64
+              %p = getelementptr [4 x i8], ptr addrspace(4) @table, i64 %1
+              %r = load i32, ptr addrspace(4) %p, align 4
+              ret i32 %r
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn sees_that_a_vector_is_rebuilt() {
-    check("instcombine", "define <2 x half> @f(<2 x half> %v) {
+    check(
+        "instcombine",
+        "define <2 x half> @f(<2 x half> %v) {
           %a = extractelement <2 x half> %v, i32 0
           %b = extractelement <2 x half> %v, i32 1
           %low = insertelement <2 x half> undef, half %a, i32 0
           %r = insertelement <2 x half> %low, half %b, i32 1
           ret <2 x half> %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#"
+            define <2 x half> @f(<2 x half> %v) {
+              ret <2 x half> %v
+            }
+        "#]],
+    );
 }
 
 #[test]
 fn keeps_a_select_that_stops_poison() {
-    check_unchanged("instcombine", "define i1 @f(i1 %a, i1 %b) {
+    check_unchanged(
+        "instcombine",
+        "define i1 @f(i1 %a, i1 %b) {
           %r = select i1 %a, i1 %b, i1 false
           ret i1 %r
-        }");
+        }",
+    );
 }
 
 #[test]
 fn keeps_a_denormal_product_where_it_may_flush() {
-    check_unchanged("instcombine", r#"define float @f() "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
+    check_unchanged(
+        "instcombine",
+        r#"define float @f() "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
           %r = fmul float 0x3810000000000000, 0.25
           ret float %r
-        }"#);
+        }"#,
+    );
 }
 
 #[test]
 fn keeps_volatile_accesses_and_a_ballot_in_place() {
-    check_unchanged("instcombine", "define i32 @f(ptr addrspace(1) %p, i1 %c) {
+    check_unchanged(
+        "instcombine",
+        "define i32 @f(ptr addrspace(1) %p, i1 %c) {
           %v = load volatile i32, ptr addrspace(1) %p
           store volatile i32 %v, ptr addrspace(1) %p
           %mask = call i32 @llvm.amdgcn.ballot.i32(i1 %c)
@@ -98,5 +178,6 @@ fn keeps_volatile_accesses_and_a_ballot_in_place() {
           ret i32 %mask
         skip:
           ret i32 0
-        }");
+        }",
+    );
 }

@@ -9,8 +9,32 @@ use crate::testing::optimize;
 use crate::utils::evaluate::{evaluate, inputs, random_bits, refines};
 
 const BINARY: [&str; 26] = [
-    "add", "add", "add nsw", "add nuw", "sub", "sub nsw", "mul", "mul nsw", "and", "and", "or", "or", "or disjoint",
-    "xor", "xor", "shl", "shl nsw", "shl nuw", "lshr", "lshr exact", "ashr", "udiv", "sdiv", "urem", "srem", "and",
+    "add",
+    "add",
+    "add nsw",
+    "add nuw",
+    "sub",
+    "sub nsw",
+    "mul",
+    "mul nsw",
+    "and",
+    "and",
+    "or",
+    "or",
+    "or disjoint",
+    "xor",
+    "xor",
+    "shl",
+    "shl nsw",
+    "shl nuw",
+    "lshr",
+    "lshr exact",
+    "ashr",
+    "udiv",
+    "sdiv",
+    "urem",
+    "srem",
+    "and",
 ];
 const PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
 
@@ -28,7 +52,9 @@ impl Generator<'_> {
     }
 
     fn constant(&mut self, ty: Type) -> String {
-        let lanes = (0..ty.lanes()).map(|_| Constant::from_bits(ty.scalar(), random_bits(self.rng, ty))).collect::<Vec<_>>();
+        let lanes = (0..ty.lanes())
+            .map(|_| Constant::from_bits(ty.scalar(), random_bits(self.rng, ty)))
+            .collect::<Vec<_>>();
         (if ty.is_vector() { Constant::aggregate(ty, lanes) } else { lanes[0].clone() }).to_string()
     }
 
@@ -58,11 +84,19 @@ impl Generator<'_> {
             }
             0..3 if other.bits() > ty.bits() => format!("trunc {other} {} to {ty}", self.value(other, depth)),
             0..3 if other.bits() < ty.bits() => {
-                format!("{} {other} {} to {ty}", ["zext", "sext"][usize::from(lane)], self.value(other, depth))
+                format!(
+                    "{} {other} {} to {ty}",
+                    ["zext", "sext"][usize::from(lane)],
+                    self.value(other, depth)
+                )
             }
             6 | 7 => {
                 let condition = self.value(bools, depth);
-                format!("select {bools} {condition}, {ty} {}, {ty} {}", self.operand(ty, depth), self.operand(ty, depth))
+                format!(
+                    "select {bools} {condition}, {ty} {}, {ty} {}",
+                    self.operand(ty, depth),
+                    self.operand(ty, depth)
+                )
             }
             3 if ty.is_vector() => {
                 let (a, b, second) = (self.value(ty, depth), self.operand(ty, depth), self.rng.u8(..4));
@@ -70,14 +104,21 @@ impl Generator<'_> {
             }
             4 | 5 if ty.is_vector() => {
                 let element = ty.scalar();
-                format!("insertelement {ty} {}, {element} {}, i32 {lane}", self.operand(ty, depth), self.value(element, depth))
+                format!(
+                    "insertelement {ty} {}, {element} {}, i32 {lane}",
+                    self.operand(ty, depth),
+                    self.value(element, depth)
+                )
             }
-            3 if self.rng.u8(..3) == 0 => format!("extractelement {pair} {}, i32 {lane}", self.value(pair, depth)),
+            3 if self.rng.u8(..3) == 0 => {
+                format!("extractelement {pair} {}, i32 {lane}", self.value(pair, depth))
+            }
             _ => {
                 let op = self.rng.choice(BINARY).unwrap();
                 let is_shift = op.contains("sh") && ty.is_int() && self.rng.u8(..4) != 0;
                 let first = self.value(ty, depth);
-                let second = if is_shift { self.rng.u32(..ty.bits()).to_string() } else { self.operand(ty, depth) };
+                let second =
+                    if is_shift { self.rng.u32(..ty.bits()).to_string() } else { self.operand(ty, depth) };
                 format!("{op} {ty} {first}, {second}")
             }
         }
@@ -91,7 +132,10 @@ fn function(rng: &mut Rng) -> (String, Vec<Type>) {
     let (ty, depth) = (generator.scalar(), generator.rng.u32(2..6));
     let result = generator.value(ty, depth);
     let [a, b, c] = [params[0], params[1], params[2]];
-    (format!("define {ty} @f({a} %v0, {b} %v1, {c} %v2) {{\n{}  ret {ty} {result}\n}}", generator.text), params)
+    (
+        format!("define {ty} @f({a} %v0, {b} %v1, {c} %v2) {{\n{}  ret {ty} {result}\n}}", generator.text),
+        params,
+    )
 }
 
 /// `SWELL_RULE_ROUNDS` makes the search longer.
@@ -101,7 +145,8 @@ fn passes_keep_the_value_of_an_expression() {
     for seed in 0..100 * rounds {
         let rng = &mut Rng::with_seed(seed);
         let (text, params) = function(rng);
-        let others = ["early-cse", "reassociate", "bdce", "aggressive-instcombine", "div-rem-pairs", "instsimplify"];
+        let others =
+            ["early-cse", "reassociate", "bdce", "aggressive-instcombine", "div-rem-pairs", "instsimplify"];
         let passes = format!("{0},instcombine,{0}", rng.choice(others).unwrap());
         let (before, after) = (optimize("", &text), optimize(&passes, &text));
         let result = |module: &Module, args: &[Constant]| {
@@ -111,7 +156,10 @@ fn passes_keep_the_value_of_an_expression() {
         };
         for args in inputs(rng, &params, 24) {
             let (old, new) = (result(&before, &args), result(&after, &args));
-            assert!(refines(&old, &new, Flags::empty()), "{passes}\n{before}{after}{args:?}\n{old:?} became {new:?}");
+            assert!(
+                refines(&old, &new, Flags::empty()),
+                "{passes}\n{before}{after}{args:?}\n{old:?} became {new:?}"
+            );
         }
     }
 }
