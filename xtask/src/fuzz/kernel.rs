@@ -339,7 +339,7 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kern
     let Generator { sites, mut used, .. } = generator;
     let spellings: [(Feature, &[&str]); 7] = [
         (BoolPhis, &["phi i1 "]),
-        (NarrowIntegers, &["add i8", "add i16", "xor i8", "xor i16", "to i8", "to i16"]),
+        (NarrowIntegers, &["add i8", "add i16", "xor i8", "xor i16", "phi i8", "phi i16", "load i16"]),
         (WideIntegers, &["to i64", "load i64"]),
         (OddIntegers, &["i3 ", "i24", "i33", "i48", "i128"]),
         (Floats, &["float", "half", "double"]),

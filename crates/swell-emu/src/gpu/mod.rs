@@ -219,3 +219,6 @@ impl<'p> Machine<'p> {
         fault.describe(self.launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
     }
 }
+
+#[cfg(test)]
+mod tests;
