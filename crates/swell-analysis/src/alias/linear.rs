@@ -37,10 +37,11 @@ pub struct Linear {
 }
 
 impl Linear {
-    /// Adds `index * scale` to a sum of `bits` bits, extending the index by its sign.
-    pub fn add_index(&mut self, body: &Body, header: &Header, index: Value, scale: i64, bits: u32) {
+    /// Adds `index * scale` to a sum of `bits` bits, extending the index by its sign. Unless it is `deep`,
+    /// a sum of two variables stays one term.
+    pub fn add_index(&mut self, body: &Body, header: &Header, index: Value, scale: i64, bits: u32, deep: bool) {
         let extension = if body.ty(index).bits() < bits { Extension::Sign } else { Extension::None };
-        self.add(body, header, Term { value: index, extension, scale }, bits, DEPTH);
+        self.add(body, header, Term { value: index, extension, scale }, bits, if deep { DEPTH } else { 0 });
     }
 
     /// Sorts and merges the terms, and wraps everything to `bits` bits.
@@ -116,7 +117,7 @@ fn extended_constant(body: &Body, value: Value, extension: Extension) -> Option<
 }
 
 /// How to extend an operation's operands so that the wide operation gives the extended result.
-fn operand_extension(op: Op, flags: Flags, outer: Extension) -> Option<Extension> {
+pub fn operand_extension(op: Op, flags: Flags, outer: Extension) -> Option<Extension> {
     let (nsw, nuw) = match op {
         Op::Or if flags.contains(Flags::DISJOINT) => (true, true),
         Op::Add | Op::Sub | Op::Mul | Op::Shl => (flags.contains(Flags::NSW), flags.contains(Flags::NUW)),

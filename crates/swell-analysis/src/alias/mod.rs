@@ -16,10 +16,10 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
 
 pub use self::effects::synchronizes;
-pub use self::linear::{Extension, Linear, Term};
+pub use self::linear::{Extension, Linear, Term, operand_extension};
 pub use self::objects::{Object, UNSHARED, alloca_size, is_within_alloca};
 use self::stems::Stems;
-pub use self::stems::{Base, Stem, StemId};
+pub use self::stems::{Base, Stem, StemId, absolute_address};
 pub use self::transfer::Transfer;
 pub use self::unclobbered::unclobbered_loads;
 
@@ -63,14 +63,15 @@ pub struct AliasAnalysis<'a> {
     header: &'a Header,
     symbols: &'a dyn Symbols,
     stems: Stems,
+    bounds: FxHashMap<StemId, Option<(i64, i64)>>,
     escapes: FxHashMap<Value, bool>,
     by_metadata: metadata::Cache,
 }
 
 impl<'a> AliasAnalysis<'a> {
     pub fn new(header: &'a Header, symbols: &'a dyn Symbols) -> Self {
-        let (stems, escapes, by_metadata) = Default::default();
-        AliasAnalysis { header, symbols, stems, escapes, by_metadata }
+        let (stems, bounds, escapes, by_metadata) = Default::default();
+        AliasAnalysis { header, symbols, stems, bounds, escapes, by_metadata }
     }
 
     #[inline]
@@ -124,9 +125,22 @@ impl<'a> AliasAnalysis<'a> {
         let (first, second) = (x.object, y.object);
         let apart = !spaces_overlap(x.space, y.space)
             || x.never_meets(y, distance, a.size, b.size)
+            || x.base == y.base && self.lie_apart(body, a, b)
             || self.are_distinct(body, first, second)
             || a.inst.zip(b.inst).is_some_and(|(a, b)| self.by_metadata.separates(body, a, b));
         if apart { Alias::No } else { Alias::May }
+    }
+
+    /// Whether the bounds of their terms keep two accesses from one base apart.
+    fn lie_apart(&mut self, body: &Body, a: &Location, b: &Location) -> bool {
+        let mut bytes = |location: &Location| {
+            let bounds = self.bounds.entry(location.stem);
+            let (low, high) = (*bounds.or_insert_with(|| self.stems.get(location.stem).bounds(body, self.header)))?;
+            let start = i64::from(i32::try_from(location.offset).ok()?);
+            Some((start + low, start + high + i64::from(u16::try_from(location.size).ok()?)))
+        };
+        let near = |(start, end): (i64, i64)| (start > -(1 << 30) && end < 1 << 30).then_some((start, end));
+        bytes(a).and_then(near).is_some_and(|a| bytes(b).and_then(near).is_some_and(|b| a.1 <= b.0 || b.1 <= a.0))
     }
 
     /// Whether nothing can change these bytes while the function runs.

@@ -154,6 +154,7 @@ impl AliasAnalysis<'_> {
         let stem = self.stem(location.stem);
         let size = match &stem.base {
             _ if !stem.terms.is_empty() => None,
+            Base::Zero => None,
             Base::Global(name) => self.symbols.variable(name).map(|variable| variable.ty.size()),
             Base::Value(base) => match base.kind() {
                 ValueKind::Param(index) => {

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swell_ir::{Attr, Body, ConstKind, Constant, Header, Name, Op, Symbols, Value, index_type, space};
 
-use super::linear::{Linear, Term};
+use super::linear::{Extension, Linear, Term};
 use super::objects::{self, Object};
-use crate::{constant_address, gep_step};
+use crate::{constant_address, gep_step, known_bits};
 
 /// An address with more terms becomes the base of a new stem.
 const MAX_TERMS: usize = 12;
@@ -20,6 +20,8 @@ entity_impl!(StemId, "stem");
 pub enum Base {
     Value(Value),
     Global(Name),
+    /// Address zero, from which LDS variables lie at constant offsets once they are laid out.
+    Zero,
 }
 
 /// An address up to a constant offset.
@@ -39,6 +41,16 @@ impl Stem {
     pub fn values(&self) -> impl Iterator<Item = Value> {
         let base = if let Base::Value(base) = self.base { Some(base) } else { None };
         base.into_iter().chain(self.terms.iter().map(|term| term.value))
+    }
+
+    /// The least and the most that the terms add, if those are moderate.
+    pub(super) fn bounds(&self, body: &Body, header: &Header) -> Option<(i64, i64)> {
+        self.terms.iter().try_fold((0, 0), |(low, high), term| {
+            let known = known_bits(body, header, term.value);
+            let ends = if term.extension == Extension::Zero { [known.umin(), known.umax()].map(|end| end as i128) } else { [known.smin(), known.smax()] };
+            let [a, b] = ends.map(|end| i32::try_from(end.checked_mul(term.scale.into())?).ok().map(i64::from));
+            Some((low + a?.min(b?), high + a?.max(b?)))
+        })
     }
 
     /// Whether the terms in which two stems differ are multiples of a stride that keeps two accesses apart.
@@ -128,9 +140,13 @@ impl Stems {
             || global
                 .is_some_and(|(name, ..)| symbols.variable(name).is_some_and(|variable| variable.constant))
             || matches!(object, Object::Restricted(param) if header.attrs.param(param).has(Attr::READ_ONLY));
-        let base = global.map_or(Base::Value(pointer), |(name, ..)| Base::Global(name.clone()));
+        let (base, offset) = match global {
+            Some((name, offset, _)) => (Base::Global(name.clone()), offset),
+            None if let Some(address) = body.as_constant(pointer).and_then(absolute_address) => (Base::Zero, address),
+            None => (Base::Value(pointer), 0),
+        };
         let stem = self.intern(Stem { base, terms: SmallVec::new(), space, object, constant });
-        let place = (stem, global.map_or(0, |(_, offset, _)| offset));
+        let place = (stem, offset);
         match pointer.as_inst() {
             Some(inst) => self.of_inst[inst.index()] = Some(place),
             None => _ = self.of_others.insert(pointer, place),
@@ -160,7 +176,7 @@ impl Stems {
         }
         sum.terms.clone_from(&stem.terms);
         for &(index, scale) in &step.terms {
-            sum.add_index(body, header, index, scale, bits);
+            sum.add_index(body, header, index, scale, bits, true);
         }
         sum.normalize(body, bits);
         let mut base = stem.base.clone();
@@ -173,6 +189,13 @@ impl Stems {
     fn intern(&mut self, stem: Stem) -> StemId {
         *self.ids.entry(stem).or_insert_with_key(|stem| self.stems.push(stem.clone()))
     }
+}
+
+/// The number that a constant pointer into LDS is.
+pub fn absolute_address(pointer: &Constant) -> Option<i64> {
+    let (Constant { kind: ConstKind::Expr(expr), .. }, offset) = constant_address(pointer) else { return None };
+    let start = expr.operands[0].as_int().filter(|_| expr.op == Op::IntToPtr && pointer.ty.space() == Some(space::LDS))?;
+    Some(i64::from((start as i32).wrapping_add(offset as i32)))
 }
 
 /// The global that a constant points into, with the offset and the global's address space.

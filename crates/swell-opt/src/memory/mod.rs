@@ -1,6 +1,7 @@
 //! Passes that remove, move and merge memory accesses.
 
 mod address_spaces;
+mod addressing;
 mod alignment;
 pub(crate) mod bytes;
 mod copies;
@@ -56,6 +57,10 @@ pub(crate) const PASSES: &[Pass] = &[
         .idempotent(),
     Pass::function("sink", "SinkingPass", sink::run)
         .does("Moves computations and loads down to the branches that need them.")
+        .idempotent(),
+    Pass::function("separate-const-offset-from-gep", "SeparateConstOffsetFromGEPPass", addressing::run)
+        .does("Makes addresses share a root and differ by constants, and turns those that a loop advances into phis.")
+        .omits("Flat addresses.")
         .idempotent(),
     Pass::function("load-store-vectorizer", "LoadStoreVectorizerPass", vectorizer::run)
         .does("Joins a block's accesses to neighbouring addresses: up to 16 bytes, or 64 for scalar loads.")
