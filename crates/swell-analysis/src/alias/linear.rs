@@ -39,7 +39,15 @@ pub struct Linear {
 impl Linear {
     /// Adds `index * scale` to a sum of `bits` bits, extending the index by its sign. Unless it is `deep`,
     /// a sum of two variables stays one term.
-    pub fn add_index(&mut self, body: &Body, header: &Header, index: Value, scale: i64, bits: u32, deep: bool) {
+    pub fn add_index(
+        &mut self,
+        body: &Body,
+        header: &Header,
+        index: Value,
+        scale: i64,
+        bits: u32,
+        deep: bool,
+    ) {
         let extension = if body.ty(index).bits() < bits { Extension::Sign } else { Extension::None };
         self.add(body, header, Term { value: index, extension, scale }, bits, if deep { DEPTH } else { 0 });
     }

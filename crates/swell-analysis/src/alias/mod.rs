@@ -135,12 +135,15 @@ impl<'a> AliasAnalysis<'a> {
     fn lie_apart(&mut self, body: &Body, a: &Location, b: &Location) -> bool {
         let mut bytes = |location: &Location| {
             let bounds = self.bounds.entry(location.stem);
-            let (low, high) = (*bounds.or_insert_with(|| self.stems.get(location.stem).bounds(body, self.header)))?;
+            let (low, high) =
+                (*bounds.or_insert_with(|| self.stems.get(location.stem).bounds(body, self.header)))?;
             let start = i64::from(i32::try_from(location.offset).ok()?);
             Some((start + low, start + high + i64::from(u16::try_from(location.size).ok()?)))
         };
         let near = |(start, end): (i64, i64)| (start > -(1 << 30) && end < 1 << 30).then_some((start, end));
-        bytes(a).and_then(near).is_some_and(|a| bytes(b).and_then(near).is_some_and(|b| a.1 <= b.0 || b.1 <= a.0))
+        bytes(a)
+            .and_then(near)
+            .is_some_and(|a| bytes(b).and_then(near).is_some_and(|b| a.1 <= b.0 || b.1 <= a.0))
     }
 
     /// Whether nothing can change these bytes while the function runs.

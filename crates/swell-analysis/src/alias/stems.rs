@@ -47,8 +47,13 @@ impl Stem {
     pub(super) fn bounds(&self, body: &Body, header: &Header) -> Option<(i64, i64)> {
         self.terms.iter().try_fold((0, 0), |(low, high), term| {
             let known = known_bits(body, header, term.value);
-            let ends = if term.extension == Extension::Zero { [known.umin(), known.umax()].map(|end| end as i128) } else { [known.smin(), known.smax()] };
-            let [a, b] = ends.map(|end| i32::try_from(end.checked_mul(term.scale.into())?).ok().map(i64::from));
+            let ends = if term.extension == Extension::Zero {
+                [known.umin(), known.umax()].map(|end| end as i128)
+            } else {
+                [known.smin(), known.smax()]
+            };
+            let [a, b] =
+                ends.map(|end| i32::try_from(end.checked_mul(term.scale.into())?).ok().map(i64::from));
             Some((low + a?.min(b?), high + a?.max(b?)))
         })
     }
@@ -142,7 +147,9 @@ impl Stems {
             || matches!(object, Object::Restricted(param) if header.attrs.param(param).has(Attr::READ_ONLY));
         let (base, offset) = match global {
             Some((name, offset, _)) => (Base::Global(name.clone()), offset),
-            None if let Some(address) = body.as_constant(pointer).and_then(absolute_address) => (Base::Zero, address),
+            None if let Some(address) = body.as_constant(pointer).and_then(absolute_address) => {
+                (Base::Zero, address)
+            }
             None => (Base::Value(pointer), 0),
         };
         let stem = self.intern(Stem { base, terms: SmallVec::new(), space, object, constant });
@@ -193,8 +200,12 @@ impl Stems {
 
 /// The number that a constant pointer into LDS is.
 pub fn absolute_address(pointer: &Constant) -> Option<i64> {
-    let (Constant { kind: ConstKind::Expr(expr), .. }, offset) = constant_address(pointer) else { return None };
-    let start = expr.operands[0].as_int().filter(|_| expr.op == Op::IntToPtr && pointer.ty.space() == Some(space::LDS))?;
+    let (Constant { kind: ConstKind::Expr(expr), .. }, offset) = constant_address(pointer) else {
+        return None;
+    };
+    let start = expr.operands[0]
+        .as_int()
+        .filter(|_| expr.op == Op::IntToPtr && pointer.ty.space() == Some(space::LDS))?;
     Some(i64::from((start as i32).wrapping_add(offset as i32)))
 }
 

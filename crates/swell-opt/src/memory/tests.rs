@@ -343,3 +343,89 @@ fn one_lane_adds_for_the_wave() {
         "#]],
     );
 }
+
+#[test]
+fn addresses_share_a_root() {
+    check(
+        "separate-const-offset-from-gep",
+        "define void @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %x, i32 %y) {
+          %x1 = add nsw i32 %x, 1
+          %a = add nsw i32 %x1, %y
+          %b = add nsw i32 %x, %y
+          %pa = getelementptr i32, ptr addrspace(1) %p, i32 %a
+          %pb = getelementptr i32, ptr addrspace(1) %p, i32 %b
+          store i32 1, ptr addrspace(1) %pa
+          store i32 2, ptr addrspace(1) %pb
+          %la = getelementptr i32, ptr addrspace(3) %lds, i32 %a
+          %lb = getelementptr i32, ptr addrspace(3) %lds, i32 %b
+          store i32 3, ptr addrspace(3) %la
+          store i32 4, ptr addrspace(3) %lb
+          ret void
+        }",
+        expect![[r#"
+            define void @f(ptr addrspace(1) %p, ptr addrspace(3) %lds, i32 %x, i32 %y) {
+              %x1 = add nsw i32 %x, 1
+              %a = add nsw i32 %x1, %y
+              %pa = getelementptr i32, ptr addrspace(1) %p, i32 %a
+              store i32 1, ptr addrspace(1) %pa, align 4
+              %1 = getelementptr i8, ptr addrspace(1) %pa, i64 -4
+              store i32 2, ptr addrspace(1) %1, align 4
+              %2 = getelementptr [4 x i8], ptr addrspace(3) %lds, i32 %x
+              %3 = getelementptr [4 x i8], ptr addrspace(3) %2, i32 %y
+              %4 = getelementptr i8, ptr addrspace(3) %3, i32 4
+              store i32 3, ptr addrspace(3) %4, align 4
+              store i32 4, ptr addrspace(3) %3, align 4
+              ret void
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_loop_advances_a_uniform_pointer_beside_a_lane_offset() {
+    check(
+        "separate-const-offset-from-gep",
+        "define amdgpu_kernel void @f(ptr addrspace(1) %p, i32 %pitch, i32 %n) {
+        entry:
+          %lane = call i32 @llvm.amdgcn.workitem.id.x()
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+          %row = mul nsw i32 %i, %pitch
+          %index = add nsw i32 %row, %lane
+          %q = getelementptr float, ptr addrspace(1) %p, i32 %index
+          store float 0.0, ptr addrspace(1) %q
+          %next = add nsw i32 %i, 1
+          %more = icmp slt i32 %next, %n
+          br i1 %more, label %loop, label %exit
+        exit:
+          ret void
+        }",
+        expect![[r#"
+            define amdgpu_kernel void @f(ptr addrspace(1) %p, i32 %pitch, i32 %n) {
+            entry:
+              %lane = call i32 @llvm.amdgcn.workitem.id.x()
+              %0 = sext i32 %pitch to i64
+              %1 = mul i64 %0, 4
+              %2 = mul i32 %lane, 4
+              %3 = zext i32 %2 to i64
+              br label %loop
+
+            loop:                                             ; preds = %loop, %entry
+              %4 = phi ptr addrspace(1) [ %p, %entry ], [ %6, %loop ]
+              %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+              %5 = getelementptr i8, ptr addrspace(1) %4, i64 %3
+              store float 0.000000e+00, ptr addrspace(1) %5, align 4
+              %next = add nsw i32 %i, 1
+              %more = icmp slt i32 %next, %n
+              %6 = getelementptr i8, ptr addrspace(1) %4, i64 %1
+              br i1 %more, label %loop, label %exit
+
+            exit:                                             ; preds = %loop
+              ret void
+            }
+
+            declare i32 @llvm.amdgcn.workitem.id.x()
+        "#]],
+    );
+}

@@ -110,7 +110,7 @@ fn a_remainder_loop_makes_the_last_trips() {
               %6 = select i1 %5, i32 %4, i32 0
               %7 = add i32 %6, 1
               %8 = and i32 %7, 1
-              %9 = sub i32 %7, %8
+              %9 = and i32 %7, -2
               %10 = mul i32 %9, 3
               %11 = add i32 0, %10
               %12 = icmp uge i32 %6, 1

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use swell_analysis::{Extension, Loop, Loops, Term, Uniformity, known_bits, operand_extension};
 use swell_ir::{Block, Body, Builder, Flags, Head, Inst, Op, Position, Type, Value, index_type, space};
 use swell_pass::Context;
@@ -31,7 +32,11 @@ pub(super) struct Counters {
 impl Counters {
     pub fn remove_unused(&self, body: &mut Body, cx: &Context) {
         for &(phi, next) in &self.relieved {
-            if !body.is_removed(phi) && body.has_one_use(phi) && body.has_one_use(next) && body.operands(next).contains(&phi.into()) {
+            if !body.is_removed(phi)
+                && body.has_one_use(phi)
+                && body.has_one_use(next)
+                && body.operands(next).contains(&phi.into())
+            {
                 let poison = body.poison(body.ty(phi));
                 body.replace(phi, poison);
                 remove_if_dead(body, cx.symbols, next);
@@ -64,26 +69,36 @@ impl Rewriter<'_, '_> {
     pub(super) fn count_up(&mut self, body: &mut Body, accesses: &[Access]) -> bool {
         let (loops, dominators, first) = (self.places.loops, self.places.dominators, accesses[0]);
         let Some(id) = loops.loop_of(body.block_of(first.inst)) else { return false };
-        let (Some(preheader), Some(latch)) = (loops.entering(id, body), loops.latch(id, body)) else { return false };
+        let (Some(preheader), Some(latch)) = (loops.entering(id, body), loops.latch(id, body)) else {
+            return false;
+        };
         let (header, wide) = (loops.header(id), index_type(first.space));
         // A narrow index is sure not to wrap only in the iterations that use it, and the first must be one.
-        let always = |access: &&Access| access.is_narrow() || dominators.dominates(body.block_of(access.inst), latch);
-        let Some(model) = accesses.iter().find(always) else { return false };
-        let sum = Sum::of(body, self.cx.header, model.pointer, false);
+        let later = accesses.iter().map(|access| body.block_of(access.inst));
+        if !first.is_narrow()
+            && !later.chain([latch]).all(|block| dominators.dominates(body.block_of(first.inst), block))
+        {
+            return false;
+        }
+        let sum = Sum::of(body, self.cx.header, first.pointer, false);
         let is_full = self.counters.counts.get(&header).is_some_and(|&count| count >= MAX_PER_LOOP);
-        let mut evolution = Evolution { cx: self.cx, loops, id, preheader, latch, wide, counters: &mut self.counters };
+        let mut evolution =
+            Evolution { cx: self.cx, loops, id, preheader, latch, wide, counters: &mut self.counters };
         let mut budget = MAX_INSTS;
         let varies = |value| !loops.is_invariant(id, body, value);
         if is_full
             || !sum.terms.iter().any(|term| varies(term.value))
             || !evolution.is_affine(body, sum.base, Extension::None, &mut budget)
-            || !sum.terms.iter().all(|term| evolution.is_affine(body, term.value, term.extension, &mut budget))
+            || !sum
+                .terms
+                .iter()
+                .all(|term| evolution.is_affine(body, term.value, term.extension, &mut budget))
         {
             return false;
         }
         let (mut start, step) = evolution.of_sum(body, &sum);
         let end = body.terminator(preheader);
-        let lane_terms = self.take_lane_offsets(body, &mut start, step, model);
+        let lane_terms = self.take_lane_offsets(body, &mut start, step, &first);
         let initial = self.sums.build(body, self.places, &start, end);
         let phi = *self.counters.made.entry((header, initial, step)).or_insert_with(|| {
             *self.counters.counts.entry(header).or_default() += 1;
@@ -94,22 +109,30 @@ impl Rewriter<'_, '_> {
         });
         let mut pointer = phi.into();
         if let Some(offset) = lane_terms {
-            pointer = body.before(self.places.before_all(body, accesses)).ptr_add(pointer, offset, Flags::empty());
+            pointer =
+                body.before(self.places.before_all(body, accesses)).ptr_add(pointer, offset, Flags::empty());
         }
-        let root = Root { pointer, offset: model.offset.wrapping_sub(sum.constant) };
+        let root = Root { pointer, offset: first.offset.wrapping_sub(sum.constant) };
         accesses.iter().for_each(|access| access.rebase(body, root));
         true
     }
 
     /// If an address is a uniform pointer plus 32 bits that differ by lane, takes those out and adds them
     /// up. Then the phi is in scalar registers, and instructions add the two for free.
-    fn take_lane_offsets(&mut self, body: &mut Body, start: &mut Sum, step: Value, model: &Access) -> Option<Value> {
+    fn take_lane_offsets(
+        &mut self,
+        body: &mut Body,
+        start: &mut Sum,
+        step: Value,
+        model: &Access,
+    ) -> Option<Value> {
         if !matches!(model.space, space::GLOBAL | space::CONSTANT) {
             return None;
         }
         let uniformity = self.uniformity.as_ref()?;
         let is_uniform = |value| is_uniform(body, uniformity, value, 8);
-        let (uniform, by_lane) = start.terms.iter().partition::<smallvec::SmallVec<_>, _>(|term| is_uniform(term.value));
+        let (uniform, by_lane) =
+            start.terms.iter().copied().partition::<SmallVec<[Term; 4]>, _>(|term| is_uniform(term.value));
         let most = by_lane.iter().try_fold(0_u128, |sum, term: &Term| {
             let known = known_bits(body, self.cx.header, term.value);
             let is_exact = known.is_non_negative() || term.extension == Extension::Zero;
@@ -119,7 +142,8 @@ impl Rewriter<'_, '_> {
             return None;
         }
         start.terms = uniform;
-        let preheader = self.places.loops.entering(self.places.loops.loop_of(body.block_of(model.inst))?, body)?;
+        let preheader =
+            self.places.loops.entering(self.places.loops.loop_of(body.block_of(model.inst))?, body)?;
         let mut at = body.before(body.terminator(preheader));
         let scaled = |at: &mut Builder, term: &Term| {
             let value = at.resize(term.value, Type::I32, false);
@@ -152,8 +176,11 @@ impl Evolution<'_, '_> {
     /// For a counter of the loop, the instruction that advances it.
     fn increment(&self, body: &Body, phi: Inst) -> Option<Inst> {
         let is_own = body.block_of(phi) == self.loops.header(self.id);
-        let (next, op, &[a, b]) = body.def(is_own.then(|| body.incoming_from(phi, self.latch))?)? else { return None };
-        let adds = a == phi.into() && self.is_invariant(body, b) || op == Op::Add && b == phi.into() && self.is_invariant(body, a);
+        let (next, op, &[a, b]) = body.def(is_own.then(|| body.incoming_from(phi, self.latch))?)? else {
+            return None;
+        };
+        let adds = a == phi.into() && self.is_invariant(body, b)
+            || op == Op::Add && b == phi.into() && self.is_invariant(body, a);
         (matches!(op, Op::Add | Op::Sub | Op::Gep(_)) && adds).then_some(next)
     }
 
@@ -173,17 +200,24 @@ impl Evolution<'_, '_> {
     }
 
     fn is_affine(&self, body: &Body, value: Value, extension: Extension, budget: &mut usize) -> bool {
-        let Some((inst, op, operands)) = body.def(value).filter(|_| !self.is_invariant(body, value)) else { return true };
+        let Some((inst, op, operands)) = body.def(value).filter(|_| !self.is_invariant(body, value)) else {
+            return true;
+        };
         *budget = budget.saturating_sub(1);
         if op == Op::Phi {
-            return self.increment(body, inst).is_some_and(|next| self.inner_extension(body, next, extension).is_some());
+            return self
+                .increment(body, inst)
+                .is_some_and(|next| self.inner_extension(body, next, extension).is_some());
         }
         let is_linear = match op {
             Op::Mul => operands.iter().any(|&factor| self.is_invariant(body, factor)),
             Op::Shl => body.as_int(operands[1]).is_some_and(|shift| shift < self.wide.bits().into()),
             _ => !matches!(op, Op::Gep(_)),
         };
-        let Some(inner) = self.inner_extension(body, inst, extension).filter(|_| is_linear && *budget > 0) else { return false };
+        let Some(inner) = self.inner_extension(body, inst, extension).filter(|_| is_linear && *budget > 0)
+        else {
+            return false;
+        };
         operands.iter().all(|&operand| self.is_affine(body, operand, inner, budget))
     }
 
@@ -192,7 +226,8 @@ impl Evolution<'_, '_> {
         let mut step = self.step(body, sum.base, Extension::None);
         let mut start = Sum { base: self.first(body, sum.base), terms: sum.terms.clone(), constant: 0 };
         for term in &mut start.terms {
-            let (own, scale) = (self.step(body, term.value, term.extension), body.int(self.wide, term.scale.into()));
+            let (own, scale) =
+                (self.step(body, term.value, term.extension), body.int(self.wide, term.scale.into()));
             let scaled = self.compute(body, Op::Mul, self.wide, &[own, scale]);
             step = self.compute(body, Op::Add, self.wide, &[step, scaled]);
             term.value = self.first(body, term.value);
@@ -221,7 +256,8 @@ impl Evolution<'_, '_> {
             inst = self.increment(body, inst).expect("an affine value");
             self.counters.relieved.extend(value.as_inst().map(|phi| (phi, inst)));
         }
-        let (op, inner) = (body.op(inst), self.inner_extension(body, inst, extension).expect("an affine value"));
+        let (op, inner) =
+            (body.op(inst), self.inner_extension(body, inst, extension).expect("an affine value"));
         let mut parts = body.operands(inst).to_vec();
         for part in &mut parts {
             let is_factor = self.is_invariant(body, *part) && (is_counter || matches!(op, Op::Mul | Op::Shl));
@@ -255,7 +291,8 @@ impl Evolution<'_, '_> {
     fn compute(&mut self, body: &mut Body, op: Op, ty: Type, operands: &[Value]) -> Value {
         *self.counters.computed.entry((self.preheader, op, ty, operands.to_vec())).or_insert_with(|| {
             let (head, end) = (Head::new(op, ty), Position::Before(body.terminator(self.preheader)));
-            simplify_op(body, self.cx, head, operands).unwrap_or_else(|| body.insert(end, head, operands, &[]).into())
+            simplify_op(body, self.cx, head, operands)
+                .unwrap_or_else(|| body.insert(end, head, operands, &[]).into())
         })
     }
 }

@@ -24,9 +24,15 @@ pub fn run(body: &mut Body, cx: &Context) {
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     let mut accesses = Vec::new();
     for inst in dominators.preorder().iter().flat_map(|&block| body.insts(block)) {
-        let Some(pointer) = body.pointer(inst).filter(|pointer| pointer.as_inst().is_some()) else { continue };
+        let Some(pointer) = body.pointer(inst).filter(|pointer| pointer.as_inst().is_some()) else {
+            continue;
+        };
         // The hardware tells the space of a flat address before it adds the constant.
-        let Some(space @ (space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE)) = body.ty(pointer).space() else { continue };
+        let Some(space @ (space::GLOBAL | space::LDS | space::CONSTANT | space::PRIVATE)) =
+            body.ty(pointer).space()
+        else {
+            continue;
+        };
         let location = aliases.locate(body, pointer, 1);
         let stem = aliases.stem(location.stem);
         if !stem.terms.is_empty() || matches!(stem.base, Base::Value(base) if base.as_inst().is_some()) {
@@ -35,13 +41,16 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
     accesses.sort_by_key(|access| (access.stem, access.space));
     let places = Places { dominators: &dominators, loops: &loops };
-    let uniformity = (!loops.is_empty()).then(|| (cx.analyses.uniformity(body, cx.header), body.next_new_inst()));
-    let mut rewriter = Rewriter { cx, places, uniformity, sums: Sums::default(), counters: Default::default() };
+    let uniformity =
+        (!loops.is_empty()).then(|| (cx.analyses.uniformity(body, cx.header), body.next_new_inst()));
+    let mut rewriter =
+        Rewriter { cx, places, uniformity, sums: Sums::default(), counters: Default::default() };
     for group in accesses.chunk_by(|a, b| (a.stem, a.space) == (b.stem, b.space)) {
         // A loop's accesses are together in the dominator tree's preorder, apart from odd shapes.
         let loop_of = |body: &Body, access: &Access| loops.loop_of(body.block_of(access.inst));
         let parts: Vec<&[Access]> = group.chunk_by(|a, b| loop_of(body, a) == loop_of(body, b)).collect();
-        let rest: Vec<Access> = parts.into_iter().filter(|part| !rewriter.count_up(body, part)).flatten().copied().collect();
+        let rest: Vec<Access> =
+            parts.into_iter().filter(|part| !rewriter.count_up(body, part)).flatten().copied().collect();
         rewriter.share(body, &rest);
     }
     for old in accesses.iter().filter_map(|access| access.pointer.as_inst()) {
@@ -101,8 +110,10 @@ impl Places<'_> {
     /// `before`, or the end of the outermost preheader at which `operands` are known.
     fn hoisted(self, body: &Body, before: Inst, operands: &[Value]) -> Position {
         let around = self.loops.around(body.block_of(before));
-        let unchanged = around.take_while(|&id| operands.iter().all(|&value| self.loops.is_invariant(id, body, value)));
-        let outside: Option<Block> = unchanged.last().and_then(|id| self.dominators.idom(self.loops.header(id)));
+        let unchanged =
+            around.take_while(|&id| operands.iter().all(|&value| self.loops.is_invariant(id, body, value)));
+        let outside: Option<Block> =
+            unchanged.last().and_then(|id| self.dominators.idom(self.loops.header(id)));
         Position::Before(outside.map_or(before, |block| body.terminator(block)))
     }
 
@@ -124,7 +135,8 @@ impl Rewriter<'_, '_> {
     /// Gives accesses of one stem as few roots as can be.
     fn share(&mut self, body: &mut Body, accesses: &[Access]) {
         let Some(first) = accesses.first() else { return };
-        let sum_of = |body: &mut Body, access: &Access, deep| Sum::of(body, self.cx.header, access.pointer, deep);
+        let sum_of =
+            |body: &mut Body, access: &Access, deep| Sum::of(body, self.cx.header, access.pointer, deep);
         let mut alike: Vec<(Sum, Vec<Access>)> = Vec::new();
         let mut places: FxHashMap<_, usize> = FxHashMap::default();
         for access in accesses {
@@ -145,7 +157,8 @@ impl Rewriter<'_, '_> {
         let mut earlier: Option<(Root, Block)> = None;
         for (sum, members) in alike {
             let before = self.places.before_all(body, &members);
-            let usable = earlier.filter(|&(_, block)| self.places.dominators.dominates(block, body.block_of(before)));
+            let usable =
+                earlier.filter(|&(_, block)| self.places.dominators.dominates(block, body.block_of(before)));
             let root = usable.map_or_else(|| self.root(body, &sum, &members, before), |(root, _)| root);
             members.iter().for_each(|access| access.rebase(body, root));
             earlier = usable.or(Some((root, body.block_of(members[0].inst))));
@@ -154,10 +167,14 @@ impl Rewriter<'_, '_> {
 
     fn root(&mut self, body: &mut Body, sum: &Sum, members: &[Access], before: Inst) -> Root {
         let (stripped, constant) = strip_constant_offset(body, members[0].pointer);
-        let is_shared = members.iter().all(|access| strip_constant_offset(body, access.pointer).0 == stripped);
+        let is_shared =
+            members.iter().all(|access| strip_constant_offset(body, access.pointer).0 == stripped);
         if is_shared && constant == sum.constant && !sum.would_change(body, self.places, stripped) {
             return Root { pointer: stripped, offset: members[0].offset.wrapping_sub(constant) };
         }
-        Root { pointer: self.sums.build(body, self.places, sum, before), offset: members[0].offset.wrapping_sub(sum.constant) }
+        Root {
+            pointer: self.sums.build(body, self.places, sum, before),
+            offset: members[0].offset.wrapping_sub(sum.constant),
+        }
     }
 }

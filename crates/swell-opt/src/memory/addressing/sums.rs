@@ -19,9 +19,10 @@ impl Sum {
         let (address, ty) = (decompose_address(body, pointer), body.ty(pointer));
         let index = index_type(ty.space().expect("a pointer"));
         let (base, start) = match body.as_constant(address.base) {
-            Some(constant) if let Some(start) = absolute_address(constant) => {
-                (body.constant(Constant::expr(Op::IntToPtr, Flags::empty(), ty, vec![Constant::zero(index)])), start)
-            }
+            Some(constant) if let Some(start) = absolute_address(constant) => (
+                body.constant(Constant::expr(Op::IntToPtr, Flags::empty(), ty, vec![Constant::zero(index)])),
+                start,
+            ),
             Some(constant) => {
                 let (base, start) = constant_address(constant);
                 (body.constant(base.clone()), start)
@@ -66,7 +67,9 @@ impl Sums {
         terms.into_iter().fold(sum.base, |pointer, term| {
             let position = places.hoisted(body, before, &[pointer, term.value]);
             let Position::Before(user) = position else { unreachable!("places are before instructions") };
-            let is_earlier = |known: &Inst| places.dominators.strictly_dominates(body.block_of(*known), body.block_of(user));
+            let is_earlier = |known: &Inst| {
+                places.dominators.strictly_dominates(body.block_of(*known), body.block_of(user))
+            };
             let known = self.built.get(&(pointer, term)).copied().filter(is_earlier);
             let step = known.unwrap_or_else(|| self.add(body, position, pointer, term));
             self.built.insert((pointer, term), step);
@@ -78,12 +81,19 @@ impl Sums {
         let (ty, mut at) = (body.ty(pointer), body.at(position));
         let (mut index, mut scale) = (term.value, term.scale);
         if term.extension == Extension::Zero || scale < 0 {
-            index = at.resize(index, index_type(ty.space().expect("a pointer")), term.extension != Extension::Zero);
+            index = at.resize(
+                index,
+                index_type(ty.space().expect("a pointer")),
+                term.extension != Extension::Zero,
+            );
         }
         if scale < 0 {
             (index, scale) = (at.binary_int(Op::Mul, index, scale.into()), 1);
         }
-        let element = *self.elements.entry(scale).or_insert_with(|| if scale == 1 { Type::I8 } else { Type::array(Type::I8, scale as u64) });
+        let element = *self
+            .elements
+            .entry(scale)
+            .or_insert_with(|| if scale == 1 { Type::I8 } else { Type::array(Type::I8, scale as u64) });
         at.inst(swell_ir::Head::new(Op::Gep(element), ty), &[pointer, index])
     }
 }
