@@ -34,6 +34,7 @@ const CODEGEN: &[Row] = &[
     (ALL,    "cgscc(function("),
     (O1_UP,      "separate-const-offset-from-gep, early-cse"),
     (O1_UP,      "infer-alignment, load-store-vectorizer"),
+    (O1_UP,      "loop(loop-reduce)"),
     (ALL,        "lower-switch"),
     (O1_UP,      "sink"),
     (ALL,        "amdgpu-waterfall"),

@@ -46,7 +46,7 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("require<uniformity>", "RequireAnalysisPass<UniformityInfoAnalysis>", |body, cx| {
         _ = cx.analyses.uniformity(body, cx.header)
     })
-    .does("Asks for which values and branches are divergent."),
+    .does("Asks which values and branches are divergent."),
     Pass::function("print<scalar-evolution>", "ScalarEvolutionPrinterPass", analyses::scalar_evolution)
         .does("Prints recurrences and trip counts."),
     Pass::function(

@@ -55,11 +55,3 @@ pub fn fold_single_entry_phis(body: &mut Body, block: Block) {
         phis_of(body, block).into_iter().for_each(|phi| body.replace(phi, body.operand(phi, 0)));
     }
 }
-
-/// Makes a block branch to one of its successors alone. The others lose their phi entries.
-pub fn keep_only_edge(body: &mut Body, block: Block, target: Block) {
-    let others: SmallVec<[Block; 2]> =
-        body.succs(block).iter().copied().filter(|&succ| succ != target).collect();
-    others.into_iter().for_each(|succ| body.remove_phi_entries(succ, block));
-    body.set_terminator(block, Op::Br, &[], &[target]);
-}
