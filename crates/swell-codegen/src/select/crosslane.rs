@@ -1,4 +1,4 @@
-//! Operations between the lanes of a wave. They depend on `exec`, so none is moved or reused.
+//! Operations between the lanes of a wave. They depend on `exec`, so none leaves its block.
 
 use smallvec::smallvec;
 use swell_ir::Intrinsic::*;
@@ -34,12 +34,8 @@ impl Selector<'_> {
                 );
                 smallvec![Val { uniform: false, ..e.in_sgpr(e.tuple(&lanes)).bare() }]
             }
-            Readfirstlane => by_dwords(0, 0, &|value, _| {
-                if value.vector { one(V_READFIRSTLANE_B32, plain, &[value]) } else { value }
-            }),
-            Readlane => by_dwords(0, 0, &|value, _| {
-                if value.vector { one(V_READLANE_B32, plain, &[value, operand(1)]) } else { value }
-            }),
+            Readfirstlane => by_dwords(0, 0, &|value, _| e.read_lane(value, None)),
+            Readlane => by_dwords(0, 0, &|value, _| e.read_lane(value, Some(operand(1)))),
             Writelane => by_dwords(0, 2, &|value, old| self.write_lane(value, operand(1), old)),
             DsBpermute => smallvec![one(DS_BPERMUTE_B32, plain, &[operand(0), operand(1)])],
             DsPermute => smallvec![one(DS_PERMUTE_B32, plain, &[operand(0), operand(1)])],
@@ -60,7 +56,7 @@ impl Selector<'_> {
                 let Some(dpp) = self.dpp(inst, intrinsic, value + 1) else {
                     return Some(self.refuse(format!("{} does not have this DPP control", e.target.name())));
                 };
-                by_dwords(value, 0, &|value, old| self.move_with_dpp(dpp, value, old))
+                by_dwords(value, 0, &|value, old| e.move_with_dpp(dpp, value, old))
             }
             _ => return None,
         })
@@ -119,19 +115,5 @@ impl Selector<'_> {
             bound_ctrl: field(3) != 0,
             ..Dpp::new(control)
         })
-    }
-
-    /// The lanes that DPP skips keep `old`.
-    fn move_with_dpp(&self, mut dpp: Dpp, value: Val, old: Val) -> Val {
-        let e = self.e;
-        let all_enabled = dpp.row_mask == 15 && dpp.bank_mask == 15;
-        let is_dpp8 = matches!(dpp.control, DppControl::Lanes8(_));
-        dpp.bound_ctrl |= all_enabled && old.is(0) && !is_dpp8;
-        let old = (!(old.is_undef() || is_dpp8 || all_enabled && dpp.bound_ctrl)).then(|| e.in_vgpr(old));
-        let modifiers = Modifiers { dpp: Some(dpp), ..Modifiers::default() };
-        let (mut inst, results) = e.build(V_MOV_B32, modifiers, &[e.in_vgpr(value)], true);
-        old.into_iter().for_each(|old| inst.push_source(old.operand));
-        e.push(inst);
-        results[0]
     }
 }

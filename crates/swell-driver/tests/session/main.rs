@@ -1,5 +1,6 @@
 //! What a session compiles again after each kind of edit, and that the output is a clean build's.
 
+mod arithmetic;
 mod random;
 
 use std::fmt::Write;

@@ -113,6 +113,9 @@ impl Emitter<'_> {
                 return self.fma(precision, if product.neg { x.negated(precision) } else { x }, y, addend);
             }
         }
+        if self.absorbs_widening(precision, a, b) {
+            return self.fma(Single, a, Val::f32(1.0), b);
+        }
         // Without a modifier the instruction has a short form.
         match (a.neg, b.neg) {
             (_, true) if precision != Double => {
@@ -225,6 +228,14 @@ impl Emitter<'_> {
     /// `classes` has a bit for each of LLVM's ten classes, which are the hardware's too.
     pub fn is_class(&self, precision: Precision, value: Val, classes: Val) -> Val {
         self.float(precision, [V_CMP_CLASS_F16, V_CMP_CLASS_F32, V_CMP_CLASS_F64], &[value, classes])
+    }
+
+    /// Whether a mixed-precision instruction would save the conversion of an operand.
+    fn absorbs_widening(&self, precision: Precision, a: Val, b: Val) -> bool {
+        let widened = |val: Val| {
+            self.absorbable(val.without_modifiers()).is_some_and(|(opcode, _)| opcode == V_CVT_F32_F16)
+        };
+        precision == Single && self.supports(V_FMA_MIX_F32) && (widened(a) || widened(b))
     }
 }
 

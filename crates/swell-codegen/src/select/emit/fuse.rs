@@ -44,12 +44,15 @@ const FUSIONS: &[(Opcode, Opcode, Opcode, Order)] = &[
 impl Emitter<'_> {
     /// A commutative operation, fused with the one that feeds it where that is possible.
     pub(super) fn commutative(&self, opcode: Opcode, a: Val, b: Val) -> Val {
-        let fused = self.fuse(opcode, a, b).or_else(|| self.fuse(opcode, b, a));
+        let fused = self
+            .with_dpp(opcode, &[a, b])
+            .or_else(|| self.fuse(opcode, a, b))
+            .or_else(|| self.fuse(opcode, b, a));
         fused.unwrap_or_else(|| self.op(opcode, &if a.vector && !b.vector { [b, a] } else { [a, b] }))
     }
 
     pub(super) fn fuse(&self, outer: Opcode, fed: Val, other: Val) -> Option<Val> {
-        let (inner, [x, y, _]) = self.absorbable(fed)?;
+        let (inner, [x, y, z]) = self.absorbable(fed)?;
         let try_op =
             |opcode, sources: &[Val]| self.accepts(opcode, sources).then(|| self.op(opcode, sources));
         match (outer, inner) {
@@ -62,6 +65,14 @@ impl Emitter<'_> {
                 if other.imm().is_none() && self.accepts(V_MAD_U64_U32, &[x, y, other]) =>
             {
                 Some(self.op(V_MAD_U64_U32, &[x, y, self.tuple(&[other, Val::UNDEF])]).dword(0))
+            }
+            (V_ADD_NC_U32, V_CNDMASK_B32) if x.is(0) && (y.is(1) || y.is(u32::MAX)) => {
+                try_op(if y.is(1) { V_ADD_CO_CI_U32 } else { V_SUB_CO_CI_U32 }, &[other, Val::ZERO, z])
+            }
+            (V_OR_B32 | V_XOR_B32 | V_ADD_NC_U32, V_LSHLREV_B32)
+                if other.shift != 0 && x.is(32 - u32::from(other.shift)) =>
+            {
+                try_op(V_ALIGNBIT_B32, &[y, other.bare(), Val::int(other.shift.into())])
             }
             (V_AND_B32, V_NOT_B32) => try_op(V_BFI_B32, &[x, Val::ZERO, other]),
             (V_OR_B32, V_NOT_B32) => try_op(V_BFI_B32, &[x, other, Val::signed(-1)]),

@@ -12,6 +12,7 @@ mod convert;
 mod divide;
 mod float;
 mod fuse;
+mod lanes;
 mod legalize;
 mod mask;
 mod math;
@@ -51,6 +52,7 @@ pub struct Emitter<'a> {
     graph: RefCell<Graph>,
     /// The mask whose truth SCC holds at the end of a block.
     scc: Cell<Option<(Block, Val)>>,
+    has_dpp: Cell<bool>,
 }
 
 /// What a numbered computation is, apart from its inputs.
@@ -64,6 +66,12 @@ pub enum Kind {
     Tuple(Bank),
     Copy(Bank),
     Symbol(crate::mir::Symbol),
+    /// A read of other lanes, which depends on `exec` and so belongs to its block.
+    Lanes(Opcode),
+    /// The same for a move with DPP. The inputs are the value, and what skipped lanes get if any is.
+    Dpp(swell_isa::Dpp),
+    /// A load into the high half of a register whose low half is the input.
+    HighHalf,
 }
 
 /// The modifiers of a pure instruction that do not come from its sources.
@@ -132,6 +140,7 @@ impl<'a> Emitter<'a> {
             refusal: RefCell::default(),
             graph: RefCell::default(),
             scc: Cell::new(None),
+            has_dpp: Cell::new(false),
         }
     }
 
@@ -209,7 +218,7 @@ impl<'a> Emitter<'a> {
 
     /// The first result of a pure instruction.
     pub fn op(&self, opcode: Opcode, sources: &[Val]) -> Val {
-        self.op_with(opcode, Extra::NONE, sources)[0]
+        self.with_dpp(opcode, sources).unwrap_or_else(|| self.op_with(opcode, Extra::NONE, sources)[0])
     }
 
     /// The results of a pure instruction.
@@ -273,7 +282,8 @@ impl<'a> Emitter<'a> {
         let here = self.block.get();
         // A copy is cheaper to repeat than to keep alive across blocks.
         let reaches = match kind {
-            Kind::Copy(_) => node.block == here || node.block == place,
+            Kind::Copy(_) | Kind::Lanes(_) | Kind::Dpp(_) => node.block == here || node.block == place,
+            Kind::HighHalf => false,
             _ => self.places.reaches(node.block, here),
         };
         (reaches && node.kind == kind && graph.slice(node.inputs.clone()) == inputs)

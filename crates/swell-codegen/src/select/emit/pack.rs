@@ -78,6 +78,14 @@ impl Emitter<'_> {
             return known.try_fold(0, add).map(Val::int);
         }
         let uniform = elements.iter().all(|element| element.uniform);
+        if let (&[low, high], 16) = (elements, bits)
+            && high == (Val { shift: 16, ..high.bare() })
+            && self
+                .source(high.bare())
+                .is_some_and(|source| source.kind == Kind::HighHalf && source.inputs[0] == low)
+        {
+            return Some(Val { uniform, ..high.bare() });
+        }
         known
             .all(|(element, at)| *element == Val { shift: at as u8, ..first.bare() })
             .then(|| Val { uniform, ..first.bare() })
@@ -144,7 +152,7 @@ impl Emitter<'_> {
             low.operand == high.operand && low.imm().is_none() && is_half(low) && is_half(high)
         };
         let to_pack =
-            sources.iter().filter(|lanes| !in_one(lanes) && lanes.iter().any(|lane| lane.imm().is_none()));
+            sources.iter().filter(|lanes| !in_one(lanes) && self.packed_for_free(*lanes, 16).is_none());
         if to_pack.count() > 1 || !any_vector(sources.as_flattened()) {
             return None;
         }

@@ -46,8 +46,9 @@ impl Emitter<'_> {
     /// The block before the outermost loop that changes none of the inputs, else the current one.
     pub(super) fn place(&self, kind: Kind, inputs: &[Val]) -> Block {
         let mut place = self.block.get();
-        // Which lane a scalar copy reads depends on where it stands.
-        if kind == Kind::Copy(Bank::Sgpr) && inputs[0].vector {
+        // Which lanes these read depends on where they stand.
+        let reads_lane = kind == Kind::Copy(Bank::Sgpr) && inputs[0].vector;
+        if reads_lane || matches!(kind, Kind::Lanes(_) | Kind::Dpp(_) | Kind::HighHalf) {
             return place;
         }
         for _ in 0..HOIST_DEPTH {

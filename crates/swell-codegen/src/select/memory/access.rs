@@ -2,12 +2,12 @@
 
 use swell_ir::{Access, Align, Inst, Op, Type, space};
 use swell_isa::Opcode::{self, *};
-use swell_isa::{Cache, Format, Modifiers};
+use swell_isa::{Cache, Feature, Flags, Format, Modifiers};
 
 use super::Address;
 use crate::mir::{self, Bank, Memory};
 use crate::select::Selector;
-use crate::select::emit::{Val, Words};
+use crate::select::emit::{Kind, Val, Words};
 use crate::select::values::leaves;
 
 /// The instructions that reach an address space. The order is that of the opcode tables' columns.
@@ -82,6 +82,10 @@ const STORES: [[Opcode; 5]; 8] = [
     ],
 ];
 
+/// These keep the low half of their register.
+const HIGH_HALF_LOADS: [Opcode; 4] =
+    [GLOBAL_LOAD_D16_HI_B16, FLAT_LOAD_D16_HI_B16, SCRATCH_LOAD_D16_HI_B16, DS_LOAD_U16_D16_HI];
+
 fn opcode(table: &[[Opcode; 5]; 8], path: Path, size: u64, variant: bool) -> Opcode {
     let row = SIZES.iter().position(|&other| other == size).expect("a size that instructions have");
     table[if variant && size < 4 { SIZES.len() + row } else { row }][path as usize]
@@ -145,6 +149,9 @@ impl Selector<'_> {
         let unchanging = transfer.memory.access == mir::Access::Invariant
             || access.is_plain() && self.is_unclobbered(inst);
         let scalar = unchanging && transfer.path == Path::Global && transfer.address.is_scalar();
+        if let Some(low) = self.low_half_beside(inst).filter(|_| access.is_plain() && !scalar) {
+            return Some(Words::from_elem(self.load_high_half(transfer, low), 1));
+        }
         let signed =
             ty.is_int() && body.users(inst).all(|user| matches!(body.op(user), Op::SExt | Op::SiToFp));
         self.before_access(inst, access, transfer.path);
@@ -170,6 +177,30 @@ impl Selector<'_> {
             self.after_access(inst, access, transfer.path);
         }
         Words::new()
+    }
+
+    /// For a 16-bit load that only goes into an odd lane of a vector: the lane below, if that is ready.
+    fn low_half_beside(&self, load: Inst) -> Option<Val> {
+        let body = self.body;
+        // With ECC on, such a load clears the other half.
+        let possible = body.ty(load).bits() == 16 && body.has_one_use(load) && !self.e.has(Feature::Sramecc);
+        let inserted = |value| match body.def(value)? {
+            (_, Op::InsertElement, &[vector, element, lane]) => Some((vector, element, body.as_int(lane)?)),
+            _ => None,
+        };
+        let (vector, _, lane) =
+            inserted(body.users(load).next().filter(|_| possible && body.ty(load).is_scalar())?.into())?;
+        let (_, low, _) = inserted(vector).filter(|below| lane % 2 == 1 && below.2 == lane - 1)?;
+        let earlier = low
+            .as_inst()
+            .filter(|&low| body.block_of(low) == body.block_of(load) && body.has_one_use(low))?;
+        self.words(earlier.into()).first().copied().filter(|low| low.vector && low.is_plain())
+    }
+
+    fn load_high_half(&self, transfer: Transfer, low: Val) -> Val {
+        let opcode = HIGH_HALF_LOADS[transfer.path as usize];
+        let both = self.e.numbered(Kind::HighHalf, &[low], || self.access(transfer, opcode, &[low], true))[0];
+        self.e.lshr(Val { uniform: false, ..both }, 16)
     }
 
     /// Whole dwords around the bytes, which cannot cross into another page.
@@ -284,7 +315,8 @@ impl Selector<'_> {
             let at = self.addressing(transfer.address, opcode);
             modifiers.offset = at.offset;
             let scalar = matches!(opcode.format(), Format::Global | Format::Scratch).then_some(at.scalar);
-            [at.vector].into_iter().chain(data.iter().copied()).chain(scalar).collect()
+            let (stored, kept) = if opcode.is(Flags::LOAD) { (&[][..], data) } else { (data, &[][..]) };
+            [at.vector].iter().chain(stored).chain(&scalar).chain(kept).copied().collect()
         };
         let (inst, results) = self.e.build(opcode, modifiers, &sources, with_result);
         self.e.push(inst.with_memory(transfer.memory));
