@@ -126,7 +126,9 @@ fn instructions(kernel: &Kernel) -> usize {
 /// The start of a message, without the numbers and names that differ from kernel to kernel.
 fn kind_of(stage: Stage, error: &anyhow::Error) -> Kind {
     let text = error.to_string();
-    let mut lines = text.lines().skip_while(|line| line.starts_with("BISECT") || line.starts_with("warning"));
+    let mut lines = text
+        .lines()
+        .skip_while(|line| line.is_empty() || line.starts_with("BISECT") || line.starts_with("warning"));
     let first = lines.next().unwrap_or_default();
     let first = first
         .split_once("panicked at ")
@@ -163,7 +165,8 @@ impl Fuzzer {
                 .first_failure(seed, &small, &[kind.0], &kept)?
                 .map(|(_, error)| error.to_string())
                 .unwrap_or_default();
-            let said: Vec<&str> = error.lines().filter(|line| !line.starts_with("BISECT")).collect();
+            let said: Vec<&str> =
+                error.lines().filter(|line| !line.is_empty() && !line.starts_with("BISECT")).collect();
             println!(
                 "FAIL {:?} seed {seed}, shrunk to {} instructions{}",
                 kind.0,
