@@ -46,7 +46,10 @@ impl Stem {
     /// The least and the most that the terms add, if those are moderate.
     pub(super) fn bounds(&self, body: &Body, header: &Header) -> Option<(i64, i64)> {
         self.terms.iter().try_fold((0, 0), |(low, high), term| {
-            let known = known_bits(body, header, term.value);
+            // A pass may have replaced it since.
+            let value =
+                Some(term.value).filter(|value| value.as_inst().is_none_or(|def| !body.is_removed(def)))?;
+            let known = known_bits(body, header, value);
             let ends = if term.extension == Extension::Zero {
                 [known.umin(), known.umax()].map(|end| end as i128)
             } else {

@@ -37,11 +37,11 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Hoists invariant computations and loads, sinks what only an exit needs, and keeps memory in registers.")
         .omits("Hoisting calls that read memory; regrouping sums to make part of them invariant."),
     Pass::on_loops("loop-unroll-full", "LoopFullUnrollPass", unroll::run_full)
-        .does("Replaces a loop of few iterations by copies of its body.")
-        .omits("Peeling."),
+        .does("Replaces a loop of few iterations by copies of its body, or peels a first iteration that is special.")
+        .omits("Peeling more than one iteration, or the last."),
     Pass::function("loop-unroll", "LoopUnrollPass", unroll::run)
         .does("Unrolls loops in full, in part, or with a remainder loop, by their size and their pragmas.")
-        .omits("Peeling; remainder loops for steps that are not constants."),
+        .omits("Remainder loops for steps that are not constants."),
     Pass::function("loop-load-elim", "LoopLoadEliminationPass", carried_loads::run)
         .does("Carries a stored value to the next iteration's load in a phi.")
         .omits("Checks for overlap at run time.")

@@ -4,7 +4,7 @@
 //! bounds, one iteration after another, which also counts loops that halve, or that start at a
 //! work-item's number.
 
-use swell_analysis::{BitAnalysis, DomTree, KnownBits};
+use swell_analysis::{BitAnalysis, DomTree, Extension, KnownBits, phi_step};
 use swell_ir::{Block, Body, Flags, Inst, IntPred, Op, Value, low_mask};
 use swell_pass::Context;
 
@@ -134,6 +134,23 @@ impl Induction {
         };
         u64::try_from(back_edges + 1).ok()
     }
+}
+
+/// If `test` compares a counter that never comes back with its start, what it gives after the first iteration.
+pub(super) fn asks_if_first(body: &Body, shape: &Shape, phi: Inst, test: Inst) -> Option<bool> {
+    let (Op::ICmp(pred), &[counter, other]) = (body.op(test), body.operands(test)) else { return None };
+    let start = body.incoming_from(phi, shape.preheader);
+    if !pred.is_equality() || counter != phi.into() || other != start || !shape.contains(body.block_of(test))
+    {
+        return None;
+    }
+    let next = body.incoming_from(phi, shape.latch);
+    let steps = |extension| phi_step(body, phi, next, extension).is_some_and(|step| step != 0);
+    let is_bounded = || {
+        Induction::of(body, shape, shape.latch).is_some_and(|own| shape.phis[own.phi] == phi && own.stepped)
+    };
+    (body.ty(phi).is_int() && (steps(Extension::Sign) || steps(Extension::Zero) || is_bounded()))
+        .then_some(pred == IntPred::Ne)
 }
 
 /// The instructions of the loop that an exit test depends on, each after its operands, and the phis.

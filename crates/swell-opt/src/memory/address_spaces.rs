@@ -14,13 +14,16 @@ use swell_ir::{
 use swell_pass::Context;
 
 use super::after_definition;
+use super::bytes::is_global_as_flat;
 
 const FLAT: Type = Type::ptr(space::FLAT);
 /// The state of a pointer of which nothing has been seen but null and undefined values.
 const ANY: u32 = u32::MAX;
 
 pub fn run(body: &mut Body, cx: &Context) {
-    let mut computed: Vec<Inst> = body.all_insts().filter(|&inst| is_computed(body, inst)).collect();
+    let mut computed: Vec<Inst> = body.all_insts().filter(|&inst| body.ty(inst) == FLAT).collect();
+    computed.iter().for_each(|&inst| undo_round_trip(body, inst));
+    computed.retain(|&inst| matches!(body.op(inst), Op::Gep(_) | Op::Phi | Op::Select));
     let mut spaces = Spaces { header: cx.header, of_inst: Vec::new(), made: FxHashMap::default() };
     spaces.solve(body, &computed);
     computed.retain(|inst| spaces.of_inst[inst.index()] != space::FLAT);
@@ -54,9 +57,16 @@ fn may_take_any_space(op: Op) -> bool {
     op.access().is_some() || matches!(op, Op::AddrSpaceCast | Op::ICmp(_) | Op::Intrinsic(_))
 }
 
-/// Whether an instruction makes a flat pointer from other flat pointers.
-fn is_computed(body: &Body, inst: Inst) -> bool {
-    body.ty(inst) == FLAT && matches!(body.op(inst), Op::Gep(_) | Op::Phi | Op::Select)
+/// Turns a global pointer's way through an integer to a flat one into a cast.
+fn undo_round_trip(body: &mut Body, inst: Inst) {
+    if body.op(inst) == Op::IntToPtr
+        && let Some((number, Op::PtrToInt, &[pointer])) = body.def(body.operand(inst, 0))
+        && body.ty(number) == Type::I64
+        && is_global_as_flat(body.ty(pointer), FLAT)
+    {
+        body.set_op(inst, Op::AddrSpaceCast);
+        body.set_operand(inst, 0, pointer);
+    }
 }
 
 fn inputs(body: &Body, inst: Inst) -> std::ops::Range<usize> {

@@ -1,7 +1,7 @@
 //! Views a scalar or a vector as the bytes that a store of it would write.
 
 use smallvec::SmallVec;
-use swell_ir::{Builder, Constant, Op, Type, Value};
+use swell_ir::{Builder, Constant, Op, Type, Value, space};
 
 /// Whether a value's bytes can be taken apart and read as another type.
 pub(crate) fn has_bytes(ty: Type) -> bool {
@@ -25,6 +25,11 @@ fn lane_size(ty: Type) -> Option<u64> {
     (ty.is_vector() && ty.scalar_bits().is_multiple_of(8)).then(|| ty.scalar().store_size())
 }
 
+/// Whether these are a global or constant pointer and a flat one, which then has the same bits.
+pub(crate) fn is_global_as_flat(from: Type, to: Type) -> bool {
+    to == Type::ptr(space::FLAT) && [space::GLOBAL, space::CONSTANT].map(Type::ptr).contains(&from)
+}
+
 /// Reads a value as another type of the same stored size.
 pub(crate) fn convert(at: &mut Builder, mut value: Value, to: Type) -> Value {
     let from = at.body.ty(value);
@@ -33,6 +38,9 @@ pub(crate) fn convert(at: &mut Builder, mut value: Value, to: Type) -> Value {
     }
     if at.body.is_undef_or_poison(value) {
         return at.body.constant(Constant::undef(to));
+    }
+    if is_global_as_flat(from, to) {
+        return at.cast(Op::AddrSpaceCast, value, to);
     }
     let as_numbers =
         |ty: Type| if ty.space().is_some() { ty.with_scalar(Type::int(ty.scalar_bits())) } else { ty };

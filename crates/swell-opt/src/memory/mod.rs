@@ -11,6 +11,8 @@ mod gvn;
 mod kernel_pointers;
 mod private_arrays;
 pub(crate) mod promote;
+#[cfg(test)]
+mod random_tests;
 mod sink;
 pub(crate) mod sroa;
 mod store_motion;
@@ -67,7 +69,7 @@ pub(crate) const PASSES: &[Pass] = &[
         .idempotent(),
     Pass::function("infer-address-spaces", "InferAddressSpacesPass", address_spaces::run)
         .does("Gives flat accesses the address space that their pointer is sure to have.")
-        .omits("Pointers that pass through integers, and facts from `llvm.assume`.")
+        .omits("Arithmetic on pointers as integers, and facts from `llvm.assume`.")
         .idempotent(),
     Pass::function(
         "amdgpu-promote-kernel-arguments",

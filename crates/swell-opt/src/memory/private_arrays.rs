@@ -145,6 +145,10 @@ impl Array {
                 && element.store_size().is_power_of_two()
                 && element.store_size() <= unit
         };
+        // Assembling every access from bytes would cost more than memory does.
+        if unit < 4 && elements.iter().any(|element| element.store_size() > unit) {
+            return None;
+        }
         let element = elements.into_iter().filter(fits).max_by_key(|element| element.bits());
         let element = element.unwrap_or(Type::int(8 * unit.min(4) as u32));
         array.ty = Type::vector(

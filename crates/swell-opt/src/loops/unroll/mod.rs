@@ -9,15 +9,15 @@ mod policy;
 mod tests;
 
 use cranelift_entity::EntityRef;
-use swell_ir::{Block, Body, Inst, Metadata, Value};
+use swell_ir::{Block, Body, Inst, Metadata, Op, Value};
 use swell_pass::{Context, Remark};
 
 use self::copier::Copier;
-use self::policy::Plan;
+use self::policy::{PEELED_MARK, Plan};
 use super::hints;
 use super::remainder::Grouped;
 use super::shape::Shape;
-use super::trips::{Induction, Trips};
+use super::trips::{Induction, Trips, asks_if_first};
 use crate::utils::dead::remove_if_dead;
 use crate::utils::edges::remove_unreachable_blocks;
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
@@ -49,6 +49,7 @@ fn unroll_all(body: &mut Body, cx: &Context, partially: bool) {
             let is_open = !changed[id.index()] && body.inst_count() <= limit;
             let Some(shape) = Shape::of(body, &loops, id).filter(|_| is_open) else { continue };
             let Some(plan) = policy::decide(body, cx, &shape, &dominators, partially) else { continue };
+            again |= matches!(plan, Plan::Peel);
             apply(body, copier.get_or_insert_with(|| Copier::new(cx)), &shape, plan);
             for outer in std::iter::successors(loops.parent(id), |&inner| loops.parent(inner)) {
                 changed[outer.index()] = true;
@@ -80,6 +81,10 @@ fn apply(body: &mut Body, copier: &mut Copier, shape: &Shape, plan: Plan) {
             );
             unroll_fully(body, copier, shape, trips);
         }
+        Plan::Peel => {
+            copier.cx.remark(Remark::Passed, "peeled a loop's first iteration");
+            return peel(body, copier, shape);
+        }
         Plan::Partial { count, trips } => {
             copier.cx.remark(Remark::Passed, format_args!("unrolled a loop by a factor of {count}"));
             unroll_partially(body, copier, shape, count, trips);
@@ -95,6 +100,25 @@ fn apply(body: &mut Body, copier: &mut Copier, shape: &Shape, plan: Plan) {
     }
     copier.finish(body);
     shape.blocks().iter().for_each(|&block| body.remove_block(block));
+}
+
+fn peel(body: &mut Body, copier: &mut Copier, shape: &Shape) {
+    let users = shape.phis.iter().flat_map(|&phi| body.users(phi).map(move |user| (phi, user)));
+    let tests: Vec<_> =
+        users.filter_map(|(phi, test)| Some((test, asks_if_first(body, shape, phi, test)?))).collect();
+    let mut values = shape.initial_values(body);
+    let first = copier.enter(body, shape);
+    let open = copier.copy(body, shape, first, &mut values, None);
+    body.remove_phi_entries(shape.header, shape.preheader);
+    let Some(open) = open else { return };
+    body.set_terminator(open, Op::Br, &[], &[shape.header]);
+    shape.phis.iter().zip(values).for_each(|(&phi, value)| body.add_incoming(phi, open, value));
+    for (test, outcome) in tests {
+        let outcome = body.bool(outcome);
+        body.replace(test, outcome);
+    }
+    let metadata = hints::fulfilled(body, shape.latch, PEELED_MARK, Some(PEELED_MARK));
+    hints::set(body, shape.latch, metadata);
 }
 
 fn unroll_fully(body: &mut Body, copier: &mut Copier, shape: &Shape, trips: Trips) {

@@ -18,13 +18,19 @@ const MAX_PRIVATE_BYTES: u64 = 960;
 /// More for each branch that unrolling decides.
 const BRANCH_BONUS: u64 = 200;
 const PARTIAL: u64 = 150;
+/// The size of the largest loop whose first iteration is split off.
+const PEELED: u64 = 100;
 const BY_PRAGMA: u64 = 16 * 1024;
 const RUNTIME_COUNT: u64 = 8;
 /// The most trips of a loop that is unrolled in full although they are only bounded.
 const MAX_BOUNDED_TRIPS: u64 = 8;
 
+pub(super) const PEELED_MARK: &str = "swell.loop.peeled";
+
 pub(super) enum Plan {
     Full(Trips),
+    /// The first iteration alone.
+    Peel,
     /// Without exact `trips`, every copy keeps its exits.
     Partial {
         count: u64,
@@ -72,6 +78,9 @@ pub(super) fn decide(
     let trips = trips::count(body, cx, shape, dominators, (most, bounded));
     match trips {
         Some(trips) if trips.most <= most => return Some(Plan::Full(trips)),
+        _ if unasked && !frugal && cost.size <= PEELED && has_special_start(body, shape) => {
+            return Some(Plan::Peel);
+        }
         _ if !partially || frugal || shape.hint(body, "llvm.loop.unroll.full").is_some() => return None,
         _ if unasked && !shape.loops.children(shape.id).is_empty() => return None,
         _ => {}
@@ -113,6 +122,18 @@ pub(super) fn decide(
         Some(induction) => Some(Plan::Runtime { count, induction }),
         None => wanted_count.map(|_| Plan::Partial { count, trips: None }),
     }
+}
+
+/// Whether the loop asks if it is in its first iteration, by a flag or by a counter.
+fn has_special_start(body: &Body, shape: &Shape) -> bool {
+    let is_special = |&phi: &Inst| {
+        let (start, next) = (body.incoming_from(phi, shape.preheader), body.incoming_from(phi, shape.latch));
+        let is_flag = start.is_constant() && next.is_constant() && start != next;
+        is_flag || body.users(phi).any(|user| trips::asks_if_first(body, shape, phi, user).is_some())
+    };
+    shape.loops.children(shape.id).is_empty()
+        && shape.hint(body, PEELED_MARK).is_none()
+        && shape.phis.iter().any(is_special)
 }
 
 #[derive(Default)]
