@@ -162,7 +162,9 @@ impl Licm<'_, '_> {
             {
                 continue;
             }
-            while let Some(phi) = { body.users(inst).find(|&user| body.op(user) == Op::Phi) } {
+            while let Some(phi) =
+                { body.users(inst).find(|&user| body.op(user) == Op::Phi && body.block_of(user) == exit) }
+            {
                 body.replace(phi, inst);
             }
             body.move_inst(inst, Position::Before(body.first_non_phi(exit)));
