@@ -10,10 +10,13 @@ use swell_pass::Context;
 use super::simplify::loop_headers;
 use crate::utils::branches::{jump_to, remove_unreachable_blocks, target_for};
 use crate::utils::conditions::implied;
+use crate::utils::cost::cost;
 use crate::utils::dead::remove_if_dead;
 use crate::utils::edges::{fold_single_entry_phis, phis_of};
 use crate::utils::fold::compare_ints;
 use crate::utils::ssa::SsaUpdater;
+
+const MAX_COPIED: usize = 48;
 
 /// Threading takes away the point at which lanes would reconverge, and so it is for functions whose
 /// branches cannot diverge.
@@ -40,7 +43,7 @@ pub fn run(body: &mut Body, cx: &Context) {
                     fold_single_entry_phis(body, block);
                     remove_if_dead(body, cx.symbols, condition);
                 } else {
-                    Threading { max_copied: 6, repairs_ssa: true }.run(body, cx, pred, block, target);
+                    Threading { max_cost: 12, repairs_ssa: true }.run(body, cx, pred, block, target);
                 }
             }
         }
@@ -64,23 +67,24 @@ pub(super) fn known_target(body: &Body, pred: Block, block: Block) -> Option<Blo
             compare_ints(test, body.ty(a).bits(), body.as_int(on_edge(a))?, body.as_int(on_edge(b))?)
         }
         _ => {
-            let earlier = body.terminator(pred);
-            let &[yes, no] = body.block_operands(earlier) else { return None };
-            let is_test = body.op(earlier) == Op::CondBr && yes != no && !is_local(on_edge(condition));
-            implied(
-                body,
-                *body.operands(earlier).first().filter(|_| is_test)?,
-                block == yes,
-                on_edge(condition),
-            )?
+            let (from, to) = match body.preds(pred) {
+    &[above] if body.succs(pred).len() == 1 => (above, pred),
+    _ => (pred, block),
+};
+let earlier = body.terminator(from);
+let &[yes, no] = body.block_operands(earlier) else { return None };
+// Whatever is computed after that test may differ from its value in an earlier trip.
+let is_older = on_edge(condition).as_inst().is_none_or(|inst| ![block, to].contains(&body.block_of(inst)));
+let is_test = body.op(earlier) == Op::CondBr && yes != no && is_older;
+implied(body, *body.operands(earlier).first().filter(|_| is_test)?, to == yes, on_edge(condition))?
         }
     };
     Some(body.block_operands(branch)[usize::from(!holds)])
 }
 
 pub(super) struct Threading {
-    pub max_copied: usize,
-    /// Without this, the block's values may be used only in it and on the edges out of it.
+    pub max_cost: u32,
+    /// Without this, the block's values may be used beyond it only if it heads an `if` that `target` ends.
     pub repairs_ssa: bool,
 }
 
@@ -96,18 +100,22 @@ impl Threading {
     ) -> Option<Block> {
         let branch = body.terminator(block);
         let copied = body.insts(block).filter(|&inst| body.op(inst) != Op::Phi && inst != branch);
-        let copied: SmallVec<[Inst; 8]> = copied.take(self.max_copied + 1).collect();
+        let copied: SmallVec<[Inst; 8]> = copied.take(MAX_COPIED).collect();
+let cost_of = |&inst: &Inst| if body.is_speculatable(inst, cx.symbols) { cost(body, inst) } else { 2 };
+let is_side = |&side: &Block| body.preds(side) == [block] && body.succs(side) == [target];
+let side = body.succs(block).iter().copied().find(is_side).filter(|_| {
+    body.succs(block).len() == 2 && body.preds(target).len() == 2 && body.phis(block).nth(MAX_COPIED).is_none()
+});
         let is_pinned = |&inst: &Inst| {
             body.is_convergent(inst, cx.symbols)
                 || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
         };
-        let is_outside = |body: &Body, at: &Use| body.use_block(*at) != block;
-        if copied.len() > self.max_copied
+        let is_outside = |body: &Body, at: &Use| body.use_block(*at) != block && Some(body.use_block(*at)) != side;
+        if copied.len() == MAX_COPIED || copied.iter().map(cost_of).sum::<u32>() > self.max_cost
             || target == block
             || pred == block
             || copied.iter().any(is_pinned)
-            || !self.repairs_ssa
-                && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
+            || !self.repairs_ssa && side.is_none() && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
         {
             return None;
         }
@@ -130,13 +138,18 @@ impl Threading {
         }
         body.remove_phi_entries(block, pred);
         body.replace_successor(pred, block, copy);
-        for &(inst, new) in copies.iter().filter(|_| self.repairs_ssa) {
-            let mut updater = SsaUpdater::new(body.ty(inst));
-            updater.define(block, inst.into());
-            updater.define(copy, new);
-            for at in body.uses(inst).filter(|at| is_outside(body, at)).collect::<Vec<_>>() {
-                updater.rewrite(body, at);
-            }
+        for &(inst, new) in &copies {
+let outside: SmallVec<[Use; 4]> = body.uses(inst).filter(|at| is_outside(body, at)).collect();
+if outside.is_empty() { continue; }
+if let Some(side) = side {
+    let phi = body.add_phi(target, body.ty(inst), &[(block, inst.into()), (side, inst.into()), (copy, new)]);
+    outside.into_iter().for_each(|at| body.set_operand(at.inst, at.index, phi.into()));
+} else {
+    let mut updater = SsaUpdater::new(body.ty(inst));
+    updater.define(block, inst.into());
+    updater.define(copy, new);
+    outside.into_iter().for_each(|at| updater.rewrite(body, at));
+}
         }
         copies[copies.len() - copied.len()..]
             .iter()

@@ -44,7 +44,10 @@ pub fn run(body: &mut Body, cx: &Context) {
             (frozen(body, cx.header, body.operand(quotient, 0), quotient), body.operand(quotient, 1));
         body.set_operand(quotient, 0, dividend);
         let mut build = body.before(remainder);
-        let whole = build.binary(Op::Mul, quotient.into(), divisor);
+        let whole = match build.body.splat_bits(divisor).filter(|bits| bits.is_power_of_two()) {
+    Some(bits) => build.binary_int(Op::Shl, quotient.into(), bits.ilog2().into()),
+    None => build.binary(Op::Mul, quotient.into(), divisor),
+};
         let rest = build.binary(Op::Sub, dividend, whole);
         body.replace(remainder, rest);
     }

@@ -63,11 +63,13 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
 }
 
+#[derive(Clone, Copy)]
 enum Seed {
     /// The lower address first.
     Stores([Inst; 2]),
-    Values(Pair),
-}
+    /// The insertions of an even lane and the next.
+Lanes([Inst; 2]),
+Phis(Pair), }
 
 struct Packer<'a, 'cx> {
     body: &'a mut Body,
@@ -101,13 +103,13 @@ impl Packer<'_, '_> {
                     }
                 }
                 (Op::InsertElement, &[rest, high, lane]) if is_packable(body.ty(high)) => {
-                    if let Some((_, Op::InsertElement, &[_, low, before])) = body.def(rest)
+                    if let Some((first, Op::InsertElement, &[_, _, before])) = body.def(rest) && body.has_one_use(first) && body.block_of(first) == block
                         && body
                             .as_int(before)
                             .zip(body.as_int(lane))
                             .is_some_and(|(low, high)| low % 2 == 0 && high == low + 1)
                     {
-                        seeds.push(Seed::Values([low, high]));
+                        seeds.push(Seed::Lanes([first, inst]));
                     }
                 }
                 _ => {}
@@ -115,7 +117,7 @@ impl Packer<'_, '_> {
         }
         let phis: Vec<Inst> = body.phis(block).filter(|&phi| is_packable(body.ty(phi))).collect();
         seeds.extend(phis.windows(2).flat_map(|pair| {
-            [[0, 1], [1, 0]].map(|order| Seed::Values(order.map(|index| pair[index].into())))
+            [[0, 1], [1, 0]].map(|order| Seed::Phis(order.map(|index| pair[index].into())))
         }));
         seeds
     }
@@ -133,8 +135,13 @@ impl Packer<'_, '_> {
                 self.nodes.push(stores);
                 self.grow(values, Some(stores), MAX_DEPTH);
             }
-            Seed::Values(values) if values.iter().any(is_gone) => return,
-            Seed::Values(values) => {
+            Seed::Lanes(inserts) if inserts.iter().any(|&insert| self.body.is_removed(insert)) => return,
+Seed::Lanes(inserts) => {
+    self.gain = 1;
+    self.grow(inserts.map(|insert| self.body.operand(insert, 1)), Some(inserts), MAX_DEPTH);
+}
+Seed::Phis(values) if values.iter().any(is_gone) => return,
+            Seed::Phis(values) => {
                 self.gain = 0;
                 self.grow(values, None, MAX_DEPTH);
             }
@@ -152,7 +159,11 @@ impl Packer<'_, '_> {
             .count();
         if self.gain > unpacked as i32 && self.nodes.iter().any(|node| has_packed_form(self.body.op(node[0])))
         {
-            self.rewrite();
+            if let Seed::Lanes([low, high]) = seed {
+    self.body.move_inst(low, Position::Before(high));
+    self.places[low.index()] = self.places[high.index()];
+}
+self.rewrite();
         }
     }
 

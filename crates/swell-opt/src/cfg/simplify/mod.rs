@@ -228,19 +228,18 @@ impl Pass<'_, '_> {
         false
     }
 
-    /// Sends a predecessor past a block whose branch it decides through a phi.
+    /// Sends a predecessor past a block whose branch it decides. Two `if`s on one condition become one.
     fn thread(&mut self, block: Block) -> bool {
-        const MAX_COPIED: usize = 3;
-        if self.is_header[block.index()] || self.body.phis(block).next().is_none() {
+        const MAX_COST: u32 = 4;
+        if self.is_header[block.index()] || self.body.preds(block).len() < 2 {
             return false;
         }
         let decided = |&pred: &Block| Some((pred, known_target(self.body, pred, block)?));
-        let Some((pred, target)) = self.body.preds(block).iter().take(MAX_NEIGHBOURS).find_map(decided)
-        else {
-            return false;
-        };
-        let threading = Threading { max_copied: MAX_COPIED, repairs_ssa: false };
-        let Some(copy) = threading.run(self.body, self.cx, pred, block, target) else { return false };
+        let edges: SmallVec<[_; 4]> = self.body.preds(block).iter().take(MAX_NEIGHBOURS).filter_map(decided).collect();
+        let threading = Threading { max_cost: MAX_COST, repairs_ssa: false };
+        // An edge to where the branch's sides meet leaves the flow structured.
+let best = edges.iter().rev().max_by_key(|edge| self.body.preds(edge.1).len());
+let Some(copy) = best.and_then(|&(pred, target)| threading.run(self.body, self.cx, pred, block, target)) else { return false };
         self.queued.resize(self.body.block_limit(), false);
         self.queue(copy);
         true

@@ -135,3 +135,24 @@ fn keeps_ballots_on_their_sides() {
         }",
     );
 }
+
+#[test]
+fn merges_two_ifs_on_one_condition() {
+    check("simplifycfg", "define i32 @f(i1 %c, ptr %p, ptr %q) {
+        entry:
+          br i1 %c, label %first, label %middle
+        first:
+          %a = load i32, ptr %p
+          br label %middle
+        middle:
+          %x = phi i32 [ %a, %first ], [ 0, %entry ]
+          br i1 %c, label %second, label %exit
+        second:
+          %b = load i32, ptr %q
+          br label %exit
+        exit:
+          %y = phi i32 [ %b, %second ], [ 0, %middle ]
+          %r = add i32 %x, %y
+          ret i32 %r
+        }", expect![[r#""#]]);
+}

@@ -26,13 +26,10 @@ impl Combiner<'_, '_> {
                 self.body.before(load).insert_value(whole, member, index as u32)
             }));
         }
-        let cast = self.body.users(load).next().filter(|&user| self.body.op(user) == Op::BitCast);
-        let wanted = match cast {
-            Some(cast) if self.body.has_one_use(load) && self.body.ty(cast).lanes() > 1 => self.body.ty(cast),
-            Some(cast) if self.body.has_one_use(load) => self.body.ty(cast).scalar(),
-            _ if ty.lanes() == 1 => ty.scalar(),
-            _ => ty,
-        };
+        let is_sole_cast = |&user: &Inst| self.body.op(user) == Op::BitCast && self.body.has_one_use(load);
+        let cast = self.body.users(load).next().filter(is_sole_cast);
+        let wanted = cast.map_or(ty, |cast| self.body.ty(cast));
+        let wanted = if wanted.lanes() == 1 { wanted.scalar() } else { wanted };
         if wanted == ty || !is_plain_bytes(wanted) || !ty.scalar_bits().is_multiple_of(8) {
             return None;
         }
@@ -43,7 +40,11 @@ impl Combiner<'_, '_> {
             let kept = self.body.attachments(inst).filtered(|kind, _| !matches!(kind, "range" | "nofpclass"));
             self.body.set_attachments(inst, kept);
         }
-        Some(self.op(Op::BitCast, ty, &[retyped]))
+        // A cast back to the old type would ask for the old load again.
+        let Some(cast) = cast else { return Some(self.op(Op::BitCast, ty, &[retyped])) };
+        self.body.set_operand(cast, 0, retyped);
+        self.queue(cast.into());
+        self.erase_visited()
     }
 
     pub(super) fn store(

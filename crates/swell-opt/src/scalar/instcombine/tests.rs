@@ -181,3 +181,31 @@ fn keeps_volatile_accesses_and_a_ballot_in_place() {
         }",
     );
 }
+
+#[test]
+fn loads_the_type_that_is_wanted() {
+    check("instcombine", "define i32 @f(ptr addrspace(1) %p) {
+          %address = ptrtoint ptr addrspace(1) %p to i64
+          %flat = inttoptr i64 %address to ptr
+          %v = load float, ptr %flat
+          %r = bitcast float %v to i32
+          ret i32 %r
+        }", expect![[r#""#]]);
+}
+
+#[test]
+fn counts_the_steps_of_a_pointer() {
+    check("instcombine", "define void @f(ptr addrspace(3) %first) {
+        entry:
+          %end = getelementptr i8, ptr addrspace(3) %first, i32 64
+          br label %loop
+        loop:
+          %p = phi ptr addrspace(3) [ %first, %entry ], [ %next, %loop ]
+          store i32 0, ptr addrspace(3) %p
+          %next = getelementptr i8, ptr addrspace(3) %p, i32 4
+          %done = icmp eq ptr addrspace(3) %next, %end
+          br i1 %done, label %exit, label %loop
+        exit:
+          ret void
+        }", expect![[r#""#]]);
+}

@@ -116,10 +116,13 @@ pub fn is_signaling(ty: Type, bits: u128) -> bool {
 
 /// Whether a function may treat denormals of this type as zero.
 pub fn flushes_denormals(header: &Header, ty: Type) -> bool {
-    let single =
-        matches!(ty.scalar(), Type::F32 | Type::BF16).then(|| header.text("denormal-fp-math-f32")).flatten();
-    let flushes = |mode: &str| mode.split(',').any(|part| part != "ieee");
-    single.map_or_else(|| header.text("denormal-fp-math").is_some_and(flushes), flushes)
+    denormal_mode(header, ty).split(',').any(|part| part != "ieee")
+}
+
+/// The mode for results, and then perhaps another for operands.
+fn denormal_mode(header: &Header, ty: Type) -> &str {
+    let single = matches!(ty.scalar(), Type::F32 | Type::BF16).then(|| header.text("denormal-fp-math-f32"));
+    single.flatten().or_else(|| header.text("denormal-fp-math")).unwrap_or("ieee")
 }
 
 pub(super) fn fold(
@@ -152,7 +155,8 @@ pub(super) fn fold(
         Op::Intrinsic(Intrinsic::IsFpclass | Intrinsic::Class) => {
             Some((bits[1] as u32 & format.class(bits[0]) != 0).into())
         }
-        _ if inputs().any(may_flush) || ty.is_aggregate() => return None,
+        Op::Intrinsic(Intrinsic::Canonicalize) if format.is_denormal(bits[0]) && denormal_mode(header, ty).starts_with("preserve-sign") => Some(bits[0] & sign),
+_ if inputs().any(may_flush) || ty.is_aggregate() => return None,
         Op::FCmp(pred) => {
             let outcome = match format.decode(bits[0]).partial_cmp(&format.decode(bits[1])) {
                 Some(Ordering::Equal) => 1,

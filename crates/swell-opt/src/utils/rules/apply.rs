@@ -124,6 +124,22 @@ pub(crate) fn valid_flags(op: Op, ty: Type) -> Flags {
     }
 }
 
+/// `assumed` is a phi whose entries are being looked at.
+fn has_at_most_one_bit(body: &Body, value: Value, assumed: Option<Value>, depth: u32) -> bool {
+    let Some((_, op, operands)) = body.def(value).filter(|_| depth > 0 && assumed != Some(value)) else {
+        return assumed == Some(value) || body.splat_bits(value).is_some_and(|bits| bits.count_ones() <= 1);
+    };
+    let assumed = if op == Op::Phi { Some(value) } else { assumed };
+    let holds = |&operand: &Value| has_at_most_one_bit(body, operand, assumed, depth - 1);
+    match op {
+        Op::Shl | Op::LShr | Op::ZExt | Op::Trunc => holds(&operands[0]),
+        Op::And => operands.iter().any(holds),
+        Op::Select => operands[1..].iter().all(holds),
+        Op::Phi => operands.len() <= 4 && operands.iter().all(holds),
+        _ => false,
+    }
+}
+
 impl Bindings {
     fn node(&mut self, body: &Body, node: &Node, head: Head, operands: &[Value]) -> bool {
         let swapped = self.swaps & node.swap != 0;
@@ -258,7 +274,8 @@ impl Bindings {
             }
             Query::SameType => ty(0) == ty(1),
             Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
-            Query::IsInt => ty(0).scalar().is_int(),
+            Query::OneBit => has_at_most_one_bit(body, value(), None, 4),
+Query::IsInt => ty(0).scalar().is_int(),
             Query::IsScalar => !ty(0).is_vector(),
             Query::NeverPoison => is_never_poison(body, facts.header, value()),
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),

@@ -13,7 +13,7 @@ const FLOAT_PREDICATES: [&str; 16] = [
     "fule", "fune", "ftrue",
 ];
 
-const KINDS: [(&str, Kind); 25] = [
+const KINDS: [(&str, Kind); 26] = [
     ("icmp", Kind::IntCompare(0b11_1111_1111)),
     ("icmpe", Kind::IntCompare(0b00_0000_0011)),
     ("icmpu", Kind::IntCompare(0b00_0011_1111)),
@@ -26,7 +26,8 @@ const KINDS: [(&str, Kind); 25] = [
     ("fits", Kind::Query(Query::Fits)),
     ("same-type", Kind::Query(Query::SameType)),
     ("gives", Kind::Query(Query::Gives)),
-    ("int", Kind::Query(Query::IsInt)),
+    ("one-bit", Kind::Query(Query::OneBit)),
+("int", Kind::Query(Query::IsInt)),
     ("scalar", Kind::Query(Query::IsScalar)),
     ("no-poison", Kind::Query(Query::NeverPoison)),
     ("keeps-denormals", Kind::Query(Query::KeepsDenormals)),
