@@ -64,17 +64,6 @@ fn append(func: &mut Function, block: Block, inst: Inst) {
     data.insts.insert(data.first_terminator(), inst);
 }
 
-/// One operand for each of the `dwords` dwords of `source`.
-fn split(source: Operand, dwords: u8) -> impl Iterator<Item = Operand> {
-    (0..dwords).map(move |index| match source {
-        Operand::Virtual(part) if index < part.dwords => part.dword(index).into(),
-        Operand::Virtual(_) | Operand::Undef(_) => Operand::Undef(1),
-        Operand::Reg(reg, _) => Operand::Reg(reg.offset(index.into()), 1),
-        Operand::Imm(value) => Operand::Imm(((value >> (32 * u32::from(index)).min(63)) as i32).into()),
-        other => other,
-    })
-}
-
 const NOT_A_COPY: u32 = u32::MAX;
 
 struct Canonicalizer<'a> {
@@ -83,7 +72,8 @@ struct Canonicalizer<'a> {
     /// For a register that a copy defines, where its sources start in `pieces`.
     copies: Vec<u32>,
     pieces: Vec<Operand>,
-    saved_by_if: SecondaryMap<VReg, bool>,
+    /// For the mask of an `If` or of its `Else`, the former.
+saved_by_if: SecondaryMap<VReg, Option<Part>>,
     /// For a lane mask, the block whose inactive lanes it is known to have clear.
     masked_in: Vec<Option<Block>>,
     /// The block's one-dword copies from outside their bank, and where each was last wanted.
@@ -110,13 +100,15 @@ impl Canonicalizer<'_> {
             self.rewrite_sources(&mut inst);
             match inst.op {
                 Op::EndCf => {
-                    if inst.used().any(|mask| self.saved_by_if[mask.vreg]) {
-                        inst.op = Op::EndIf;
-                    }
+                    if let Some(saved) = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg]) {
+inst = Inst::new(Op::EndIf, &[], &[saved.into()]).with_origin(inst.origin);
+}
                     self.out.insert(prologue, inst);
                     prologue += 1;
                 }
                 Op::Else => {
+let saved = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg]);
+inst.defined().for_each(|def| self.saved_by_if[def.vreg] = saved);
                     let begin =
                         Inst::new(Op::EndCf, inst.defs(), &inst.sources()[..1]).with_origin(inst.origin);
                     self.out.insert(prologue, begin);
@@ -126,7 +118,7 @@ impl Canonicalizer<'_> {
                     );
                 }
                 Op::If => {
-                    inst.defined().for_each(|saved| self.saved_by_if[saved.vreg] = true);
+                    inst.defined().for_each(|saved| self.saved_by_if[saved.vreg] = Some(saved));
                     self.out.push(inst);
                 }
                 Op::IfBreak => self.lower_break(&inst, block),
@@ -149,13 +141,7 @@ impl Canonicalizer<'_> {
         let source = match (inst.op, inst.sources()) {
             (Op::ImplicitDef, _) => Operand::Undef(dwords),
             (Op::RegSequence, pieces) => {
-                let width = |piece: &Operand| match *piece {
-                    Operand::Virtual(Part { dwords, .. })
-                    | Operand::Reg(_, dwords)
-                    | Operand::Undef(dwords) => dwords,
-                    _ => 1,
-                };
-                return Some(pieces.iter().flat_map(|piece| split(*piece, width(piece))).collect());
+                return Some(pieces.iter().flat_map(|piece| piece.split(piece.dwords())).collect());
             }
             (Op::Phi | Op::Copy, &[source, ..]) => source,
             (Op::Target(Opcode::V_MOV_B32 | Opcode::S_MOV_B32 | Opcode::S_MOV_B64), &[source])
@@ -170,13 +156,13 @@ impl Canonicalizer<'_> {
             }
             _ => return None,
         };
-        Some(split(source, dwords).collect())
+        Some(source.split(dwords).collect())
     }
 
     fn emit_copy(&mut self, def: Operand, mut sources: Dwords, origin: u32) {
         sources.iter_mut().for_each(|source| *source = self.resolve_dword(*source));
         let Operand::Virtual(def) = def else {
-            for (def, source) in split(def, sources.len() as u8).zip(sources) {
+            for (def, source) in def.split(sources.len() as u8).zip(sources) {
                 let source = if source == Operand::Undef(1) { Operand::Imm(0) } else { source };
                 self.out.push(Inst::new(Opcode::S_MOV_B32, &[def], &[source]).with_origin(origin));
             }
@@ -262,7 +248,7 @@ impl Canonicalizer<'_> {
 
     fn fresh_copy(&mut self, class: Class, source: Operand, origin: u32) -> Part {
         let copy = self.func.add_vreg(class);
-        let sources: Dwords = split(source, class.dwords).map(|source| self.resolve_dword(source)).collect();
+        let sources: Dwords = source.split(class.dwords).map(|source| self.resolve_dword(source)).collect();
         self.out.push(Inst::new(Op::RegSequence, &[copy.into()], &sources).with_origin(origin));
         copy
     }
@@ -283,7 +269,11 @@ impl Canonicalizer<'_> {
         let (Some(opcode), Some(&Operand::Virtual(def))) = (inst.opcode(), inst.defs().first()) else {
             return;
         };
-        let masked = |index: usize| self.is_masked(inst.sources()[index], block);
+        if self.func.whole_wave_vgprs.is_some() {
+// `exec` then changes within blocks.
+return;
+}
+let masked = |index: usize| self.is_masked(inst.sources()[index], block);
         let is_masked = match opcode {
             Opcode::S_AND_B32 | Opcode::S_AND_B64 => masked(0) || masked(1),
             Opcode::S_OR_B32 | Opcode::S_OR_B64 | Opcode::S_XOR_B32 | Opcode::S_XOR_B64 => {
@@ -327,7 +317,7 @@ impl Canonicalizer<'_> {
     /// Gives each phi a constant of its own, which can then be made in the phi's register.
     fn resolve_phi_source(&mut self, part: Part, from: Block) -> Operand {
         let dwords: Dwords =
-            split(part.into(), part.dwords).map(|source| self.resolve_dword(source)).collect();
+            Operand::from(part).split(part.dwords).map(|source| self.resolve_dword(source)).collect();
         if dwords.iter().any(|source| source.part().is_some()) {
             return self.resolve(part).into();
         }

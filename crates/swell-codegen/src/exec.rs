@@ -97,13 +97,14 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
     let saved = Operand::Reg(abi::SAVED_EXEC, func.mask_class().dwords);
     let update = |wave32, wave64| Inst::new(func.mask_opcode(wave32, wave64), &[exec], &[exec, mask]);
     let and_saving = func.mask_opcode(S_AND_SAVEEXEC_B32, S_AND_SAVEEXEC_B64);
+    // `enable` leaves just the skipping lanes, which are those of `mask` after an `Else` and the others after an `If`.
     let under = |enable: &[Inst], code: &mut EdgeMoves| {
         let insts = std::mem::take(&mut code.insts);
-        if code.is_confined && !insts.is_empty() {
-            [enable, &insts, &[move_inst(exec, saved)]].concat()
-        } else {
-            insts
+        if !code.is_confined {
+            return insts;
         }
+        let selects: Option<Vec<Inst>> = insts.iter().map(|inst| as_select(inst, mask, branch.op == Op::Else)).collect();
+        selects.unwrap_or_else(|| [enable, &insts, &[move_inst(exec, saved)]].concat())
     };
     let (mut lowered, opcode) = match branch.op {
         Op::If => {
@@ -136,6 +137,13 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
     lowered.extend(insts.drain(index + 1..insts.len() - 1));
     lowered.push(Inst::new(opcode, &[], &branch.sources()[1..]));
     insts.splice(index..=index, lowered.into_iter().map(|inst| inst.with_origin(branch.origin)));
+}
+
+/// A vector move as a selection that changes only the lanes whose bit of `mask` is `bit`.
+fn as_select(inst: &Inst, mask: Operand, bit: bool) -> Option<Inst> {
+    let (Some(Opcode::V_MOV_B32), &[to, from], Operand::Reg(..)) = (inst.opcode(), inst.operands(), mask) else { return None };
+    let sources = if bit { [to, from, mask] } else { [from, to, mask] };
+    matches!(from, Operand::Reg(reg, _) if reg.is_vgpr()).then(|| Inst::new(Opcode::V_CNDMASK_B32, &[to], &sources))
 }
 
 /// Sends the branch that is `from_end` from the end of `block` through a new block of `insts`, if any.

@@ -23,6 +23,7 @@ mod select;
 mod sides;
 pub mod text;
 mod verify;
+mod whole_wave;
 
 pub use compile::compile_function;
 pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};

@@ -24,13 +24,15 @@ pub struct Options {
 
 /// Turns selected instructions into bytes.
 pub fn compile_selected(
-    func: Function,
+    mut func: Function,
     launch: Launch,
     header: &Header,
     target: &Target,
     options: Options,
     instruments: Option<&Instruments>,
 ) -> Result<Compiled, Diagnostic> {
+    let refuse = |message| Diagnostic::new(Place::Symbol(header.name().clone()), message);
+    crate::whole_wave::lower_whole_wave(&mut func).map_err(refuse)?;
     let mut summary = summarize(&func, launch);
     let budget = Budget::new(header, target, options.max_vgprs);
     let mut it = Machine {
@@ -55,7 +57,7 @@ pub fn compile_selected(
             header.name(),
             target.name()
         );
-        return Err(Diagnostic::new(Place::Symbol(header.name().clone()), message));
+        return Err(refuse(message));
     }
     (summary.frame_bytes, [summary.sgpr_spills, summary.vgpr_spills]) = (bytes as u32, it.allocation.spills);
     let mut compiled = None;

@@ -28,6 +28,11 @@ pub const FRAME_POINTER: Reg = Reg::sgpr(33);
 pub const ALIGNED_POINTER: Reg = Reg::sgpr(34);
 pub const STACK_ALIGN_BYTES: u32 = 16;
 
+/// The VGPRs that a function may set aside for computations in all lanes.
+pub fn whole_wave_vgprs() -> impl Iterator<Item = Reg> {
+    (32..40).chain(48..56).map(Reg::vgpr)
+}
+
 /// Whether a call leaves the register at `index` of `bank` as it was.
 pub fn is_callee_saved(bank: Bank, index: u16) -> bool {
     match bank {

@@ -49,6 +49,11 @@ pub enum Op {
     StackRestore,
     /// `address (two SGPRs) = symbol, addend (immediate)`, relative to the program counter. Clobbers SCC.
     SymbolAddress,
+    /// `dst (a VGPR) = value for the active lanes, value (not a VGPR) for the others`, which only a
+    /// `WholeWave` of the same block sees.
+    SetInactive,
+    /// `dst = source`, one dword, which is computed with every lane enabled.
+    WholeWave,
     /// `G_PHI` of MIR text, laid out as [`Op::Phi`].
     GenericPhi,
     /// Any other opcode of MIR text, by name.
@@ -127,6 +132,25 @@ impl Operand {
             Operand::Virtual(part) | Operand::Pinned(part, _) => Some(part),
             _ => None,
         }
+    }
+
+    /// The width of a register or of undef. Anything else counts as one dword.
+    pub fn dwords(&self) -> u8 {
+        match *self {
+            Operand::Reg(_, dwords) | Operand::Undef(dwords) => dwords,
+            _ => self.part().map_or(1, |part| part.dwords),
+        }
+    }
+
+    /// One operand for each of the first `dwords` dwords.
+    pub fn split(self, dwords: u8) -> impl Iterator<Item = Operand> {
+        (0..dwords).map(move |index| match self {
+            Operand::Virtual(part) if index < part.dwords => part.dword(index).into(),
+            Operand::Virtual(_) | Operand::Undef(_) => Operand::Undef(1),
+            Operand::Reg(reg, _) => Operand::Reg(reg.offset(index.into()), 1),
+            Operand::Imm(value) => Operand::Imm(((value >> (32 * u32::from(index)).min(63)) as i32).into()),
+            other => other,
+        })
     }
 
     pub fn block(&self) -> Option<Block> {

@@ -143,6 +143,8 @@ pub struct Function {
     pub incoming_bytes: u32,
     /// The size of the largest [`Slot::Outgoing`] area.
     pub outgoing_bytes: u32,
+    /// The last of [`abi::whole_wave_vgprs`] that is in use.
+    pub whole_wave_vgprs: Option<Reg>,
     pub symbols: PrimaryMap<Symbol, Name>,
     /// Opcodes and operands of MIR text that no pass looks into.
     pub texts: PrimaryMap<Text, Box<str>>,
@@ -205,6 +207,11 @@ impl Function {
     /// Chooses between the forms of a scalar opcode for 32 and for 64 lanes.
     pub fn mask_opcode(&self, wave32: Opcode, wave64: Opcode) -> Opcode {
         if self.wave64 { wave64 } else { wave32 }
+    }
+
+    /// The VGPRs that are set aside for whole-wave computations.
+    pub fn reserved_vgprs(&self) -> impl Iterator<Item = Reg> {
+        abi::whole_wave_vgprs().take_while(|&reg| Some(reg) <= self.whole_wave_vgprs)
     }
 
     pub fn cfg(&self) -> Cfg {

@@ -20,6 +20,7 @@ mod pairs;
 mod plan;
 mod set;
 mod slots;
+mod timeline;
 #[cfg(test)]
 mod tests;
 
@@ -170,6 +171,9 @@ impl File {
         };
         let size = wanted.max(File::least_size(func, ctx, bank)).min(most);
         let mut general = RegSet::range(0, size as Index);
+        if bank == Bank::Vgpr {
+            func.reserved_vgprs().for_each(|reg| general.remove(reg.index()));
+        }
         let mut all = general;
         if bank == Bank::Sgpr {
             general &= !RegSet::range(abi::CYCLE_TEMPORARY.0, 4);
@@ -196,7 +200,7 @@ impl File {
             if inst.op == Op::RegSequence { widest } else { total + 2 * widest }
         };
         let least = func.insts().filter(|inst| !inst.is_phi()).map(demand).max().unwrap_or(0) + 2;
-        if ctx.calls.is_empty() && func.is_kernel { least } else { least.clamp(64, 128) }
+        if ctx.calls.is_empty() && func.is_kernel && func.whole_wave_vgprs.is_none() { least } else { least.clamp(64, 128) }
     }
 
     fn remove(&mut self, index: Index) {

@@ -1,7 +1,8 @@
 //! Gives each web a *home*: registers that no other web needs while it is live.
 //!
 //! Webs are placed one by one at the lowest free registers, the hardest to place first. When all fit, the
-//! function needs no copies but those that coalescing left.
+//! function needs no copies but those that coalescing left. If the gaps between tuples cost occupancy,
+//! other orders are tried.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -11,6 +12,7 @@ use swell_isa::{OperandType, Reg, Unit};
 
 use super::pairs::{BANKS, Pairs};
 use super::set::{Index, RegSet};
+use super::timeline::Timeline;
 use super::{Context, File, NO_REG};
 use crate::liveness::{NO_VALUE, Position, Segment, Value};
 use crate::mir::{Bank, Function, Operand, Part};
@@ -36,54 +38,60 @@ struct Request {
     likes_vcc: bool,
 }
 
+/// Which webs go first.
+#[derive(Clone, Copy)]
+enum Order {
+    Widest,
+    Longest,
+    Earliest,
+}
+
+/// Whose banks are chosen for the sake of dual issue.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Banks {
+    None,
+    Singles,
+    All,
+}
+
+/// From the best code to the tightest packing.
+const STRATEGIES: [(Order, Banks); 6] = [
+    (Order::Widest, Banks::All),
+    (Order::Longest, Banks::Singles),
+    (Order::Widest, Banks::Singles),
+    (Order::Earliest, Banks::Singles),
+    (Order::Longest, Banks::None),
+    (Order::Widest, Banks::None),
+];
+
 pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
+    let is_vector = file.bank == Bank::Vgpr;
+    let peak = ctx.live.pressure(ctx.values.in_bank(func, file.bank)).into_iter().max().unwrap_or(0) as u32;
+    let step = |registers| ctx.target.vgprs_for_occupancy(ctx.target.occupancy_for_vgprs(registers)).min(256) as Index;
     let mut planner = Planner {
         ctx,
         file,
-        timeline: Timeline::new(ctx.live.gap_count()),
+        is_kernel: func.is_kernel,
         members: Members::new(func, ctx, file.bank),
-        plan: Plan { homes: vec![NO_REG; ctx.values.len()], ceiling: 0, complete: true },
+        pairs: is_vector.then(|| Pairs::new(func, ctx)),
+        spare: step(peak).min(peak as Index + 8),
+        timeline: Timeline::new(0),
+        plan: Plan { homes: Vec::new(), ceiling: 0, complete: false },
     };
     let mut requests = planner.requests(func);
-    requests.retain(|request| request.pin == NO_REG || !planner.try_at(request, request.pin));
-    if file.bank == Bank::Sgpr {
-        requests.sort_by_key(|request| request.length);
-        requests.retain(|request| !request.likes_vcc || !planner.try_at(request, Reg::VCC.0));
-    }
-    requests.sort_unstable_by_key(|request| {
-        (Reverse(request.columns.len()), request.start, request.columns.start)
-    });
-    let pairs = (file.bank == Bank::Vgpr).then(|| Pairs::new(func, ctx));
-    let peak = ctx.live.pressure(ctx.values.in_bank(func, file.bank)).into_iter().max().unwrap_or(0) as u32;
-    // Going a little higher for a better bank is free while the occupancy stays the same.
-    let spare = ctx.target.vgprs_for_occupancy(ctx.target.occupancy_for_vgprs(peak)).min(peak + 8) as Index;
-    for request in &requests {
-        let mut windows = planner.windows(request, file.general);
-        let width = request.columns.len() as Index;
-        let mut prefer = |wanted: RegSet| {
-            if windows & wanted != RegSet::EMPTY {
-                windows &= wanted;
-            }
-        };
-        if !func.is_kernel {
-            prefer(file.clobbered.windows(width as u8, 1));
+    let goal = if is_vector && !ctx.has_stack_pointer { step(peak) } else { 256 };
+    let tries = if peak as usize > file.general.len() { 1 } else { STRATEGIES.len() };
+    let mut best: Option<Plan> = None;
+    for (number, (order, banks)) in STRATEGIES.into_iter().enumerate().take(tries) {
+        let plan = planner.attempt(&mut requests, order, banks);
+        if std::env::var_os("PLAN").is_some() && (number > 0 || !plan.complete || plan.ceiling > goal) { eprintln!("PLAN {:?} {number} peak {peak} goal {goal} got {} {}", file.bank, plan.ceiling, plan.complete); }
+        if plan.complete && plan.ceiling <= goal {
+            return plan;
         }
-        let costs = pairs.as_ref().map(|pairs| pairs.costs(request.columns.clone(), &planner.plan.homes));
-        let in_bank = |bank: usize| {
-            (windows & RegSet::aligned(BANKS as u8).shifted_down((BANKS - bank) as u8 % 4)).first()
-        };
-        let best = costs.filter(|costs| costs.iter().any(|&cost| cost != 0)).and_then(|costs| {
-            let firsts = (0..BANKS)
-                .filter_map(in_bank)
-                .filter(|first| first + width <= spare.max(planner.plan.ceiling));
-            firsts.min_by_key(|&first| (costs[usize::from(first) % BANKS], first))
-        });
-        match best.or(windows.first()) {
-            Some(first) => planner.place(request, first),
-            None => planner.plan.complete = false,
-        }
+        let rank = |plan: &Plan| (!plan.complete, step(plan.ceiling.into()));
+        best = best.into_iter().chain([plan]).min_by_key(rank);
     }
-    planner.plan
+    best.expect("some strategy is tried")
 }
 
 /// The values of each column, as linked lists.
@@ -117,10 +125,60 @@ struct Planner<'a> {
     file: &'a File,
     timeline: Timeline,
     members: Members,
+    is_kernel: bool,
+    pairs: Option<Pairs>,
+    /// Going up to this register for a better bank costs no occupancy.
+    spare: Index,
     plan: Plan,
 }
 
 impl Planner<'_> {
+    fn attempt(&mut self, requests: &mut [Request], order: Order, banks: Banks) -> Plan {
+        self.timeline = Timeline::new(self.ctx.live.gap_count());
+        self.plan = Plan { homes: vec![NO_REG; self.ctx.values.len()], ceiling: 0, complete: true };
+        requests.iter().filter(|request| request.pin != NO_REG).for_each(|request| self.try_at(request, request.pin));
+        let mut masks: Vec<&Request> = requests.iter().filter(|request| request.likes_vcc).collect();
+        masks.sort_by_key(|request| request.length);
+        masks.into_iter().for_each(|request| self.try_at(request, Reg::VCC.0));
+        requests.sort_unstable_by_key(|request| {
+            let width = request.columns.len() as Position;
+            let priority = match order {
+                Order::Widest => (width, 0),
+                Order::Longest => ((request.length / width).max(1).ilog2(), width),
+                Order::Earliest => (0, 0),
+            };
+            (Reverse(priority), request.start, request.columns.start)
+        });
+        for request in requests.iter() {
+            if !self.is_placed(request) {
+                match self.choose(request, banks) {
+                    Some(first) => self.place(request, first),
+                    None => self.plan.complete = false,
+                }
+            }
+        }
+        Plan { homes: std::mem::take(&mut self.plan.homes), ..self.plan }
+    }
+
+    fn is_placed(&self, request: &Request) -> bool {
+        self.plan.homes[request.columns.start as usize] != NO_REG
+    }
+
+    fn choose(&self, request: &Request, banks: Banks) -> Option<Index> {
+        let width = request.columns.len() as Index;
+        let mut windows = self.windows(request, self.file.general);
+        if !self.is_kernel {
+            let unsaved = windows & self.file.clobbered.windows(width as u8, 1);
+            windows = if unsaved == RegSet::EMPTY { windows } else { unsaved };
+        }
+        let pairs = self.pairs.as_ref().filter(|_| banks >= if width == 1 { Banks::Singles } else { Banks::All });
+        let costs = pairs.map(|pairs| pairs.costs(request.columns.clone(), &self.plan.homes));
+        let Some(costs) = costs.filter(|costs| costs.iter().any(|&cost| cost != 0)) else { return windows.first() };
+        let lowest = |distance: u8| (windows & RegSet::aligned(BANKS as u8).shifted_down(distance)).first();
+        let firsts = (0..BANKS as u8).filter_map(lowest).filter(|first| first + width <= self.spare.max(self.plan.ceiling));
+        firsts.min_by_key(|&first| (costs[usize::from(first) % BANKS], first)).or(windows.first())
+    }
+
     fn requests(&self, func: &Function) -> Vec<Request> {
         let ctx = self.ctx;
         let mut requests = Vec::new();
@@ -178,12 +236,10 @@ impl Planner<'_> {
         windows
     }
 
-    fn try_at(&mut self, request: &Request, first: Index) -> bool {
-        let fits = self.windows(request, self.file.all).contains(first);
-        if fits {
+    fn try_at(&mut self, request: &Request, first: Index) {
+        if !self.is_placed(request) && self.windows(request, self.file.all).contains(first) {
             self.place(request, first);
         }
-        fits
     }
 
     fn place(&mut self, request: &Request, first: Index) {
@@ -199,91 +255,3 @@ impl Planner<'_> {
     }
 }
 
-/// Which registers are taken in each gap: a segment tree whose nodes have [`Timeline::FAN_OUT`] children.
-struct Timeline {
-    leaves: Vec<RegSet>,
-    levels: Vec<Vec<Node>>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Node {
-    /// Taken in every gap below this node, although the nodes there do not say so.
-    throughout: RegSet,
-    somewhere: RegSet,
-}
-
-impl Timeline {
-    const FAN_OUT: usize = 8;
-
-    fn new(gaps: usize) -> Timeline {
-        let sizes = std::iter::successors(Some(gaps), |&size| {
-            (size > 2 * Self::FAN_OUT).then(|| size.div_ceil(Self::FAN_OUT))
-        });
-        let levels = sizes.skip(1).map(|size| vec![Node::default(); size]).collect();
-        Timeline { leaves: vec![RegSet::EMPTY; gaps], levels }
-    }
-
-    /// Splits a range of one level's nodes into two ends and the parents that cover the middle.
-    fn split(range: Range<usize>, is_top: bool) -> (impl Iterator<Item = usize>, Range<usize>) {
-        let parents = range.start.div_ceil(Self::FAN_OUT)..range.end / Self::FAN_OUT;
-        if is_top || parents.is_empty() {
-            return (range.chain(0..0), 0..0);
-        }
-        ((range.start..parents.start * Self::FAN_OUT).chain(parents.end * Self::FAN_OUT..range.end), parents)
-    }
-
-    fn busy(&self, gaps: Range<usize>) -> RegSet {
-        let (mut first, mut last) = (gaps.start, gaps.end - 1);
-        let (ends, mut middle) = Self::split(gaps, self.levels.is_empty());
-        let mut busy = ends.fold(RegSet::EMPTY, |busy, gap| busy | self.leaves[gap]);
-        for (height, level) in self.levels.iter().enumerate() {
-            (first, last) = (first / Self::FAN_OUT, last / Self::FAN_OUT);
-            busy |= level[first].throughout | level[last].throughout;
-            let (ends, parents) = Self::split(middle, height + 1 == self.levels.len());
-            ends.for_each(|node| busy |= level[node].somewhere);
-            middle = parents;
-        }
-        busy
-    }
-
-    fn occupy(&mut self, gaps: Range<usize>, reg: Index) {
-        let (mut first, mut last, top) = (gaps.start, gaps.end - 1, self.levels.len());
-        let (ends, mut middle) = Self::split(gaps, top == 0);
-        ends.for_each(|gap| self.leaves[gap].insert(reg));
-        for (height, level) in self.levels.iter_mut().enumerate() {
-            (first, last) = (first / Self::FAN_OUT, last / Self::FAN_OUT);
-            level[first].somewhere.insert(reg);
-            level[last].somewhere.insert(reg);
-            let (ends, parents) = Self::split(middle, height + 1 == top);
-            for node in ends {
-                level[node].throughout.insert(reg);
-                level[node].somewhere.insert(reg);
-            }
-            middle = parents;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_timeline_agrees_with_a_plain_list_of_ranges() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for gaps in [1, 9, 17, 200, 3000] {
-            let mut timeline = Timeline::new(gaps);
-            let mut taken: Vec<(Range<usize>, Index)> = Vec::new();
-            for reg in 0..256 {
-                let start = rng.usize(..gaps);
-                let longest = (gaps - start).min(1 << rng.u32(..12));
-                let range = start..start + rng.usize(1..=longest);
-                let overlapping =
-                    taken.iter().filter(|(other, _)| other.start < range.end && range.start < other.end);
-                assert_eq!(timeline.busy(range.clone()), overlapping.map(|&(_, reg)| reg).collect());
-                timeline.occupy(range.clone(), reg);
-                taken.push((range, reg));
-            }
-        }
-    }
-}

@@ -14,7 +14,7 @@ const MOST_COMPANIONS: usize = 24;
 fn reach(unit: Unit) -> usize {
     match unit {
         Unit::Vmem => 200,
-        Unit::Smem => 64,
+        Unit::Smem => 100,
         _ => 48,
     }
 }
@@ -33,9 +33,12 @@ pub(super) fn lift_loads(graph: &Graph, order: &mut [NodeId], pressures: &mut [P
         lifted: Vec::new(),
         passed: Vec::new(),
     };
-    for index in 0..order.len() {
-        if let Kind::Load(unit) = graph.kind(order[index]) {
-            lifter.lift(unit, &mut order[..=index], &mut pressures[..=index]);
+    // Scalar loads mostly fetch the others' addresses, so they go last and end up ahead of those.
+    for scalar in [false, true] {
+        for index in 0..order.len() {
+            if let Kind::Load(unit) = graph.kind(order[index]) && (unit == Unit::Smem) == scalar {
+                lifter.lift(unit, &mut order[..=index], &mut pressures[..=index]);
+            }
         }
     }
 }
@@ -78,7 +81,8 @@ impl Lifter<'_> {
         while top > 0 && self.passed.len() < reach(unit) {
             let (node, pressure) = (order[top - 1], pressures[top - 1]);
             if self.needed_by[node as usize] == load {
-                if graph.kind(node) != Kind::Alu || self.lifted.len() > MOST_COMPANIONS {
+                let goes_along = graph.kind(node) == Kind::Alu || graph.kind(node) == Kind::Load(Unit::Smem) && unit != Unit::Smem;
+if !goes_along || self.lifted.len() > MOST_COMPANIONS {
                     break;
                 }
                 extra += self.take_along(node, load);

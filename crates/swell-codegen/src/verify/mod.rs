@@ -146,13 +146,9 @@ impl Verifier<'_> {
                     !is_scalar(def) || classes.clone().all(is_scalar),
                     "a vector register is copied to a scalar one",
                 )?;
-                let width = |&source: &Operand| match source {
-                    Operand::Undef(dwords) => dwords,
-                    _ => self.class(source).map_or(1, |class| class.dwords),
-                };
                 match inst.op {
                     Op::RegSequence => ensure(
-                        inst.sources().iter().map(width).sum::<u8>() == def.dwords,
+                        inst.sources().iter().map(Operand::dwords).sum::<u8>() == def.dwords,
                         "the pieces do not fill the result",
                     ),
                     _ => ensure(classes.all(|class| class.dwords == def.dwords), "a copy changes width"),

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod random;
+mod registers;
 
 use std::fmt::Write;
 
