@@ -5,17 +5,21 @@ use swell_codegen::link::{check_defined, link};
 use swell_ir::{Diagnostic, Place};
 use swell_isa::Target;
 use swell_object::Object;
+use swell_reader::write_bitcode;
 
 use crate::queries::Run;
+use crate::tools::Recipe;
 use crate::{Emit, Kernel};
 
-pub fn write(run: &Run, target: &Target, emit: Emit) -> Result<(Vec<u8>, Vec<Kernel>), Diagnostic> {
+pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<(Vec<u8>, Vec<Kernel>), Diagnostic> {
     let _span = tracing::debug_span!("link").entered();
-    if emit == Emit::Llvm {
-        return Ok((run.module.to_string().into_bytes(), Vec::new()));
+    if !recipe.generates() {
+        let bytes =
+            if recipe.bitcode { write_bitcode(&run.module) } else { run.module.to_string().into_bytes() };
+        return Ok((bytes, Vec::new()));
     }
     let object = link(target, &run.module, &|name| run.code.get(name).map(|code| &**code))?;
-    let bytes = match emit {
+    let bytes = match recipe.options.emit {
         Emit::Object => object.to_relocatable(),
         Emit::Assembly => object.to_assembly().into_bytes(),
         _ => {

@@ -167,7 +167,7 @@ impl State {
             return Err(Error::Input(diagnostics));
         }
         self.reader.name_parameters(&mut run.module);
-        let written = output::write(&run, &target, self.recipe.options.emit);
+        let written = output::write(&run, &target, &self.recipe);
         let (output, kernels) = written.map_err(|error| self.reader.refuse(error))?;
         Ok(Build { output, kernels, diagnostics, ..Build::default() })
     }

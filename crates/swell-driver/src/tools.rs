@@ -23,6 +23,8 @@ pub struct Recipe {
     pub extensions: Extensions,
     /// Reads every function and keeps every name, and takes IR for any target.
     pub verbatim: bool,
+    /// Writes IR as bitcode.
+    pub bitcode: bool,
     /// Replaces the module's triple.
     pub triple: Option<String>,
     /// For when neither the options nor the IR name a GPU.
@@ -40,7 +42,9 @@ impl Recipe {
         let level = options.level;
         let codegen = if options.emit == Emit::Llvm { String::new() } else { format!(",codegen<{level:?}>") };
         let passes = format!("whole-program<{level:?}>,default<{level:?}>{codegen}");
-        Recipe { options, passes, ..Recipe::default() }
+        let params = vec![("rel-lookup-table-converter".into(), "keep-pointers".into())];
+        let extensions = Extensions { params, ..Extensions::default() };
+        Recipe { options, passes, extensions, ..Recipe::default() }
     }
 
     pub fn generates(&self) -> bool {

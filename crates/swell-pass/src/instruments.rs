@@ -1,6 +1,6 @@
 //! Watches passes run, on IR and on machine IR alike: traces, dumps, changes, times and bisecting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write as _};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -27,6 +27,9 @@ pub struct Watch {
     pub verify_each: bool,
     pub time_passes: bool,
     pub opt_bisect_limit: Option<u64>,
+    /// Keep the IR as it is at the first run of a pass, for [`Instruments::stopped`].
+    pub stop_before: Vec<String>,
+    pub stop_after: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,8 +97,18 @@ struct State {
     /// The whole module as it stands, for `print_module_scope`.
     module: Module,
     started: bool,
+    stop: Stop,
     optional_passes: u64,
     times: BTreeMap<&'static str, (Duration, u64)>,
+}
+
+/// The IR at the point where a run was asked to stop.
+#[derive(Default)]
+struct Stop {
+    subjects: BTreeSet<String>,
+    module: Option<Module>,
+    /// Of the subjects that have no place in a module.
+    text: String,
 }
 
 impl Instruments {
@@ -104,6 +117,7 @@ impl Instruments {
             out,
             module: Module::default(),
             started: false,
+            stop: Stop::default(),
             optional_passes: 0,
             times: BTreeMap::new(),
         };
@@ -118,6 +132,30 @@ impl Instruments {
                 subject.name(),
                 subject.size()
             ));
+        }
+    }
+
+    /// Notes a pass that was skipped because it has nothing to do.
+    pub(crate) fn settled(&self, label: Label, subject: &dyn Subject) {
+        self.announce(label.trace_name, subject, ": settled");
+        self.keep(&self.watch.stop_before, label, subject);
+        self.keep(&self.watch.stop_after, label, subject);
+    }
+
+    /// The IR at `stop_before` or `stop_after`, if that pass ran.
+    pub fn stopped(&self) -> Option<String> {
+        let Stop { subjects, module, text } = std::mem::take(&mut self.state().stop);
+        (!subjects.is_empty())
+            .then(|| module.filter(|_| text.is_empty()).map_or(text, |module| module.to_string()))
+    }
+
+    fn keep(&self, passes: &[String], label: Label, subject: &dyn Subject) {
+        let State { stop, module, .. } = &mut *self.state();
+        if names(passes, label)
+            && stop.subjects.insert(subject.name())
+            && !subject.store(stop.module.get_or_insert_with(|| module.clone()))
+        {
+            stop.text += &subject.print(None);
         }
     }
 
@@ -144,11 +182,14 @@ impl Instruments {
 
     /// Notes the module between two steps. The first one is the initial IR.
     pub(crate) fn set_module(&self, module: &mut Module) {
-        if self.watch.print_module_scope {
+        if self.watch.print_module_scope
+            || !self.watch.stop_before.is_empty()
+            || !self.watch.stop_after.is_empty()
+        {
             self.state().module = module.clone();
         }
         if !std::mem::replace(&mut self.state().started, true) && self.follows_changes() {
-            let text = ModuleSubject(module).print(None);
+            let text = self.text(&ModuleSubject(module));
             if self.watch.print_changed.is_some_and(|style| !style.quiet) {
                 self.say(format_args!("*** IR Dump At Start ***\n{text}"));
             }
@@ -175,6 +216,7 @@ impl Instruments {
             }
         }
         self.announce(label.trace_name, subject, "");
+        self.keep(&self.watch.stop_before, label, subject);
         self.dump("Before", &self.watch.print_before, label, subject);
         Some(if self.follows_changes() { self.text(subject) } else { String::new() })
     }
@@ -187,6 +229,7 @@ impl Instruments {
             subject.store(&mut state.module);
         }
         drop(state);
+        self.keep(&self.watch.stop_after, label, subject);
         self.dump("After", &self.watch.print_after, label, subject);
         let filter = &self.watch.filter_passes;
         if self.follows_changes() && (filter.is_empty() || names(filter, label)) {

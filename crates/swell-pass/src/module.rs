@@ -120,6 +120,10 @@ impl ModuleContext<'_> {
         self.output.remark(kind, self.pass, symbol, message);
     }
 
+    pub fn wants_remarks(&self) -> bool {
+        self.output.wants_remarks
+    }
+
     pub fn print(&self, text: impl Display) {
         self.output.push(Message::Printed(text.to_string()));
     }
@@ -140,12 +144,16 @@ impl Pipeline {
         setup: Setup,
         messages: &mut Vec<Message>,
     ) -> Option<usize> {
+        let Setup { target, level, host, wants_remarks, .. } = setup;
+        let output = &Output { wants_remarks, ..Output::default() };
+        let cx = ModuleContext { target, level, params: &Params::default(), pass: "", output, host };
+        if let Some(Step::Stage(finished)) = first.checked_sub(1).map(|last| &self.steps[last]) {
+            finished.follow_ups().iter().for_each(|follow_up| follow_up(module, &cx));
+            messages.extend(output.messages.take());
+        }
         let mut index = first;
         while let Some(step) = self.steps.get(index).filter(|_| !messages.iter().any(Message::is_error)) {
             setup.instruments.inspect(|instruments| instruments.set_module(module));
-            let Setup { target, level, host, wants_remarks, .. } = setup;
-            let output = &Output { wants_remarks, ..Output::default() };
-            let cx = ModuleContext { target, level, params: &Params::default(), pass: "", output, host };
             match step {
                 Step::Stage(_) => return Some(index),
                 Step::Wrapper(wrapper, count) => {
@@ -189,6 +197,9 @@ impl Pipeline {
             for outcome in outcomes {
                 outcome.apply(module);
                 messages.extend(outcome.messages);
+            }
+            if messages.iter().any(Message::is_error) {
+                break;
             }
             next = step + 1;
         }

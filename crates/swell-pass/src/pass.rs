@@ -19,6 +19,8 @@ pub struct Pass {
     pub description: &'static str,
     pub omissions: &'static str,
     pub idempotent: bool,
+    /// The part of the pass that adds, removes or retypes functions, once its stage is over.
+    pub then: Option<ModulePass>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +66,10 @@ impl Pass {
         Pass { idempotent: true, ..self }
     }
 
+    pub const fn then(self, finish: ModulePass) -> Pass {
+        Pass { then: Some(finish), ..self }
+    }
+
     /// Gives it a name of its own for `-debug-pass=Structure`.
     pub const fn titled(self, title: &'static str) -> Pass {
         Pass { title: Some(title), ..self }
@@ -74,6 +80,15 @@ impl Pass {
     }
 
     const fn new(name: &'static str, trace_name: &'static str, run: Run) -> Pass {
-        Pass { name, trace_name, title: None, run, description: "", omissions: "", idempotent: false }
+        Pass {
+            name,
+            trace_name,
+            title: None,
+            run,
+            description: "",
+            omissions: "",
+            idempotent: false,
+            then: None,
+        }
     }
 }

@@ -8,7 +8,7 @@ use swell_analysis::Analyses;
 use swell_ir::{Hashed, Module, Name};
 use swell_isa::Target;
 
-use crate::{Instruments, Level, ModuleContext, Params, Pass, Run};
+use crate::{Instruments, Level, ModuleContext, ModulePass, Params, Pass, Run};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -97,6 +97,22 @@ impl Host for Direct {
 }
 
 impl Stage {
+    /// What its passes on components leave to be done to the module, each pass's once.
+    pub(crate) fn follow_ups(&self) -> Vec<ModulePass> {
+        let mut passes: Vec<&Pass> = Vec::new();
+        let mut nodes: Vec<&Node> = self.nodes.iter().rev().filter(|_| self.bottom_up).collect();
+        while let Some(node) = nodes.pop() {
+            match node {
+                Node::Pass(Invocation { pass, .. }) if passes.iter().all(|known| known.name != pass.name) => {
+                    passes.push(pass)
+                }
+                Node::Devirt(_, inner) => nodes.extend(inner.iter().rev()),
+                _ => {}
+            }
+        }
+        passes.into_iter().filter_map(|pass| pass.then).collect()
+    }
+
     /// Whether any pass can look at a callee's body.
     pub fn reads_callees(&self) -> bool {
         self.nodes.iter().any(|node| matches!(node, Node::Pass(_) | Node::Devirt(..))) && self.bottom_up

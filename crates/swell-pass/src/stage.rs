@@ -61,6 +61,10 @@ pub fn current_work() -> (&'static str, Option<Name>) {
 }
 
 impl Invocation {
+    fn label(&self) -> Label {
+        Label { name: self.pass.name, trace_name: self.pass.trace_name, required: self.required }
+    }
+
     /// Runs a pass under the instruments, if any. False if they had it skipped.
     pub(crate) fn watched<S: Subject>(
         &self,
@@ -69,10 +73,9 @@ impl Invocation {
         run: impl FnOnce(&mut S),
     ) -> bool {
         let _span = tracing::trace_span!("pass", name = self.pass.name).entered();
-        let label = Label { name: self.pass.name, trace_name: self.pass.trace_name, required: self.required };
         setup.host.poll();
         RUNNING.set(self.pass.name);
-        watch(setup.instruments, label, subject, run)
+        watch(setup.instruments, self.label(), subject, run)
     }
 }
 
@@ -303,9 +306,7 @@ impl<'cx> FunctionRunner<'_, 'cx> {
         let before = self.body.version();
         let mut subject = FunctionSubject { body: self.body, cx, loops: matches!(pass.run, Run::Loop(_)) };
         if self.settled[slot] == Some(before) {
-            setup
-                .instruments
-                .inspect(|instruments| instruments.announce(pass.trace_name, &subject, ": settled"));
+            setup.instruments.inspect(|instruments| instruments.settled(invocation.label(), &subject));
             return;
         }
         let said = cx.output.messages.borrow().len();

@@ -27,7 +27,7 @@ pub struct Opt {
     /// Run default<OLEVEL>
     #[arg(short = 'O', value_name = "LEVEL", value_parser = level_parser(), conflicts_with = "passes")]
     level: Option<Level>,
-    /// Write text, as swell always does
+    /// Write text, not bitcode
     #[arg(short = 'S')]
     text: bool,
     /// Write nothing
@@ -186,6 +186,12 @@ struct WatchFlags {
     /// Skip the optional passes after the first N; -1 just numbers them
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     opt_bisect_limit: Option<i64>,
+    /// Write the IR or machine IR as it is before this pass, in place of the output
+    #[arg(long, value_name = "PASS", conflicts_with = "stop_after")]
+    stop_before: Option<String>,
+    /// Write the IR or machine IR as it is after this pass, in place of the output
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<String>,
 }
 
 impl Opt {
@@ -208,6 +214,7 @@ impl Opt {
             points.into_iter().filter_map(|(point, passes)| Some((point.into(), passes?))).collect();
         recipe.extensions.params = self.pass_flags.params();
         (recipe.passes, recipe.verbatim) = (passes, true);
+        recipe.bitcode = !self.text && !self.disable_output;
         if self.print_pipeline_passes {
             let pipeline = parse_pipeline(&recipe.passes, &recipe.extensions).map_err(Error::Usage)?;
             return Ok(write_output(Path::new("-"), format!("{pipeline}\n").as_bytes())?);
@@ -287,9 +294,14 @@ impl Common {
         let instruments = recipe.instruments.clone();
         let session = Session::with_recipe(recipe)?;
         let file = InputFile { path: self.input, is_library: false };
-        let build = compile_once(session, vec![file.source(file.read()?)])?;
+        let mut build = compile_once(session, vec![file.source(file.read()?)])?;
         build.diagnostics.iter().for_each(say);
-        instruments.inspect(|instruments| instruments.finish());
+        instruments.iter().for_each(|instruments| instruments.finish());
+        if let Some(pass) = self.watch.stop_before.or(self.watch.stop_after) {
+            let stopped = instruments.and_then(|instruments| instruments.stopped());
+            build.output =
+                stopped.ok_or_else(|| Error::Usage(format!("no pass named `{pass}` ran")))?.into_bytes();
+        }
         Ok(output.map_or(Ok(()), |path| write_output(&path, &build.output))?)
     }
 }
@@ -310,6 +322,8 @@ impl WatchFlags {
             print_module_scope: self.print_module_scope,
             verify_each: self.verify_each,
             time_passes: self.time_passes,
+            stop_before: Vec::from_iter(self.stop_before.clone()),
+            stop_after: Vec::from_iter(self.stop_after.clone()),
             opt_bisect_limit: self.opt_bisect_limit.map(|limit| limit.try_into().unwrap_or(u64::MAX)),
         }
     }

@@ -7,10 +7,14 @@ mod lds;
 mod library_calls;
 #[cfg(test)]
 mod module_tests;
+mod printf;
 
 use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
+Pass::module("amdgpu-printf-runtime-binding", "AMDGPUPrintfRuntimeBindingPass", printf::run).does("Turns OpenCL's `printf` into stores to the runtime's buffer.").omits("Linking in `__printf_alloc`, which an input must define."),
+Pass::module("amdgpu-unify-metadata", "AMDGPUUnifyMetadataPass", printf::unify_metadata).does("Merges the OpenCL versions and extension lists of linked modules."),
+
 Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
 Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
 Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),

@@ -118,3 +118,51 @@ fn callers_need_the_inputs_of_their_callees() {
     assert_eq!(inputs.map(|input| lacks(2, input)), [false; 4]);
     assert_eq!(module.functions[0].header.text("amdgpu-flat-work-group-size"), Some("1,64"));
 }
+
+#[test]
+fn printf_writes_its_arguments_to_the_buffer() {
+    check(
+        "amdgpu-printf-runtime-binding,amdgpu-unify-metadata,globaldce",
+        r#"@format = private addrspace(4) constant [15 x i8] c"%hhu: %s%% %f\0A\00"
+           @word = private addrspace(4) constant [5 x i8] c"four\00"
+           declare i32 @printf(ptr addrspace(4), ...)
+           define i32 @f(i8 %c, double %d) {
+             %r = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @format, i8 %c, ptr addrspace(4) @word, double %d)
+             ret i32 %r }
+           !opencl.ocl.version = !{!0, !1}
+           !0 = !{i32 2, i32 0}
+           !1 = !{i32 1, i32 2}"#,
+        expect![[r#"
+            define i32 @f(i8 %c, double %d) {
+              %1 = call ptr addrspace(1) @__printf_alloc(i32 24)
+              %2 = icmp eq ptr addrspace(1) %1, null
+              %3 = sext i1 %2 to i32
+              br i1 %2, label %10, label %4
+
+            4:                                                ; preds = %0
+              %5 = zext i8 %c to i32
+              store i32 1, ptr addrspace(1) %1, align 4
+              %6 = getelementptr i8, ptr addrspace(1) %1, i64 4
+              store i32 %5, ptr addrspace(1) %6, align 4
+              %7 = getelementptr i8, ptr addrspace(1) %1, i64 8
+              store i32 1920298854, ptr addrspace(1) %7, align 4
+              %8 = getelementptr i8, ptr addrspace(1) %1, i64 12
+              store i32 0, ptr addrspace(1) %8, align 4
+              %9 = getelementptr i8, ptr addrspace(1) %1, i64 16
+              store double %d, ptr addrspace(1) %9, align 4
+              br label %10
+
+            10:                                               ; preds = %4, %0
+              ret i32 %3
+            }
+
+            declare ptr addrspace(1) @__printf_alloc(i32)
+
+            !opencl.ocl.version = !{!0}
+            !llvm.printf.fmts = !{!1}
+
+            !0 = !{i32 2, i32 0}
+            !1 = !{!"1:3:4:8:8:%hhu\\72 %s%% %f\\n"}
+        "#]],
+    );
+}

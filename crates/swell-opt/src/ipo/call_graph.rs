@@ -34,6 +34,7 @@ pub struct Calls {
     types: Option<(Vec<Type>, Type)>,
     /// The flags that any of them has.
     pub flags: Attr,
+    pub result_used: bool,
 }
 
 impl Calls {
@@ -135,8 +136,10 @@ fn note_call(summary: &mut Summary, body: &Body, call: Inst, callee: &Name) {
         constants: args.iter().map(|&arg| body.as_constant(arg).cloned()).collect(),
         types: Some((types().collect(), body.ty(call))),
         flags: Attr::empty(),
+        result_used: false,
     });
     calls.count += 1;
+    calls.result_used |= !body.is_unused(call);
     calls.flags |= body.call_site(call).attrs.function.flags;
     calls.types.take_if(|(known, ret)| *ret != body.ty(call) || types().ne(known.iter().copied()));
     for (known, &arg) in calls.constants.iter_mut().zip(args) {

@@ -132,7 +132,7 @@ fn infer_param(header: &mut Header, index: usize, body: &Body, symbols: &dyn Sym
 }
 
 /// What is done through a pointer and those derived from it; `None` if one of them may escape.
-fn pointer_effects(body: &Body, pointer: Value, symbols: &dyn Symbols) -> Option<MemoryEffects> {
+pub(super) fn pointer_effects(body: &Body, pointer: Value, symbols: &dyn Symbols) -> Option<MemoryEffects> {
     let mut effects = MemoryEffects::empty();
     let (mut work, mut merges) = (vec![pointer], FxHashSet::default());
     while let Some(value) = work.pop() {

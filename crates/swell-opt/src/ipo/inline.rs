@@ -39,7 +39,7 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
     let mut sizes = vec![0_usize; counts.len()];
     for component in graph.components().iter().filter(|component| !graph.is_recursive(component)) {
         let (index, function) = (component[0], &module.functions[component[0]]);
-        let Some(body) = function.body.as_ref().filter(|_| !function.header.has(Attr::NO_INLINE)) else {
+        let Some(body) = function.body.as_ref().filter(|_| is_inlinable(&function.header)) else {
             continue;
         };
         let inlined = graph.calls(module, index).map(|(callee, calls)| sizes[callee] * calls.count);
@@ -50,6 +50,10 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
         }
     }
     true
+}
+
+fn is_inlinable(header: &Header) -> bool {
+    !header.has(Attr::NO_INLINE) && header.text("presplitcoroutine").is_none()
 }
 
 pub fn run(scc: &mut Scc, cx: &SccContext) {
@@ -79,6 +83,7 @@ impl Inliner<'_> {
         let only_mandatory = self.cx.params.has("only-mandatory");
         let mut calls = calls_of(&self.scc.members[self.caller].body);
         while let Some(call) = calls.pop() {
+            forget_callee_list(&mut self.scc.members[self.caller].body, call);
             let member = &self.scc.members[self.caller];
             let Some(name) = member.body.direct_callee(call) else { continue };
             let Some(Known::Function { header, finished }) = self.scc.env.0.get(name).cloned() else {
@@ -159,6 +164,13 @@ fn recursive_members(scc: &Scc) -> Vec<bool> {
 
 fn calls_of(body: &Body) -> Vec<Inst> {
     body.all_insts().filter(|&inst| body.op(inst) == Op::Call).take(body.count(Family::Call)).collect()
+}
+
+/// Once a call is direct, its list of targets could only come to name deleted functions.
+fn forget_callee_list(body: &mut Body, call: Inst) {
+    if body.direct_callee(call).is_some() && body.attachments(call).get("callees").is_some() {
+        body.set_attachments(call, body.attachments(call).filtered(|kind, _| kind != "callees"));
+    }
 }
 
 fn is_mandatory(body: &Body, call: Inst, callee: &Header) -> bool {

@@ -16,16 +16,29 @@ pub fn roots(module: &Module) -> Vec<Name> {
     let visible = symbols.filter(|symbol| !symbol.linkage.is_discardable()).map(|symbol| symbol.name.clone());
     let mut roots: Vec<Name> = visible.chain(kernels.map(|kernel| kernel.header.name().clone())).collect();
     let mut nodes: Vec<&Metadata> = module.named_metadata.values().flatten().collect();
-    nodes.extend(nodes.clone().into_iter().flat_map(Metadata::operands));
-    for constant in nodes.into_iter().filter_map(Metadata::as_constant) {
-        constant.for_each_global(&mut |name| roots.push(name.clone()));
+    while let Some(node) = nodes.pop() {
+        nodes.extend(node.operands());
+        node.as_constant()
+            .into_iter()
+            .for_each(|it| it.for_each_global(&mut |name| roots.push(name.clone())));
     }
     roots
 }
 
 /// `globaldce`.
 pub fn remove_dead_globals(module: &mut Module, _: &ModuleContext) {
-    let mut work = roots(module);
+    keep_reached(module, roots(module));
+}
+
+/// Deletes the definitions that inlining has left without a use.
+pub fn remove_inlined(module: &mut Module, _: &ModuleContext) {
+    let declarations =
+        module.functions.iter().filter(|(_, function)| function.body.is_none()).map(|(name, _)| name);
+    let others = declarations.chain(module.variables.keys()).chain(module.aliases.keys()).cloned();
+    keep_reached(module, roots(module).into_iter().chain(others).collect());
+}
+
+fn keep_reached(module: &mut Module, mut work: Vec<Name>) {
     let mut live = FxHashSet::default();
     while let Some(name) = work.pop() {
         if live.insert(name.clone()) {

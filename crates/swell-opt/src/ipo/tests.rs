@@ -278,3 +278,338 @@ fn a_whole_program_keeps_kernels_and_what_they_reach() {
         "#]],
     );
 }
+
+#[test]
+fn signatures_lose_what_is_unused_and_take_values_for_pointers() {
+    check(
+        "deadargelim,argpromotion",
+        "define internal i32 @g(i32 %unused, ptr %pair, ptr %later, ptr noundef %out) {
+           %at = getelementptr i8, ptr %pair, i64 4
+           %a = load i32, ptr %pair  %b = load i32, ptr %at  %sum = add i32 %a, %b
+           store i32 %sum, ptr %out
+           %c = load volatile i32, ptr %later
+           ret i32 %c }
+         define void @f(ptr %p, i32 %x) { %y = mul i32 %x, %x  call i32 @g(i32 %y, ptr %p, ptr %p, ptr noundef %p)  ret void }",
+        expect![[r#"
+            define internal void @g(i32 %0, i32 %1, ptr %later, ptr noundef %out) {
+              %sum = add i32 %0, %1
+              store i32 %sum, ptr %out, align 4
+              %c = load volatile i32, ptr %later, align 4
+              ret void
+            }
+
+            define void @f(ptr %p, i32 %x) {
+              %1 = load i32, ptr %p, align 4
+              %2 = getelementptr i8, ptr %p, i64 4
+              %3 = load i32, ptr %2, align 4
+              call void @g(i32 %1, i32 %3, ptr %p, ptr noundef %p)
+              ret void
+            }
+        "#]],
+    );
+    check_unchanged(
+        "deadargelim,argpromotion",
+        "@table = global ptr @escapes
+         define internal void @escapes(i32 %unused) { ret void }
+         define internal i32 @mistyped(i32 %unused) { ret i32 0 }
+         define internal i32 @guarded(ptr %p, i1 %c) { br i1 %c, label %a, label %b  a: %v = load i32, ptr %p  ret i32 %v  b: ret i32 0 }
+         define i32 @f(ptr %p, i1 %c) { call i32 @mistyped()  %v = call i32 @guarded(ptr %p, i1 %c)  ret i32 %v }",
+    );
+}
+
+#[test]
+fn variables_that_are_only_read_or_only_written_go() {
+    check(
+        "globalopt,constmerge",
+        "@read = internal global [2 x i32] [i32 5, i32 6]
+         @written = internal global [2 x i32] zeroinitializer
+         @twin = private unnamed_addr constant i32 1
+         @first = private unnamed_addr constant i32 1
+         define i32 @f(i32 %i, ptr %out) {
+           %at = getelementptr i32, ptr @written, i32 %i  store i32 1, ptr %at
+           store ptr @twin, ptr %out  store volatile ptr @first, ptr %out
+           %v = load i32, ptr getelementptr (i8, ptr @read, i64 4)  ret i32 %v }",
+        expect![[r#"
+            @first = private unnamed_addr constant i32 1
+
+            define i32 @f(i32 %i, ptr %out) {
+              store ptr @first, ptr %out, align 8
+              store volatile ptr @first, ptr %out, align 8
+              ret i32 6
+            }
+        "#]],
+    );
+    check_unchanged(
+        "globalopt",
+        "@volatile = internal global i32 0
+         @atomic = internal global i32 0
+         @escapes = internal global i32 0
+         define ptr @f() { store volatile i32 1, ptr @volatile  load atomic i32, ptr @atomic monotonic, align 4  ret ptr @escapes }",
+    );
+}
+
+#[test]
+fn a_coroutine_keeps_its_counter_in_its_frame() {
+    check(
+        "coro-early,coro-split,coro-cleanup,globaldce",
+        "declare token @llvm.coro.id(i32, ptr, ptr, ptr)
+         declare ptr @llvm.coro.begin(token, ptr)
+         declare i8 @llvm.coro.suspend(token, i1)
+         declare void @llvm.coro.resume(ptr)
+         define ptr @count(ptr %memory, ptr %out) presplitcoroutine {
+         entry: %id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
+           %frame = call ptr @llvm.coro.begin(token %id, ptr %memory)
+           br label %loop
+         loop: %i = phi i32 [ 0, %entry ], [ %next, %again ]
+           store i32 %i, ptr %out
+           %how = call i8 @llvm.coro.suspend(token none, i1 false)
+           switch i8 %how, label %leave [ i8 0, label %again ]
+         again: %next = add i32 %i, 1
+           br label %loop
+         leave: ret ptr %frame }
+         define void @step(ptr %frame) { call void @llvm.coro.resume(ptr %frame)  ret void }",
+        expect![[r#"
+            define ptr @count(ptr %memory, ptr %out) {
+            entry:
+              %0 = getelementptr i8, ptr %memory, i64 8
+              store ptr @count.destroy, ptr %0, align 8
+              store ptr @count.resume, ptr %memory, align 8
+              %1 = getelementptr i8, ptr %memory, i64 24
+              store ptr %out, ptr %1, align 8
+              br label %loop
+
+            loop:                                             ; preds = %again, %entry
+              %i = phi i32 [ 0, %entry ], [ %next, %again ]
+              %2 = getelementptr i8, ptr %memory, i64 32
+              store i32 %i, ptr %2, align 8
+              %3 = getelementptr i8, ptr %memory, i64 24
+              %4 = load ptr, ptr %3, align 8
+              store i32 %i, ptr %4, align 4
+              %5 = getelementptr i8, ptr %memory, i64 16
+              store i64 0, ptr %5, align 8
+              br label %6
+
+            6:                                                ; preds = %loop
+              %7 = phi i8 [ -1, %loop ]
+              switch i8 %7, label %leave [
+                i8 0, label %again
+              ]
+
+            again:                                            ; preds = %6
+              %8 = getelementptr i8, ptr %memory, i64 32
+              %9 = load i32, ptr %8, align 8
+              %next = add i32 %9, 1
+              br label %loop
+
+            leave:                                            ; preds = %6
+              ret ptr %memory
+            }
+
+            define void @step(ptr %frame) {
+              %1 = load ptr, ptr %frame, align 8
+              call fastcc void %1(ptr %frame)
+              ret void
+            }
+
+            define internal fastcc void @count.resume(ptr %0) {
+              %2 = getelementptr i8, ptr %0, i64 16
+              %3 = load i64, ptr %2, align 8
+              switch i64 %3, label %17 [
+                i64 0, label %10
+              ]
+
+            4:                                                ; preds = %12
+              %5 = phi i32 [ %15, %12 ]
+              %6 = getelementptr i8, ptr %0, i64 32
+              store i32 %5, ptr %6, align 8
+              %7 = getelementptr i8, ptr %0, i64 24
+              %8 = load ptr, ptr %7, align 8
+              store i32 %5, ptr %8, align 4
+              %9 = getelementptr i8, ptr %0, i64 16
+              store i64 0, ptr %9, align 8
+              br label %10
+
+            10:                                               ; preds = %4, %1
+              %11 = phi i8 [ -1, %4 ], [ 0, %1 ]
+              switch i8 %11, label %16 [
+                i8 0, label %12
+              ]
+
+            12:                                               ; preds = %10
+              %13 = getelementptr i8, ptr %0, i64 32
+              %14 = load i32, ptr %13, align 8
+              %15 = add i32 %14, 1
+              br label %4
+
+            16:                                               ; preds = %10
+              ret void
+
+            17:                                               ; preds = %1
+              unreachable
+            }
+
+            define internal fastcc void @count.destroy(ptr %0) {
+              %2 = getelementptr i8, ptr %0, i64 16
+              %3 = load i64, ptr %2, align 8
+              switch i64 %3, label %17 [
+                i64 0, label %10
+              ]
+
+            4:                                                ; preds = %12
+              %5 = phi i32 [ %15, %12 ]
+              %6 = getelementptr i8, ptr %0, i64 32
+              store i32 %5, ptr %6, align 8
+              %7 = getelementptr i8, ptr %0, i64 24
+              %8 = load ptr, ptr %7, align 8
+              store i32 %5, ptr %8, align 4
+              %9 = getelementptr i8, ptr %0, i64 16
+              store i64 0, ptr %9, align 8
+              br label %10
+
+            10:                                               ; preds = %4, %1
+              %11 = phi i8 [ -1, %4 ], [ 1, %1 ]
+              switch i8 %11, label %16 [
+                i8 0, label %12
+              ]
+
+            12:                                               ; preds = %10
+              %13 = getelementptr i8, ptr %0, i64 32
+              %14 = load i32, ptr %13, align 8
+              %15 = add i32 %14, 1
+              br label %4
+
+            16:                                               ; preds = %10
+              ret void
+
+            17:                                               ; preds = %1
+              unreachable
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn openmp_locals_and_queries_are_simplified() {
+    check(
+        "openmp-opt,openmp-opt-cgscc,globaldce",
+        "declare ptr @__kmpc_alloc_shared(i64)
+         declare void @__kmpc_free_shared(ptr captures(none), i64)
+         declare i32 @omp_get_level()
+         define void @f(ptr %out) {
+           %own = call ptr @__kmpc_alloc_shared(i64 4)  %lent = call ptr @__kmpc_alloc_shared(i64 4)
+           %a = call i32 @omp_get_level()  store i32 %a, ptr %own
+           %b = call i32 @omp_get_level()  store i32 %b, ptr %lent  store ptr %lent, ptr %out
+           call void @__kmpc_free_shared(ptr %lent, i64 4)  call void @__kmpc_free_shared(ptr %own, i64 4)
+           ret void }",
+        expect![[r#"
+            declare ptr @__kmpc_alloc_shared(i64)
+
+            declare void @__kmpc_free_shared(ptr captures(none), i64)
+
+            declare i32 @omp_get_level()
+
+            define void @f(ptr %out) {
+              %a = call i32 @omp_get_level()
+              %1 = alloca [4 x i8], align 16, addrspace(5)
+              %2 = addrspacecast ptr addrspace(5) %1 to ptr
+              %lent = call ptr @__kmpc_alloc_shared(i64 4)
+              store i32 %a, ptr %2, align 4
+              store i32 %a, ptr %lent, align 4
+              store ptr %lent, ptr %out, align 8
+              call void @__kmpc_free_shared(ptr %lent, i64 4)
+              ret void
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn calls_and_declarations_are_annotated() {
+    check(
+        "forceattrs<left:cold>,inferattrs,called-value-propagation,cg-profile,inject-tli-mappings<Accelerate>",
+        r#"declare void @left() memory(read)
+           declare void @right() convergent memory(none)
+           define float @f(i1 %c, float %x) !prof !0 {
+             %callee = select i1 %c, ptr @right, ptr @left  call void %callee()
+             br i1 %c, label %rare, label %end, !prof !1
+           rare: call void @left()  br label %end
+           end: %y = call float @llvm.sin.f32(float %x)  ret float %y }
+           !0 = !{!"function_entry_count", i64 100}
+           !1 = !{!"branch_weights", i32 1, i32 3}"#,
+        expect![[r#"
+            ; Function Attrs: cold nofree memory(read)
+            declare void @left() #0
+
+            ; Function Attrs: convergent nofree memory(none)
+            declare void @right() #1
+
+            define float @f(i1 %c, float %x) !prof !3 {
+              %callee = select i1 %c, ptr @right, ptr @left
+              call void %callee(), !callees !4
+              br i1 %c, label %rare, label %end, !prof !5
+
+            rare:                                             ; preds = %0
+              call void @left()
+              br label %end
+
+            end:                                              ; preds = %rare, %0
+              %y = call float @llvm.sin.f32(float %x) #2
+              ret float %y
+            }
+
+            declare <4 x float> @vsinf(<4 x float>)
+
+            declare float @llvm.sin.f32(float)
+
+            attributes #0 = { cold nofree memory(read) }
+            attributes #1 = { convergent nofree memory(none) }
+            attributes #2 = { "vector-function-abi-variant"="_ZGV_LLVM_N4v_llvm.sin.f32(vsinf)" }
+
+            !llvm.module.flags = !{!0}
+
+            !0 = !{i32 5, !"CG Profile", !1}
+            !1 = !{!2}
+            !2 = !{ptr @f, ptr @left, i64 25}
+            !3 = !{!"function_entry_count", i64 100}
+            !4 = !{ptr @left, ptr @right}
+            !5 = !{!"branch_weights", i32 1, i32 3}
+        "#]],
+    );
+}
+
+#[test]
+fn annotations_and_unmet_demands_are_reported() {
+    check_messages(
+        "annotation2metadata,annotation-remarks,transform-warning",
+        r#"@text = private constant [4 x i8] c"hot\00"
+           @llvm.global.annotations = appending global [1 x { ptr, ptr }] [{ ptr, ptr } { ptr @f, ptr @text }]
+           define void @f() { entry: br label %loop  loop: br label %loop, !llvm.loop !0 }
+           !0 = distinct !{!0, !1}
+           !1 = !{!"llvm.loop.unroll.full"}"#,
+        expect![[r#"
+            remark: Annotated 2 instructions with hot
+            warning: loop not unrolled in `@f`, although its metadata asks for that
+        "#]],
+    );
+}
+
+#[test]
+fn a_table_of_pointers_becomes_one_of_offsets() {
+    let ir = "@a = private constant i8 1
+              @table = private constant [1 x ptr] [ptr @a]
+              define ptr @f(i64 %i) { %at = getelementptr [1 x ptr], ptr @table, i64 0, i64 %i  %p = load ptr, ptr %at  ret ptr %p }";
+    check("rel-lookup-table-converter", ir, expect![[r#"
+        @a = private constant i8 1
+        @table = private constant [1 x i32] [i32 trunc (i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @table to i64)) to i32)], align 4
+
+        define ptr @f(i64 %i) {
+          %1 = trunc i64 %i to i32
+          %2 = shl i32 %1, 2
+          %3 = call ptr @llvm.load.relative.i32(ptr @table, i32 %2)
+          ret ptr %3
+        }
+
+        declare ptr @llvm.load.relative.i32(ptr, i32)
+    "#]]);
+    check_unchanged("rel-lookup-table-converter", &format!("{ir} @other = global ptr @table"));
+}

@@ -17,6 +17,7 @@ mod shape;
 mod sink;
 mod tidy;
 mod trips;
+mod unfulfilled;
 mod unroll;
 mod unswitch;
 mod vectorize;
@@ -26,6 +27,8 @@ use crate::utils::loop_form::{form_lcssa, simplify_loops};
 use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
+Pass::function("transform-warning", "WarnMissedTransformationsPass", unfulfilled::run).does("Warns of loops whose metadata demands what has not been done."),
+
     Pass::function("loop-simplify", "LoopSimplifyPass", |body, cx| simplify_loops(body, cx.analyses))
         .does("Gives each loop a preheader, one latch and exits of its own.")
         .omits("It does not split loops that share a header.")

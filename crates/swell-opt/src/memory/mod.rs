@@ -65,6 +65,7 @@ pub(crate) const PASSES: &[Pass] = &[
         .omits("Flat addresses.")
         .idempotent(),
     Pass::function("load-store-vectorizer", "LoadStoreVectorizerPass", vectorizer::run)
+        .titled("GPU Load and Store Vectorizer")
         .does("Joins a block's accesses to neighbouring addresses: up to 16 bytes, or 64 for scalar loads.")
         .idempotent(),
     Pass::function("infer-address-spaces", "InferAddressSpacesPass", address_spaces::run)

@@ -12,8 +12,8 @@ pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str
         Some("the call's type is not the callee's")
     } else if body.call_site(call).attrs.function.has(Attr::NO_INLINE) {
         Some("the call is `noinline`")
-    } else if callee.is_kernel() {
-        Some("it is a kernel")
+    } else if callee.is_kernel() || callee.text("presplitcoroutine").is_some() {
+        Some("it is a kernel or a coroutine")
     } else {
         None
     }

@@ -1,6 +1,7 @@
 //! Transformations that several passes share.
 
 pub mod branches;
+pub mod calls;
 pub mod classes;
 pub mod conditions;
 pub mod cost;

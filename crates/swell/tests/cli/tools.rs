@@ -113,3 +113,14 @@ fn a_link_named_opt_is_opt() {
         .output();
     assert_eq!(output.unwrap().stdout, b"function(sroa)\n");
 }
+
+#[test]
+fn llc_stops_in_either_ir() {
+    let folder = Folder::new();
+    assert!(folder.run("llc k.ll -o - -stop-after=amdgpu-attributor").contains("\"amdgpu-no-dispatch-ptr\""));
+    assert!(folder.run("llc k.ll -o - -stop-before=regalloc").contains("global_store_b32"));
+    assert_eq!(
+        folder.run("llc k.ll -o - -stop-after=nothing"),
+        "error: no pass named `nothing` ran\nexit 2\n"
+    );
+}
