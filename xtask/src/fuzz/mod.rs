@@ -33,7 +33,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     seconds: Option<u64>,
     /// What to compare with the interpreter
-    #[arg(long, value_delimiter = ',', default_value = "passes,optimizer,O0,O3")]
+    #[arg(long, value_delimiter = ',', default_value = "passes,optimizer,checkers,O0,O3")]
     stages: Vec<Stage>,
     /// Features that no kernel is to have
     #[arg(long, value_delimiter = ',')]
@@ -60,6 +60,8 @@ enum Stage {
     Passes,
     /// The interpreter on the optimized IR
     Optimizer,
+    /// The back end's own checkers, at -O0 or -O3 by chance
+    Checkers,
     /// The emulator on our code at -O0
     #[value(name = "O0")]
     O0,
@@ -256,7 +258,8 @@ impl Fuzzer {
             command.args([flag, "-j1", "--max-instructions=5000000", "--launch"]).arg(directory.join(launch));
             command
         };
-        let mut last = match stage {
+        let optimize = || succeed(setup.swell("build", &input).args(["-j1", "--emit", "llvm", "-o"]).arg(&optimized.path));
+let mut last = match stage {
             Stage::Input => {
                 return succeed(run(&input, "--interpret", "reference.json").arg("--out").arg(directory))
                     .map(drop);
@@ -276,11 +279,15 @@ impl Fuzzer {
                 run(&optimized, "--interpret", "launch.json")
             }
             Stage::Optimizer => {
-                succeed(
-                    setup.swell("build", &input).args(["-j1", "--emit", "llvm", "-o"]).arg(&optimized.path),
-                )?;
-                run(&optimized, "--interpret", "launch.json")
-            }
+    optimize()?;
+    run(&optimized, "--interpret", "launch.json")
+}
+Stage::Checkers => {
+    let (level, module) = if passes.is_multiple_of(2) { ("-O0", &input) } else { optimize().map(|_| ("-O3", &optimized))? };
+    let mut llc = command!(setup.swell, "llc", level, "-verify-machineinstrs", module.path, "-o", directory.join("checked.s"));
+    llc.args(setup.target_flags());
+    llc
+}
             Stage::O0 => run(&input, "-O0", "launch.json"),
             Stage::O3 => run(&input, "-O3", "launch.json"),
             Stage::Llvm => {

@@ -1,5 +1,7 @@
 //! `cargo xtask bench`: swell and LLVM on the same inputs, in one run.
 
+mod plot;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -22,6 +24,9 @@ pub struct Flags {
     /// Compare only the code: take LLVM's from the cache, and do not time LLVM
     #[arg(long)]
     code_only: bool,
+    /// Draw the compile times of the corpus as SVG
+    #[arg(long, value_name = "FILE", conflicts_with = "code_only")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     setup: SetupFlags,
 }
@@ -32,6 +37,8 @@ enum Part {
     Real,
     /// The corpus: compiling
     Corpus,
+    /// One thread against two, on the modules of the corpus with many kernels
+    Threads,
     /// Rebuilds through the daemon
     Edits,
     /// Each stress shape at its usual size and ten times that
@@ -42,7 +49,8 @@ struct Bench {
     setup: Setup,
     filter: Vec<String>,
     code_only: bool,
-    directory: tempfile::TempDir,
+    plot: Option<PathBuf>,
+ directory: tempfile::TempDir,
 }
 
 /// What one compiler made of one input.
@@ -81,8 +89,8 @@ fn mebibytes(usage: Usage) -> f64 {
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let Flags { parts, filter, code_only, setup } = flags;
-    let bench = Bench { setup: Setup::new(setup)?, filter, code_only, directory: tempfile::tempdir()? };
+    let Flags { parts, filter, code_only, plot, setup } = flags;
+    let bench = Bench { setup: Setup::new(setup)?, filter, code_only, plot, directory: tempfile::tempdir()? };
     let no_material = (!bench.setup.shared.exists()).then(|| bench.setup.shared.display().to_string());
     if let Some(missing) =
         no_material.or(first_missing(&["opt-22", "llc-22", "ld.lld-22", "zstd"]).map(String::from))
@@ -95,7 +103,8 @@ pub fn run(flags: Flags) -> Result<()> {
         failures += match part {
             Part::Real => bench.compare("cases")?,
             Part::Corpus => bench.compare("corpus")?,
-            Part::Edits => bench.edits().map(|()| 0)?,
+            Part::Threads => bench.threads().map(|()| 0)?,
+Part::Edits => bench.edits().map(|()| 0)?,
             Part::Stress => bench.stress()?,
         };
     }
@@ -155,6 +164,10 @@ impl Bench {
             }
         }
         self.summarize(columns, &rows);
+        if let Some(path) = self.plot.as_ref().filter(|_| is_corpus) {
+            let points = rows.iter().filter_map(|[ours, theirs]| COLUMNS[0].1(ours).zip(COLUMNS[0].1(theirs)));
+            std::fs::write(path, plot::draw(&format!("CPU time for each module, {} at -O3", setup.target), points))?;
+        }
         Ok(entries.len() - rows.len())
     }
 
@@ -228,6 +241,17 @@ impl Bench {
             pairs.len()
         );
         println!("no scratch in {likewise} of the {} where LLVM uses none", without.len());
+    }
+
+    fn threads(&self) -> Result<()> {
+        println!("\n{:44}{:>22}", "threads: one/two", "clock ms");
+        let entries = material::entries(&self.setup, "corpus")?;
+        for entry in entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter)) {
+            let module = entry.unpack(&self.setup, self.directory.path())?;
+            let time = |jobs| measure(self.setup.swell("build", &module).args(["-j", jobs, "-o"]).arg(self.path("swell.hsaco")));
+            println!("{:44}{}", entry.name(), cell([time("1")?, time("2")?].map(|usage| Some(milliseconds(usage.wall)))));
+        }
+        Ok(())
     }
 
     fn edits(&self) -> Result<()> {
