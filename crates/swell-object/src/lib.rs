@@ -3,6 +3,7 @@
 //! Internal to swell: this API may change in any release.
 
 mod assemble;
+mod bundle;
 mod descriptor;
 mod directives;
 mod merge;
@@ -12,6 +13,7 @@ mod read;
 mod write;
 
 pub use assemble::{AssemblyError, assemble};
+pub use bundle::offload_bundle;
 pub use descriptor::{Field, KernelDescriptor};
 pub use directives::special_sgprs;
 pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};

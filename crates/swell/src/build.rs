@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use swell_driver::{Emit, Level, Options, Session, Source};
+use swell_isa::Target;
 use swell_server::{Client, InputFile, Reply, watch, write_output};
 
 use crate::{Failure, say};
@@ -143,14 +144,41 @@ impl Build {
     pub fn run(self) -> Result<(), Failure> {
         let (files, options) = (self.flags.files(), self.flags.options());
         let contents = files.iter().map(InputFile::read).collect::<Result<Vec<_>, _>>()?;
+        match options.gpu.as_deref() {
+            Some(gpus) if gpus.contains(',') => self.bundle(gpus, &files, &contents),
+            _ => Ok(self.flags.deliver(&self.build(&files, contents, options)?)?),
+        }
+    }
+
+    /// Builds for each GPU of a list, into one offload bundle.
+    fn bundle(&self, gpus: &str, files: &[InputFile], contents: &[Vec<u8>]) -> Result<(), Failure> {
+        let usage = |message: String| Failure { status: 2, ..message.into() };
+        if !matches!(self.flags.emit, EmitFlag::Hsaco) || self.flags.stats.is_some() || self.flags.explain {
+            return Err(usage("`--emit`, `--stats` and `--explain` need a single GPU".into()));
+        }
+        let mut code_objects: Vec<(Target, Vec<u8>)> = Vec::new();
+        for gpu in gpus.split(',') {
+            let target = Target::from_name(gpu).map_err(|error| usage(error.0))?;
+            if code_objects.iter().all(|(earlier, _)| *earlier != target) {
+                let mut options = self.flags.options();
+                options.gpu = Some(gpu.into());
+                let build = self.build(files, contents.to_vec(), options)?;
+                build.diagnostics.iter().for_each(say);
+                code_objects.push((target, build.output));
+            }
+        }
+        Ok(write_output(&self.flags.output, &swell_object::offload_bundle(&code_objects))?)
+    }
+
+    fn build(&self, files: &[InputFile], contents: Vec<Vec<u8>>, options: Options) -> Result<swell_driver::Build, Failure> {
         let ask = |socket: &PathBuf| {
-            let reply = Client::connect(socket).and_then(|client| client.build(&files, &contents, &options));
+            let reply = Client::connect(socket).and_then(|client| client.build(files, &contents, &options));
             let excuse = |error: &_| {
                 say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
             };
             reply.inspect_err(excuse).ok()
         };
-        let build = match self.daemon.as_ref().and_then(ask) {
+        Ok(match self.daemon.as_ref().and_then(ask) {
             Some(Reply::Built { build, .. }) => build,
             Some(Reply::Failed(error)) => return Err(error.into()),
             Some(Reply::Panicked(message)) => {
@@ -163,8 +191,7 @@ impl Build {
                 Session::new(options)?,
                 files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
             )?,
-        };
-        Ok(self.flags.deliver(&build)?)
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod build;
 mod daemon;
 mod llvm;
 mod run;
+mod targets;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -31,6 +32,8 @@ enum Command {
     Daemon(daemon::Daemon),
     /// Build again whenever an input is saved
     Watch(build::BuildFlags),
+    /// List the GPUs that swell can compile for
+    Targets,
     /// Run passes on IR, with the flags of LLVM's opt
     Opt(llvm::Opt),
     /// Generate code for IR, with the flags of LLVM's llc
@@ -74,6 +77,7 @@ impl Command {
             Command::Bisect(bisect) => bisect.run(),
             Command::Daemon(daemon) => daemon.run(),
             Command::Watch(flags) => flags.watch(),
+            Command::Targets => Ok(swell_server::write_output(Path::new("-"), targets::table().as_bytes())?),
             Command::Opt(opt) => opt.run(),
             Command::Llc(llc) => llc.run(),
         }

@@ -123,6 +123,27 @@ pub fn encodings(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Our assembler makes of LLVM's text the code, descriptors and metadata that LLVM's own does.
+pub fn assembler(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
+    let assembly = llc(setup, &setup.llvm_build(&case.kernel(setup))?.join("llvm.bc"), directory)?;
+    let target = if setup.wave64 { setup.target.with_wave_size(64) } else { setup.target };
+    let ours = swell_object::assemble(&target, &std::fs::read_to_string(&assembly)?)?;
+    let theirs = std::fs::read(setup.assemble(&assembly)?.with_extension("o"))?;
+    let theirs = swell_object::Object::from_relocatable(&theirs).map_err(anyhow::Error::msg)?;
+    ensure!(ours.metadata == theirs.metadata, "the metadata differs");
+    for section in theirs.sections.iter().filter(|it| it.kind != swell_object::SectionKind::Info) {
+        let same = ours.sections.iter().find(|it| it.name == section.name).context("a section is missing")?;
+        // LLVM itself resolves the references that stay within a section.
+        let mut bytes = section.bytes.clone();
+        for relocation in &same.relocations {
+            bytes.iter_mut().skip(relocation.offset as usize).take(relocation.kind.size_bytes()).for_each(|byte| *byte = 0);
+        }
+        let first = bytes.iter().zip(&same.bytes).position(|(theirs, ours)| theirs != ours);
+        ensure!(bytes == same.bytes, "`{}` differs, at byte {first:?}", section.name);
+    }
+    Ok(())
+}
+
 fn disassemble(setup: &Setup, object: &Path) -> Result<String> {
     let mut command = command!("llvm-objdump-22", "--disassemble", object);
     Ok(succeed(command.args(setup.wave64.then_some("--mattr=+wavefrontsize64")))?.stdout)

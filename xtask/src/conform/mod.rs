@@ -73,6 +73,7 @@ const SUITES: &[Suite] = &[
     on_cases("optimizer", "Our optimized IR passes LLVM's verifier and gives the outputs on the interpreter", LLVM, cases::optimized_ir),
     Suite { name: "llc", claim: "Our optimized IR gives the outputs through llc", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::through_llc) },
     on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, cases::encodings),
+    on_cases("assembler", "Our assembler gives llvm-mc's bytes for LLVM's assembly", LLVM, cases::assembler),
     on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, cases::layouts),
     on_cases("threads", "-j 1 and -j 2 give the same bytes", &[], |setup, case, directory| cases::threads(setup, &case.kernel(setup), directory)),
     Suite { name: "opcodes", claim: "Every opcode agrees with llvm-mc, both ways", tools: &["llvm-mc-22"], checks: Checks::Targets(opcodes::check) },

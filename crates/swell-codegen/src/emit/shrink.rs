@@ -45,6 +45,7 @@ pub(super) fn shrink(code: &mut Code) {
             Format::Valu | Format::Vop3p if inst.modifiers.dpp.is_some() || inst.modifiers.sdwa.is_some() => {
                 None
             }
+            Format::Valu if inst.modifiers.neg != 0 => without_negation(target, inst),
             Format::Valu if has_short_form(target, inst.opcode) => {
                 let second_is_scalar = inst.sources.get(1).is_some_and(|source| !source.is_vgpr());
                 second_is_scalar.then(|| commuted(target, inst)).flatten().filter(|it| fits_short(target, it))
@@ -66,6 +67,20 @@ pub(super) fn commuted(target: &Target, inst: &Instruction) -> Option<Instructio
     inst.sources.swap(0, 1);
     inst.modifiers.commute();
     Some(inst)
+}
+
+/// `a + -b` as `a - b`.
+fn without_negation(target: &Target, inst: &Instruction) -> Option<Instruction> {
+    let opcode = match inst.opcode {
+        V_ADD_F32 => V_SUB_F32,
+        V_ADD_F16 => V_SUB_F16,
+        _ => return None,
+    };
+    let inst = if inst.modifiers.neg == 1 { commuted(target, inst)? } else { inst.clone() };
+    let modifiers = Modifiers { neg: inst.modifiers.neg ^ 2, ..inst.modifiers };
+    let plain = Instruction { opcode, modifiers, ..inst };
+    let other = commuted(target, &plain);
+    [plain].into_iter().chain(other).find(|it| fits_short(target, it))
 }
 
 fn multiply_add(target: &Target, inst: &Instruction) -> Option<Instruction> {

@@ -158,6 +158,7 @@ fn picks_shorter_forms() {
                 v_fma_f32 v0, v1, 0x40490fdb, v2
                 v_fma_f32 v0, -v1, v2, v0
                 v_sub_f32 v0, v1, s0
+                v_add_f32 v0, -v1, s0
                 v_cmp_lt_u32 vcc_lo, v1, 5
                 s_mov_b32 s0, -1000
                 s_mov_b32 s0, 0x80000000
@@ -173,7 +174,8 @@ fn picks_shorter_forms() {
         v_fmamk_f32 v0, v1, 0x40490fdb, v2
         v_fma_f32 v0, -v1, v2, v0
         v_subrev_f32_e32 v0, s0, v1
-        v_cmp_gt_u32_e32 vcc_lo, 5, v1
+        v_sub_f32_e32 v0, s0, v1
+            v_cmp_gt_u32_e32 vcc_lo, 5, v1
         s_movk_i32 s0, 0xfc18
         s_brev_b32 s0, 1
         s_addk_i32 s1, 0x64

@@ -1,6 +1,7 @@
 //! The command line, run as users run it.
 
 mod daemon;
+mod linking;
 mod tools;
 
 use std::io::{BufRead, BufReader};

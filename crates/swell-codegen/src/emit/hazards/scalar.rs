@@ -10,7 +10,7 @@
 //! | RDNA 1 | LDS and vector memory are used on the two sides of a branch | wait for stores |
 //! | XNACK | a run of loads, which may be replayed, overwrites one of its own sources | end the run |
 
-use swell_isa::{Feature, Flags, Generation, OperandType, Reg, Setting, Target, Unit, Waits};
+use swell_isa::{Feature, Flags, Format, Generation, OperandType, Reg, Setting, Target, Unit, Waits};
 
 use super::dependency::*;
 use crate::emit::dataflow::{self, Forward};
@@ -31,7 +31,7 @@ pub(super) fn avoid(code: &mut Code) {
         _ => None,
     };
     if let Some(step) = step {
-        let entry = if code.is_kernel { [0; 4] } else { AFTER_OTHER_FUNCTION };
+        let entry = if code.is_kernel { [0; 4] } else { after_other_function(&target) };
         dataflow::run(&mut Tracker { target, step, sets: entry }, &mut code.blocks, entry);
     }
     if matches!(target.xnack(), Setting::Any | Setting::On) {
@@ -43,7 +43,9 @@ type Sets = [u128; 4];
 
 /// Another function may have read anything. It has waited for what it wrote, but the call itself
 /// writes the return address.
-const AFTER_OTHER_FUNCTION: Sets = [!0, 3 << RETURN_ADDRESS.0, 0, 0];
+fn after_other_function(target: &Target) -> Sets {
+    if target.has(Feature::Rdna1Hazards) { [!0, 0, !0, 0] } else { [!0, 3 << RETURN_ADDRESS.0, 0, 0] }
+}
 
 struct Tracker {
     target: Target,
@@ -100,7 +102,7 @@ fn after_vector_read(target: &Target, sets: &mut Sets, item: &mut Item) {
     *by_scalar &= unless_awaited(SALU_WRITES, !0);
     *by_vector &= unless_awaited(VALU_VCC_WRITES, VCC) & unless_awaited(VALU_SGPR_WRITES, !VCC);
     if item.is(Flags::CALL) {
-        *sets = AFTER_OTHER_FUNCTION;
+        *sets = after_other_function(target);
         return;
     }
     if vector {
@@ -126,7 +128,7 @@ fn lane_masks_read(item: &Item) -> u128 {
 
 /// The sets are what vector memory and LDS, scalar loads, and units other than the vector ALU have
 /// read. The last holds flags: which kinds of memory were used since and before the last branch.
-fn write_after_read(_: &Target, sets: &mut Sets, item: &mut Item) {
+fn write_after_read(target: &Target, sets: &mut Sets, item: &mut Item) {
     const LDS: u128 = 1;
     const VMEM: u128 = 2;
     let [by_memory, by_scalar_load, by_others, kinds] = sets;
@@ -144,7 +146,7 @@ fn write_after_read(_: &Target, sets: &mut Sets, item: &mut Item) {
     }
     let kind = match item.unit() {
         Unit::Lds => LDS,
-        Unit::Vmem => VMEM,
+        Unit::Vmem if item.inst.opcode.format() != Format::Flat => VMEM,
         _ => 0,
     };
     if kind != 0 && *kinds >> 2 & !kind != 0 || item.leaves_function() && *kinds != 0 {
@@ -157,15 +159,12 @@ fn write_after_read(_: &Target, sets: &mut Sets, item: &mut Item) {
     let is_alu = item.unit() == Unit::Salu && !item.is(Flags::EFFECT);
     cleared(by_scalar_load, item.cure.scalar_nop || is_alu || item.waits.lds == 0);
     *kinds |= kind | if item.is(Flags::BRANCH) { (*kinds & 3) << 2 } else { 0 };
-    *by_memory |= if kind != 0 {
-        reads
-    } else if item.is(Flags::CALL) {
-        !0
-    } else {
-        0
-    };
+    *by_memory |= if matches!(item.unit(), Unit::Vmem | Unit::Lds) { reads } else { 0 };
     *by_scalar_load |= if item.unit() == Unit::Smem { reads } else { 0 };
     *by_others |= if item.unit() == Unit::Valu { 0 } else { reads };
+    if item.is(Flags::CALL) {
+        *sets = after_other_function(target);
+    }
 }
 
 /// A load that faults is replayed along with its neighbours of the same kind, whose sources must
