@@ -120,22 +120,23 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
             let skipping = under(&[Inst::new(and_saving, &[saved], &[mask])], &mut taken.vector);
             ([skipping, vec![update(S_XOR_B32, S_XOR_B64)]].concat(), S_CBRANCH_EXECZ)
         }
-        Op::Loop => {
+        Op::Loop | Op::LoopWhile => {
             if !other.vector.insts.is_empty() {
-                other.vector.insts.insert(0, update(S_OR_B32, S_OR_B64));
+                let finished = *branch.sources().get(2).unwrap_or(&mask);
+                other.vector.insts.insert(0, Inst::new(func.mask_opcode(S_OR_B32, S_OR_B64), &[exec], &[exec, finished]));
             }
-            (
-                [vec![update(S_AND_NOT1_B32, S_AND_NOT1_B64)], std::mem::take(&mut taken.vector.insts)]
-                    .concat(),
-                S_CBRANCH_EXECNZ,
-            )
+            let disable = match branch.op {
+                Op::Loop => update(S_AND_NOT1_B32, S_AND_NOT1_B64),
+                _ => update(S_AND_B32, S_AND_B64),
+            };
+            ([vec![disable], std::mem::take(&mut taken.vector.insts)].concat(), S_CBRANCH_EXECNZ)
         }
         _ => return,
     };
     let insts = &mut func.blocks[block].insts;
     // The saved mask may be stored between the two terminators.
     lowered.extend(insts.drain(index + 1..insts.len() - 1));
-    lowered.push(Inst::new(opcode, &[], &branch.sources()[1..]));
+    lowered.push(Inst::new(opcode, &[], &branch.sources()[1..2]));
     insts.splice(index..=index, lowered.into_iter().map(|inst| inst.with_origin(branch.origin)));
 }
 

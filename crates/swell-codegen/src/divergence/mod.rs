@@ -8,6 +8,7 @@
 //! This is right only if each divergent loop has its own header, one latch with its `if.break` and a
 //! dedicated exit, through whose phis all its values leave.
 
+mod loop_masks;
 mod masks;
 mod plan;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod tests;
 
 use swell_analysis::{Analyses, Definitions};
 
+pub use self::loop_masks::save_loop_masks;
 use self::masks::Masks;
 use self::plan::{Planner, Role};
 use crate::mir::{Block, Function, Inst, Op, Operand, Part, VReg};

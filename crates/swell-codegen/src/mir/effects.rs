@@ -21,7 +21,7 @@ impl Inst {
     pub fn writes_scc(&self) -> bool {
         match self.op {
             Op::Target(opcode) => opcode.info().writes.contains(Implicit::SCC),
-            Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::EndCf => true,
+            Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::LoopWhile | Op::EndCf => true,
             Op::Call | Op::DynamicAlloca | Op::SymbolAddress => true,
             _ => false,
         }

@@ -29,8 +29,11 @@ pub enum Op {
     /// `finished = condition, finished before`: adds the active lanes whose condition holds.
     IfBreak,
     /// `= finished, header`. Disables the finished lanes and loops while any is left. Followed by an
-    /// `S_BRANCH` to the exit, which has an `EndCf` of the same mask.
+    /// `S_BRANCH` to the exit, which has an `EndCf` of the same mask. A third source, if there is one, holds
+    /// the lanes that entered the loop; the `EndCf` then takes that, and the first need only hold the new ones.
     Loop,
+    /// `= staying, header, entered`. A `Loop` that is given the lanes that go on.
+    LoopWhile,
     /// `= mask`. Enables those lanes again, from the start of its block.
     EndCf,
     /// `= the mask of an If`. What an `EndCf` of such a mask becomes, as it holds all lanes to enable.

@@ -154,7 +154,7 @@ impl Verifier<'_> {
                     _ => ensure(classes.all(|class| class.dwords == def.dwords), "a copy changes width"),
                 }
             }
-            Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::EndCf | Op::EndIf => {
+            Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::LoopWhile | Op::EndCf | Op::EndIf => {
                 ensure(classes.all(|class| class == self.func.mask_class()), "an operand is not a lane mask")
             }
             _ => Ok(()),
