@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{Diagnostic, Header, Module, Name, Place, Revision, SourceMap, line_and_column};
+use swell_ir::{Diagnostic, Header, Module, Name, NameMap, Place, Revision, SourceMap, line_and_column};
 use swell_pass::{Message, for_each_reference_of};
 use swell_reader::{Input, Program, Role};
 
@@ -18,6 +18,8 @@ pub struct Reader {
     program: Option<Program>,
     /// Each body of the last good read, with the key of its text.
     bodies: FxHashMap<Name, (u128, Revision)>,
+    /// The source maps of the last incremental read that have debug locations.
+    located: NameMap<Arc<SourceMap>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +77,7 @@ impl Reader {
         );
         stats.functions = defined().count();
         let (mut reached, mut bodies) = (FxHashSet::default(), FxHashMap::default());
+        self.located.clear();
         while !wave.is_empty() {
             wave.retain(|name| reached.insert(name.clone()));
             let known = |name| self.bodies.get(name).filter(|_| mode == Mode::Incremental);
@@ -85,8 +88,15 @@ impl Reader {
                 let (key, body, source) = result?;
                 stats.parsed += usize::from(source.is_some());
                 bodies.insert(name.clone(), (key, body.clone()));
+                let source = match mode {
+                    Mode::Incremental => source.filter(|source| source.subprogram.is_some()).map(|source| {
+                        self.located.insert(name.clone(), source);
+                        Arc::new(SourceMap::symbolic(name, body.inst_count()))
+                    }),
+                    _ => source,
+                };
                 let function = &mut module.functions[name];
-                (function.body, function.source) = (Some(body), source.filter(|_| mode != Mode::Incremental));
+                (function.body, function.source) = (Some(body), source);
             }
             for name in std::mem::take(&mut wave) {
                 for_each_reference_of(&module, &name, &mut |name| {
@@ -103,10 +113,14 @@ impl Reader {
         Ok(module)
     }
 
-    /// Gives kernels the names that their parameters have in today's text, which their metadata lists.
-    pub fn name_parameters(&self, module: &mut Module) {
+    /// Gives kernels the names that their parameters have in today's text, which their metadata lists,
+    /// and functions with debug information today's locations.
+    pub fn add_sources(&self, module: &mut Module) {
         let Some(program) = &self.program else { return };
         for (name, function) in &mut module.functions {
+            if let Some(symbolic) = function.source.as_ref().filter(|_| !self.located.is_empty()) {
+                function.source = Some(Arc::new(symbolic.resolved(&self.located)));
+            }
             if function.source.is_none() && function.header.is_kernel() && program.is_defined(name) {
                 function.source =
                     Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
@@ -160,7 +174,7 @@ fn read_body(
     known: Option<&(u128, Revision)>,
 ) -> Result<Read, swell_reader::Error> {
     let key = program.key(name);
-    if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
+    if let Some((_, body)) = known.filter(|(old, _)| *old == key && !program.has_locations(name)) {
         return Ok((key, body.clone(), None));
     }
     let (body, mut source) = program.body(name)?;

@@ -166,7 +166,7 @@ impl State {
         if run.messages.iter().any(Message::is_error) {
             return Err(Error::Input(diagnostics));
         }
-        self.reader.name_parameters(&mut run.module);
+        self.reader.add_sources(&mut run.module);
         let written = output::write(&run, &target, &self.recipe);
         let (output, kernels) = written.map_err(|error| self.reader.refuse(error))?;
         Ok(Build { output, kernels, diagnostics, ..Build::default() })

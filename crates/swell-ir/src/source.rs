@@ -1,11 +1,12 @@
 //! Names and source positions. They stay out of bodies, so changing them recompiles nothing.
 
+use std::iter::successors;
 use std::sync::Arc;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Diagnostic, Name, Origin, Origins, Place};
+use crate::{Block, Diagnostic, Name, NameMap, Origin, Origins, Place};
 
 /// Describes one revision, by its instruction and block numbers. Any table may be too short.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -116,65 +117,103 @@ impl SourceMap {
     pub fn after(&self, origins: &Origins, callee: &dyn Fn(&Name) -> Option<Arc<SourceMap>>) -> SourceMap {
         let callees: Vec<_> =
             origins.inlined.iter().map(|call| callee(&call.callee).unwrap_or_default()).collect();
-        let mut composer = Composer {
-            caller: self,
-            origins,
-            callees: &callees,
-            calls: Vec::new(),
-            copies: FxHashMap::default(),
+        // The inlined call that an origin belongs to, if any, its map, and the origin within that map.
+        let resolve = |origin: Origin| {
+            let after = |index| origins.inlined.partition_point(|call| call.first as usize <= index);
+            match origin.index().and_then(|index| after(index).checked_sub(1)) {
+                Some(call) => (Some(call), &*callees[call], Origin(origin.0 - origins.inlined[call].first)),
+                None => (None, self, origin),
+            }
         };
-        for inlined in &origins.inlined {
-            let location = composer.location(inlined.call);
-            composer.calls.push(location);
-        }
-        let resolved = || origins.insts.iter().map(|&origin| composer.resolve(origin));
-        let insts = resolved().map(|(_, map, origin)| map.inst_name(origin)).collect();
-        let offsets = resolved().map(|(_, map, origin)| map.inst_offset(origin).unwrap_or(0)).collect();
-        let located = if self.subprogram.is_some() { &origins.insts[..] } else { &[] };
-        SourceMap {
+        let resolved =
+            |wanted: bool| origins.insts.iter().filter(move |_| wanted).map(|&origin| resolve(origin));
+        let is_placed = !self.offsets.is_empty();
+        let mut map = SourceMap {
             params: self.params.clone(),
             blocks: origins.blocks.iter().map(|&block| self.block_name(block)).collect(),
-            insts,
+            insts: resolved(true).map(|(_, map, origin)| map.inst_name(origin)).collect(),
             offset: self.offset,
-            offsets,
+            offsets: resolved(is_placed)
+                .map(|(_, map, origin)| map.inst_offset(origin).unwrap_or(0))
+                .collect(),
             subprogram: self.subprogram.clone(),
-            locations: located.iter().map(|&origin| composer.location(origin)).collect(),
+            locations: Vec::new(),
+        };
+        if self.subprogram.is_some() {
+            let (mut grafter, mut calls) = (Grafter::default(), Vec::new());
+            let mut locate = |origin, calls: &[Option<Arc<Location>>]| match resolve(origin) {
+                (Some(call), map, origin) => Some(grafter.graft(map.location(origin), calls[call].as_ref()?)),
+                (None, map, origin) => map.location(origin).cloned(),
+            };
+            for inlined in &origins.inlined {
+                calls.push(locate(inlined.call, &calls));
+            }
+            map.locations = origins.insts.iter().map(|&origin| locate(origin, &calls)).collect();
+        }
+        map
+    }
+
+    /// A map in which each instruction's location is just its number in this function. Moving lines
+    /// leaves it equal, and so all that is computed from it. [`SourceMap::resolved`] fills in the rest.
+    pub fn symbolic(function: &Name, inst_count: usize) -> SourceMap {
+        let subprogram = Arc::new(Subprogram { name: function.clone(), ..Subprogram::default() });
+        let location = |line| Location {
+            file: subprogram.file.clone(),
+            line,
+            column: 0,
+            subprogram: subprogram.clone(),
+            inlined_at: None,
+        };
+        let locations = (0..inst_count as u32).map(|number| Some(Arc::new(location(number)))).collect();
+        SourceMap { subprogram: Some(subprogram), locations, ..SourceMap::default() }
+    }
+
+    /// Turns a map that was made from symbolic ones into a real one, given the real map of each
+    /// function as it was read.
+    pub fn resolved(&self, real: &NameMap<Arc<SourceMap>>) -> SourceMap {
+        let Some(own) = self.subprogram.as_ref().and_then(|subprogram| real.get(&subprogram.name)) else {
+            return SourceMap::default();
+        };
+        let mut grafter = Grafter::default();
+        let mut known: FxHashMap<*const Location, Option<Arc<Location>>> = FxHashMap::default();
+        let locations = self.locations.iter().map(|symbolic| {
+            let chain = successors(symbolic.as_ref(), |at| at.inlined_at.as_ref());
+            let unknown: Vec<_> = chain.take_while(|at| !known.contains_key(&Arc::as_ptr(at))).collect();
+            for at in unknown.into_iter().rev() {
+                let location = real.get(&at.subprogram.name).and_then(|map| map.location(Origin(at.line)));
+                let location = match &at.inlined_at {
+                    Some(call) => {
+                        known[&Arc::as_ptr(call)].as_ref().map(|call| grafter.graft(location, call))
+                    }
+                    None => location.cloned(),
+                };
+                known.insert(Arc::as_ptr(at), location);
+            }
+            known[&Arc::as_ptr(symbolic.as_ref()?)].clone()
+        });
+        SourceMap {
+            params: own.params.clone(),
+            subprogram: own.subprogram.clone(),
+            locations: locations.collect(),
+            ..SourceMap::default()
         }
     }
 }
 
-/// Follows origins into the caller's map or an inlined callee's.
-struct Composer<'a> {
-    caller: &'a SourceMap,
-    origins: &'a Origins,
-    callees: &'a [Arc<SourceMap>],
-    /// The location of each inlined call.
-    calls: Vec<Option<Arc<Location>>>,
-    /// By inlined call and callee's location.
-    copies: FxHashMap<(usize, *const Location), Arc<Location>>,
+/// Copies a callee's locations into a call, each once.
+#[derive(Default)]
+struct Grafter {
+    /// By the addresses of the call and of the callee's location, which must outlive this.
+    copies: FxHashMap<[*const Location; 2], Arc<Location>>,
 }
 
-impl<'a> Composer<'a> {
-    /// The inlined call that an origin belongs to, if any, its map, and the origin within that map.
-    fn resolve(&self, origin: Origin) -> (Option<usize>, &'a SourceMap, Origin) {
-        let inlined = &self.origins.inlined;
-        let call = origin
-            .index()
-            .and_then(|index| inlined.partition_point(|call| call.first as usize <= index).checked_sub(1));
-        match call {
-            Some(index) => (call, &self.callees[index], Origin(origin.0 - inlined[index].first)),
-            None => (None, self.caller, origin),
-        }
-    }
-
-    /// Code of a callee without debug information is located at the call.
-    fn location(&mut self, origin: Origin) -> Option<Arc<Location>> {
-        let (call, map, origin) = self.resolve(origin);
-        let Some(call) = call else { return map.location(origin).cloned() };
-        let mut outer = self.calls[call].clone()?;
-        let mut chain = Vec::new();
-        for location in std::iter::successors(map.location(origin), |location| location.inlined_at.as_ref()) {
-            if let Some(copy) = self.copies.get(&(call, Arc::as_ptr(location))) {
+impl Grafter {
+    /// Code without a location of its own is located at the call.
+    fn graft(&mut self, location: Option<&Arc<Location>>, call: &Arc<Location>) -> Arc<Location> {
+        let key = |location| [Arc::as_ptr(call), Arc::as_ptr(location)];
+        let (mut outer, mut chain) = (call.clone(), smallvec::SmallVec::<[_; 8]>::new());
+        for location in successors(location, |location| location.inlined_at.as_ref()) {
+            if let Some(copy) = self.copies.get(&key(location)) {
                 outer = copy.clone();
                 break;
             }
@@ -182,8 +221,8 @@ impl<'a> Composer<'a> {
         }
         for location in chain.into_iter().rev() {
             outer = Arc::new(Location { inlined_at: Some(outer), ..Location::clone(location) });
-            self.copies.insert((call, Arc::as_ptr(location)), outer.clone());
+            self.copies.insert(key(location), outer.clone());
         }
-        Some(outer)
+        outer
     }
 }

@@ -139,6 +139,14 @@ impl Unit {
         self.text().map_or_else(from_body, |text| text.param_names(name))
     }
 
+    /// Whether a defined function may have debug locations. Its key says nothing about those.
+    pub fn has_locations(&self, name: &Name) -> bool {
+        match &self.form {
+            Form::Text(text) => text.has_locations(name),
+            Form::Bitcode(bitcode) => bitcode.has_locations,
+        }
+    }
+
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Diagnostic> {
         with_bodies(&self.module, |name| self.is_defined(name).then(|| self.body(name)))

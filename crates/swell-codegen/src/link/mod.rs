@@ -2,6 +2,7 @@
 //! metadata for each kernel.
 
 mod data;
+mod debug;
 mod descriptor;
 mod metadata;
 mod resources;
@@ -36,10 +37,15 @@ pub fn link<'a>(
         linker.object.section(".text", SectionKind::Code),
         linker.object.section(".rodata", SectionKind::ReadOnly),
     );
-    let mut kernels = Vec::new();
+    let (mut kernels, mut located) = (Vec::new(), Vec::new());
     // The descriptors come first in `.rodata`, where tinygrad's loader expects its kernel's.
     for (&(function, compiled), needs) in functions.iter().zip(resources::totals(&functions)) {
         let symbol = linker.add_function(text, function, compiled);
+        if let Some(source) = &function.source
+            && let Some(subprogram) = &source.subprogram
+        {
+            located.push(debug::Placed { symbol, compiled, source, subprogram });
+        }
         if function.header.is_kernel() {
             needs.check(&function.header, compiled)?;
             let kernel = metadata::kernel(module, function, compiled, &needs)?;
@@ -56,6 +62,7 @@ pub fn link<'a>(
     module.variables.values().try_for_each(|variable| linker.add_variable(variable))?;
     module.aliases.values().try_for_each(|alias| linker.add_alias(alias))?;
     linker.object.metadata = Some(metadata::module(target, module, kernels));
+    debug::add_debug_info(&mut linker.object, &located);
     Ok(linker.object)
 }
 

@@ -55,6 +55,7 @@ pub(crate) struct Bitcode {
     scopes: Vec<std::result::Result<Scope, String>>,
     bundle_tags: Vec<Name>,
     alloca_space: u32,
+    pub(crate) has_locations: bool,
     /// The blocks that a body's meaning depends on, and the hash of all that it does.
     context: Vec<Range<usize>>,
     context_hash: OnceLock<u128>,

@@ -210,10 +210,11 @@ impl Reader {
         }
         let local = LocalTables::default();
         let mut resolver = Resolver::new(&bitcode, &local);
+        let has_locations = extras.named.iter().any(|(name, _)| name.as_str() == "llvm.dbg.cu");
         for (name, ids) in extras.named {
             let nodes: Vec<_> = ids.into_iter().map(|id| resolver.metadata(id)).collect::<Result<_>>()?;
             upgrade::add_named_metadata(&mut module, name, nodes.into_iter().flatten());
         }
-        Ok((bitcode, module))
+        Ok((Bitcode { has_locations, ..bitcode }, module))
     }
 }

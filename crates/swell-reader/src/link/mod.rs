@@ -103,6 +103,12 @@ impl Program {
         self.inputs[*index].unit.param_names(name)
     }
 
+    /// Whether a defined function may have debug locations. Its key says nothing about those.
+    pub fn has_locations(&self, name: &Name) -> bool {
+        let (index, name) = &self.homes[name];
+        self.inputs[*index].unit.has_locations(name)
+    }
+
     /// Reads every body.
     pub fn to_module(&self) -> Result<Module, Error> {
         crate::unit::with_bodies(&self.module, |name| self.is_defined(name).then(|| self.body(name)))

@@ -106,6 +106,10 @@ impl Text {
         self.definitions[name].param_names(&self.bytes)
     }
 
+    pub(crate) fn has_locations(&self, name: &Name) -> bool {
+        self.definitions[name].subprogram.is_some()
+    }
+
     pub(crate) fn place_of(&self, name: &Name) -> Option<Place> {
         self.symbols.get(name).cloned().map(Place::Text)
     }
