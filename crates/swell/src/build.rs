@@ -1,6 +1,6 @@
 //! `swell build`, and the flags that say how to compile IR.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -146,7 +146,7 @@ impl Build {
         let contents = files.iter().map(InputFile::read).collect::<Result<Vec<_>, _>>()?;
         match options.gpu.as_deref() {
             Some(gpus) if gpus.contains(',') => self.bundle(gpus, &files, &contents),
-            _ => Ok(self.flags.deliver(&self.build(&files, contents, options)?)?),
+            _ => Ok(self.flags.deliver(&compile_files(&files, contents, options, self.daemon.as_deref())?)?),
         }
     }
 
@@ -162,7 +162,7 @@ impl Build {
             if code_objects.iter().all(|(earlier, _)| *earlier != target) {
                 let mut options = self.flags.options();
                 options.gpu = Some(gpu.into());
-                let build = self.build(files, contents.to_vec(), options)?;
+                let build = compile_files(files, contents.to_vec(), options, self.daemon.as_deref())?;
                 build.diagnostics.iter().for_each(say);
                 code_objects.push((target, build.output));
             }
@@ -170,15 +170,20 @@ impl Build {
         Ok(write_output(&self.flags.output, &swell_object::offload_bundle(&code_objects))?)
     }
 
-    fn build(&self, files: &[InputFile], contents: Vec<Vec<u8>>, options: Options) -> Result<swell_driver::Build, Failure> {
-        let ask = |socket: &PathBuf| {
+    
+}
+
+/// Compiles in the daemon if one is given and answers, and otherwise here.
+pub fn compile_files(files: &[InputFile], contents: Vec<Vec<u8>>, options: Options, daemon: Option<&Path>) -> Result<swell_driver::Build, Failure> {
+        let ask = |socket: &Path| {
             let reply = Client::connect(socket).and_then(|client| client.build(files, &contents, &options));
             let excuse = |error: &_| {
                 say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
             };
             reply.inspect_err(excuse).ok()
         };
-        Ok(match self.daemon.as_ref().and_then(ask) {
+        
+        Ok(match daemon.and_then(ask) {
             Some(Reply::Built { build, .. }) => build,
             Some(Reply::Failed(error)) => return Err(error.into()),
             Some(Reply::Panicked(message)) => {
@@ -190,9 +195,7 @@ impl Build {
             _ => compile_once(
                 Session::new(options)?,
                 files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
-            )?,
-        })
-    }
+            )?})
 }
 
 pub fn compile_once(

@@ -6,6 +6,7 @@ mod daemon;
 mod llvm;
 mod run;
 mod targets;
+mod toolchain;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -20,7 +21,7 @@ use tracing_subscriber::prelude::*;
 
 /// An incremental compiler from LLVM IR to AMD GPU code objects
 #[derive(Parser)]
-#[command(name = "swell", version, args_override_self = true)]
+#[command(name = "swell", version, args_override_self = true, after_help = EXAMPLES)]
 enum Command {
     /// Compile and link IR into a code object
     Build(build::Build),
@@ -38,10 +39,20 @@ enum Command {
     Opt(llvm::Opt),
     /// Generate code for IR, with the flags of LLVM's llc
     Llc(llvm::Llc),
+    /// Link for the GPU with the flags of LLVM's linker, compiling any IR
+    #[command(name = "ld.lld")]
+    Lld(toolchain::lld::Lld),
+    /// Run a clang command with swell in place of LLVM's optimizer and back end for the GPU
+    Cc(toolchain::cc::Cc),
+    /// Make links to swell under the names of LLVM's tools
+    Shims(toolchain::Shims),
 }
 
-/// The commands that the binary answers to through a link of their name.
-const LLVM_TOOLS: [&str; 2] = ["opt", "llc"];
+const EXAMPLES: &str = "\
+Examples:
+  swell build kernel.ll -o kernel.hsaco --mcpu gfx1100
+  swell run kernel.hsaco --launch launch.json
+  swell cc clang -c kernel.hip -O3 --offload-arch=gfx1100";
 
 /// Why a command failed.
 struct Failure {
@@ -80,6 +91,9 @@ impl Command {
             Command::Targets => Ok(swell_server::write_output(Path::new("-"), targets::table().as_bytes())?),
             Command::Opt(opt) => opt.run(),
             Command::Llc(llc) => llc.run(),
+Command::Lld(lld) => lld.run(),
+Command::Cc(cc) => cc.run(),
+Command::Shims(shims) => shims.run(),
         }
     }
 }
@@ -90,7 +104,7 @@ fn arguments() -> Vec<OsString> {
     let program =
         arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');
-    if let Some(tool) = LLVM_TOOLS.into_iter().find(|&tool| tool == unversioned) {
+    if let Some((_, tool)) = toolchain::SHIMS.into_iter().find(|&(name, _)| name == unversioned) {
         arguments.insert(1, tool.into());
     }
     let root = Command::command();

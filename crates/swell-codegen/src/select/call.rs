@@ -35,14 +35,14 @@ impl Selector<'_> {
         self.e.push(mir::Inst::new(mir::Op::Return, &[], &sources));
     }
 
-    pub(super) fn call(&self, inst: Inst) -> Words {
+    pub(super) fn call(&mut self, inst: Inst) -> Words {
         let (e, body) = (self.e, self.body);
         let callee = body.callee(inst).expect("a call");
         if let Some(ConstKind::Asm(asm)) = body.as_constant(callee).map(|callee| &callee.kind) {
             return self.inline_assembly(inst, asm);
         }
         if let Some(name) = body.direct_callee(inst).filter(|name| name.starts_with("llvm.")) {
-            return self.refuse(format!("the intrinsic `{name}` is not supported"));
+            return self.named_intrinsic(inst, name);
         }
         if body.callee_header(inst, self.symbols).is_some_and(|callee| callee.is_kernel()) {
             return self.refuse("a kernel cannot be called");

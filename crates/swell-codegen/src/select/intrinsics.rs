@@ -47,13 +47,29 @@ impl Selector<'_> {
         if let Some(step) = reduction_step(intrinsic) {
             return self.reduce(step, &self.operation(inst));
         }
-        let family = self
-            .direct(inst, intrinsic)
-            .or_else(|| self.matrix(inst, intrinsic))
-            .or_else(|| self.buffer(inst, intrinsic));
-        family
-            .or_else(|| self.across_lanes(inst, intrinsic))
-            .unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
+        let family = self.matrix(inst, intrinsic.name().trim_start_matches("amdgcn."));
+        let family = family.or_else(|| self.direct(inst, intrinsic)).or_else(|| self.buffer(inst, intrinsic));
+        family.or_else(|| self.across_lanes(inst, intrinsic)).unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
+    }
+
+    /// The large families are calls to declarations, which nothing has verified, and are known by name.
+    pub(super) fn named_intrinsic(&mut self, inst: Inst, name: &str) -> Words {
+        let short = name.trim_start_matches("llvm.amdgcn.");
+        let words = match short.strip_prefix("image.") {
+            Some(operation) => self.image(inst, operation),
+            None => self.matrix(inst, short).or_else(|| self.convert_narrow(inst, short)),
+        };
+        words.unwrap_or_else(|| self.refuse(format!("the intrinsic `{name}` is not supported")))
+    }
+
+    /// Synchronizes waves across the GPU. `m0` names the resource.
+    fn global_wave_sync(&self, inst: Inst, opcode: Opcode) -> Words {
+        let (e, count) = (self.e, self.e.in_vgpr(self.operand(inst, 0)));
+        let resource = e.in_sgpr(e.shl(e.scalar(self.operand(inst, 1)), 16));
+        e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[resource.operand]));
+        e.emit_plain(opcode, &[count]);
+        self.wait(Waits::ALL);
+        Words::new()
     }
 
     fn other_intrinsic(&self, inst: Inst, intrinsic: Intrinsic) -> Words {
@@ -93,6 +109,8 @@ impl Selector<'_> {
                 e.wide_mul(&a, &b)
             }
             SBarrier => self.barrier(),
+            DsGwsInit => self.global_wave_sync(inst, DS_GWS_INIT),
+            DsGwsBarrier => self.global_wave_sync(inst, DS_GWS_BARRIER),
             SBarrierSignal if self.require(inst, S_BARRIER_SIGNAL) => {
                 e.emit_plain(S_BARRIER_SIGNAL, &first())
             }

@@ -1,71 +1,73 @@
-//! Matrix multiplication: WMMA and MFMA.
+//! Matrix multiplication: WMMA, MFMA and their sparse forms. An intrinsic's name spells its opcode.
 
-use swell_ir::Intrinsic::*;
-use swell_ir::{Inst, Intrinsic, Type};
-use swell_isa::Modifiers;
-use swell_isa::Opcode::{self, *};
+use swell_ir::{Inst, Type};
+use swell_isa::{Flags, Isa, Modifiers, Opcode};
 
 use super::Selector;
-use super::emit::Words;
+use super::emit::{Val, Words};
 use crate::mir::Bank;
 
-/// The opcodes for gfx11 and for gfx12, whose fragments are half as large.
-const WMMA: &[(Intrinsic, [Opcode; 2])] = &[
-    (WmmaF3216x16x16F16, [V_WMMA_F32_16X16X16_F16, V_WMMA_F32_16X16X16_F16_GFX12]),
-    (WmmaF3216x16x16Bf16, [V_WMMA_F32_16X16X16_BF16, V_WMMA_F32_16X16X16_BF16_GFX12]),
-    (WmmaF1616x16x16F16, [V_WMMA_F16_16X16X16_F16, V_WMMA_F16_16X16X16_F16_GFX12]),
-    (WmmaBf1616x16x16Bf16, [V_WMMA_BF16_16X16X16_BF16, V_WMMA_BF16_16X16X16_BF16_GFX12]),
-    (WmmaF1616x16x16F16Tied, [V_WMMA_F16_16X16X16_F16; 2]),
-    (WmmaBf1616x16x16Bf16Tied, [V_WMMA_BF16_16X16X16_BF16; 2]),
-    (WmmaI3216x16x16Iu8, [V_WMMA_I32_16X16X16_IU8, V_WMMA_I32_16X16X16_IU8_GFX12]),
-    (WmmaI3216x16x16Iu4, [V_WMMA_I32_16X16X16_IU4, V_WMMA_I32_16X16X16_IU4_GFX12]),
-];
-
-const MFMA: &[(Intrinsic, Opcode)] =
-    &[(MfmaF3216x16x16f16, V_MFMA_F32_16X16X16_F16), (MfmaF3232x32x8f16, V_MFMA_F32_32X32X8_F16)];
+/// A name without its separators, its count of blocks and its generation.
+fn squashed(name: &str) -> String {
+    name.split(['.', '_']).filter(|word| !matches!(*word, "v" | "2b" | "4b" | "16b" | "gfx12")).collect()
+}
 
 impl Selector<'_> {
-    pub(super) fn matrix(&self, inst: Inst, intrinsic: Intrinsic) -> Option<Words> {
-        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
-        let wmma =
-            WMMA.iter().find(|row| row.0 == intrinsic).map(|row| row.1[usize::from(!e.supports(row.1[0]))]);
-        let opcode = wmma.or_else(|| MFMA.iter().find(|row| row.0 == intrinsic).map(|row| row.1))?;
-        if !self.require(inst, opcode) {
-            return Some(Words::new());
+    /// The opcode with the longest spelling that `name` starts with, preferring one that the target has.
+    fn matrix_opcode(&self, name: &str) -> Option<Opcode> {
+        let name = squashed(name);
+        let matched = |opcode: Opcode| {
+            let spellings = [opcode.name(), opcode.mnemonic(Isa::Gfx90a)].map(squashed);
+            let length = spellings.iter().filter(|spelling| name.starts_with(*spelling)).map(String::len).max()?;
+            Some((length, self.e.supports(opcode), opcode))
+        };
+        let candidates = Opcode::all().iter().copied().filter(|opcode| opcode.is(Flags::MATRIX)).filter_map(matched);
+        candidates.max_by_key(|&(length, supported, _)| (length, supported)).map(|(.., opcode)| opcode)
+    }
+
+    /// `name` is what follows `llvm.amdgcn.`. `None` if it, or the arguments, have no supported form.
+    pub(super) fn matrix(&mut self, inst: Inst, name: &str) -> Option<Words> {
+        if !["wmma.", "swmmac.", "mfma.", "smfmac."].iter().any(|family| name.starts_with(family)) {
+            return None;
         }
-        let mut modifiers = Modifiers::default_for(opcode);
-        let mut sources = Words::new();
-        for (index, &arg) in body.operands(inst).iter().enumerate() {
-            let is_set = || self.immediate(inst, index) != 0;
-            match (body.ty(arg), sources.len()) {
-                (Type::I1, 3) if ty.scalar() == Type::I32 => modifiers.clamp = is_set(),
+        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
+        let opcode = match self.matrix_opcodes.get(name) {
+            Some(&opcode) => opcode,
+            None => self.matrix_opcode(name)?,
+        };
+        self.matrix_opcodes.insert(name.into(), opcode);
+        if !e.supports(opcode) {
+            return Some(self.refuse(e.target.lacks(&format!("llvm.amdgcn.{name}"), opcode)));
+        }
+        let (infos, mut modifiers, mut sources) = (opcode.info().sources, Modifiers::default_for(opcode), Words::new());
+        let mut fields = [0, 3, 7].into_iter();
+        for &arg in body.args(inst) {
+            let is_set = || body.as_int(arg).map(|bit| u8::from(bit != 0));
+            match (body.ty(arg), sources.len() == infos.len()) {
+                (Type::I1, true) if ty.scalar() == Type::I32 => modifiers.clamp = is_set()? != 0,
                 // A 16-bit result takes the low or the high half of each register.
-                (Type::I1, 3) => modifiers.op_sel = u8::from(is_set()) << 2,
-                (Type::I1, source) => modifiers.neg |= u8::from(is_set()) << source,
-                (_, 3) => modifiers.imm |= (self.immediate(inst, index) as u16) << [0, 3, 7][index - 3],
-                _ => sources.push(e.tuple_in(Bank::Vgpr, &self.dwords(arg))),
+                (Type::I1, true) => modifiers.op_sel = is_set()? << 2,
+                (Type::I1, false) => modifiers.neg |= is_set()? << sources.len(),
+                (_, true) => modifiers.imm |= (body.as_int(arg)? as u16) << fields.next()?,
+                (ty, false) if (1..=1024).contains(&ty.bits()) => sources.push(e.tuple_in(Bank::Vgpr, &self.dwords(arg))),
+                _ => return None,
             }
         }
-        if sources
-            .iter()
-            .zip(opcode.info().sources)
-            .any(|(source, info)| source.dwords != info.dwords(&e.target))
-        {
-            let (name, target, lanes) = (intrinsic.name(), e.target.name(), e.target.wave_size());
-            return Some(self.refuse(format!(
-                "the vectors of `llvm.{name}` do not have the sizes that {target} needs in wave{lanes}"
-            )));
+        // A sparse form's instruction takes the indices before the accumulator.
+        if sources.len() == 4 {
+            sources.swap(2, 3);
+        }
+        let sizes = sources.iter().map(|source| source.dwords).chain([Self::dword_count(ty) as u8]);
+        if !sizes.eq(infos.iter().chain(opcode.info().defs).map(|info| info.dwords(&e.target))) {
+            let (target, lanes) = (e.target.name(), e.target.wave_size());
+            return Some(self.refuse(format!("the vectors of `llvm.amdgcn.{name}` do not have the sizes that {target} needs in wave{lanes}")));
         }
         let mut dwords = e.emit(opcode, modifiers, &sources)[0].split();
-        if let WmmaF1616x16x16F16Tied | WmmaBf1616x16x16Bf16Tied = intrinsic {
+        if name.contains(".tied") {
             // The other halves keep the accumulator's values.
-            let written = super::emit::Val::int(if modifiers.op_sel == 0 { 0xffff } else { 0xffff_0000 });
-            dwords = dwords
-                .iter()
-                .zip(sources[2].split())
-                .map(|(&new, old)| e.op(V_BFI_B32, &[written, new, old]))
-                .collect();
+            let written = Val::int(if modifiers.op_sel == 0 { 0xffff } else { 0xffff_0000 });
+            dwords = dwords.iter().zip(sources[2].split()).map(|(&new, old)| e.op(Opcode::V_BFI_B32, &[written, new, old])).collect();
         }
-        Some(e.unpack(ty, &dwords))
+        Some(self.value_of_dwords(ty, &dwords))
     }
 }

@@ -12,11 +12,13 @@ mod crosslane;
 mod direct;
 mod emit;
 mod floats;
+mod images;
 mod inputs;
 mod integers;
 mod intrinsics;
 mod matrix;
 mod memory;
+mod narrow;
 mod operation;
 mod values;
 mod vectors;
@@ -55,6 +57,7 @@ struct Selector<'a> {
     phis: Vec<Vec<control::Phi>>,
     symbol_numbers: std::cell::RefCell<FxHashMap<Name, mir::Symbol>>,
     arrived: Arrived,
+    matrix_opcodes: FxHashMap<String, swell_isa::Opcode>,
 }
 
 /// Machine IR for a function, and what a kernel needs of its launch.
@@ -91,6 +94,7 @@ pub fn select_function(
         phis: body.blocks().map(|_| Vec::new()).collect(),
         symbol_numbers: Default::default(),
         arrived: Arrived::default(),
+ matrix_opcodes: FxHashMap::default(),
     };
     let launch = selector.run(loops.order());
     drop(selector);
@@ -104,7 +108,7 @@ pub fn select_function(
 }
 
 impl Selector<'_> {
-    /// Terminators come last, because a loop may still add to the block before it.
+    /// Terminators come last and from the back, because a loop may still add to the block before it.
     fn run(&mut self, order: &[Block]) -> Option<Launch> {
         self.check_types()?;
         let launch = self.enter();
@@ -120,7 +124,7 @@ impl Selector<'_> {
             }
         }
         for step in [Self::feed_phis, Self::terminate] {
-            for &block in order {
+ for &block in order.iter().rev() {
                 self.e.block.set(block);
                 self.e.origin.set(self.body.origin(self.body.terminator(block)));
                 step(self, block);

@@ -26,6 +26,11 @@ pub fn run(body: &mut Body, cx: &Context) {
 fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
     let count = body.operands(inst).len();
     let indices = match body.op(inst) {
+        Op::Call if body.direct_callee(inst).is_some_and(|name| name.starts_with("llvm.amdgcn.image.")) => {
+            let is_dwords = |index: usize, dwords| body.ty(body.operand(inst, index)) == Type::vector(Type::I32, dwords);
+            let resource = (0..count - 1).rfind(|&index| is_dwords(index, 8));
+            [resource, resource.map(|resource| resource + 1).filter(|&sampler| is_dwords(sampler, 4))]
+        }
         Op::Call => [Some(count - 1), None],
         Op::Intrinsic(intrinsic) => {
             intrinsic.buffer_resource(count).map_or([None; 2], |resource| [Some(resource), Some(count - 2)])

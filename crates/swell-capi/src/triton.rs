@@ -1,0 +1,97 @@
+//! The code generator that Triton loads from `TRITON_AMD_CODEGEN_PATH`.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use swell_driver::{Emit, Level, Source};
+use swell_isa::Target;
+
+use crate::{State, SwellSession, SwellStatus, bytes, text};
+
+const ABI_VERSION: u32 = 1;
+
+/// The start of Triton's options. The flags after these do not change what swell does.
+#[repr(C)]
+pub struct TritonOptions {
+    abi_version: u32,
+    triple: *const c_char,
+    processor: *const c_char,
+    features: *const c_char,
+    abi: *const c_char,
+    flags: *const c_char,
+    disabled_passes: *const c_char,
+    enable_fp_fusion: u8,
+    disable_optimization: u8,
+}
+
+// Triton frees a result by its address alone, as C does.
+unsafe extern "C" {
+    safe fn calloc(count: usize, size: usize) -> *mut c_char;
+    fn free(pointer: *mut c_void);
+}
+
+/// Hands over the result of `work`, or its error, with a zero byte after it.
+fn answer(work: impl FnOnce() -> Result<Vec<u8>, String>, output: &mut *mut c_char, size: &mut usize, error: &mut *mut c_char) -> c_int {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a bug in swell; see standard error".into()));
+    (*output, *size, *error) = (std::ptr::null_mut(), 0, std::ptr::null_mut());
+    let (bytes, place, status) = match outcome {
+        Ok(bytes) => (bytes, output, 0),
+        Err(message) => (message.into_bytes(), error, 1),
+    };
+    *place = calloc(bytes.len() + 1, 1);
+    if place.is_null() {
+        return 1;
+    }
+    unsafe { place.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len()) };
+    *size = if status == 0 { bytes.len() } else { 0 };
+    status
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn triton_amdgpu_compile(ir: *const u8, ir_size: usize, options: &TritonOptions, assembly: &mut *mut c_char, size: &mut usize, error: &mut *mut c_char) -> c_int {
+    let work = || {
+        if options.abi_version != ABI_VERSION {
+            return Err(format!("swell has version {ABI_VERSION} of Triton's interface, not {}", options.abi_version));
+        }
+        let mut state = State { sources: vec![Source::new("<triton>", unsafe { bytes(ir, ir_size) })], ..State::default() };
+        (state.options.gpu, state.options.features) = unsafe { (Some(text(options.processor)), text(options.features)) };
+        state.options.level = if options.disable_optimization == 0 { Level::O3 } else { Level::O0 };
+        state.options.emit = Emit::Assembly;
+        let result = SwellSession::new(state).compile();
+        let messages = || result.diagnostics.iter().map(|it| it.0.to_string_lossy()).collect::<Vec<_>>().join("\n");
+        if result.status == SwellStatus::Ok { Ok(result.output) } else { Err(messages()) }
+    };
+    answer(work, assembly, size, error)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn triton_amdgpu_assemble(
+    assembly: *const u8,
+    assembly_size: usize,
+    _triple: *const c_char,
+    processor: *const c_char,
+    features: *const c_char,
+    object: &mut *mut c_char,
+    size: &mut usize,
+    error: &mut *mut c_char,
+) -> c_int {
+    let work = || {
+        let (processor, features) = unsafe { (text(processor), text(features)) };
+        let target = Target::from_name(&processor).and_then(|target| target.with_features(&features)).map_err(|error| error.0)?;
+        let assembly = str::from_utf8(unsafe { bytes(assembly, assembly_size) }).map_err(|error| error.to_string())?;
+        let object = swell_object::assemble(&target, assembly).map_err(|error| format!("line {}: {}", error.line, error.message))?;
+        Ok(object.to_relocatable())
+    };
+    answer(work, object, size, error)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn triton_amdgpu_free(pointer: *mut c_void) {
+    unsafe { free(pointer) }
+}
+
+/// Triton puts this in its cache keys.
+#[unsafe(no_mangle)]
+extern "C" fn triton_amdgpu_revision() -> *const c_char {
+    concat!("swell-", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,0 +1,127 @@
+//! `swell cc`: runs the steps of a clang command, with swell in place of LLVM for the GPU.
+//!
+//! clang lists its steps under `-###`. A step for the GPU is cut short after the front end, and what it
+//! leaves is compiled here: at the link that follows if there is one, since that knows the whole program.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use swell_driver::{Emit, Level, Options};
+use swell_server::{InputFile, write_output};
+
+use super::link_line::{LinkLine, is_harmless_for_llvm, level};
+use super::{daemon, lld, make_shims, run_tool};
+use crate::build::compile_files;
+use crate::{Failure, say};
+
+#[derive(clap::Args)]
+pub struct Cc {
+    /// clang and its arguments
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true, required = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+/// A program and its arguments.
+struct Step(Vec<String>);
+
+impl Step {
+    fn has(&self, flag: &str) -> bool {
+        self.0.iter().any(|argument| argument == flag)
+    }
+
+    fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.0.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
+    }
+
+    fn compiles_for_gpu(&self) -> bool {
+        self.has("-cc1") && self.values("-triple").any(|triple| triple.starts_with("amdgcn") || triple.starts_with("amdgpu"))
+    }
+
+    /// What LLVM's back end would have made of it.
+    fn emits(&self) -> Option<Emit> {
+        [("-emit-obj", Emit::Object), ("-S", Emit::Assembly)].into_iter().find(|row| self.has(row.0)).map(|row| row.1)
+    }
+
+    fn is_link(&self) -> bool {
+        Path::new(&self.0[0]).file_name().is_some_and(|name| name.to_string_lossy().contains("lld"))
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.gpu = self.values("-target-cpu").last().map(str::to_string);
+        options.features = self.values("-target-feature").collect::<Vec<_>>().join(",");
+        options.level = self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(Level::O0);
+        options
+    }
+}
+
+impl Cc {
+    pub fn run(self) -> Result<(), Failure> {
+        let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let shims = folder.path().join("shims");
+        make_shims(&shims)?;
+        // A link that clang or its linker wrapper starts then comes back to swell.
+        let command = |arguments: &[String]| {
+            let (mut command, earlier) = (Command::new(&arguments[0]), std::env::var_os("COMPILER_PATH"));
+            let folders = [shims.clone()].into_iter().chain(earlier.iter().flat_map(std::env::split_paths));
+            command.args(&arguments[1..]).env("COMPILER_PATH", std::env::join_paths(folders).unwrap_or_default());
+            command
+        };
+        let steps = list_steps(command(&self.command).env("TMPDIR", folder.path()));
+        // These steps read files that clang writes itself, between them.
+        let needs_driver = steps.iter().flat_map(|step| &step.0).any(|argument| argument.ends_with(".mcin"));
+        if needs_driver || !steps.iter().any(Step::compiles_for_gpu) {
+            return run_tool(&mut command(&self.command));
+        }
+        let mut pending_level = None;
+        for step in &steps {
+            let output = step.values("-o").last().map(PathBuf::from).unwrap_or_default();
+            if let Some(parent) = output.parent().filter(|parent| parent.starts_with(folder.path())) {
+                std::fs::create_dir_all(parent).map_err(|error| format!("cannot make {}: {error}", parent.display()))?;
+            }
+            let line = step.is_link().then(|| LinkLine::parse(&step.0[1..])).transpose()?;
+            if let Some(mut line) = line.filter(lld::is_for_gpu) {
+                line.options.level = pending_level.unwrap_or(line.options.level);
+                lld::link(line)?;
+            } else if !step.compiles_for_gpu() {
+                run_tool(&mut command(&step.0))?;
+            } else if step.emits().is_none() || output.starts_with(folder.path()) && steps.iter().any(|later| later.is_link() && later.has(&output.to_string_lossy())) {
+                run_tool(&mut command(&front_end(step, &output)?))?;
+                pending_level = Some(step.options().level);
+            } else {
+                let bitcode = folder.path().join("device.bc");
+                run_tool(&mut command(&front_end(step, &bitcode)?))?;
+                compile(step, &bitcode, &output)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// None if clang has anything to complain of, so that it then says so itself.
+fn list_steps(clang: &mut Command) -> Vec<Step> {
+    let listing = clang.arg("-###").output().ok().filter(|output| output.status.success()).map(|output| output.stderr);
+    let listing = String::from_utf8(listing.unwrap_or_default()).unwrap_or_default();
+    listing.lines().filter(|line| line.contains(": warning: ")).for_each(say);
+    listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split).map(Step).collect()
+}
+
+/// The step without LLVM's passes and back end.
+fn front_end(step: &Step, output: &Path) -> Result<Vec<String>, Failure> {
+    if let Some(option) = step.values("-mllvm").find(|option| !is_harmless_for_llvm(option)) {
+        return Err(Failure { status: 2, text: format!("error: `-mllvm {option}` is not supported for the GPU") });
+    }
+    // The last of these flags wins.
+    let form = step.emits().map(|_| ["-emit-llvm-bc".into(), "-o".into(), output.display().to_string()]);
+    Ok(step.0.iter().cloned().chain(form.into_iter().flatten()).chain(["-disable-llvm-passes".into()]).collect())
+}
+
+fn compile(step: &Step, bitcode: &Path, output: &Path) -> Result<(), Failure> {
+    let bytes = InputFile { path: bitcode.into(), is_library: false }.read()?;
+    let source = InputFile { path: step.values("-main-file-name").last().unwrap_or_default().into(), is_library: false };
+    let mut options = step.options();
+    options.emit = step.emits().unwrap_or(Emit::Object);
+    let build = compile_files(&[source], vec![bytes], options, daemon().as_deref())?;
+    build.diagnostics.iter().for_each(say);
+    Ok(write_output(output, &build.output)?)
+}

@@ -1,0 +1,133 @@
+//! A linker's command line. Order matters in it, and most of its flags mean nothing for a code object.
+
+use std::path::PathBuf;
+
+use swell_driver::{Level, Options};
+
+use crate::Failure;
+
+/// Flags that change nothing in a code object, or only how LLVM would tune it. One that ends in `=` or `O`
+/// is a prefix.
+#[rustfmt::skip]
+const HARMLESS: &[&str] = &[
+    "shared", "no-undefined", "gc-sections", "no-gc-sections", "start-group", "end-group", "as-needed", "no-as-needed",
+    "Bstatic", "Bdynamic", "Bsymbolic", "eh-frame-hdr", "strip-debug", "strip-all", "S", "s", "build-id", "build-id=",
+    "hash-style=", "no-rosegment", "fatal-warnings", "color-diagnostics", "no-color-diagnostics", "lto-partitions=",
+    "lto-CGO", "thinlto-jobs=", "thinlto-cache-dir=", "O",
+];
+
+/// The same for LLVM's own options, which come after `-plugin-opt` or `-mllvm`.
+#[rustfmt::skip]
+const HARMLESS_FOR_LLVM: &[&str] = &[
+    "amdgpu-internalize-symbols", "amdgpu-early-inline-all", "amdgpu-function-calls", "force-import-all", "thinlto",
+    "avail-extern-to-local", "avail-extern-gv-in-addrspace-to-local", "function-sections", "data-sections", "jobs",
+    "amdgpu-kernarg-preload-count", "amdgpu-enable-lower-module-lds", "amdgpu-coerce-illegal-types", "inline-threshold",
+    "unroll-threshold", "amdgpu-unroll-threshold-local", "amdgpu-unroll-threshold-private", "enable-post-misched",
+    "lsr-drop-solution", "amdgpu-spill-cfi-saved-regs", "debugger-tune", "dwo_dir", "vectorize-loops", "vectorize-slp",
+];
+
+const WITH_VALUE: &[&str] = &["o", "m", "flavor", "L", "l", "z", "mllvm", "plugin", "plugin-opt", "soname"];
+
+pub struct LinkInput {
+    pub path: PathBuf,
+    /// All of an archive is linked, not only what is needed.
+    pub whole: bool,
+}
+
+#[derive(Default)]
+pub struct LinkLine {
+    pub output: PathBuf,
+    pub inputs: Vec<LinkInput>,
+    pub options: Options,
+    pub relocatable: bool,
+    /// `-m`
+    pub emulation: Option<String>,
+    /// What is wrong with the line, which matters only if it is for the GPU.
+    pub problem: Option<String>,
+}
+
+/// Replaces each `@FILE` by the arguments in it.
+fn expand(arguments: &[String], depth: u32) -> Result<Vec<String>, String> {
+    let mut expanded = Vec::new();
+    for argument in arguments {
+        let Some(path) = argument.strip_prefix('@') else {
+            expanded.push(argument.clone());
+            continue;
+        };
+        let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+        let words = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let words = words.ok_or_else(|| format!("{path} has a quote that is not closed"))?;
+        let depth = depth.checked_sub(1).ok_or_else(|| format!("{path} includes response files too deeply"))?;
+        expanded.extend(expand(&words, depth)?);
+    }
+    Ok(expanded)
+}
+
+impl LinkLine {
+    pub fn parse(arguments: &[String]) -> Result<LinkLine, Failure> {
+        let mut line = LinkLine { output: "a.out".into(), ..LinkLine::default() };
+        let (mut whole, mut folders, mut libraries) = (false, Vec::new(), Vec::new());
+        let mut arguments = expand(arguments, 16)?.into_iter();
+        while let Some(argument) = arguments.next() {
+            let Some(flag) = argument.strip_prefix("--").or_else(|| argument.strip_prefix('-')) else {
+                line.inputs.push(LinkInput { path: argument.into(), whole });
+                continue;
+            };
+            let harmless = |known: &&str| flag == *known || known.ends_with(['=', 'O']) && flag.starts_with(known);
+            let (name, value) = match flag.split_once('=') {
+                _ if HARMLESS.iter().any(harmless) => continue,
+                _ if WITH_VALUE.contains(&flag) => (flag, arguments.next().ok_or_else(|| format!("`{argument}` needs a value"))?),
+                _ if flag.starts_with("lto-O") => ("plugin-opt", flag["lto-".len()..].into()),
+                Some((name, value)) => (name, value.into()),
+                None if !argument.starts_with("--") && flag.starts_with(['L', 'l']) => (&flag[..1], flag[1..].into()),
+                None => (flag, String::new()),
+            };
+            match name {
+                "o" | "output" => line.output = value.into(),
+                "m" => line.emulation = Some(value),
+                "r" | "relocatable" => line.relocatable = true,
+                "whole-archive" | "no-whole-archive" => whole = name == "whole-archive",
+                "L" => folders.push(PathBuf::from(value)),
+                "l" => libraries.push((format!("lib{value}.a"), whole)),
+                "threads" => line.options.threads = value.parse().unwrap_or(0),
+                "plugin-opt" | "mllvm" => line.llvm_option(&value),
+                "flavor" | "z" | "plugin" | "soname" => {}
+                _ => line.refuse(&argument),
+            }
+        }
+        for (name, whole) in libraries {
+            match folders.iter().map(|folder| folder.join(&name)).find(|path| path.exists()) {
+                Some(path) => line.inputs.push(LinkInput { path, whole }),
+                None => _ = line.problem.get_or_insert(format!("cannot find {name}")),
+            }
+        }
+        Ok(line)
+    }
+
+    fn llvm_option(&mut self, option: &str) {
+        let bare = option.trim_start_matches('-');
+        match bare.split_once('=').unwrap_or((bare, "")) {
+            ("mcpu", gpu) => self.options.gpu = Some(gpu.into()),
+            ("mattr", features) => self.options.features += &format!(",{features}"),
+            (name, _) if HARMLESS_FOR_LLVM.contains(&name) => {}
+            (name, _) => match level(name) {
+                Some(level) => self.options.level = level,
+                None => self.refuse(option),
+            },
+        }
+    }
+
+    fn refuse(&mut self, flag: &str) {
+        self.problem.get_or_insert(format!("`{flag}` is not supported in a link for the GPU"));
+    }
+}
+
+/// Reads `O2` and the like.
+pub fn level(flag: &str) -> Option<Level> {
+    let levels = [("O0", Level::O0), ("O1", Level::O1), ("O2", Level::O2), ("O3", Level::O3), ("Os", Level::Os), ("Oz", Level::Oz)];
+    levels.iter().find(|row| row.0 == flag).map(|row| row.1)
+}
+
+pub fn is_harmless_for_llvm(option: &str) -> bool {
+    option.trim_start_matches('-').split('=').next().is_some_and(|name| HARMLESS_FOR_LLVM.contains(&name))
+}
