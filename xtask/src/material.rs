@@ -30,9 +30,9 @@ pub struct Entry {
     #[serde(default)]
     pub confirmed: bool,
     #[serde(default)]
- pub kernels: usize,
-#[serde(default)]
- link: Vec<String>,
+    pub kernels: usize,
+    #[serde(default)]
+    link: Vec<String>,
 }
 
 /// An entry that lists this many targets holds for every GPU and wave size.

@@ -59,7 +59,11 @@ fn c_string(text: impl ToString) -> CString {
 
 /// A null pointer stands for the empty string.
 unsafe fn text(pointer: *const c_char) -> String {
-    if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into() }
+    if pointer.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into()
+    }
 }
 
 unsafe fn bytes<'a>(data: *const u8, size: usize) -> &'a [u8] {
@@ -71,8 +75,14 @@ fn set_option(options: &mut Options, name: &str, value: &str) -> Option<()> {
     match name {
         "mcpu" => options.gpu = Some(value.to_string()).filter(|gpu| !gpu.is_empty()),
         "mattr" => options.features = value.into(),
-        "O" => options.level = [Level::O0, Level::O1, Level::O2, Level::O3, Level::Os, Level::Oz][choice(&["0", "1", "2", "3", "s", "z"])?],
-        "emit" => options.emit = [Emit::Hsaco, Emit::Object, Emit::Assembly, Emit::Llvm][choice(&["hsaco", "obj", "asm", "llvm"])?],
+        "O" => {
+            options.level = [Level::O0, Level::O1, Level::O2, Level::O3, Level::Os, Level::Oz]
+                [choice(&["0", "1", "2", "3", "s", "z"])?]
+        }
+        "emit" => {
+            options.emit = [Emit::Hsaco, Emit::Object, Emit::Assembly, Emit::Llvm]
+                [choice(&["hsaco", "obj", "asm", "llvm"])?]
+        }
         "j" => options.threads = value.parse::<u16>().ok()?.into(),
         _ => return None,
     }
@@ -96,14 +106,22 @@ impl SwellSession {
             build
         }));
         lock(&self.canceller).take();
-        let listed = |diagnostics: Vec<swell_driver::Diagnostic>| diagnostics.iter().map(|it| (c_string(it), it.position.unwrap_or_default())).collect();
+        let listed = |diagnostics: Vec<swell_driver::Diagnostic>| {
+            diagnostics.iter().map(|it| (c_string(it), it.position.unwrap_or_default())).collect()
+        };
         let single = |message: String| vec![(c_string(message), (0, 0))];
         let (status, output, diagnostics) = match outcome {
             Ok(Ok(build)) => (SwellStatus::Ok, build.output, listed(build.diagnostics)),
             Ok(Err(Error::Input(diagnostics))) => (SwellStatus::BadInput, Vec::new(), listed(diagnostics)),
-            Ok(Err(error @ Error::Cancelled)) => (SwellStatus::Cancelled, Vec::new(), single(error.to_string())),
+            Ok(Err(error @ Error::Cancelled)) => {
+                (SwellStatus::Cancelled, Vec::new(), single(error.to_string()))
+            }
             Ok(Err(error)) => (SwellStatus::BadUsage, Vec::new(), single(error.to_string())),
-            Err(_) => (SwellStatus::Internal, Vec::new(), single("error: a bug in swell; see standard error".into())),
+            Err(_) => (
+                SwellStatus::Internal,
+                Vec::new(),
+                single("error: a bug in swell; see standard error".into()),
+            ),
         };
         SwellResult { status, output, diagnostics }
     }
@@ -120,8 +138,13 @@ pub extern "C" fn swell_version() -> *const c_char {
 /// # Safety
 /// `mcpu` is a string, or null if the IR names the GPU. `data` has `size` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn swell_compile(mcpu: *const c_char, data: *const u8, size: usize) -> Box<SwellResult> {
-    let mut state = State { sources: vec![Source::new("<memory>", unsafe { bytes(data, size) })], ..State::default() };
+pub unsafe extern "C" fn swell_compile(
+    mcpu: *const c_char,
+    data: *const u8,
+    size: usize,
+) -> Box<SwellResult> {
+    let mut state =
+        State { sources: vec![Source::new("<memory>", unsafe { bytes(data, size) })], ..State::default() };
     set_option(&mut state.options, "mcpu", &unsafe { text(mcpu) });
     Box::new(SwellSession::new(state).compile())
 }
@@ -143,7 +166,11 @@ pub extern "C" fn swell_session_free(session: Option<Box<SwellSession>>) {
 /// # Safety
 /// `name` and `value` are strings.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn swell_session_set_option(session: &SwellSession, name: *const c_char, value: *const c_char) -> bool {
+pub unsafe extern "C" fn swell_session_set_option(
+    session: &SwellSession,
+    name: *const c_char,
+    value: *const c_char,
+) -> bool {
     let state = &mut *lock(&session.state);
     let before = state.options.clone();
     let known = set_option(&mut state.options, &unsafe { text(name) }, &unsafe { text(value) }).is_some();
@@ -156,9 +183,19 @@ pub unsafe extern "C" fn swell_session_set_option(session: &SwellSession, name: 
 /// # Safety
 /// `name`, which diagnostics use, is a string. `data` has `size` bytes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn swell_session_add_source(session: &SwellSession, name: *const c_char, data: *const u8, size: usize, is_library: bool) {
+pub unsafe extern "C" fn swell_session_add_source(
+    session: &SwellSession,
+    name: *const c_char,
+    data: *const u8,
+    size: usize,
+    is_library: bool,
+) {
     let (name, data) = unsafe { (text(name), bytes(data, size)) };
-    lock(&session.state).sources.push(if is_library { Source::library(name, data) } else { Source::new(name, data) });
+    lock(&session.state).sources.push(if is_library {
+        Source::library(name, data)
+    } else {
+        Source::new(name, data)
+    });
 }
 
 /// Drops the sources, so that edited ones can be added. What was compiled is remembered.
@@ -199,7 +236,12 @@ pub extern "C" fn swell_result_output(result: &SwellResult, size: &mut usize) ->
 /// A diagnostic as a terminal shows it, or null past the last one. It lives as long as the result.
 /// `line` and `column` may be null; they count from 1, and are 0 where there is no place.
 #[unsafe(no_mangle)]
-pub extern "C" fn swell_result_diagnostic(result: &SwellResult, index: usize, line: Option<&mut usize>, column: Option<&mut usize>) -> *const c_char {
+pub extern "C" fn swell_result_diagnostic(
+    result: &SwellResult,
+    index: usize,
+    line: Option<&mut usize>,
+    column: Option<&mut usize>,
+) -> *const c_char {
     let Some((message, place)) = result.diagnostics.get(index) else { return std::ptr::null() };
     for (wanted, value) in [(line, place.0), (column, place.1)] {
         wanted.into_iter().for_each(|wanted| *wanted = value);
@@ -212,7 +254,8 @@ mod tests {
     use super::*;
 
     fn compile(session: &SwellSession, value: &str) -> Box<SwellResult> {
-        let ir = format!("define amdgpu_kernel void @k(ptr %p) {{\n  store i32 {value}, ptr %p\n  ret void\n}}");
+        let ir =
+            format!("define amdgpu_kernel void @k(ptr %p) {{\n  store i32 {value}, ptr %p\n  ret void\n}}");
         swell_session_clear_sources(session);
         unsafe { swell_session_add_source(session, c"k.ll".as_ptr(), ir.as_ptr(), ir.len(), false) };
         swell_session_compile(session)
@@ -221,7 +264,9 @@ mod tests {
     #[test]
     fn a_session_survives_bad_options_and_bad_input() {
         let session = swell_session_new();
-        let set = |name: &CStr, value: &CStr| unsafe { swell_session_set_option(&session, name.as_ptr(), value.as_ptr()) };
+        let set = |name: &CStr, value: &CStr| unsafe {
+            swell_session_set_option(&session, name.as_ptr(), value.as_ptr())
+        };
         assert!(!set(c"O", c"9") && !set(c"colour", c"red") && set(c"mcpu", c"gfx9999"));
         assert_eq!(compile(&session, "1").status, SwellStatus::BadUsage);
         assert!(set(c"mcpu", c"gfx1100"));

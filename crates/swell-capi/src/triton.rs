@@ -31,8 +31,14 @@ unsafe extern "C" {
 }
 
 /// Hands over the result of `work`, or its error, with a zero byte after it.
-fn answer(work: impl FnOnce() -> Result<Vec<u8>, String>, output: &mut *mut c_char, size: &mut usize, error: &mut *mut c_char) -> c_int {
-    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a bug in swell; see standard error".into()));
+fn answer(
+    work: impl FnOnce() -> Result<Vec<u8>, String>,
+    output: &mut *mut c_char,
+    size: &mut usize,
+    error: &mut *mut c_char,
+) -> c_int {
+    let outcome = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err("a bug in swell; see standard error".into()));
     (*output, *size, *error) = (std::ptr::null_mut(), 0, std::ptr::null_mut());
     let (bytes, place, status) = match outcome {
         Ok(bytes) => (bytes, output, 0),
@@ -48,17 +54,32 @@ fn answer(work: impl FnOnce() -> Result<Vec<u8>, String>, output: &mut *mut c_ch
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn triton_amdgpu_compile(ir: *const u8, ir_size: usize, options: &TritonOptions, assembly: &mut *mut c_char, size: &mut usize, error: &mut *mut c_char) -> c_int {
+unsafe extern "C" fn triton_amdgpu_compile(
+    ir: *const u8,
+    ir_size: usize,
+    options: &TritonOptions,
+    assembly: &mut *mut c_char,
+    size: &mut usize,
+    error: &mut *mut c_char,
+) -> c_int {
     let work = || {
         if options.abi_version != ABI_VERSION {
-            return Err(format!("swell has version {ABI_VERSION} of Triton's interface, not {}", options.abi_version));
+            return Err(format!(
+                "swell has version {ABI_VERSION} of Triton's interface, not {}",
+                options.abi_version
+            ));
         }
-        let mut state = State { sources: vec![Source::new("<triton>", unsafe { bytes(ir, ir_size) })], ..State::default() };
-        (state.options.gpu, state.options.features) = unsafe { (Some(text(options.processor)), text(options.features)) };
+        let mut state = State {
+            sources: vec![Source::new("<triton>", unsafe { bytes(ir, ir_size) })],
+            ..State::default()
+        };
+        (state.options.gpu, state.options.features) =
+            unsafe { (Some(text(options.processor)), text(options.features)) };
         state.options.level = if options.disable_optimization == 0 { Level::O3 } else { Level::O0 };
         state.options.emit = Emit::Assembly;
         let result = SwellSession::new(state).compile();
-        let messages = || result.diagnostics.iter().map(|it| it.0.to_string_lossy()).collect::<Vec<_>>().join("\n");
+        let messages =
+            || result.diagnostics.iter().map(|it| it.0.to_string_lossy()).collect::<Vec<_>>().join("\n");
         if result.status == SwellStatus::Ok { Ok(result.output) } else { Err(messages()) }
     };
     answer(work, assembly, size, error)
@@ -77,9 +98,13 @@ unsafe extern "C" fn triton_amdgpu_assemble(
 ) -> c_int {
     let work = || {
         let (processor, features) = unsafe { (text(processor), text(features)) };
-        let target = Target::from_name(&processor).and_then(|target| target.with_features(&features)).map_err(|error| error.0)?;
-        let assembly = str::from_utf8(unsafe { bytes(assembly, assembly_size) }).map_err(|error| error.to_string())?;
-        let object = swell_object::assemble(&target, assembly).map_err(|error| format!("line {}: {}", error.line, error.message))?;
+        let target = Target::from_name(&processor)
+            .and_then(|target| target.with_features(&features))
+            .map_err(|error| error.0)?;
+        let assembly =
+            str::from_utf8(unsafe { bytes(assembly, assembly_size) }).map_err(|error| error.to_string())?;
+        let object = swell_object::assemble(&target, assembly)
+            .map_err(|error| format!("line {}: {}", error.line, error.message))?;
         Ok(object.to_relocatable())
     };
     answer(work, object, size, error)

@@ -73,7 +73,7 @@ struct Canonicalizer<'a> {
     copies: Vec<u32>,
     pieces: Vec<Operand>,
     /// For the mask of an `If` or of its `Else`, the former.
-saved_by_if: SecondaryMap<VReg, Option<Part>>,
+    saved_by_if: SecondaryMap<VReg, Option<Part>>,
     /// For a lane mask, the block whose inactive lanes it is known to have clear.
     masked_in: Vec<Option<Block>>,
     /// The block's one-dword copies from outside their bank, and where each was last wanted.
@@ -100,15 +100,16 @@ impl Canonicalizer<'_> {
             self.rewrite_sources(&mut inst);
             match inst.op {
                 Op::EndCf => {
-                    if let Some(saved) = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg]) {
-inst = Inst::new(Op::EndIf, &[], &[saved.into()]).with_origin(inst.origin);
-}
+                    if let Some(saved) = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg])
+                    {
+                        inst = Inst::new(Op::EndIf, &[], &[saved.into()]).with_origin(inst.origin);
+                    }
                     self.out.insert(prologue, inst);
                     prologue += 1;
                 }
                 Op::Else => {
-let saved = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg]);
-inst.defined().for_each(|def| self.saved_by_if[def.vreg] = saved);
+                    let saved = inst.sources()[0].part().and_then(|mask| self.saved_by_if[mask.vreg]);
+                    inst.defined().for_each(|def| self.saved_by_if[def.vreg] = saved);
                     let begin =
                         Inst::new(Op::EndCf, inst.defs(), &inst.sources()[..1]).with_origin(inst.origin);
                     self.out.insert(prologue, begin);
@@ -270,10 +271,10 @@ inst.defined().for_each(|def| self.saved_by_if[def.vreg] = saved);
             return;
         };
         if self.func.whole_wave_vgprs.is_some() {
-// `exec` then changes within blocks.
-return;
-}
-let masked = |index: usize| self.is_masked(inst.sources()[index], block);
+            // `exec` then changes within blocks.
+            return;
+        }
+        let masked = |index: usize| self.is_masked(inst.sources()[index], block);
         let is_masked = match opcode {
             Opcode::S_AND_B32 | Opcode::S_AND_B64 => masked(0) || masked(1),
             Opcode::S_OR_B32 | Opcode::S_OR_B64 | Opcode::S_XOR_B32 | Opcode::S_XOR_B64 => {

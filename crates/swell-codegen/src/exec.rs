@@ -103,7 +103,8 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
         if !code.is_confined {
             return insts;
         }
-        let selects: Option<Vec<Inst>> = insts.iter().map(|inst| as_select(inst, mask, branch.op == Op::Else)).collect();
+        let selects: Option<Vec<Inst>> =
+            insts.iter().map(|inst| as_select(inst, mask, branch.op == Op::Else)).collect();
         selects.unwrap_or_else(|| [enable, &insts, &[move_inst(exec, saved)]].concat())
     };
     let (mut lowered, opcode) = match branch.op {
@@ -123,7 +124,10 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
         Op::Loop | Op::LoopWhile => {
             if !other.vector.insts.is_empty() {
                 let finished = *branch.sources().get(2).unwrap_or(&mask);
-                other.vector.insts.insert(0, Inst::new(func.mask_opcode(S_OR_B32, S_OR_B64), &[exec], &[exec, finished]));
+                other
+                    .vector
+                    .insts
+                    .insert(0, Inst::new(func.mask_opcode(S_OR_B32, S_OR_B64), &[exec], &[exec, finished]));
             }
             let disable = match branch.op {
                 Op::Loop => update(S_AND_NOT1_B32, S_AND_NOT1_B64),
@@ -142,9 +146,13 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
 
 /// A vector move as a selection that changes only the lanes whose bit of `mask` is `bit`.
 fn as_select(inst: &Inst, mask: Operand, bit: bool) -> Option<Inst> {
-    let (Some(Opcode::V_MOV_B32), &[to, from], Operand::Reg(..)) = (inst.opcode(), inst.operands(), mask) else { return None };
+    let (Some(Opcode::V_MOV_B32), &[to, from], Operand::Reg(..)) = (inst.opcode(), inst.operands(), mask)
+    else {
+        return None;
+    };
     let sources = if bit { [to, from, mask] } else { [from, to, mask] };
-    matches!(from, Operand::Reg(reg, _) if reg.is_vgpr()).then(|| Inst::new(Opcode::V_CNDMASK_B32, &[to], &sources))
+    matches!(from, Operand::Reg(reg, _) if reg.is_vgpr())
+        .then(|| Inst::new(Opcode::V_CNDMASK_B32, &[to], &sources))
 }
 
 /// Sends the branch that is `from_end` from the end of `block` through a new block of `insts`, if any.

@@ -98,8 +98,13 @@ impl<'a> Frame<'a> {
         };
         let (mut saved, mut saved_whole) = (Vec::<(Operand, u32)>::new(), Vec::new());
         if !func.is_kernel {
-            saved_whole =
-                allocation.lane_vgprs.iter().copied().chain(func.reserved_vgprs()).map(|reg| (Operand::Reg(reg, 1), reserve(4, 4))).collect();
+            saved_whole = allocation
+                .lane_vgprs
+                .iter()
+                .copied()
+                .chain(func.reserved_vgprs())
+                .map(|reg| (Operand::Reg(reg, 1), reserve(4, 4)))
+                .collect();
             for index in allocation.used[Bank::Vgpr as usize]
                 .iter()
                 .filter(|&index| abi::is_callee_saved(Bank::Vgpr, index))

@@ -111,7 +111,9 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     pass(divergence::NAME, "AMDGPU GlobalISel divergence lowering", |it| {
         divergence::lower_selected(&mut it.func)
     }),
-    optional("si-optimize-loop-masks", "Save the masks of divergent loops", |it| divergence::save_loop_masks(&mut it.func)),
+    optional("si-optimize-loop-masks", "Save the masks of divergent loops", |it| {
+        divergence::save_loop_masks(&mut it.func)
+    }),
     pass("block-placement", "Block Placement", |it| layout::lay_out(&mut it.func)),
     pass("machine-cp", "Machine Copy Propagation", |it| canonicalize::canonicalize(&mut it.func, it.target)),
     pass("dead-mi-elimination", "Remove dead machine instructions", |it| {

@@ -17,11 +17,16 @@ pub(crate) fn lower_whole_wave(func: &mut Function) -> Result<(), String> {
         }
         let insts = std::mem::take(&mut func.blocks[block].insts);
         let repeatable = insts.iter().enumerate().filter(|(_, inst)| is_repeatable(inst));
-        let definers = repeatable.flat_map(|(index, inst)| inst.defined().map(move |def| (def.vreg, index))).collect();
+        let definers =
+            repeatable.flat_map(|(index, inst)| inst.defined().map(move |def| (def.vreg, index))).collect();
         let mut out = Vec::new();
         for inst in &insts {
             match inst.op {
-                Op::WholeWave => out.extend(Region::build(func, &insts, &definers, inst)?.into_iter().map(|new| new.with_origin(inst.origin))),
+                Op::WholeWave => out.extend(
+                    Region::build(func, &insts, &definers, inst)?
+                        .into_iter()
+                        .map(|new| new.with_origin(inst.origin)),
+                ),
                 Op::SetInactive => out.push(Inst::copy(inst.defs()[0], inst.sources()[0])),
                 _ => out.push(inst.clone()),
             }
@@ -34,7 +39,8 @@ pub(crate) fn lower_whole_wave(func: &mut Function) -> Result<(), String> {
 fn is_repeatable(inst: &Inst) -> bool {
     let is_permute = inst.unit() == Some(Unit::Lds) && !inst.is(Flags::LOAD);
     let is_arithmetic = matches!(inst.unit(), Some(Unit::Valu | Unit::Salu)) || is_permute;
-    let is_pinned = inst.sources().iter().any(|source| matches!(source, Operand::Pinned(..) | Operand::Reg(Reg::M0, _)));
+    let is_pinned =
+        inst.sources().iter().any(|source| matches!(source, Operand::Pinned(..) | Operand::Reg(Reg::M0, _)));
     matches!(inst.op, Op::SetInactive | Op::Copy | Op::RegSequence) && !inst.has_effect()
         || is_arithmetic && !inst.has_effect() && !inst.reads_scc() && !is_pinned
 }
@@ -50,9 +56,20 @@ struct Region<'a> {
 }
 
 impl Region<'_> {
-    fn build(func: &mut Function, insts: &[Inst], definers: &FxHashMap<VReg, usize>, end: &Inst) -> Result<Vec<Inst>, String> {
+    fn build(
+        func: &mut Function,
+        insts: &[Inst],
+        definers: &FxHashMap<VReg, usize>,
+        end: &Inst,
+    ) -> Result<Vec<Inst>, String> {
         let free = abi::whole_wave_vgprs().map(Reg::index).collect();
-        let mut it = Region { func, renamed: FxHashMap::default(), readers: FxHashMap::default(), free, out: Vec::new() };
+        let mut it = Region {
+            func,
+            renamed: FxHashMap::default(),
+            readers: FxHashMap::default(),
+            free,
+            out: Vec::new(),
+        };
         let (mut pending, mut steps, mut inputs) = (vec![end], Vec::new(), Vec::new());
         while let Some(inst) = pending.pop() {
             for part in inst.used().filter(|_| inst.op != Op::SetInactive) {
@@ -71,7 +88,8 @@ impl Region<'_> {
         }
         steps.sort_unstable();
         steps.dedup();
-        let (sets, steps): (Vec<&Inst>, Vec<&Inst>) = steps.iter().map(|&index| &insts[index]).partition(|inst| inst.op == Op::SetInactive);
+        let (sets, steps): (Vec<&Inst>, Vec<&Inst>) =
+            steps.iter().map(|&index| &insts[index]).partition(|inst| inst.op == Op::SetInactive);
         for input in inputs {
             let place = it.place(input)?;
             it.copy(place, input.into());
@@ -107,9 +125,14 @@ impl Region<'_> {
         let place = if self.func.bank(def) == Bank::Sgpr {
             self.func.add_vreg(self.func.vregs[def.vreg]).into()
         } else {
-            let first = self.free.windows(def.dwords, def.dwords.min(2)).first().ok_or("a whole-wave computation needs too many registers")?;
+            let first = self
+                .free
+                .windows(def.dwords, def.dwords.min(2))
+                .first()
+                .ok_or("a whole-wave computation needs too many registers")?;
             self.free &= !RegSet::range(first, def.dwords.into());
-            self.func.whole_wave_vgprs = self.func.whole_wave_vgprs.max(Some(Reg::vgpr(first + u16::from(def.dwords) - 1)));
+            self.func.whole_wave_vgprs =
+                self.func.whole_wave_vgprs.max(Some(Reg::vgpr(first + u16::from(def.dwords) - 1)));
             Operand::Reg(Reg::vgpr(first), def.dwords)
         };
         self.renamed.insert(def.vreg, place);
@@ -117,9 +140,18 @@ impl Region<'_> {
     }
 
     fn read(&mut self, source: Operand) -> Operand {
-        let Some((part, &place)) = source.part().and_then(|part| Some((part, self.renamed.get(&part.vreg)?))) else { return source };
-        let Operand::Reg(first, dwords) = place else { return place.part().map_or(place, |whole| whole.slice(part.offset, part.dwords).into()) };
-        if self.readers.get_mut(&part.vreg).is_some_and(|readers| std::mem::replace(readers, *readers - 1) == 1) {
+        let Some((part, &place)) = source.part().and_then(|part| Some((part, self.renamed.get(&part.vreg)?)))
+        else {
+            return source;
+        };
+        let Operand::Reg(first, dwords) = place else {
+            return place.part().map_or(place, |whole| whole.slice(part.offset, part.dwords).into());
+        };
+        if self
+            .readers
+            .get_mut(&part.vreg)
+            .is_some_and(|readers| std::mem::replace(readers, *readers - 1) == 1)
+        {
             self.free |= RegSet::range(first.index(), dwords.into());
         }
         Operand::Reg(first.offset(part.offset.into()), part.dwords)
@@ -145,10 +177,14 @@ impl Region<'_> {
             }
             (_, to) => {
                 let tied = new.tied_source().filter(|_| to.part().is_none());
-                tied.into_iter().for_each(|index| self.copy(to, std::mem::replace(&mut new.sources_mut()[index], to)));
+                tied.into_iter()
+                    .for_each(|index| self.copy(to, std::mem::replace(&mut new.sources_mut()[index], to)));
                 // An undefined source would be given an ordinary VGPR.
                 if let Operand::Reg(first, _) = to {
-                    new.sources_mut().iter_mut().filter(|source| matches!(source, Operand::Undef(_))).for_each(|source| *source = Operand::Reg(first, source.dwords()));
+                    new.sources_mut()
+                        .iter_mut()
+                        .filter(|source| matches!(source, Operand::Undef(_)))
+                        .for_each(|source| *source = Operand::Reg(first, source.dwords()));
                 }
                 self.out.push(new);
             }

@@ -9,13 +9,16 @@ const ALIGN_BYTES: usize = 4096;
 const HOST: &str = "host-x86_64-unknown-linux-gnu-";
 
 pub fn offload_bundle(code_objects: &[(Target, Vec<u8>)]) -> Vec<u8> {
-    let devices = code_objects.iter().map(|(target, bytes)| (format!("hipv4-amdgcn-amd-amdhsa--{target}"), &bytes[..]));
+    let devices =
+        code_objects.iter().map(|(target, bytes)| (format!("hipv4-amdgcn-amd-amdhsa--{target}"), &bytes[..]));
     let entries: Vec<(String, &[u8])> = [(HOST.into(), &[][..])].into_iter().chain(devices).collect();
     let mut header = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
     let mut out = vec![0; header.len() + entries.iter().map(|(id, _)| 24 + id.len()).sum::<usize>()];
     for (id, bytes) in entries {
         out.resize(out.len().next_multiple_of(ALIGN_BYTES), 0);
-        header.extend([out.len(), bytes.len(), id.len()].into_iter().flat_map(|field| (field as u64).to_le_bytes()));
+        header.extend(
+            [out.len(), bytes.len(), id.len()].into_iter().flat_map(|field| (field as u64).to_le_bytes()),
+        );
         header.extend(id.bytes());
         out.extend_from_slice(bytes);
     }

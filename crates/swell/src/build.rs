@@ -146,7 +146,9 @@ impl Build {
         let contents = files.iter().map(InputFile::read).collect::<Result<Vec<_>, _>>()?;
         match options.gpu.as_deref() {
             Some(gpus) if gpus.contains(',') => self.bundle(gpus, &files, &contents),
-            _ => Ok(self.flags.deliver(&compile_files(&files, contents, options, self.daemon.as_deref())?)?),
+            _ => {
+                Ok(self.flags.deliver(&compile_files(&files, contents, options, self.daemon.as_deref())?)?)
+            }
         }
     }
 
@@ -169,33 +171,37 @@ impl Build {
         }
         Ok(write_output(&self.flags.output, &swell_object::offload_bundle(&code_objects))?)
     }
-
-    
 }
 
 /// Compiles in the daemon if one is given and answers, and otherwise here.
-pub fn compile_files(files: &[InputFile], contents: Vec<Vec<u8>>, options: Options, daemon: Option<&Path>) -> Result<swell_driver::Build, Failure> {
-        let ask = |socket: &Path| {
-            let reply = Client::connect(socket).and_then(|client| client.build(files, &contents, &options));
-            let excuse = |error: &_| {
-                say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
-            };
-            reply.inspect_err(excuse).ok()
+pub fn compile_files(
+    files: &[InputFile],
+    contents: Vec<Vec<u8>>,
+    options: Options,
+    daemon: Option<&Path>,
+) -> Result<swell_driver::Build, Failure> {
+    let ask = |socket: &Path| {
+        let reply = Client::connect(socket).and_then(|client| client.build(files, &contents, &options));
+        let excuse = |error: &_| {
+            say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
         };
-        
-        Ok(match daemon.and_then(ask) {
-            Some(Reply::Built { build, .. }) => build,
-            Some(Reply::Failed(error)) => return Err(error.into()),
-            Some(Reply::Panicked(message)) => {
-                return Err(Failure {
-                    status: 101,
-                    text: format!("the daemon panicked: {message}\nnote: this is a bug in swell"),
-                });
-            }
-            _ => compile_once(
-                Session::new(options)?,
-                files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
-            )?})
+        reply.inspect_err(excuse).ok()
+    };
+
+    Ok(match daemon.and_then(ask) {
+        Some(Reply::Built { build, .. }) => build,
+        Some(Reply::Failed(error)) => return Err(error.into()),
+        Some(Reply::Panicked(message)) => {
+            return Err(Failure {
+                status: 101,
+                text: format!("the daemon panicked: {message}\nnote: this is a bug in swell"),
+            });
+        }
+        _ => compile_once(
+            Session::new(options)?,
+            files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
+        )?,
+    })
 }
 
 pub fn compile_once(

@@ -91,9 +91,9 @@ impl Command {
             Command::Targets => Ok(swell_server::write_output(Path::new("-"), targets::table().as_bytes())?),
             Command::Opt(opt) => opt.run(),
             Command::Llc(llc) => llc.run(),
-Command::Lld(lld) => lld.run(),
-Command::Cc(cc) => cc.run(),
-Command::Shims(shims) => shims.run(),
+            Command::Lld(lld) => lld.run(),
+            Command::Cc(cc) => cc.run(),
+            Command::Shims(shims) => shims.run(),
         }
     }
 }

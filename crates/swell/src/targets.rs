@@ -19,8 +19,10 @@ pub fn table() -> String {
     };
     let rows = Target::all().map(|target| {
         let lanes = if target.has(Feature::Wave32) { "32, 64" } else { "64" };
-        let features: Vec<&str> = FEATURES.iter().filter(|(_, has)| has(&target)).map(|&(name, _)| name).collect();
-        let (vgprs, lds) = (target.vgpr_file_size().to_string(), format!("{} KiB", target.max_lds_bytes() >> 10));
+        let features: Vec<&str> =
+            FEATURES.iter().filter(|(_, has)| has(&target)).map(|&(name, _)| name).collect();
+        let (vgprs, lds) =
+            (target.vgpr_file_size().to_string(), format!("{} KiB", target.max_lds_bytes() >> 10));
         row([target.name(), target.family(), lanes, &vgprs, &lds, &features.join(" ")])
     });
     row(["GPU", "Family", "Lanes", "VGPRs/SIMD", "LDS", "Features"]) + &rows.collect::<String>()

@@ -50,7 +50,7 @@ struct Bench {
     filter: Vec<String>,
     code_only: bool,
     plot: Option<PathBuf>,
- directory: tempfile::TempDir,
+    directory: tempfile::TempDir,
 }
 
 /// What one compiler made of one input.
@@ -104,7 +104,7 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Real => bench.compare("cases")?,
             Part::Corpus => bench.compare("corpus")?,
             Part::Threads => bench.threads().map(|()| 0)?,
-Part::Edits => bench.edits().map(|()| 0)?,
+            Part::Edits => bench.edits().map(|()| 0)?,
             Part::Stress => bench.stress()?,
         };
     }
@@ -165,8 +165,12 @@ impl Bench {
         }
         self.summarize(columns, &rows);
         if let Some(path) = self.plot.as_ref().filter(|_| is_corpus) {
-            let points = rows.iter().filter_map(|[ours, theirs]| COLUMNS[0].1(ours).zip(COLUMNS[0].1(theirs)));
-            std::fs::write(path, plot::draw(&format!("CPU time for each module, {} at -O3", setup.target), points))?;
+            let points =
+                rows.iter().filter_map(|[ours, theirs]| COLUMNS[0].1(ours).zip(COLUMNS[0].1(theirs)));
+            std::fs::write(
+                path,
+                plot::draw(&format!("CPU time for each module, {} at -O3", setup.target), points),
+            )?;
         }
         Ok(entries.len() - rows.len())
     }
@@ -246,10 +250,20 @@ impl Bench {
     fn threads(&self) -> Result<()> {
         println!("\n{:44}{:>22}", "threads: one/two", "clock ms");
         let entries = material::entries(&self.setup, "corpus")?;
-        for entry in entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter)) {
+        for entry in
+            entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter))
+        {
             let module = entry.unpack(&self.setup, self.directory.path())?;
-            let time = |jobs| measure(self.setup.swell("build", &module).args(["-j", jobs, "-o"]).arg(self.path("swell.hsaco")));
-            println!("{:44}{}", entry.name(), cell([time("1")?, time("2")?].map(|usage| Some(milliseconds(usage.wall)))));
+            let time = |jobs| {
+                measure(
+                    self.setup.swell("build", &module).args(["-j", jobs, "-o"]).arg(self.path("swell.hsaco")),
+                )
+            };
+            println!(
+                "{:44}{}",
+                entry.name(),
+                cell([time("1")?, time("2")?].map(|usage| Some(milliseconds(usage.wall))))
+            );
         }
         Ok(())
     }

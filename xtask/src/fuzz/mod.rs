@@ -258,8 +258,10 @@ impl Fuzzer {
             command.args([flag, "-j1", "--max-instructions=5000000", "--launch"]).arg(directory.join(launch));
             command
         };
-        let optimize = || succeed(setup.swell("build", &input).args(["-j1", "--emit", "llvm", "-o"]).arg(&optimized.path));
-let mut last = match stage {
+        let optimize = || {
+            succeed(setup.swell("build", &input).args(["-j1", "--emit", "llvm", "-o"]).arg(&optimized.path))
+        };
+        let mut last = match stage {
             Stage::Input => {
                 return succeed(run(&input, "--interpret", "reference.json").arg("--out").arg(directory))
                     .map(drop);
@@ -279,15 +281,27 @@ let mut last = match stage {
                 run(&optimized, "--interpret", "launch.json")
             }
             Stage::Optimizer => {
-    optimize()?;
-    run(&optimized, "--interpret", "launch.json")
-}
-Stage::Checkers => {
-    let (level, module) = if passes.is_multiple_of(2) { ("-O0", &input) } else { optimize().map(|_| ("-O3", &optimized))? };
-    let mut llc = command!(setup.swell, "llc", level, "-verify-machineinstrs", module.path, "-o", directory.join("checked.s"));
-    llc.args(setup.target_flags());
-    llc
-}
+                optimize()?;
+                run(&optimized, "--interpret", "launch.json")
+            }
+            Stage::Checkers => {
+                let (level, module) = if passes.is_multiple_of(2) {
+                    ("-O0", &input)
+                } else {
+                    optimize().map(|_| ("-O3", &optimized))?
+                };
+                let mut llc = command!(
+                    setup.swell,
+                    "llc",
+                    level,
+                    "-verify-machineinstrs",
+                    module.path,
+                    "-o",
+                    directory.join("checked.s")
+                );
+                llc.args(setup.target_flags());
+                llc
+            }
             Stage::O0 => run(&input, "-O0", "launch.json"),
             Stage::O3 => run(&input, "-O3", "launch.json"),
             Stage::Llvm => {

@@ -19,7 +19,8 @@ pub fn save_loop_masks(func: &mut Function) {
         return;
     }
     let is_not = |inst: &&Inst| matches!(inst.opcode(), Some(Opcode::S_NOT_B32 | Opcode::S_NOT_B64));
-    let negations: FxHashMap<Operand, Operand> = func.insts().filter(is_not).map(|not| (not.defs()[0], not.sources()[0])).collect();
+    let negations: FxHashMap<Operand, Operand> =
+        func.insts().filter(is_not).map(|not| (not.defs()[0], not.sources()[0])).collect();
     let cfg = func.cfg();
     let mut saves = Vec::new();
     for (latch, index) in latches {
@@ -29,17 +30,22 @@ pub fn save_loop_masks(func: &mut Function) {
         let exit = insts[index + 1].targets().next().expect("a jump to the exit follows a `Loop`");
         let is_break = |inst: &&Inst| inst.op == Op::IfBreak && inst.defs() == [finished];
         let is_end = |inst: &Inst| inst.op == Op::EndCf && inst.sources() == [finished];
-        let (Some(leaves), Some(end)) = (insts.iter().rfind(is_break), func.blocks[exit].insts.iter().position(is_end)) else {
+        let (Some(leaves), Some(end)) =
+            (insts.iter().rfind(is_break), func.blocks[exit].insts.iter().position(is_end))
+        else {
             continue;
         };
         let leaves = leaves.sources()[0];
         let (op, mask) = negations.get(&leaves).map_or((Op::Loop, leaves), |&stays| (Op::LoopWhile, stays));
-        let preheader = cfg.preds(header).iter().find(|&&pred| pred != latch).expect("a loop has a preheader");
+        let preheader =
+            cfg.preds(header).iter().find(|&&pred| pred != latch).expect("a loop has a preheader");
         let entered = Operand::from(func.add_vreg(func.mask_class()));
-        func.blocks[latch].insts[index] = Inst::new(op, &[], &[mask, header.into(), entered]).with_origin(origin);
+        func.blocks[latch].insts[index] =
+            Inst::new(op, &[], &[mask, header.into(), entered]).with_origin(origin);
         func.blocks[exit].insts[end].set_sources(&[entered]);
-        let save = Inst::new(func.mask_opcode(Opcode::S_MOV_B32, Opcode::S_MOV_B64), &[entered], &[func.exec()]);
- saves.push((*preheader, save.with_origin(origin)));
+        let save =
+            Inst::new(func.mask_opcode(Opcode::S_MOV_B32, Opcode::S_MOV_B64), &[entered], &[func.exec()]);
+        saves.push((*preheader, save.with_origin(origin)));
     }
     for (preheader, save) in saves {
         let data = &mut func.blocks[preheader];

@@ -49,7 +49,13 @@ impl Inst {
                     || writes_physical()
             }
             Op::Copy => writes_physical(),
-            Op::Phi | Op::SetInactive | Op::WholeWave | Op::RegSequence | Op::ImplicitDef | Op::IfBreak | Op::SymbolAddress => false,
+            Op::Phi
+            | Op::SetInactive
+            | Op::WholeWave
+            | Op::RegSequence
+            | Op::ImplicitDef
+            | Op::IfBreak
+            | Op::SymbolAddress => false,
             _ => true,
         }
     }

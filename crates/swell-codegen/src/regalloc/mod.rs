@@ -20,9 +20,9 @@ mod pairs;
 mod plan;
 mod set;
 mod slots;
-mod timeline;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::ops::Range;
 
@@ -200,7 +200,11 @@ impl File {
             if inst.op == Op::RegSequence { widest } else { total + 2 * widest }
         };
         let least = func.insts().filter(|inst| !inst.is_phi()).map(demand).max().unwrap_or(0) + 2;
-        if ctx.calls.is_empty() && func.is_kernel && func.whole_wave_vgprs.is_none() { least } else { least.clamp(64, 128) }
+        if ctx.calls.is_empty() && func.is_kernel && func.whole_wave_vgprs.is_none() {
+            least
+        } else {
+            least.clamp(64, 128)
+        }
     }
 
     fn remove(&mut self, index: Index) {

@@ -67,7 +67,9 @@ const STRATEGIES: [(Order, Banks); 6] = [
 pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
     let is_vector = file.bank == Bank::Vgpr;
     let peak = ctx.live.pressure(ctx.values.in_bank(func, file.bank)).into_iter().max().unwrap_or(0) as u32;
-    let step = |registers| ctx.target.vgprs_for_occupancy(ctx.target.occupancy_for_vgprs(registers)).min(256) as Index;
+    let step = |registers| {
+        ctx.target.vgprs_for_occupancy(ctx.target.occupancy_for_vgprs(registers)).min(256) as Index
+    };
     let mut planner = Planner {
         ctx,
         file,
@@ -84,7 +86,12 @@ pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
     let mut best: Option<Plan> = None;
     for (number, (order, banks)) in STRATEGIES.into_iter().enumerate().take(tries) {
         let plan = planner.attempt(&mut requests, order, banks);
-        if std::env::var_os("PLAN").is_some() && (number > 0 || !plan.complete || plan.ceiling > goal) { eprintln!("PLAN {:?} {number} peak {peak} goal {goal} got {} {}", file.bank, plan.ceiling, plan.complete); }
+        if std::env::var_os("PLAN").is_some() && (number > 0 || !plan.complete || plan.ceiling > goal) {
+            eprintln!(
+                "PLAN {:?} {number} peak {peak} goal {goal} got {} {}",
+                file.bank, plan.ceiling, plan.complete
+            );
+        }
         if plan.complete && plan.ceiling <= goal {
             return plan;
         }
@@ -136,7 +143,10 @@ impl Planner<'_> {
     fn attempt(&mut self, requests: &mut [Request], order: Order, banks: Banks) -> Plan {
         self.timeline = Timeline::new(self.ctx.live.gap_count());
         self.plan = Plan { homes: vec![NO_REG; self.ctx.values.len()], ceiling: 0, complete: true };
-        requests.iter().filter(|request| request.pin != NO_REG).for_each(|request| self.try_at(request, request.pin));
+        requests
+            .iter()
+            .filter(|request| request.pin != NO_REG)
+            .for_each(|request| self.try_at(request, request.pin));
         let mut masks: Vec<&Request> = requests.iter().filter(|request| request.likes_vcc).collect();
         masks.sort_by_key(|request| request.length);
         masks.into_iter().for_each(|request| self.try_at(request, Reg::VCC.0));
@@ -171,11 +181,16 @@ impl Planner<'_> {
             let unsaved = windows & self.file.clobbered.windows(width as u8, 1);
             windows = if unsaved == RegSet::EMPTY { windows } else { unsaved };
         }
-        let pairs = self.pairs.as_ref().filter(|_| banks >= if width == 1 { Banks::Singles } else { Banks::All });
+        let pairs =
+            self.pairs.as_ref().filter(|_| banks >= if width == 1 { Banks::Singles } else { Banks::All });
         let costs = pairs.map(|pairs| pairs.costs(request.columns.clone(), &self.plan.homes));
-        let Some(costs) = costs.filter(|costs| costs.iter().any(|&cost| cost != 0)) else { return windows.first() };
+        let Some(costs) = costs.filter(|costs| costs.iter().any(|&cost| cost != 0)) else {
+            return windows.first();
+        };
         let lowest = |distance: u8| (windows & RegSet::aligned(BANKS as u8).shifted_down(distance)).first();
-        let firsts = (0..BANKS as u8).filter_map(lowest).filter(|first| first + width <= self.spare.max(self.plan.ceiling));
+        let firsts = (0..BANKS as u8)
+            .filter_map(lowest)
+            .filter(|first| first + width <= self.spare.max(self.plan.ceiling));
         firsts.min_by_key(|&first| (costs[usize::from(first) % BANKS], first)).or(windows.first())
     }
 
@@ -254,4 +269,3 @@ impl Planner<'_> {
         }
     }
 }
-

@@ -154,7 +154,10 @@ fn movable_result(func: &Function, inst: &Inst) -> Option<Part> {
         _ => false,
     };
     let is_fixed = |source: &Operand| {
-        matches!(source, Operand::Pinned(..) | Operand::Reg(Reg::EXEC | Reg::EXEC_HI | Reg::M0 | Reg(256..), _))
+        matches!(
+            source,
+            Operand::Pinned(..) | Operand::Reg(Reg::EXEC | Reg::EXEC_HI | Reg::M0 | Reg(256..), _)
+        )
     };
     (is_pure && !inst.has_effect() && inst.defined().count() == 1 && !inst.sources().iter().any(is_fixed))
         .then_some(def)

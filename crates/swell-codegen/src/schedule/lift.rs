@@ -36,7 +36,9 @@ pub(super) fn lift_loads(graph: &Graph, order: &mut [NodeId], pressures: &mut [P
     // Scalar loads mostly fetch the others' addresses, so they go last and end up ahead of those.
     for scalar in [false, true] {
         for index in 0..order.len() {
-            if let Kind::Load(unit) = graph.kind(order[index]) && (unit == Unit::Smem) == scalar {
+            if let Kind::Load(unit) = graph.kind(order[index])
+                && (unit == Unit::Smem) == scalar
+            {
                 lifter.lift(unit, &mut order[..=index], &mut pressures[..=index]);
             }
         }
@@ -81,8 +83,9 @@ impl Lifter<'_> {
         while top > 0 && self.passed.len() < reach(unit) {
             let (node, pressure) = (order[top - 1], pressures[top - 1]);
             if self.needed_by[node as usize] == load {
-                let goes_along = graph.kind(node) == Kind::Alu || graph.kind(node) == Kind::Load(Unit::Smem) && unit != Unit::Smem;
-if !goes_along || self.lifted.len() > MOST_COMPANIONS {
+                let goes_along = graph.kind(node) == Kind::Alu
+                    || graph.kind(node) == Kind::Load(Unit::Smem) && unit != Unit::Smem;
+                if !goes_along || self.lifted.len() > MOST_COMPANIONS {
                     break;
                 }
                 extra += self.take_along(node, load);

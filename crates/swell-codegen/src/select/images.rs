@@ -27,21 +27,36 @@ impl Selector<'_> {
     pub(super) fn image(&self, inst: Inst, name: &str) -> Option<Words> {
         let (e, body, ty, (opcode, dim)) = (self.e, self.body, self.body.ty(inst), parse(name)?);
         let (atomic, samples) = (opcode.is(Flags::ATOMIC), opcode.is(Flags::SAMPLE));
-        let data_count = usize::from(opcode.is(Flags::STORE | Flags::ATOMIC)) + usize::from(opcode == Opcode::IMAGE_ATOMIC_CMPSWAP);
+        let data_count = usize::from(opcode.is(Flags::STORE | Flags::ATOMIC))
+            + usize::from(opcode == Opcode::IMAGE_ATOMIC_CMPSWAP);
         let mut args = body.args(inst);
         let data_args = args.split_off(..data_count)?;
         let mut data: Words = data_args.iter().flat_map(|&arg| self.dwords(arg)).collect();
-        let dmask = if atomic { 1_u128.checked_shl(data.len() as u32)? - 1 } else { body.as_int(*args.split_off_first()?)? };
+        let dmask = if atomic {
+            1_u128.checked_shl(data.len() as u32)? - 1
+        } else {
+            body.as_int(*args.split_off_first()?)?
+        };
         let (cache, status) = (body.as_int(*args.split_off_last()?)?, body.as_int(*args.split_off_last()?)?);
         let unorm = !samples || body.as_int(*args.split_off_last()?)? != 0;
-        let (addresses, descriptors) = args.split_at_checked(args.len().checked_sub(1 + usize::from(samples))?)?;
+        let (addresses, descriptors) =
+            args.split_at_checked(args.len().checked_sub(1 + usize::from(samples))?)?;
         let texel = data_args.first().map_or(ty, |&arg| body.ty(arg));
-        let mode = ImageMode { dmask: dmask as u8 & 15, dim, unorm, d16: texel.scalar_bits() == 16, ..ImageMode::default() };
+        let mode = ImageMode {
+            dmask: dmask as u8 & 15,
+            dim,
+            unorm,
+            d16: texel.scalar_bits() == 16,
+            ..ImageMode::default()
+        };
         let well_formed = (1..16).contains(&dmask)
             && (status == 0 && texel.scalar_bits() >= 16 && (ty == texel || ty == Type::VOID))
             && addresses.len() == usize::from(mode.address_dwords(opcode))
             && addresses.iter().all(|&address| body.ty(address).bits() == 32)
-            && descriptors.iter().zip([256, 128]).all(|(&descriptor, bits)| body.ty(descriptor).bits() == bits);
+            && descriptors
+                .iter()
+                .zip([256, 128])
+                .all(|(&descriptor, bits)| body.ty(descriptor).bits() == bits);
         if !well_formed {
             return None;
         }
@@ -51,14 +66,24 @@ impl Selector<'_> {
             data.resize(width.into(), Val::UNDEF);
             sources.push(e.tuple_in(Bank::Vgpr, &data));
         }
-        sources.push(e.tuple_in(Bank::Vgpr, &addresses.iter().flat_map(|&address| self.dwords(address)).collect::<Words>()));
+        sources.push(e.tuple_in(
+            Bank::Vgpr,
+            &addresses.iter().flat_map(|&address| self.dwords(address)).collect::<Words>(),
+        ));
         sources.extend(descriptors.iter().map(|&descriptor| e.tuple(&self.dwords(descriptor))));
         let cache = Cache::from_bits_truncate(cache as u8) - if atomic { Cache::GLC } else { Cache::empty() };
         let (legal, _) = e.build(opcode, Modifiers { cache, ..Modifiers::imm(mode.imm()) }, &sources, false);
         let result = (!opcode.is(Flags::STORE)).then(|| e.fresh(Bank::Vgpr, width));
-        let memory = Memory { space: space::GLOBAL as u8, access: if atomic { mir::Access::Ordered } else { mir::Access::Plain } };
+        let memory = Memory {
+            space: space::GLOBAL as u8,
+            access: if atomic { mir::Access::Ordered } else { mir::Access::Plain },
+        };
         let defs = result.map(|result| result.operand);
-        e.push(mir::Inst::new(opcode, defs.as_slice(), legal.sources()).with_modifiers(legal.modifiers).with_memory(memory));
+        e.push(
+            mir::Inst::new(opcode, defs.as_slice(), legal.sources())
+                .with_modifiers(legal.modifiers)
+                .with_memory(memory),
+        );
         let mut dwords = result.map_or_else(Words::new, Val::split);
         dwords.resize(Self::dword_count(ty), Val::UNDEF);
         Some(self.value_of_dwords(ty, &dwords))

@@ -132,7 +132,7 @@ impl Selector<'_> {
             .map(|callee| &callee.kind)
         {
             Some(swell_ir::ConstKind::Asm(_)) => Inputs::empty(),
- Some(swell_ir::ConstKind::Global(name)) if name.starts_with("llvm.") => Inputs::empty(),
+            Some(swell_ir::ConstKind::Global(name)) if name.starts_with("llvm.") => Inputs::empty(),
             _ => self.body.callee_header(call, self.symbols).map_or(Inputs::all(), Inputs::allowed_by),
         }
     }

@@ -49,7 +49,9 @@ impl Selector<'_> {
         }
         let family = self.matrix(inst, intrinsic.name().trim_start_matches("amdgcn."));
         let family = family.or_else(|| self.direct(inst, intrinsic)).or_else(|| self.buffer(inst, intrinsic));
-        family.or_else(|| self.across_lanes(inst, intrinsic)).unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
+        family
+            .or_else(|| self.across_lanes(inst, intrinsic))
+            .unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
     }
 
     /// The large families are calls to declarations, which nothing has verified, and are known by name.

@@ -18,10 +18,12 @@ impl Selector<'_> {
         let name = squashed(name);
         let matched = |opcode: Opcode| {
             let spellings = [opcode.name(), opcode.mnemonic(Isa::Gfx90a)].map(squashed);
-            let length = spellings.iter().filter(|spelling| name.starts_with(*spelling)).map(String::len).max()?;
+            let length =
+                spellings.iter().filter(|spelling| name.starts_with(*spelling)).map(String::len).max()?;
             Some((length, self.e.supports(opcode), opcode))
         };
-        let candidates = Opcode::all().iter().copied().filter(|opcode| opcode.is(Flags::MATRIX)).filter_map(matched);
+        let candidates =
+            Opcode::all().iter().copied().filter(|opcode| opcode.is(Flags::MATRIX)).filter_map(matched);
         candidates.max_by_key(|&(length, supported, _)| (length, supported)).map(|(.., opcode)| opcode)
     }
 
@@ -39,7 +41,8 @@ impl Selector<'_> {
         if !e.supports(opcode) {
             return Some(self.refuse(e.target.lacks(&format!("llvm.amdgcn.{name}"), opcode)));
         }
-        let (infos, mut modifiers, mut sources) = (opcode.info().sources, Modifiers::default_for(opcode), Words::new());
+        let (infos, mut modifiers, mut sources) =
+            (opcode.info().sources, Modifiers::default_for(opcode), Words::new());
         let mut fields = [0, 3, 7].into_iter();
         for &arg in body.args(inst) {
             let is_set = || body.as_int(arg).map(|bit| u8::from(bit != 0));
@@ -49,7 +52,9 @@ impl Selector<'_> {
                 (Type::I1, true) => modifiers.op_sel = is_set()? << 2,
                 (Type::I1, false) => modifiers.neg |= is_set()? << sources.len(),
                 (_, true) => modifiers.imm |= (body.as_int(arg)? as u16) << fields.next()?,
-                (ty, false) if (1..=1024).contains(&ty.bits()) => sources.push(e.tuple_in(Bank::Vgpr, &self.dwords(arg))),
+                (ty, false) if (1..=1024).contains(&ty.bits()) => {
+                    sources.push(e.tuple_in(Bank::Vgpr, &self.dwords(arg)))
+                }
                 _ => return None,
             }
         }
@@ -60,13 +65,19 @@ impl Selector<'_> {
         let sizes = sources.iter().map(|source| source.dwords).chain([Self::dword_count(ty) as u8]);
         if !sizes.eq(infos.iter().chain(opcode.info().defs).map(|info| info.dwords(&e.target))) {
             let (target, lanes) = (e.target.name(), e.target.wave_size());
-            return Some(self.refuse(format!("the vectors of `llvm.amdgcn.{name}` do not have the sizes that {target} needs in wave{lanes}")));
+            return Some(self.refuse(format!(
+                "the vectors of `llvm.amdgcn.{name}` do not have the sizes that {target} needs in wave{lanes}"
+            )));
         }
         let mut dwords = e.emit(opcode, modifiers, &sources)[0].split();
         if name.contains(".tied") {
             // The other halves keep the accumulator's values.
             let written = Val::int(if modifiers.op_sel == 0 { 0xffff } else { 0xffff_0000 });
-            dwords = dwords.iter().zip(sources[2].split()).map(|(&new, old)| e.op(Opcode::V_BFI_B32, &[written, new, old])).collect();
+            dwords = dwords
+                .iter()
+                .zip(sources[2].split())
+                .map(|(&new, old)| e.op(Opcode::V_BFI_B32, &[written, new, old]))
+                .collect();
         }
         Some(self.value_of_dwords(ty, &dwords))
     }

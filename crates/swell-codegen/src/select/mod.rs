@@ -94,7 +94,7 @@ pub fn select_function(
         phis: body.blocks().map(|_| Vec::new()).collect(),
         symbol_numbers: Default::default(),
         arrived: Arrived::default(),
- matrix_opcodes: FxHashMap::default(),
+        matrix_opcodes: FxHashMap::default(),
     };
     let launch = selector.run(loops.order());
     drop(selector);
@@ -124,7 +124,7 @@ impl Selector<'_> {
             }
         }
         for step in [Self::feed_phis, Self::terminate] {
- for &block in order.iter().rev() {
+            for &block in order.iter().rev() {
                 self.e.block.set(block);
                 self.e.origin.set(self.body.origin(self.body.terminator(block)));
                 step(self, block);

@@ -26,11 +26,24 @@ fn kernel(attributes: &str, body: &str) -> String {
 }
 
 fn launch() -> Launch {
-    Launch { kernel: "k".into(), grid: [1; 3], block: [LANES, 1, 1], args: vec![Arg::Buffer { contents: Array::of_bytes(vec![0; 4 * LANES as usize]), expected: None }], ..Launch::default() }
+    Launch {
+        kernel: "k".into(),
+        grid: [1; 3],
+        block: [LANES, 1, 1],
+        args: vec![Arg::Buffer { contents: Array::of_bytes(vec![0; 4 * LANES as usize]), expected: None }],
+        ..Launch::default()
+    }
 }
 
 fn results(outcome: swell_emu::Outcome) -> Vec<u32> {
-    outcome.buffers[0].as_ref().unwrap().as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect()
+    outcome.buffers[0]
+        .as_ref()
+        .unwrap()
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| u32::from_le_bytes(bytes))
+        .collect()
 }
 
 fn compile(text: &str, gpu: &str, level: Level) -> Result<Vec<u8>, Error> {
@@ -54,7 +67,9 @@ fn check_against(text: &str, expected: impl Fn(Target) -> Vec<u32>) {
 #[track_caller]
 fn check(text: &str) {
     let module = swell_reader::parse(text).unwrap();
-    check_against(text, |target| results(swell_emu::interpret(&module, target, &launch(), &Default::default()).unwrap()));
+    check_against(text, |target| {
+        results(swell_emu::interpret(&module, target, &launch(), &Default::default()).unwrap())
+    });
 }
 
 /// `count` values made from `from` go round a loop of `trips` iterations, and some lanes rotate them.
@@ -63,10 +78,22 @@ fn carousel(count: usize, from: &str, trips: &str) -> String {
     let mut text = all(&|n| format!("%x{n} = xor i32 {from}, {}\n%a{n} = mul i32 %x{n}, %x{n}", 77 * n + 5));
     text += "br label %loop\nloop:\n%i = phi i32 [0, %entry], [%next, %join]\n";
     text += &all(&|n| format!("%b{n} = phi i32 [%a{n}, %entry], [%c{}, %join]", (n + 2) % count));
-    _ = writeln!(text, "%mixed = add i32 %i, {from}\n%odd = trunc i32 %mixed to i1\nbr i1 %odd, label %then, label %join");
+    _ = writeln!(
+        text,
+        "%mixed = add i32 %i, {from}\n%odd = trunc i32 %mixed to i1\nbr i1 %odd, label %then, label %join"
+    );
     text += "then:\n%new = call i32 @llvm.bitreverse(i32 %b0)\n%once = freeze i32 %new\ncall void @llvm.amdgcn.wave.barrier()\nbr label %join\njoin:\n";
-    text += &all(&|n| format!("%c{n} = phi i32 [%b{}, %loop], [{}, %then]", (n + 1) % count, if n == 0 { "%once".into() } else { format!("%b{n}") }));
-    _ = writeln!(text, "%next = add i32 %i, 1\n%more = icmp ult i32 %i, {trips}\nbr i1 %more, label %loop, label %exit");
+    text += &all(&|n| {
+        format!(
+            "%c{n} = phi i32 [%b{}, %loop], [{}, %then]",
+            (n + 1) % count,
+            if n == 0 { "%once".into() } else { format!("%b{n}") }
+        )
+    });
+    _ = writeln!(
+        text,
+        "%next = add i32 %i, 1\n%more = icmp ult i32 %i, {trips}\nbr i1 %more, label %loop, label %exit"
+    );
     text += "exit:\n%sum0 = add i32 %id, 0\n";
     text += &all(&|n| format!("%scaled{n} = mul i32 %sum{n}, 31\n%sum{} = xor i32 %scaled{n}, %c{n}", n + 1));
     text + &format!("%result = add i32 %sum{count}, %b1")
@@ -132,7 +159,9 @@ fn a_whole_wave_computation_sees_inactive_lanes_and_leaves_them_alone() {
         br label %join
       join:
         %result = phi i32 [%square, %entry], [%whole, %then]";
-    check_against(&kernel("", body), |_| (0..LANES).map(|id| if id % 2 == 1 { 1005 + id } else { id * id }).collect());
+    check_against(&kernel("", body), |_| {
+        (0..LANES).map(|id| if id % 2 == 1 { 1005 + id } else { id * id }).collect()
+    });
 }
 
 #[test]

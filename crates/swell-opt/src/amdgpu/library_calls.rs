@@ -2,8 +2,8 @@
 //! `amdgpu-usenative`.
 
 use swell_ir::{
-    Attr, AttrList, Body, Constant, Family, Flags, Head, Header, Inst, Intrinsic, MemoryEffects, Name, Op, Symbol,
-    Type, Value,
+    Attr, AttrList, Body, Constant, Family, Flags, Head, Header, Inst, Intrinsic, MemoryEffects, Name, Op,
+    Symbol, Type, Value,
 };
 use swell_pass::Context;
 
@@ -21,13 +21,13 @@ const INTRINSICS: [(&str, Intrinsic, usize); 17] = [
     ("fmin", Intrinsic::Minnum, 2),
     ("fmax", Intrinsic::Maxnum, 2),
     ("fma", Intrinsic::Fma, 3),
-("mad", Intrinsic::Fmuladd, 3),
-("sqrt", Intrinsic::Sqrt, 1),
-("exp", Intrinsic::Exp, 1),
-("exp2", Intrinsic::Exp2, 1),
-("log", Intrinsic::Log, 1),
-("log2", Intrinsic::Log2, 1),
-("log10", Intrinsic::Log10, 1),
+    ("mad", Intrinsic::Fmuladd, 3),
+    ("sqrt", Intrinsic::Sqrt, 1),
+    ("exp", Intrinsic::Exp, 1),
+    ("exp2", Intrinsic::Exp2, 1),
+    ("log", Intrinsic::Log, 1),
+    ("log2", Intrinsic::Log2, 1),
+    ("log10", Intrinsic::Log10, 1),
 ];
 
 const NATIVE: [&str; 12] =
@@ -59,13 +59,15 @@ pub fn simplify(body: &mut Body, cx: &Context) {
         }
         let exact = INTRINSICS.iter().find(|row| (row.0, row.2) == (&name, args.len()));
         // The hardware approximates these, and not for doubles.
-let is_transcendental = name.starts_with("exp") || name.starts_with("log");
-let exact = exact.filter(|_| !is_transcendental || flags.contains(Flags::AFN) && ty.scalar() != Type::F64);
-let result = match (exact, name.as_str(), &args[..]) {
+        let is_transcendental = name.starts_with("exp") || name.starts_with("log");
+        let exact =
+            exact.filter(|_| !is_transcendental || flags.contains(Flags::AFN) && ty.scalar() != Type::F64);
+        let result = match (exact, name.as_str(), &args[..]) {
             (Some(row), ..) if args.iter().all(|&arg| body.ty(arg) == ty) => {
-                let new = body.before(call).inst(Head::new(Op::Intrinsic(row.1), ty).with_flags(flags), &args);
-body.set_attachments(new, body.attachments(call).filtered(|kind, _| kind == "fpmath"));
-Some(new.into())
+                let new =
+                    body.before(call).inst(Head::new(Op::Intrinsic(row.1), ty).with_flags(flags), &args);
+                body.set_attachments(new, body.attachments(call).filtered(|kind, _| kind == "fpmath"));
+                Some(new.into())
             }
             (_, "pow" | "pown", &[x, y]) => power(body, call, x, y),
             _ => None,

@@ -84,7 +84,7 @@ fn describe(module: &Module, body: &Body, call: Inst) -> Option<(Vec<u8>, Vec<Ar
 }
 
 fn widened(ty: Type) -> Type {
-    if ty.scalar().is_int() && ty.size() % 4 != 0 && ty.scalar_bits() < 32 {
+    if ty.scalar().is_int() && !ty.size().is_multiple_of(4) && ty.scalar_bits() < 32 {
         ty.with_scalar(Type::I32)
     } else {
         ty

@@ -68,15 +68,21 @@ pub(super) fn known_target(body: &Body, pred: Block, block: Block) -> Option<Blo
         }
         _ => {
             let (from, to) = match body.preds(pred) {
-    &[above] if body.succs(pred).len() == 1 => (above, pred),
-    _ => (pred, block),
-};
-let earlier = body.terminator(from);
-let &[yes, no] = body.block_operands(earlier) else { return None };
-// Whatever is computed after that test may differ from its value in an earlier trip.
-let is_older = on_edge(condition).as_inst().is_none_or(|inst| ![block, to].contains(&body.block_of(inst)));
-let is_test = body.op(earlier) == Op::CondBr && yes != no && is_older;
-implied(body, *body.operands(earlier).first().filter(|_| is_test)?, to == yes, on_edge(condition))?
+                &[above] if body.succs(pred).len() == 1 => (above, pred),
+                _ => (pred, block),
+            };
+            let earlier = body.terminator(from);
+            let &[yes, no] = body.block_operands(earlier) else { return None };
+            // Whatever is computed after that test may differ from its value in an earlier trip.
+            let is_older =
+                on_edge(condition).as_inst().is_none_or(|inst| ![block, to].contains(&body.block_of(inst)));
+            let is_test = body.op(earlier) == Op::CondBr && yes != no && is_older;
+            implied(
+                body,
+                *body.operands(earlier).first().filter(|_| is_test)?,
+                to == yes,
+                on_edge(condition),
+            )?
         }
     };
     Some(body.block_operands(branch)[usize::from(!holds)])
@@ -101,21 +107,28 @@ impl Threading {
         let branch = body.terminator(block);
         let copied = body.insts(block).filter(|&inst| body.op(inst) != Op::Phi && inst != branch);
         let copied: SmallVec<[Inst; 8]> = copied.take(MAX_COPIED).collect();
-let cost_of = |&inst: &Inst| if body.is_speculatable(inst, cx.symbols) { cost(body, inst) } else { 2 };
-let is_side = |&side: &Block| body.preds(side) == [block] && body.succs(side) == [target];
-let side = body.succs(block).iter().copied().find(is_side).filter(|_| {
-    body.succs(block).len() == 2 && body.preds(target).len() == 2 && body.phis(block).nth(MAX_COPIED).is_none()
-});
+        let cost_of =
+            |&inst: &Inst| if body.is_speculatable(inst, cx.symbols) { cost(body, inst) } else { 2 };
+        let is_side = |&side: &Block| body.preds(side) == [block] && body.succs(side) == [target];
+        let side = body.succs(block).iter().copied().find(is_side).filter(|_| {
+            body.succs(block).len() == 2
+                && body.preds(target).len() == 2
+                && body.phis(block).nth(MAX_COPIED).is_none()
+        });
         let is_pinned = |&inst: &Inst| {
             body.is_convergent(inst, cx.symbols)
                 || body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
         };
-        let is_outside = |body: &Body, at: &Use| body.use_block(*at) != block && Some(body.use_block(*at)) != side;
-        if copied.len() == MAX_COPIED || copied.iter().map(cost_of).sum::<u32>() > self.max_cost
+        let is_outside =
+            |body: &Body, at: &Use| body.use_block(*at) != block && Some(body.use_block(*at)) != side;
+        if copied.len() == MAX_COPIED
+            || copied.iter().map(cost_of).sum::<u32>() > self.max_cost
             || target == block
             || pred == block
             || copied.iter().any(is_pinned)
-            || !self.repairs_ssa && side.is_none() && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
+            || !self.repairs_ssa
+                && side.is_none()
+                && body.insts(block).any(|inst| body.uses(inst).any(|at| is_outside(body, &at)))
         {
             return None;
         }
@@ -139,17 +152,23 @@ let side = body.succs(block).iter().copied().find(is_side).filter(|_| {
         body.remove_phi_entries(block, pred);
         body.replace_successor(pred, block, copy);
         for &(inst, new) in &copies {
-let outside: SmallVec<[Use; 4]> = body.uses(inst).filter(|at| is_outside(body, at)).collect();
-if outside.is_empty() { continue; }
-if let Some(side) = side {
-    let phi = body.add_phi(target, body.ty(inst), &[(block, inst.into()), (side, inst.into()), (copy, new)]);
-    outside.into_iter().for_each(|at| body.set_operand(at.inst, at.index, phi.into()));
-} else {
-    let mut updater = SsaUpdater::new(body.ty(inst));
-    updater.define(block, inst.into());
-    updater.define(copy, new);
-    outside.into_iter().for_each(|at| updater.rewrite(body, at));
-}
+            let outside: SmallVec<[Use; 4]> = body.uses(inst).filter(|at| is_outside(body, at)).collect();
+            if outside.is_empty() {
+                continue;
+            }
+            if let Some(side) = side {
+                let phi = body.add_phi(
+                    target,
+                    body.ty(inst),
+                    &[(block, inst.into()), (side, inst.into()), (copy, new)],
+                );
+                outside.into_iter().for_each(|at| body.set_operand(at.inst, at.index, phi.into()));
+            } else {
+                let mut updater = SsaUpdater::new(body.ty(inst));
+                updater.define(block, inst.into());
+                updater.define(copy, new);
+                outside.into_iter().for_each(|at| updater.rewrite(body, at));
+            }
         }
         copies[copies.len() - copied.len()..]
             .iter()

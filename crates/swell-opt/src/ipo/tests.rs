@@ -598,7 +598,10 @@ fn a_table_of_pointers_becomes_one_of_offsets() {
     let ir = "@a = private constant i8 1
               @table = private constant [1 x ptr] [ptr @a]
               define ptr @f(i64 %i) { %at = getelementptr [1 x ptr], ptr @table, i64 0, i64 %i  %p = load ptr, ptr %at  ret ptr %p }";
-    check("rel-lookup-table-converter", ir, expect![[r#"
+    check(
+        "rel-lookup-table-converter",
+        ir,
+        expect![[r#"
         @a = private constant i8 1
         @table = private constant [1 x i32] [i32 trunc (i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @table to i64)) to i32)], align 4
 
@@ -610,6 +613,7 @@ fn a_table_of_pointers_becomes_one_of_offsets() {
         }
 
         declare ptr @llvm.load.relative.i32(ptr, i32)
-    "#]]);
+    "#]],
+    );
     check_unchanged("rel-lookup-table-converter", &format!("{ir} @other = global ptr @table"));
 }

@@ -19,11 +19,6 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("structurizecfg", "StructurizeCFGPass", control_flow::structurize_only)
         .does("Turns branches into nested guards and loops with one exit, without copying a block."),
     Pass::function("amdgpu-lower-control-flow", "AMDGPULowerControlFlowPass", control_flow::run)
-<<<<<<< HEAD
-        .titled("Structurize control flow")
-        .does("Lowers switches, makes cycles reducible, structurizes divergent branches and marks them."),
-=======
         .does("Lowers switches, makes cycles reducible, structurizes divergent branches and marks them.")
         .titled("Structurize control flow"),
->>>>>>> 9316975 (Add the remaining module passes, -stop-after and bitcode output)
 ];

@@ -45,9 +45,9 @@ pub fn run(body: &mut Body, cx: &Context) {
         body.set_operand(quotient, 0, dividend);
         let mut build = body.before(remainder);
         let whole = match build.body.splat_bits(divisor).filter(|bits| bits.is_power_of_two()) {
-    Some(bits) => build.binary_int(Op::Shl, quotient.into(), bits.ilog2().into()),
-    None => build.binary(Op::Mul, quotient.into(), divisor),
-};
+            Some(bits) => build.binary_int(Op::Shl, quotient.into(), bits.ilog2().into()),
+            None => build.binary(Op::Mul, quotient.into(), divisor),
+        };
         let rest = build.binary(Op::Sub, dividend, whole);
         body.replace(remainder, rest);
     }

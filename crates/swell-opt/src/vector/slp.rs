@@ -68,8 +68,9 @@ enum Seed {
     /// The lower address first.
     Stores([Inst; 2]),
     /// The insertions of an even lane and the next.
-Lanes([Inst; 2]),
-Phis(Pair), }
+    Lanes([Inst; 2]),
+    Phis(Pair),
+}
 
 struct Packer<'a, 'cx> {
     body: &'a mut Body,
@@ -103,7 +104,9 @@ impl Packer<'_, '_> {
                     }
                 }
                 (Op::InsertElement, &[rest, high, lane]) if is_packable(body.ty(high)) => {
-                    if let Some((first, Op::InsertElement, &[_, _, before])) = body.def(rest) && body.has_one_use(first) && body.block_of(first) == block
+                    if let Some((first, Op::InsertElement, &[_, _, before])) = body.def(rest)
+                        && body.has_one_use(first)
+                        && body.block_of(first) == block
                         && body
                             .as_int(before)
                             .zip(body.as_int(lane))
@@ -136,11 +139,11 @@ impl Packer<'_, '_> {
                 self.grow(values, Some(stores), MAX_DEPTH);
             }
             Seed::Lanes(inserts) if inserts.iter().any(|&insert| self.body.is_removed(insert)) => return,
-Seed::Lanes(inserts) => {
-    self.gain = 1;
-    self.grow(inserts.map(|insert| self.body.operand(insert, 1)), Some(inserts), MAX_DEPTH);
-}
-Seed::Phis(values) if values.iter().any(is_gone) => return,
+            Seed::Lanes(inserts) => {
+                self.gain = 1;
+                self.grow(inserts.map(|insert| self.body.operand(insert, 1)), Some(inserts), MAX_DEPTH);
+            }
+            Seed::Phis(values) if values.iter().any(is_gone) => return,
             Seed::Phis(values) => {
                 self.gain = 0;
                 self.grow(values, None, MAX_DEPTH);
@@ -160,10 +163,10 @@ Seed::Phis(values) if values.iter().any(is_gone) => return,
         if self.gain > unpacked as i32 && self.nodes.iter().any(|node| has_packed_form(self.body.op(node[0])))
         {
             if let Seed::Lanes([low, high]) = seed {
-    self.body.move_inst(low, Position::Before(high));
-    self.places[low.index()] = self.places[high.index()];
-}
-self.rewrite();
+                self.body.move_inst(low, Position::Before(high));
+                self.places[low.index()] = self.places[high.index()];
+            }
+            self.rewrite();
         }
     }
 

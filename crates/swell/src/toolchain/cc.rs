@@ -34,12 +34,18 @@ impl Step {
     }
 
     fn compiles_for_gpu(&self) -> bool {
-        self.has("-cc1") && self.values("-triple").any(|triple| triple.starts_with("amdgcn") || triple.starts_with("amdgpu"))
+        self.has("-cc1")
+            && self
+                .values("-triple")
+                .any(|triple| triple.starts_with("amdgcn") || triple.starts_with("amdgpu"))
     }
 
     /// What LLVM's back end would have made of it.
     fn emits(&self) -> Option<Emit> {
-        [("-emit-obj", Emit::Object), ("-S", Emit::Assembly)].into_iter().find(|row| self.has(row.0)).map(|row| row.1)
+        [("-emit-obj", Emit::Object), ("-S", Emit::Assembly)]
+            .into_iter()
+            .find(|row| self.has(row.0))
+            .map(|row| row.1)
     }
 
     fn is_link(&self) -> bool {
@@ -50,21 +56,25 @@ impl Step {
         let mut options = Options::default();
         options.gpu = self.values("-target-cpu").last().map(str::to_string);
         options.features = self.values("-target-feature").collect::<Vec<_>>().join(",");
-        options.level = self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(Level::O0);
+        options.level =
+            self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(Level::O0);
         options
     }
 }
 
 impl Cc {
     pub fn run(self) -> Result<(), Failure> {
-        let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let folder =
+            tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let shims = folder.path().join("shims");
         make_shims(&shims)?;
         // A link that clang or its linker wrapper starts then comes back to swell.
         let command = |arguments: &[String]| {
             let (mut command, earlier) = (Command::new(&arguments[0]), std::env::var_os("COMPILER_PATH"));
             let folders = [shims.clone()].into_iter().chain(earlier.iter().flat_map(std::env::split_paths));
-            command.args(&arguments[1..]).env("COMPILER_PATH", std::env::join_paths(folders).unwrap_or_default());
+            command
+                .args(&arguments[1..])
+                .env("COMPILER_PATH", std::env::join_paths(folders).unwrap_or_default());
             command
         };
         let steps = list_steps(command(&self.command).env("TMPDIR", folder.path()));
@@ -77,7 +87,8 @@ impl Cc {
         for step in &steps {
             let output = step.values("-o").last().map(PathBuf::from).unwrap_or_default();
             if let Some(parent) = output.parent().filter(|parent| parent.starts_with(folder.path())) {
-                std::fs::create_dir_all(parent).map_err(|error| format!("cannot make {}: {error}", parent.display()))?;
+                std::fs::create_dir_all(parent)
+                    .map_err(|error| format!("cannot make {}: {error}", parent.display()))?;
             }
             let line = step.is_link().then(|| LinkLine::parse(&step.0[1..])).transpose()?;
             if let Some(mut line) = line.filter(lld::is_for_gpu) {
@@ -85,7 +96,10 @@ impl Cc {
                 lld::link(line)?;
             } else if !step.compiles_for_gpu() {
                 run_tool(&mut command(&step.0))?;
-            } else if step.emits().is_none() || output.starts_with(folder.path()) && steps.iter().any(|later| later.is_link() && later.has(&output.to_string_lossy())) {
+            } else if step.emits().is_none()
+                || output.starts_with(folder.path())
+                    && steps.iter().any(|later| later.is_link() && later.has(&output.to_string_lossy()))
+            {
                 run_tool(&mut command(&front_end(step, &output)?))?;
                 pending_level = Some(step.options().level);
             } else {
@@ -100,7 +114,8 @@ impl Cc {
 
 /// None if clang has anything to complain of, so that it then says so itself.
 fn list_steps(clang: &mut Command) -> Vec<Step> {
-    let listing = clang.arg("-###").output().ok().filter(|output| output.status.success()).map(|output| output.stderr);
+    let listing =
+        clang.arg("-###").output().ok().filter(|output| output.status.success()).map(|output| output.stderr);
     let listing = String::from_utf8(listing.unwrap_or_default()).unwrap_or_default();
     listing.lines().filter(|line| line.contains(": warning: ")).for_each(say);
     listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split).map(Step).collect()
@@ -109,16 +124,28 @@ fn list_steps(clang: &mut Command) -> Vec<Step> {
 /// The step without LLVM's passes and back end.
 fn front_end(step: &Step, output: &Path) -> Result<Vec<String>, Failure> {
     if let Some(option) = step.values("-mllvm").find(|option| !is_harmless_for_llvm(option)) {
-        return Err(Failure { status: 2, text: format!("error: `-mllvm {option}` is not supported for the GPU") });
+        return Err(Failure {
+            status: 2,
+            text: format!("error: `-mllvm {option}` is not supported for the GPU"),
+        });
     }
     // The last of these flags wins.
     let form = step.emits().map(|_| ["-emit-llvm-bc".into(), "-o".into(), output.display().to_string()]);
-    Ok(step.0.iter().cloned().chain(form.into_iter().flatten()).chain(["-disable-llvm-passes".into()]).collect())
+    Ok(step
+        .0
+        .iter()
+        .cloned()
+        .chain(form.into_iter().flatten())
+        .chain(["-disable-llvm-passes".into()])
+        .collect())
 }
 
 fn compile(step: &Step, bitcode: &Path, output: &Path) -> Result<(), Failure> {
     let bytes = InputFile { path: bitcode.into(), is_library: false }.read()?;
-    let source = InputFile { path: step.values("-main-file-name").last().unwrap_or_default().into(), is_library: false };
+    let source = InputFile {
+        path: step.values("-main-file-name").last().unwrap_or_default().into(),
+        is_library: false,
+    };
     let mut options = step.options();
     options.emit = step.emits().unwrap_or(Emit::Object);
     let build = compile_files(&[source], vec![bytes], options, daemon().as_deref())?;

@@ -57,7 +57,8 @@ fn expand(arguments: &[String], depth: u32) -> Result<Vec<String>, String> {
         let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
         let words = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         let words = words.ok_or_else(|| format!("{path} has a quote that is not closed"))?;
-        let depth = depth.checked_sub(1).ok_or_else(|| format!("{path} includes response files too deeply"))?;
+        let depth =
+            depth.checked_sub(1).ok_or_else(|| format!("{path} includes response files too deeply"))?;
         expanded.extend(expand(&words, depth)?);
     }
     Ok(expanded)
@@ -73,13 +74,18 @@ impl LinkLine {
                 line.inputs.push(LinkInput { path: argument.into(), whole });
                 continue;
             };
-            let harmless = |known: &&str| flag == *known || known.ends_with(['=', 'O']) && flag.starts_with(known);
+            let harmless =
+                |known: &&str| flag == *known || known.ends_with(['=', 'O']) && flag.starts_with(known);
             let (name, value) = match flag.split_once('=') {
                 _ if HARMLESS.iter().any(harmless) => continue,
-                _ if WITH_VALUE.contains(&flag) => (flag, arguments.next().ok_or_else(|| format!("`{argument}` needs a value"))?),
+                _ if WITH_VALUE.contains(&flag) => {
+                    (flag, arguments.next().ok_or_else(|| format!("`{argument}` needs a value"))?)
+                }
                 _ if flag.starts_with("lto-O") => ("plugin-opt", flag["lto-".len()..].into()),
                 Some((name, value)) => (name, value.into()),
-                None if !argument.starts_with("--") && flag.starts_with(['L', 'l']) => (&flag[..1], flag[1..].into()),
+                None if !argument.starts_with("--") && flag.starts_with(['L', 'l']) => {
+                    (&flag[..1], flag[1..].into())
+                }
                 None => (flag, String::new()),
             };
             match name {
@@ -124,7 +130,14 @@ impl LinkLine {
 
 /// Reads `O2` and the like.
 pub fn level(flag: &str) -> Option<Level> {
-    let levels = [("O0", Level::O0), ("O1", Level::O1), ("O2", Level::O2), ("O3", Level::O3), ("Os", Level::Os), ("Oz", Level::Oz)];
+    let levels = [
+        ("O0", Level::O0),
+        ("O1", Level::O1),
+        ("O2", Level::O2),
+        ("O3", Level::O3),
+        ("Os", Level::Os),
+        ("Oz", Level::Oz),
+    ];
     levels.iter().find(|row| row.0 == flag).map(|row| row.1)
 }
 

@@ -40,12 +40,22 @@ impl Lld {
     fn hand_on(&self) -> Result<(), Failure> {
         let myself = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
         let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        let names = ["ld.lld".into()].into_iter().chain((15..=30).rev().map(|version| format!("ld.lld-{version}")));
+        let names =
+            ["ld.lld".into()].into_iter().chain((15..=30).rev().map(|version| format!("ld.lld-{version}")));
         let mut found = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
-        let real = || found.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != myself)).map(OsString::from);
-        let missing = || "this link is not for the GPU, and no other ld.lld is on the path; set SWELL_HOST_LINKER".to_string();
+        let real = || {
+            found.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != myself)).map(OsString::from)
+        };
+        let missing = || {
+            "this link is not for the GPU, and no other ld.lld is on the path; set SWELL_HOST_LINKER"
+                .to_string()
+        };
         let linker = std::env::var_os("SWELL_HOST_LINKER").or_else(real).ok_or_else(missing)?;
-        let arguments = if self.arguments[0] == "-flavor" { self.arguments.get(2..).unwrap_or_default() } else { &self.arguments };
+        let arguments = if self.arguments[0] == "-flavor" {
+            self.arguments.get(2..).unwrap_or_default()
+        } else {
+            &self.arguments
+        };
         run_tool(Command::new(linker).args(arguments))
     }
 }
@@ -59,7 +69,9 @@ pub(super) fn is_for_gpu(line: &LinkLine) -> bool {
         return gpu.starts_with("gfx");
     }
     let first = line.inputs.first().and_then(|input| std::fs::read(&input.path).ok());
-    first.is_some_and(|bytes| !CodeObject::is_elf(&bytes) || bytes.get(18..20) == Some(&object::elf::EM_AMDGPU.0.to_le_bytes()))
+    first.is_some_and(|bytes| {
+        !CodeObject::is_elf(&bytes) || bytes.get(18..20) == Some(&object::elf::EM_AMDGPU.0.to_le_bytes())
+    })
 }
 
 pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
@@ -71,7 +83,12 @@ pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
     if !contents.ir.is_empty() {
         let alone = contents.objects.is_empty() && contents.optional.is_empty() && !line.relocatable;
         line.options.emit = if alone { Emit::Hsaco } else { Emit::Object };
-        let build = compile_files(&contents.ir, std::mem::take(&mut contents.ir_bytes), line.options, daemon().as_deref())?;
+        let build = compile_files(
+            &contents.ir,
+            std::mem::take(&mut contents.ir_bytes),
+            line.options,
+            daemon().as_deref(),
+        )?;
         build.diagnostics.iter().for_each(say);
         if alone {
             return Ok(write_output(&line.output, &build.output)?);
@@ -79,20 +96,26 @@ pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
         contents.objects.push(Object::from_relocatable(&build.output)?);
     }
     let object = contents.merge()?;
-    Ok(write_output(&line.output, &if line.relocatable { object.to_relocatable() } else { object.to_shared()? })?)
+    Ok(write_output(
+        &line.output,
+        &if line.relocatable { object.to_relocatable() } else { object.to_shared()? },
+    )?)
 }
 
 impl Contents {
     fn add(&mut self, input: &LinkInput) -> Result<(), String> {
         let mut file = InputFile { path: input.path.clone(), is_library: false };
         let bytes = file.read()?;
-        let read = |bytes: &[u8]| Object::from_relocatable(bytes).map_err(|error| format!("{}: {error}", input.path.display()));
+        let read = |bytes: &[u8]| {
+            Object::from_relocatable(bytes).map_err(|error| format!("{}: {error}", input.path.display()))
+        };
         if CodeObject::is_elf(&bytes) {
             self.objects.push(read(&bytes)?);
             return Ok(());
         }
         if let Ok(archive) = ArchiveFile::parse(&*bytes) {
-            let members: Result<Vec<&[u8]>, _> = archive.members().map(|member| member?.data(&*bytes)).collect();
+            let members: Result<Vec<&[u8]>, _> =
+                archive.members().map(|member| member?.data(&*bytes)).collect();
             let members = members.map_err(|error| format!("{}: {error}", file.name()))?;
             if members.iter().any(|member| CodeObject::is_elf(member)) {
                 let objects = members.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
@@ -114,7 +137,9 @@ impl Contents {
             let merged = Object::merge(self.objects)?;
             let missing = merged.symbols.iter().filter(|symbol| symbol.place.is_none());
             let missing: std::collections::HashSet<&str> = missing.map(|symbol| &*symbol.name).collect();
-            let supplies = |member: &Object| member.symbols.iter().any(|symbol| symbol.place.is_some() && missing.contains(&*symbol.name));
+            let supplies = |member: &Object| {
+                member.symbols.iter().any(|symbol| symbol.place.is_some() && missing.contains(&*symbol.name))
+            };
             let Some(member) = self.optional.iter().position(supplies) else { return Ok(merged) };
             self.objects = vec![merged, self.optional.remove(member)];
         }

@@ -11,7 +11,8 @@ use std::process::Command;
 use crate::Failure;
 
 /// The names that the binary answers to, and the command that each stands for.
-pub const SHIMS: [(&str, &str); 4] = [("ld.lld", "ld.lld"), ("lld", "ld.lld"), ("opt", "opt"), ("llc", "llc")];
+pub const SHIMS: [(&str, &str); 4] =
+    [("ld.lld", "ld.lld"), ("lld", "ld.lld"), ("opt", "opt"), ("llc", "llc")];
 
 #[derive(clap::Args)]
 pub struct Shims {
@@ -52,6 +53,9 @@ fn run_tool(command: &mut Command) -> Result<(), Failure> {
     let status = command.status().map_err(|error| format!("cannot run {name}: {error}"))?;
     match status.code() {
         Some(0) => Ok(()),
-        code => Err(Failure { status: code.map_or(1, |code| code as u8), text: format!("error: {name} failed ({status})") }),
+        code => Err(Failure {
+            status: code.map_or(1, |code| code as u8),
+            text: format!("error: {name} failed ({status})"),
+        }),
     }
 }

@@ -21,7 +21,9 @@ fn arguments_are_described_as_opencl_declares_them() {
     );
     let kernel = &CodeObject::read(&bytes).unwrap().kernels[0].metadata;
     let explicit = kernel.args.iter().filter(|arg| !arg.value_kind.is_hidden());
-    let layout = explicit.map(|it| format!("{} {} {:?} {:?} {}\n", it.offset, it.size, it.value_kind, it.pointee_align, it.is_const));
+    let layout = explicit.map(|it| {
+        format!("{} {} {:?} {:?} {}\n", it.offset, it.size, it.value_kind, it.pointee_align, it.is_const)
+    });
     expect![[r#"
         0 1 ByValue None false
         8 8 GlobalBuffer None true
@@ -76,5 +78,8 @@ fn several_gpus_give_a_bundle_of_their_code_objects() {
 fn the_list_of_targets_gives_their_limits() {
     let table = Folder::new().run("targets");
     let row = table.lines().find(|line| line.starts_with("gfx1100 ")).unwrap();
-    assert_eq!(row.split_whitespace().collect::<Vec<_>>().join(" "), "gfx1100 RDNA 3 32, 64 1536 64 KiB wmma dual-issue");
+    assert_eq!(
+        row.split_whitespace().collect::<Vec<_>>().join(" "),
+        "gfx1100 RDNA 3 32, 64 1536 64 KiB wmma dual-issue"
+    );
 }

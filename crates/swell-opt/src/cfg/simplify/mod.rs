@@ -235,11 +235,16 @@ impl Pass<'_, '_> {
             return false;
         }
         let decided = |&pred: &Block| Some((pred, known_target(self.body, pred, block)?));
-        let edges: SmallVec<[_; 4]> = self.body.preds(block).iter().take(MAX_NEIGHBOURS).filter_map(decided).collect();
+        let edges: SmallVec<[_; 4]> =
+            self.body.preds(block).iter().take(MAX_NEIGHBOURS).filter_map(decided).collect();
         let threading = Threading { max_cost: MAX_COST, repairs_ssa: false };
         // An edge to where the branch's sides meet leaves the flow structured.
-let best = edges.iter().rev().max_by_key(|edge| self.body.preds(edge.1).len());
-let Some(copy) = best.and_then(|&(pred, target)| threading.run(self.body, self.cx, pred, block, target)) else { return false };
+        let best = edges.iter().rev().max_by_key(|edge| self.body.preds(edge.1).len());
+        let Some(copy) =
+            best.and_then(|&(pred, target)| threading.run(self.body, self.cx, pred, block, target))
+        else {
+            return false;
+        };
         self.queued.resize(self.body.block_limit(), false);
         self.queue(copy);
         true

@@ -138,7 +138,9 @@ fn keeps_ballots_on_their_sides() {
 
 #[test]
 fn merges_two_ifs_on_one_condition() {
-    check("simplifycfg", "define i32 @f(i1 %c, ptr %p, ptr %q) {
+    check(
+        "simplifycfg",
+        "define i32 @f(i1 %c, ptr %p, ptr %q) {
         entry:
           br i1 %c, label %first, label %middle
         first:
@@ -154,5 +156,7 @@ fn merges_two_ifs_on_one_condition() {
           %y = phi i32 [ %b, %second ], [ 0, %middle ]
           %r = add i32 %x, %y
           ret i32 %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#""#]],
+    );
 }

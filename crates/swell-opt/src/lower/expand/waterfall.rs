@@ -27,7 +27,8 @@ fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
     let count = body.operands(inst).len();
     let indices = match body.op(inst) {
         Op::Call if body.direct_callee(inst).is_some_and(|name| name.starts_with("llvm.amdgcn.image.")) => {
-            let is_dwords = |index: usize, dwords| body.ty(body.operand(inst, index)) == Type::vector(Type::I32, dwords);
+            let is_dwords =
+                |index: usize, dwords| body.ty(body.operand(inst, index)) == Type::vector(Type::I32, dwords);
             let resource = (0..count - 1).rfind(|&index| is_dwords(index, 8));
             [resource, resource.map(|resource| resource + 1).filter(|&sampler| is_dwords(sampler, 4))]
         }

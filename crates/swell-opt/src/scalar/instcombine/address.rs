@@ -125,10 +125,14 @@ impl Combiner<'_, '_> {
                 Some(self.resize(source, head.ty, false))
             }
             // This is how HIP's kernels make their arguments flat.
-(Op::IntToPtr, Op::PtrToInt) if middle.scalar_bits() >= 64 && has_zero_null(source_ty) && head.ty.space() == Some(space::FLAT) => {
-    Some(self.op(Op::AddrSpaceCast, head.ty, &[source]))
-}
-(Op::AddrSpaceCast, Op::AddrSpaceCast)
+            (Op::IntToPtr, Op::PtrToInt)
+                if middle.scalar_bits() >= 64
+                    && has_zero_null(source_ty)
+                    && head.ty.space() == Some(space::FLAT) =>
+            {
+                Some(self.op(Op::AddrSpaceCast, head.ty, &[source]))
+            }
+            (Op::AddrSpaceCast, Op::AddrSpaceCast)
                 if middle.space() == Some(space::FLAT)
                     && source_ty.scalar_bits() == 64
                     && head.ty.scalar_bits() == 64 =>
@@ -176,30 +180,39 @@ impl Combiner<'_, '_> {
     }
 
     /// Gives a pointer that steps through an array towards a fixed `end` an integer counter, so that
-/// the loop's trips can be counted.
-fn count_offsets(&mut self, pointer: Value, end: Value) -> Option<()> {
-    let (phi, Op::Phi, &[first, second]) = self.body.def(strip_constant_offset(self.body, pointer).0)? else { return None };
-    let entries = [first, second].map(|entry| strip_constant_offset(self.body, entry));
-    let back = entries.iter().position(|entry| entry.0 == phi.into())?;
-    let ((base, start), step) = (entries[1 - back], entries[back].1);
-    if base == phi.into() || base != strip_constant_offset(self.body, end).0 { return None; }
-    let (ty, block) = (index_type(self.body.ty(phi).space()?), self.body.block_of(phi));
-    let [entering, latch] = [1 - back, back].map(|index| self.body.block_operands(phi)[index]);
-    let start = self.body.int(ty, start.into());
-    let counter = self.body.add_phi(block, ty, &[(entering, start)]);
-    let (top, bottom) = (self.body.first_non_phi(block), self.body.terminator(latch));
-    let next = self.body.before(bottom).binary_int(Op::Add, counter.into(), step.into());
-    self.body.add_incoming(counter, latch, next);
-    let address = self.body.before(top).ptr_add(base, counter.into(), Flags::empty());
-    self.queue_users(phi);
-    self.body.replace_uses(phi, address);
-    self.erase(phi);
-    Some(())
-}
+    /// the loop's trips can be counted.
+    fn count_offsets(&mut self, pointer: Value, end: Value) -> Option<()> {
+        let (phi, Op::Phi, &[first, second]) = self.body.def(strip_constant_offset(self.body, pointer).0)?
+        else {
+            return None;
+        };
+        let entries = [first, second].map(|entry| strip_constant_offset(self.body, entry));
+        let back = entries.iter().position(|entry| entry.0 == phi.into())?;
+        let ((base, start), step) = (entries[1 - back], entries[back].1);
+        if base == phi.into() || base != strip_constant_offset(self.body, end).0 {
+            return None;
+        }
+        let (ty, block) = (index_type(self.body.ty(phi).space()?), self.body.block_of(phi));
+        let [entering, latch] = [1 - back, back].map(|index| self.body.block_operands(phi)[index]);
+        let start = self.body.int(ty, start.into());
+        let counter = self.body.add_phi(block, ty, &[(entering, start)]);
+        let (top, bottom) = (self.body.first_non_phi(block), self.body.terminator(latch));
+        let next = self.body.before(bottom).binary_int(Op::Add, counter.into(), step.into());
+        self.body.add_incoming(counter, latch, next);
+        let address = self.body.before(top).ptr_add(base, counter.into(), Flags::empty());
+        self.queue_users(phi);
+        self.body.replace_uses(phi, address);
+        self.erase(phi);
+        Some(())
+    }
 
-pub(super) fn pointer_comparison(&mut self, pred: IntPred, a: Value, b: Value) -> Option<Value> {
-        if pred.is_signed() { return None; }
-if self.count_offsets(a, b).or_else(|| self.count_offsets(b, a)).is_some() { return Some(self.at.into()); }
+    pub(super) fn pointer_comparison(&mut self, pred: IntPred, a: Value, b: Value) -> Option<Value> {
+        if pred.is_signed() {
+            return None;
+        }
+        if self.count_offsets(a, b).or_else(|| self.count_offsets(b, a)).is_some() {
+            return Some(self.at.into());
+        }
         let offsets =
             self.offsets_from_common_base(a, b, if pred.is_equality() { Flags::empty() } else { IN_BOUNDS })?;
         let pred = if pred.is_equality() { pred } else { IntPred::ALL[pred as usize + 4] };

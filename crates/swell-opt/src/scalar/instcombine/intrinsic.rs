@@ -18,12 +18,15 @@ impl Combiner<'_, '_> {
             (MbcntHi, &[_, base]) if !self.cx.target.is_wave64() => Some(base),
             (Readfirstlane | Readlane, &[value, ..]) => {
                 let (inst, op, operands) = self.body.def(value)?;
-if let (true, &[x, constant]) = (op.is_int_binary() && !op.is_int_division(), operands) && constant.is_constant() && self.body.has_one_use(inst) {
-    // After the read, the operation runs on the scalar unit.
-    let read = self.op(head.op, head.ty, &[&[x], &args[1..]].concat());
-    return Some(self.make(self.body.head(inst), &[read, constant]));
-}
-let Op::Intrinsic(source) = op else { return None };
+                if let (true, &[x, constant]) = (op.is_int_binary() && !op.is_int_division(), operands)
+                    && constant.is_constant()
+                    && self.body.has_one_use(inst)
+                {
+                    // After the read, the operation runs on the scalar unit.
+                    let read = self.op(head.op, head.ty, &[&[x], &args[1..]].concat());
+                    return Some(self.make(self.body.head(inst), &[read, constant]));
+                }
+                let Op::Intrinsic(source) = op else { return None };
                 // Lanes that leave a loop at different times hold different results of one read.
                 (matches!(source, Readfirstlane | Readlane | Ballot)
                     && self.body.block_of(inst) == self.body.block_of(self.at))

@@ -184,18 +184,24 @@ fn keeps_volatile_accesses_and_a_ballot_in_place() {
 
 #[test]
 fn loads_the_type_that_is_wanted() {
-    check("instcombine", "define i32 @f(ptr addrspace(1) %p) {
+    check(
+        "instcombine",
+        "define i32 @f(ptr addrspace(1) %p) {
           %address = ptrtoint ptr addrspace(1) %p to i64
           %flat = inttoptr i64 %address to ptr
           %v = load float, ptr %flat
           %r = bitcast float %v to i32
           ret i32 %r
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#""#]],
+    );
 }
 
 #[test]
 fn counts_the_steps_of_a_pointer() {
-    check("instcombine", "define void @f(ptr addrspace(3) %first) {
+    check(
+        "instcombine",
+        "define void @f(ptr addrspace(3) %first) {
         entry:
           %end = getelementptr i8, ptr addrspace(3) %first, i32 64
           br label %loop
@@ -207,5 +213,7 @@ fn counts_the_steps_of_a_pointer() {
           br i1 %done, label %exit, label %loop
         exit:
           ret void
-        }", expect![[r#""#]]);
+        }",
+        expect![[r#""#]],
+    );
 }

@@ -155,8 +155,12 @@ pub(super) fn fold(
         Op::Intrinsic(Intrinsic::IsFpclass | Intrinsic::Class) => {
             Some((bits[1] as u32 & format.class(bits[0]) != 0).into())
         }
-        Op::Intrinsic(Intrinsic::Canonicalize) if format.is_denormal(bits[0]) && denormal_mode(header, ty).starts_with("preserve-sign") => Some(bits[0] & sign),
-_ if inputs().any(may_flush) || ty.is_aggregate() => return None,
+        Op::Intrinsic(Intrinsic::Canonicalize)
+            if format.is_denormal(bits[0]) && denormal_mode(header, ty).starts_with("preserve-sign") =>
+        {
+            Some(bits[0] & sign)
+        }
+        _ if inputs().any(may_flush) || ty.is_aggregate() => return None,
         Op::FCmp(pred) => {
             let outcome = match format.decode(bits[0]).partial_cmp(&format.decode(bits[1])) {
                 Some(Ordering::Equal) => 1,

@@ -275,7 +275,7 @@ impl Bindings {
             Query::SameType => ty(0) == ty(1),
             Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
             Query::OneBit => has_at_most_one_bit(body, value(), None, 4),
-Query::IsInt => ty(0).scalar().is_int(),
+            Query::IsInt => ty(0).scalar().is_int(),
             Query::IsScalar => !ty(0).is_vector(),
             Query::NeverPoison => is_never_poison(body, facts.header, value()),
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),

@@ -99,8 +99,8 @@ enum Query {
     IsInt,
     IsScalar,
     NeverPoison,
-/// At most one bit is set.
-OneBit,
+    /// At most one bit is set.
+    OneBit,
     KeepsDenormals,
     /// None of these float classes.
     Never(u32),

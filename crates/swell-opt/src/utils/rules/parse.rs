@@ -27,7 +27,7 @@ const KINDS: [(&str, Kind); 26] = [
     ("same-type", Kind::Query(Query::SameType)),
     ("gives", Kind::Query(Query::Gives)),
     ("one-bit", Kind::Query(Query::OneBit)),
-("int", Kind::Query(Query::IsInt)),
+    ("int", Kind::Query(Query::IsInt)),
     ("scalar", Kind::Query(Query::IsScalar)),
     ("no-poison", Kind::Query(Query::NeverPoison)),
     ("keeps-denormals", Kind::Query(Query::KeepsDenormals)),
