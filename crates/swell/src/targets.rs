@@ -2,7 +2,9 @@
 
 use swell_isa::{Feature, Opcode, Target};
 
-const FEATURES: [(&str, fn(&Target) -> bool); 8] = [
+type Has = fn(&Target) -> bool;
+
+const FEATURES: [(&str, Has); 8] = [
     ("mfma", |target| target.has(Feature::Agprs)),
     ("wmma", |target| target.has(Feature::Vopd)),
     ("dual-issue", |target| target.has(Feature::Vopd)),

@@ -83,7 +83,8 @@ fn rotation_copies_no_convergent_call() {
 #[test]
 fn exit_values_of_byte_counters_are_those_of_running_the_loop() {
     let mut rng = fastrand::Rng::with_seed(7);
-    let preds: [(&str, fn(i8, i8) -> bool); 5] = [
+    type Holds = fn(i8, i8) -> bool;
+    let preds: [(&str, Holds); 5] = [
         ("ne", |a, b| a != b),
         ("slt", |a, b| a < b),
         ("sge", |a, b| a >= b),

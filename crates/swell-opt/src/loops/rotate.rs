@@ -74,8 +74,8 @@ fn absorb_latch(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, latch: B
 
 /// Whether an instruction may exist twice.
 pub(super) fn may_duplicate(body: &Body, cx: &Context, inst: Inst) -> bool {
-    !body.is_convergent(inst, cx.symbols)
-        && !(body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols))
+    let forbidden = body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols);
+    !forbidden && !body.is_convergent(inst, cx.symbols)
 }
 
 fn rotate(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, latch: Block) -> Option<()> {
