@@ -2,18 +2,22 @@
 
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
+mod run;
 /// cbindgen:ignore
 mod triton;
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use swell_driver::{Canceller, Emit, Error, Level, Options, Session, Source};
+use swell_driver::{Build, Canceller, Emit, Error, Level, Options, Session};
+use swell_server::{Client, InputFile, Reply, VERSION, default_daemon};
 
 /// Remembers its last build, and compiles again only what an edit has touched.
 ///
 /// Any thread may use it. Its builds take turns; separate sessions run in parallel.
+#[derive(Default)]
 pub struct SwellSession {
     state: Mutex<State>,
     /// Apart from the state, which a running build holds.
@@ -23,11 +27,12 @@ pub struct SwellSession {
 #[derive(Default)]
 struct State {
     options: Options,
-    sources: Vec<Source>,
+    files: Vec<InputFile>,
+    contents: Vec<Vec<u8>>,
     session: Option<Session>,
 }
 
-/// The outcome of one build. It does not depend on its session.
+/// The outcome of one build or run. It does not depend on its session.
 pub struct SwellResult {
     status: SwellStatus,
     output: Vec<u8>,
@@ -38,7 +43,7 @@ pub struct SwellResult {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SwellStatus {
     Ok = 0,
-    /// The IR is wrong, or cannot be compiled.
+    /// The IR is wrong or cannot be compiled, or a kernel faults.
     BadInput = 1,
     /// The options make no sense.
     BadUsage = 2,
@@ -47,7 +52,7 @@ pub enum SwellStatus {
     Internal = 101,
 }
 
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "\0");
+const BUG: &str = "error: a bug in swell; see standard error";
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -66,7 +71,7 @@ unsafe fn text(pointer: *const c_char) -> String {
     }
 }
 
-unsafe fn bytes<'a>(data: *const u8, size: usize) -> &'a [u8] {
+unsafe fn slice<'a, T>(data: *const T, size: usize) -> &'a [T] {
     if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, size) } }
 }
 
@@ -89,48 +94,73 @@ fn set_option(options: &mut Options, name: &str, value: &str) -> Option<()> {
     Some(())
 }
 
-impl SwellSession {
-    fn new(state: State) -> SwellSession {
-        SwellSession { state: Mutex::new(state), canceller: Mutex::default() }
+impl State {
+    fn add(&mut self, name: &str, bytes: &[u8], is_library: bool) {
+        self.files.push(InputFile { path: name.into(), is_library });
+        self.contents.push(bytes.into());
     }
 
-    fn compile(&self) -> SwellResult {
-        let state = &mut *lock(&self.state);
-        // A session that panics is not put back.
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let mut session = state.session.take().map_or_else(|| Session::new(state.options.clone()), Ok)?;
-            *lock(&self.canceller) = Some(session.canceller());
-            session.set_sources(state.sources.clone());
-            let build = session.compile();
-            state.session = Some(session);
-            build
-        }));
-        lock(&self.canceller).take();
-        let listed = |diagnostics: Vec<swell_driver::Diagnostic>| {
-            diagnostics.iter().map(|it| (c_string(it), it.position.unwrap_or_default())).collect()
-        };
-        let single = |message: String| vec![(c_string(message), (0, 0))];
+    /// Nothing if there is no daemon, or it gives no answer.
+    fn ask_daemon(&self) -> Option<Result<Build, Error>> {
+        let client = Client::connect(&default_daemon()?).ok()?;
+        match client.build(&self.files, &self.contents, &self.options).ok()? {
+            Reply::Built { build, .. } => Some(Ok(build)),
+            Reply::Failed(error) => Some(Err(error)),
+            _ => None,
+        }
+    }
+
+    /// A session that panics is not put back.
+    fn build(&mut self, canceller: &Mutex<Option<Canceller>>) -> Result<Build, Error> {
+        let mut session = self.session.take().map_or_else(|| Session::new(self.options.clone()), Ok)?;
+        session.set_sources(
+            self.files.iter().zip(&self.contents).map(|(file, bytes)| file.source(bytes.clone())),
+        );
+        *lock(canceller) = Some(session.canceller());
+        let build = session.compile();
+        self.session = Some(session);
+        build
+    }
+
+    fn compile(&mut self, canceller: &Mutex<Option<Canceller>>) -> SwellResult {
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.ask_daemon().unwrap_or_else(|| self.build(canceller))));
+        lock(canceller).take();
         let (status, output, diagnostics) = match outcome {
-            Ok(Ok(build)) => (SwellStatus::Ok, build.output, listed(build.diagnostics)),
-            Ok(Err(Error::Input(diagnostics))) => (SwellStatus::BadInput, Vec::new(), listed(diagnostics)),
-            Ok(Err(error @ Error::Cancelled)) => {
-                (SwellStatus::Cancelled, Vec::new(), single(error.to_string()))
-            }
-            Ok(Err(error)) => (SwellStatus::BadUsage, Vec::new(), single(error.to_string())),
-            Err(_) => (
-                SwellStatus::Internal,
-                Vec::new(),
-                single("error: a bug in swell; see standard error".into()),
-            ),
+            Ok(Ok(build)) => (SwellStatus::Ok, build.output, build.diagnostics),
+            Ok(Err(Error::Input(diagnostics))) => (SwellStatus::BadInput, Vec::new(), diagnostics),
+            Ok(Err(error @ Error::Cancelled)) => return SwellResult::failure(SwellStatus::Cancelled, error),
+            Ok(Err(error)) => return SwellResult::failure(SwellStatus::BadUsage, error),
+            Err(_) => return SwellResult::failure(SwellStatus::Internal, BUG),
         };
+        let diagnostics =
+            diagnostics.iter().map(|it| (c_string(it), it.position.unwrap_or_default())).collect();
         SwellResult { status, output, diagnostics }
     }
 }
 
-/// The library's version, such as "0.1.0".
+impl SwellResult {
+    fn failure(status: SwellStatus, message: impl ToString) -> SwellResult {
+        SwellResult { status, output: Vec::new(), diagnostics: vec![(c_string(message), (0, 0))] }
+    }
+}
+
+/// The library's version and a hash of its sources, such as "0.1.0+5f2c9d01a7e3b864". It suits cache keys.
 #[unsafe(no_mangle)]
 pub extern "C" fn swell_version() -> *const c_char {
-    VERSION.as_ptr().cast()
+    static TEXT: LazyLock<CString> = LazyLock::new(|| c_string(VERSION));
+    TEXT.as_ptr()
+}
+
+/// Runs the `swell` command and gives its exit status. It may end the process, and is called at most once.
+///
+/// # Safety
+/// `program`, the file that starts the command again, is a string. `argv` has `argc` strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn swell_main(program: *const c_char, argc: usize, argv: *const *const c_char) -> u8 {
+    let word = |pointer| OsStr::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()).to_owned();
+    let arguments = unsafe { slice(argv, argc) }.iter().copied().map(word).collect();
+    catch_unwind(|| swell::main(word(program).into(), arguments)).unwrap_or(SwellStatus::Internal as u8)
 }
 
 /// Compiles one module of text or bitcode to a code object, with the default options.
@@ -143,15 +173,15 @@ pub unsafe extern "C" fn swell_compile(
     data: *const u8,
     size: usize,
 ) -> Box<SwellResult> {
-    let mut state =
-        State { sources: vec![Source::new("<memory>", unsafe { bytes(data, size) })], ..State::default() };
+    let mut state = State::default();
+    state.add("<memory>", unsafe { slice(data, size) }, false);
     set_option(&mut state.options, "mcpu", &unsafe { text(mcpu) });
-    Box::new(SwellSession::new(state).compile())
+    Box::new(state.compile(&Mutex::default()))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn swell_session_new() -> Box<SwellSession> {
-    Box::new(SwellSession::new(State::default()))
+    Box::default()
 }
 
 /// Accepts null. No other call on the session may be running.
@@ -190,23 +220,22 @@ pub unsafe extern "C" fn swell_session_add_source(
     size: usize,
     is_library: bool,
 ) {
-    let (name, data) = unsafe { (text(name), bytes(data, size)) };
-    lock(&session.state).sources.push(if is_library {
-        Source::library(name, data)
-    } else {
-        Source::new(name, data)
-    });
+    let (name, data) = unsafe { (text(name), slice(data, size)) };
+    lock(&session.state).add(&name, data, is_library);
 }
 
 /// Drops the sources, so that edited ones can be added. What was compiled is remembered.
 #[unsafe(no_mangle)]
 pub extern "C" fn swell_session_clear_sources(session: &SwellSession) {
-    lock(&session.state).sources.clear();
+    let state = &mut *lock(&session.state);
+    state.files.clear();
+    state.contents.clear();
 }
 
+/// Links and compiles the sources, in the daemon if `SWELL_DAEMON` names one that answers.
 #[unsafe(no_mangle)]
 pub extern "C" fn swell_session_compile(session: &SwellSession) -> Box<SwellResult> {
-    Box::new(session.compile())
+    Box::new(lock(&session.state).compile(&session.canceller))
 }
 
 /// Asks the build that another thread is running, if any, to end soon.

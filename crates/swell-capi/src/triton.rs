@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use swell_driver::{Emit, Level, Source};
+use swell_driver::{Emit, Level};
 use swell_isa::Target;
 
-use crate::{State, SwellSession, SwellStatus, bytes, text};
+use crate::{BUG, State, SwellStatus, slice, swell_version, text};
 
 const ABI_VERSION: u32 = 1;
 
@@ -37,8 +37,7 @@ fn answer(
     size: &mut usize,
     error: &mut *mut c_char,
 ) -> c_int {
-    let outcome = catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err("a bug in swell; see standard error".into()));
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(BUG.into()));
     (*output, *size, *error) = (std::ptr::null_mut(), 0, std::ptr::null_mut());
     let (bytes, place, status) = match outcome {
         Ok(bytes) => (bytes, output, 0),
@@ -69,15 +68,13 @@ unsafe extern "C" fn triton_amdgpu_compile(
                 options.abi_version
             ));
         }
-        let mut state = State {
-            sources: vec![Source::new("<triton>", unsafe { bytes(ir, ir_size) })],
-            ..State::default()
-        };
+        let mut state = State::default();
+        state.add("<triton>", unsafe { slice(ir, ir_size) }, false);
         (state.options.gpu, state.options.features) =
             unsafe { (Some(text(options.processor)), text(options.features)) };
         state.options.level = if options.disable_optimization == 0 { Level::O3 } else { Level::O0 };
         state.options.emit = Emit::Assembly;
-        let result = SwellSession::new(state).compile();
+        let result = state.compile(&Default::default());
         let messages =
             || result.diagnostics.iter().map(|it| it.0.to_string_lossy()).collect::<Vec<_>>().join("\n");
         if result.status == SwellStatus::Ok { Ok(result.output) } else { Err(messages()) }
@@ -102,7 +99,7 @@ unsafe extern "C" fn triton_amdgpu_assemble(
             .and_then(|target| target.with_features(&features))
             .map_err(|error| error.0)?;
         let assembly =
-            str::from_utf8(unsafe { bytes(assembly, assembly_size) }).map_err(|error| error.to_string())?;
+            str::from_utf8(unsafe { slice(assembly, assembly_size) }).map_err(|error| error.to_string())?;
         let object = swell_object::assemble(&target, assembly)
             .map_err(|error| format!("line {}: {}", error.line, error.message))?;
         Ok(object.to_relocatable())
@@ -118,5 +115,5 @@ unsafe extern "C" fn triton_amdgpu_free(pointer: *mut c_void) {
 /// Triton puts this in its cache keys.
 #[unsafe(no_mangle)]
 extern "C" fn triton_amdgpu_revision() -> *const c_char {
-    concat!("swell-", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+    swell_version()
 }

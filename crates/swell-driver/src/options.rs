@@ -15,6 +15,9 @@ pub struct Options {
     pub emit: Emit,
     /// Zero uses all cores.
     pub threads: usize,
+    /// Treats hidden functions as internal, as a linker does, so that unused ones are dropped.
+    #[serde(default)]
+    pub internalize: bool,
 }
 
 /// How hard to optimize, and for what.

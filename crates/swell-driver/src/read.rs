@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{Diagnostic, Header, Module, Name, NameMap, Place, Revision, SourceMap, line_and_column};
+use swell_ir::{
+    Diagnostic, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility,
+    line_and_column,
+};
 use swell_pass::{Message, for_each_reference_of};
 use swell_reader::{Input, Program, Role};
 
@@ -13,6 +16,7 @@ use crate::{Error, Severity, Source, Stats};
 #[derive(Default)]
 pub struct Reader {
     pub sources: Vec<Source>,
+    pub internalize: bool,
     /// The sources of the last read, which need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
     program: Option<Program>,
@@ -67,6 +71,9 @@ impl Reader {
     fn read_bodies(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, swell_reader::Error> {
         let program = self.program.as_ref().expect("linking comes first");
         let mut module = program.symbols().clone();
+        if self.internalize {
+            internalize(&mut module, program);
+        }
         let defined = || module.functions.iter().filter(|(name, _)| program.is_defined(name));
         let is_root = |header: &Header| {
             mode == Mode::Verbatim || header.is_kernel() || !header.symbol.linkage.is_discardable()
@@ -165,6 +172,18 @@ impl Reader {
             };
         let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());
         crate::Diagnostic { severity: Severity::Error, message, file, position, rendered: error.to_string() }
+    }
+}
+
+fn internalize(module: &mut Module, program: &Program) {
+    for (name, function) in &mut module.functions {
+        let header = &function.header;
+        if header.symbol.visibility == Visibility::Hidden && !header.is_kernel() && program.is_defined(name) {
+            function.header = header.edited(|Header { symbol, .. }| {
+                (symbol.linkage, symbol.visibility, symbol.comdat) =
+                    (Linkage::Internal, Visibility::Default, None);
+            });
+        }
     }
 }
 

@@ -61,7 +61,8 @@ impl Session {
         let threads = if recipe.instruments.is_some() { 1 } else { recipe.options.threads.min(MAX_THREADS) };
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
         let pool = pool.map_err(|error| Error::Usage(format!("cannot start threads: {error}")))?;
-        let (cancelled, reader, history) = Default::default();
+        let (cancelled, mut reader, history): (_, Reader, _) = Default::default();
+        reader.internalize = recipe.options.internalize;
         Ok(Session { pool, state: State { recipe, pipeline, cancelled, reader, database: None, history } })
     }
 

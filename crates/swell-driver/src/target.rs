@@ -39,7 +39,7 @@ pub fn check_options(recipe: &Recipe) -> Result<(), String> {
     recipe.options.gpu.iter().try_for_each(|gpu| resolve(recipe, Some(gpu), "").map(drop))
 }
 
-fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Target, String> {
+pub fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Target, String> {
     let named = recipe.options.gpu.as_deref().or(gpu.filter(|gpu| !gpu.is_empty() && *gpu != "generic"));
     let name = named
         .or(recipe.fallback_gpu)

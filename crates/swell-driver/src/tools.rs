@@ -1,5 +1,6 @@
 //! What `swell opt` and `swell llc` need beyond [`Options`]. It may change in any release.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use swell_codegen::MACHINE_PASSES;
@@ -8,9 +9,11 @@ pub use swell_pass::{ChangeStyle, Instruments, Remark, Watch, current_work};
 
 use swell_codegen::divergence;
 use swell_codegen::text::MirFile;
+use swell_ir::Module;
 use swell_isa::Target;
+use swell_reader::Unit;
 
-use crate::{Emit, Error, Options};
+use crate::{Emit, Error, Options, Source};
 
 /// Says whether a pass's remarks of one kind are wanted.
 pub type RemarkFilter = Arc<dyn Fn(Remark, &str) -> bool + Send + Sync>;
@@ -50,6 +53,19 @@ impl Recipe {
     pub fn generates(&self) -> bool {
         self.options.emit != Emit::Llvm
     }
+}
+
+/// Those of ROCm's device libraries in `folder` that suit `source` and its GPU, in link order.
+pub fn device_libraries(folder: &Path, source: &Source, options: &Options) -> Result<Vec<PathBuf>, Error> {
+    // The build reports what is wrong with the source.
+    let unit = Unit::open(source.bytes.clone(), Default::default());
+    let nothing = Module::default();
+    let module = unit.as_ref().map_or(&nothing, Unit::symbols);
+    let kernel = module.functions.values().map(|it| &it.header).find(|header| header.is_kernel());
+    let [gpu, features] = ["target-cpu", "target-features"].map(|key| kernel?.text(key));
+    let target = crate::target::resolve(&Recipe::build(options.clone()), gpu, features.unwrap_or_default());
+    let Ok(target) = target else { return Ok(Vec::new()) };
+    swell_reader::device_libraries(folder, module, target.name(), target.is_wave64()).map_err(Error::Usage)
 }
 
 /// The machine passes that can run on MIR text.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use swell_driver::Options;
@@ -13,6 +13,11 @@ use crate::protocol::{Greeting, PROTOCOL, Reply, Request, SentFile, receive, rec
 /// A daemon greets at once, however busy it is. One that does not is taken for dead.
 const PATIENCE: Duration = Duration::from_secs(3);
 const MAX_GREETING_BYTES: u64 = 4096;
+
+/// The socket that `SWELL_DAEMON` names.
+pub fn default_daemon() -> Option<PathBuf> {
+    std::env::var_os("SWELL_DAEMON").filter(|socket| !socket.is_empty()).map(PathBuf::from)
+}
 
 pub struct Client {
     stream: BufReader<UnixStream>,

@@ -9,8 +9,11 @@ mod protocol;
 mod sessions;
 mod watch;
 
-pub use client::Client;
+pub use client::{Client, default_daemon};
 pub use daemon::{Limits, serve};
 pub use files::*;
 pub use protocol::{Reply, SessionStatus, Status};
-pub use watch::watch;
+pub use watch::{Loaded, watch};
+
+/// Two builds of swell with the same version give the same output.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));

@@ -72,10 +72,8 @@ pub struct SessionStatus {
 }
 
 impl Greeting {
-    /// Builds from source share a version number, so the executable's size tells them apart.
     pub fn ours() -> Greeting {
-        let size = std::env::current_exe().and_then(std::fs::metadata).map_or(0, |file| file.len());
-        Greeting { protocol: PROTOCOL, compiler: format!("swell {}+{size:x}", env!("CARGO_PKG_VERSION")) }
+        Greeting { protocol: PROTOCOL, compiler: format!("swell {}", crate::VERSION) }
     }
 }
 

@@ -2,29 +2,32 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use dashmap::DashSet;
 use notify::{Event, RecursiveMode, Watcher};
 use swell_driver::{Build, Error, Kernel, Session, Source};
-
-use crate::InputFile;
 
 /// One save makes several events. A build starts when there has been none for this long.
 const QUIET: Duration = Duration::from_millis(15);
 const MAX_NAMES: usize = 8;
 
-/// Builds now and after each change, for ever. `deliver` gets each good build, and `say` each report.
+/// The sources of a build or a report of why there are none, and the files that were read on the way.
+pub type Loaded = (Result<Vec<Source>, String>, Vec<PathBuf>);
+
+/// Builds now and after each change, for ever. `load` starts from `files`, and may find more to watch.
+/// `deliver` gets each good build, and `say` each report.
 pub fn watch(
     mut session: Session,
-    files: &[InputFile],
+    files: &[PathBuf],
+    load: &dyn Fn() -> Loaded,
     deliver: &dyn Fn(&Build) -> Result<(), String>,
     say: &dyn Fn(&str),
 ) -> Result<(), String> {
     let (sender, saves) = mpsc::channel();
-    let paths: Vec<PathBuf> =
-        files.iter().map(|file| spellings(&file.path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let (canceller, wanted) = (session.canceller(), paths.clone());
+    let watched = Arc::new(DashSet::new());
+    let (canceller, wanted) = (session.canceller(), watched.clone());
     // An event is only a hint, and an error may stand for lost events.
     let on_event = move |event: notify::Result<Event>| {
         let matters = |it: Event| {
@@ -37,16 +40,26 @@ pub fn watch(
     };
     let mut watcher =
         notify::recommended_watcher(on_event).map_err(|error| format!("cannot watch files: {error}"))?;
-    // Editors replace a file by renaming another one over it, which only its folder sees.
-    for folder in paths.iter().filter_map(|path| path.parent()) {
-        let failed = |error| format!("cannot watch {}: {error}", folder.display());
-        watcher.watch(folder, RecursiveMode::NonRecursive).map_err(failed)?;
-    }
+    // Says whether the file is new.
+    let mut follow = |file: &Path| {
+        let mut fresh = spellings(file)?;
+        fresh.retain(|path| watched.insert(path.clone()));
+        // Editors replace a file by renaming another one over it, which only its folder sees.
+        for folder in fresh.iter().filter_map(|path| path.parent()) {
+            let failed = |error| format!("cannot watch {}: {error}", folder.display());
+            watcher.watch(folder, RecursiveMode::NonRecursive).map_err(failed)?;
+        }
+        Ok::<_, String>(!fresh.is_empty())
+    };
+    files.iter().try_for_each(|file| follow(file).map(drop))?;
     let (mut seen, mut kernels) = (None, Vec::new());
     loop {
         let start = Instant::now();
-        let sources: Result<Vec<Source>, String> =
-            files.iter().map(|file| Ok(file.source(file.read()?))).collect();
+        let (sources, read) = load();
+        // A file may have been saved between being read and being watched.
+        if read.iter().filter(|path| follow(path).inspect_err(|error| say(error)) == Ok(true)).count() > 0 {
+            continue;
+        }
         if seen.as_ref() != Some(&sources) {
             seen = Some(sources.clone());
             let result = sources.map(|sources| {
@@ -64,7 +77,7 @@ pub fn watch(
                 },
                 Ok(Err(Error::Cancelled)) => seen = None,
                 Ok(Err(error)) => say(&error.to_string()),
-                Err(message) => say(&format!("error: {message}")),
+                Err(report) => say(&report),
             }
         }
         saves.recv().map_err(|_| "the file watcher has stopped")?;

@@ -52,7 +52,8 @@ const RUNNING: &str = "BISECT: running pass (";
 
 impl Bisect {
     pub fn run(self) -> Result<(), Failure> {
-        let sources = self.ir.sources(run::read_source(self.file)?)?;
+        let file = swell_server::InputFile { path: self.file, is_library: false };
+        let sources = self.ir.sources(file.clone(), file.read()?)?;
         let (options, launch, running) = (self.ir.options(), self.launch.read()?, self.launch.options());
         let reference = run::interpret(&options, sources.clone(), &launch, &running)?;
         launch

@@ -6,8 +6,9 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use swell_driver::{Emit, Level, Options, Session, Source};
 use swell_isa::Target;
-use swell_server::{Client, InputFile, Reply, watch, write_output};
+use swell_server::{Client, InputFile, Reply, default_daemon, watch, write_output};
 
+use crate::inputs::{InputFlags, Inputs, is_source};
 use crate::{Failure, say};
 
 #[derive(clap::Args)]
@@ -21,17 +22,17 @@ pub struct IrFlags {
     /// How hard to optimize
     #[arg(short = 'O', value_name = "LEVEL", default_value = "3", value_parser = level_parser())]
     level: Level,
-    /// Link in what the inputs use of this library
-    #[arg(long, value_name = "LIB")]
-    link: Vec<PathBuf>,
+
     /// The number of threads [default: all cores]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
+    #[command(flatten)]
+    inputs: InputFlags,
 }
 
 #[derive(clap::Args)]
 pub struct BuildFlags {
-    /// Files of LLVM IR, as text or bitcode; - is standard input
+    /// Files of LLVM IR, as text or bitcode, or .cl and .hip files; - is standard input
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
     /// The output; - is standard output
@@ -54,7 +55,7 @@ pub struct BuildFlags {
 pub struct Build {
     #[command(flatten)]
     flags: BuildFlags,
-    /// Have the daemon at this socket do the build, if there is one
+    /// Have the daemon at this socket do the build, if there is one [default: $SWELL_DAEMON]
     #[arg(long, value_name = "SOCKET")]
     daemon: Option<PathBuf>,
 }
@@ -90,18 +91,23 @@ impl IrFlags {
         options
     }
 
-    fn libraries(&self) -> impl Iterator<Item = InputFile> {
-        self.link.iter().map(|path| InputFile { path: path.clone(), is_library: true })
+    /// Source files are a whole program, as they are for clang.
+    pub fn options_for(&self, inputs: &[PathBuf]) -> Options {
+        let mut options = self.options();
+        options.internalize = inputs.iter().any(|path| is_source(path));
+        options
     }
 
-    /// One module and the libraries.
-    pub fn sources(&self, source: Source) -> Result<Vec<Source>, String> {
-        [Ok(source)].into_iter().chain(self.libraries().map(|file| Ok(file.source(file.read()?)))).collect()
+    /// One file, and the libraries.
+    pub fn sources(&self, file: InputFile, bytes: Vec<u8>) -> Result<Vec<Source>, Failure> {
+        let inputs = Inputs { files: vec![file], contents: vec![bytes] };
+        Ok(self.inputs.complete(inputs, &self.options(), &mut Vec::new())?.sources())
     }
 
-    /// The code object for one module.
-    pub fn compile(&self, source: Source) -> Result<Vec<u8>, Failure> {
-        let build = compile_once(Session::new(self.options())?, self.sources(source)?)?;
+    /// The code object for one file.
+    pub fn compile(&self, file: InputFile, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        let options = self.options_for(std::slice::from_ref(&file.path));
+        let build = compile_once(Session::new(options)?, self.sources(file, bytes)?)?;
         build.diagnostics.iter().for_each(say);
         Ok(build.output)
     }
@@ -109,20 +115,22 @@ impl IrFlags {
 
 impl BuildFlags {
     fn options(&self) -> Options {
-        let mut options = self.ir.options();
+        let mut options = self.ir.options_for(&self.inputs);
+        options.internalize &= !matches!(self.emit, EmitFlag::Obj);
         options.emit = [Emit::Hsaco, Emit::Object, Emit::Assembly, Emit::Llvm][self.emit as usize];
         options
     }
 
-    fn files(&self) -> Vec<InputFile> {
-        let inputs = self.inputs.iter().map(|path| InputFile { path: path.clone(), is_library: false });
-        inputs.chain(self.ir.libraries()).collect()
-    }
-
     pub fn watch(self) -> Result<(), Failure> {
-        Ok(watch(Session::new(self.options())?, &self.files(), &|build| self.deliver(build), &|text| {
-            say(text)
-        })?)
+        let options = self.options();
+        let load = || {
+            let mut read = Vec::new();
+            let inputs =
+                Inputs::read(&self.inputs).and_then(|it| self.ir.inputs.complete(it, &options, &mut read));
+            (inputs.map(Inputs::sources).map_err(|failure| failure.text), read)
+        };
+        let session = Session::new(options.clone())?;
+        Ok(watch(session, &self.inputs, &load, &|build| self.deliver(build), &|text| say(text))?)
     }
 
     /// Shows and writes all that a build gave.
@@ -142,18 +150,20 @@ impl BuildFlags {
 
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
-        let (files, options) = (self.flags.files(), self.flags.options());
-        let contents = files.iter().map(InputFile::read).collect::<Result<Vec<_>, _>>()?;
+        let (inputs, options) = (Inputs::read(&self.flags.inputs)?, self.flags.options());
         match options.gpu.as_deref() {
-            Some(gpus) if gpus.contains(',') => self.bundle(gpus, &files, &contents),
-            _ => {
-                Ok(self.flags.deliver(&compile_files(&files, contents, options, self.daemon.as_deref())?)?)
-            }
+            Some(gpus) if gpus.contains(',') => self.bundle(gpus, &inputs),
+            _ => Ok(self.flags.deliver(&self.compile(inputs, options)?)?),
         }
     }
 
+    fn compile(&self, inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
+        let inputs = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?;
+        compile_files(inputs, options, self.daemon.clone().or_else(default_daemon).as_deref())
+    }
+
     /// Builds for each GPU of a list, into one offload bundle.
-    fn bundle(&self, gpus: &str, files: &[InputFile], contents: &[Vec<u8>]) -> Result<(), Failure> {
+    fn bundle(&self, gpus: &str, inputs: &Inputs) -> Result<(), Failure> {
         let usage = |message: String| Failure { status: 2, ..message.into() };
         if !matches!(self.flags.emit, EmitFlag::Hsaco) || self.flags.stats.is_some() || self.flags.explain {
             return Err(usage("`--emit`, `--stats` and `--explain` need a single GPU".into()));
@@ -164,7 +174,7 @@ impl Build {
             if code_objects.iter().all(|(earlier, _)| *earlier != target) {
                 let mut options = self.flags.options();
                 options.gpu = Some(gpu.into());
-                let build = compile_files(files, contents.to_vec(), options, self.daemon.as_deref())?;
+                let build = self.compile(inputs.clone(), options)?;
                 build.diagnostics.iter().for_each(say);
                 code_objects.push((target, build.output));
             }
@@ -175,13 +185,13 @@ impl Build {
 
 /// Compiles in the daemon if one is given and answers, and otherwise here.
 pub fn compile_files(
-    files: &[InputFile],
-    contents: Vec<Vec<u8>>,
+    inputs: Inputs,
     options: Options,
     daemon: Option<&Path>,
 ) -> Result<swell_driver::Build, Failure> {
     let ask = |socket: &Path| {
-        let reply = Client::connect(socket).and_then(|client| client.build(files, &contents, &options));
+        let reply = Client::connect(socket)
+            .and_then(|client| client.build(&inputs.files, &inputs.contents, &options));
         let excuse = |error: &_| {
             say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
         };
@@ -197,10 +207,7 @@ pub fn compile_files(
                 text: format!("the daemon panicked: {message}\nnote: this is a bug in swell"),
             });
         }
-        _ => compile_once(
-            Session::new(options)?,
-            files.iter().zip(contents).map(|(file, bytes)| file.source(bytes)).collect(),
-        )?,
+        _ => compile_once(Session::new(options)?, inputs.sources())?,
     })
 }
 

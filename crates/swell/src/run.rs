@@ -84,10 +84,8 @@ impl Run {
                 );
             }
             (true, false) => swell_emu::emulate(&bytes, &launch, &options)?,
-            (false, true) => {
-                interpret(&self.ir.options(), self.ir.sources(file.source(bytes))?, &launch, &options)?
-            }
-            (false, false) => swell_emu::emulate(&self.ir.compile(file.source(bytes))?, &launch, &options)?,
+            (false, true) => interpret(&self.ir.options(), self.ir.sources(file, bytes)?, &launch, &options)?,
+            (false, false) => swell_emu::emulate(&self.ir.compile(file, bytes)?, &launch, &options)?,
         };
         Ok(self.report(&launch, &outcome)?)
     }
@@ -116,11 +114,6 @@ impl Run {
 
 pub fn print(text: &str) -> Result<(), String> {
     write_output(Path::new("-"), format!("{text}\n").as_bytes())
-}
-
-pub fn read_source(path: PathBuf) -> Result<Source, String> {
-    let file = InputFile { path, is_library: false };
-    Ok(file.source(file.read()?))
 }
 
 /// Links `sources` and interprets them. The GPU decides only the size of a wave and the layout of a

@@ -10,8 +10,8 @@ use swell_driver::{Emit, Level, Options};
 use swell_server::{InputFile, write_output};
 
 use super::link_line::{LinkLine, is_harmless_for_llvm, level};
-use super::{daemon, lld, make_shims, run_tool};
-use crate::build::compile_files;
+use super::{lld, make_shims, run_tool};
+use crate::inputs::Inputs;
 use crate::{Failure, say};
 
 #[derive(clap::Args)]
@@ -148,7 +148,8 @@ fn compile(step: &Step, bitcode: &Path, output: &Path) -> Result<(), Failure> {
     };
     let mut options = step.options();
     options.emit = step.emits().unwrap_or(Emit::Object);
-    let build = compile_files(&[source], vec![bytes], options, daemon().as_deref())?;
-    build.diagnostics.iter().for_each(say);
-    Ok(write_output(output, &build.output)?)
+    Ok(write_output(
+        output,
+        &super::compile(Inputs { files: vec![source], contents: vec![bytes] }, options)?,
+    )?)
 }

@@ -1,6 +1,7 @@
 //! `swell ld.lld`: links for the GPU, compiling any IR among the inputs, and hands other links on.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 use object::read::archive::ArchiveFile;
@@ -9,9 +10,9 @@ use swell_object::{CodeObject, Object};
 use swell_server::{InputFile, write_output};
 
 use super::link_line::{LinkInput, LinkLine};
-use super::{daemon, run_tool};
-use crate::build::compile_files;
-use crate::{Failure, say};
+use super::{PROGRAM, compile, installed, run_tool};
+use crate::Failure;
+use crate::inputs::Inputs;
 
 #[derive(clap::Args)]
 pub struct Lld {
@@ -23,8 +24,7 @@ pub struct Lld {
 /// What the inputs hold.
 #[derive(Default)]
 struct Contents {
-    ir: Vec<InputFile>,
-    ir_bytes: Vec<Vec<u8>>,
+    ir: Inputs,
     objects: Vec<Object>,
     /// Members of archives, which are linked only if they define something that is missing.
     optional: Vec<Object>,
@@ -38,14 +38,8 @@ impl Lld {
 
     /// Runs `SWELL_HOST_LINKER`, or the first `ld.lld` on the path that is not swell.
     fn hand_on(&self) -> Result<(), Failure> {
-        let myself = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
-        let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        let names =
-            ["ld.lld".into()].into_iter().chain((15..=30).rev().map(|version| format!("ld.lld-{version}")));
-        let mut found = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
-        let real = || {
-            found.find(|path| path.canonicalize().is_ok_and(|real| Some(real) != myself)).map(OsString::from)
-        };
+        let myself = PROGRAM.wait().canonicalize().ok();
+        let real = || installed("ld.lld").find(|path| path.canonicalize().ok() != myself).map(OsString::from);
         let missing = || {
             "this link is not for the GPU, and no other ld.lld is on the path; set SWELL_HOST_LINKER"
                 .to_string()
@@ -80,20 +74,15 @@ pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
     }
     let mut contents = Contents::default();
     line.inputs.iter().try_for_each(|input| contents.add(input))?;
-    if !contents.ir.is_empty() {
+    if !contents.ir.files.is_empty() {
         let alone = contents.objects.is_empty() && contents.optional.is_empty() && !line.relocatable;
         line.options.emit = if alone { Emit::Hsaco } else { Emit::Object };
-        let build = compile_files(
-            &contents.ir,
-            std::mem::take(&mut contents.ir_bytes),
-            line.options,
-            daemon().as_deref(),
-        )?;
-        build.diagnostics.iter().for_each(say);
+        line.options.internalize = alone;
+        let output = compile(std::mem::take(&mut contents.ir), line.options)?;
         if alone {
-            return Ok(write_output(&line.output, &build.output)?);
+            return Ok(write_output(&line.output, &output)?);
         }
-        contents.objects.push(Object::from_relocatable(&build.output)?);
+        contents.objects.push(Object::from_relocatable(&output)?);
     }
     let object = contents.merge()?;
     Ok(write_output(
@@ -104,28 +93,29 @@ pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
 
 impl Contents {
     fn add(&mut self, input: &LinkInput) -> Result<(), String> {
-        let mut file = InputFile { path: input.path.clone(), is_library: false };
-        let bytes = file.read()?;
-        let read = |bytes: &[u8]| {
-            Object::from_relocatable(bytes).map_err(|error| format!("{}: {error}", input.path.display()))
-        };
+        let bytes = InputFile { path: input.path.clone(), is_library: false }.read()?;
+        let name = lasting_name(&input.path);
+        let Ok(archive) = ArchiveFile::parse(&*bytes) else { return self.add_module(name, bytes, true) };
+        let members =
+            archive.members().map(|member| member.and_then(|it| Ok((it.name(), it.data(&*bytes)?))));
+        let members: Vec<_> =
+            members.collect::<Result<_, _>>().map_err(|error| format!("{name}: {error}"))?;
+        // The compiler picks from an archive of IR for itself.
+        if !input.whole && !members.iter().any(|member| CodeObject::is_elf(member.1)) {
+            return self.add_module(name, bytes.clone(), true);
+        }
+        members.into_iter().try_for_each(|(member, bytes)| {
+            self.add_module(format!("{name}({})", String::from_utf8_lossy(member)), bytes.into(), input.whole)
+        })
+    }
+
+    fn add_module(&mut self, name: String, bytes: Vec<u8>, required: bool) -> Result<(), String> {
         if CodeObject::is_elf(&bytes) {
-            self.objects.push(read(&bytes)?);
-            return Ok(());
+            let object = Object::from_relocatable(&bytes).map_err(|error| format!("{name}: {error}"))?;
+            if required { &mut self.objects } else { &mut self.optional }.push(object);
+        } else {
+            self.ir.push(InputFile { path: name.into(), is_library: !required }, bytes);
         }
-        if let Ok(archive) = ArchiveFile::parse(&*bytes) {
-            let members: Result<Vec<&[u8]>, _> =
-                archive.members().map(|member| member?.data(&*bytes)).collect();
-            let members = members.map_err(|error| format!("{}: {error}", file.name()))?;
-            if members.iter().any(|member| CodeObject::is_elf(member)) {
-                let objects = members.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-                if input.whole { &mut self.objects } else { &mut self.optional }.extend(objects);
-                return Ok(());
-            }
-            file.is_library = !input.whole;
-        }
-        self.ir.push(file);
-        self.ir_bytes.push(bytes);
         Ok(())
     }
 
@@ -143,5 +133,16 @@ impl Contents {
             let Some(member) = self.optional.iter().position(supplies) else { return Ok(merged) };
             self.objects = vec![merged, self.optional.remove(member)];
         }
+    }
+}
+
+/// clang's temporary files are called `k-1a2b3c.o`, in a new folder under `swell cc`. Without the random
+/// parts, the daemon knows them again.
+fn lasting_name(path: &Path) -> String {
+    let temporary = regex_lite::Regex::new(r"([^/]*)-[0-9a-f]{6}(\.\w+)$").expect("the pattern is valid");
+    let name = path.display().to_string();
+    match temporary.captures(&name).filter(|_| path.starts_with(std::env::temp_dir())) {
+        Some(parts) => format!("{}{}", &parts[1], &parts[2]),
+        None => name,
     }
 }

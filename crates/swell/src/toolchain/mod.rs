@@ -7,8 +7,17 @@ pub mod lld;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
-use crate::Failure;
+use swell_driver::Options;
+use swell_server::default_daemon;
+
+use crate::build::compile_files;
+use crate::inputs::Inputs;
+use crate::{Failure, say};
+
+/// The file that starts swell.
+pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
 /// The names that the binary answers to, and the command that each stands for.
 pub const SHIMS: [(&str, &str); 4] =
@@ -35,16 +44,28 @@ fn make_shims(folder: &Path) -> Result<(), String> {
             if link.is_symlink() {
                 std::fs::remove_file(&link)?;
             }
-            symlink(std::env::current_exe()?, link)?;
+            symlink(PROGRAM.wait(), link)?;
         }
         Ok(())
     };
     make().map_err(|error: std::io::Error| format!("cannot make the links in {}: {error}", folder.display()))
 }
 
-/// The daemon that `SWELL_DAEMON` names.
-fn daemon() -> Option<PathBuf> {
-    std::env::var_os("SWELL_DAEMON").filter(|socket| !socket.is_empty()).map(PathBuf::from)
+/// The programs on the path that are called `name`, and then `name-N` from the newest down.
+pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let names =
+        [name.into()].into_iter().chain((15..=30).rev().map(move |version| format!("{name}-{version}")));
+    let paths =
+        names.flat_map(move |name| folders.iter().map(|folder| folder.join(&name)).collect::<Vec<_>>());
+    paths.filter(|path| path.is_file())
+}
+
+/// Compiles for another tool, in the daemon if `SWELL_DAEMON` names one.
+fn compile(inputs: Inputs, options: Options) -> Result<Vec<u8>, Failure> {
+    let build = compile_files(inputs, options, default_daemon().as_deref())?;
+    build.diagnostics.iter().for_each(say);
+    Ok(build.output)
 }
 
 /// Runs another tool, which has said for itself what went wrong, and passes its status on.

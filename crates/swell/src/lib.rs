@@ -1,8 +1,11 @@
-//! The `swell` command.
+//! The `swell` command, as a library so that the Python package can hold it too.
+//!
+//! Internal to swell: this API may change in any release.
 
 mod bisect;
 mod build;
 mod daemon;
+mod inputs;
 mod llvm;
 mod run;
 mod targets;
@@ -10,8 +13,7 @@ mod toolchain;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser};
 use swell_driver::Error;
@@ -19,33 +21,51 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
+/// The end of a command's help.
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  ", $line),+) };
+}
+
 /// An incremental compiler from LLVM IR to AMD GPU code objects
 #[derive(Parser)]
 #[command(name = "swell", version, args_override_self = true, after_help = EXAMPLES)]
 enum Command {
     /// Compile and link IR into a code object
+    #[command(after_help = examples!("swell build kernel.ll -o kernel.hsaco --mcpu gfx1100", "swell build kernel.cl -o - --emit asm --mcpu gfx1100 --device-libs /opt/rocm/amdgcn/bitcode"))]
     Build(build::Build),
     /// Run a kernel on the emulator, from a code object or from IR
+    #[command(after_help = examples!("swell run kernel.hsaco --launch launch.json --out results", "swell run kernel.ll --interpret --launch launch.json"))]
     Run(run::Run),
     /// Find the first pass after which a kernel's result changes
+    #[command(after_help = examples!("swell bisect kernel.ll --mcpu gfx1100 --launch launch.json"))]
     Bisect(bisect::Bisect),
     /// Serve builds over a Unix socket, and compile only what has changed
+    #[command(after_help = examples!("swell daemon --socket /tmp/swell.sock &", "SWELL_DAEMON=/tmp/swell.sock make"))]
     Daemon(daemon::Daemon),
     /// Build again whenever an input is saved
+    #[command(after_help = examples!("swell watch kernel.hip -I include -o kernel.hsaco --mcpu gfx1100"))]
     Watch(build::BuildFlags),
     /// List the GPUs that swell can compile for
     Targets,
     /// Run passes on IR, with the flags of LLVM's opt
+    #[command(after_help = examples!("swell opt -passes=sroa,instcombine -S in.ll", "swell opt -O3 in.ll -o out.bc"))]
     Opt(llvm::Opt),
     /// Generate code for IR, with the flags of LLVM's llc
+    #[command(after_help = examples!("swell llc -O3 -mcpu=gfx1100 -filetype=obj in.ll -o out.o"))]
     Llc(llvm::Llc),
     /// Link for the GPU with the flags of LLVM's linker, compiling any IR
     #[command(name = "ld.lld")]
+    #[command(after_help = examples!("swell ld.lld -shared -plugin-opt=mcpu=gfx1100 a.bc b.o -o kernel.hsaco"))]
     Lld(toolchain::lld::Lld),
     /// Run a clang command with swell in place of LLVM's optimizer and back end for the GPU
+    #[command(after_help = examples!("swell cc clang -c kernel.hip -O3 --offload-arch=gfx1100", "cmake -B build -DCMAKE_HIP_COMPILER_LAUNCHER='swell;cc'"))]
     Cc(toolchain::cc::Cc),
     /// Make links to swell under the names of LLVM's tools
+    #[command(after_help = examples!("swell shims tools", "clang --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -O3 -flto --ld-path=tools/ld.lld kernel.cl"))]
     Shims(toolchain::Shims),
+    /// Print the script that completes swell's commands and flags in a shell
+    #[command(after_help = examples!("swell completions bash > ~/.local/share/bash-completion/completions/swell"))]
+    Completions { shell: clap_complete::Shell },
 }
 
 const EXAMPLES: &str = "\
@@ -72,12 +92,14 @@ impl From<String> for Failure {
     }
 }
 
-fn main() -> ExitCode {
+/// Runs a command line and gives its exit status. `program` is the file that starts swell again.
+pub fn main(program: PathBuf, command_line: Vec<OsString>) -> u8 {
     report_panics();
     start_logging();
-    let Err(failure) = Command::parse_from(arguments()).run() else { return ExitCode::SUCCESS };
+    _ = toolchain::PROGRAM.set(program);
+    let Err(failure) = Command::parse_from(arguments(command_line)).run() else { return 0 };
     say(&failure.text);
-    ExitCode::from(failure.status)
+    failure.status
 }
 
 impl Command {
@@ -94,13 +116,17 @@ impl Command {
             Command::Lld(lld) => lld.run(),
             Command::Cc(cc) => cc.run(),
             Command::Shims(shims) => shims.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Command::command(), "swell", &mut script);
+                Ok(swell_server::write_output(Path::new("-"), &script)?)
+            }
         }
     }
 }
 
 /// The command line as clap wants it. LLVM's tools take long flags after one dash, and so do we.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+fn arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let program =
         arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');

@@ -1,0 +1,7 @@
+//! The `swell` command.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    swell::main(std::env::current_exe().unwrap_or_default(), std::env::args_os().collect()).into()
+}

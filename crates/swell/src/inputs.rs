@@ -1,0 +1,151 @@
+//! Turns the files of a command line into IR: runs clang's front end on source files, and adds libraries.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use swell_driver::tools::device_libraries;
+use swell_driver::{Options, Source};
+use swell_server::InputFile;
+
+use crate::toolchain::installed;
+use crate::{Failure, say};
+
+#[derive(clap::Args)]
+pub struct InputFlags {
+    /// Link in what the inputs use of this library
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
+    /// Link ROCm's device libraries from this folder [default for .cl and .hip: $ROCM_PATH/amdgcn/bitcode]
+    #[arg(long, value_name = "DIR")]
+    device_libs: Option<PathBuf>,
+    /// The front end for .cl and .hip files [default: clang, or the newest clang-N]
+    #[arg(long, value_name = "PROGRAM", help_heading = SOURCE_FILES)]
+    clang: Option<PathBuf>,
+    /// Look for headers here
+    #[arg(short = 'I', value_name = "DIR", help_heading = SOURCE_FILES)]
+    include: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = SOURCE_FILES)]
+    define: Vec<OsString>,
+    /// Pass any other flag to clang, such as -g or -cl-std=CL2.0
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true, help_heading = SOURCE_FILES)]
+    cflag: Vec<OsString>,
+}
+
+const SOURCE_FILES: &str = "For .cl and .hip files";
+
+/// Files, and the bytes of each.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub files: Vec<InputFile>,
+    pub contents: Vec<Vec<u8>>,
+}
+
+impl Inputs {
+    pub fn read(paths: &[PathBuf]) -> Result<Inputs, Failure> {
+        let mut inputs = Inputs::default();
+        for path in paths {
+            inputs.add(InputFile { path: path.clone(), is_library: false })?;
+        }
+        Ok(inputs)
+    }
+
+    fn add(&mut self, file: InputFile) -> Result<(), String> {
+        file.read().map(|bytes| self.push(file, bytes))
+    }
+
+    pub fn push(&mut self, file: InputFile, bytes: Vec<u8>) {
+        self.files.push(file);
+        self.contents.push(bytes);
+    }
+
+    pub fn sources(self) -> Vec<Source> {
+        self.files.iter().zip(self.contents).map(|(file, bytes)| file.source(bytes)).collect()
+    }
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "cl" || extension == "hip")
+}
+
+impl InputFlags {
+    /// `read` gains the libraries and the headers that were used, even on failure.
+    pub fn complete(
+        &self,
+        mut inputs: Inputs,
+        options: &Options,
+        read: &mut Vec<PathBuf>,
+    ) -> Result<Inputs, Failure> {
+        let mut folder = self.device_libs.clone();
+        for (file, bytes) in inputs.files.iter().zip(&mut inputs.contents).filter(|it| is_source(&it.0.path))
+        {
+            *bytes = self.front_end(&file.path, options, read)?;
+            let rocm = PathBuf::from(std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into()));
+            folder = folder.or(Some(rocm.join("amdgcn/bitcode")).filter(|folder| folder.is_dir()));
+        }
+        let mut libraries = self.link.clone();
+        read.extend_from_slice(&libraries);
+        if let Some(folder) = folder {
+            let first = inputs.files[0].source(inputs.contents[0].clone());
+            libraries.extend(device_libraries(&folder, &first, options)?);
+        }
+        libraries.into_iter().try_for_each(|path| inputs.add(InputFile { path, is_library: true }))?;
+        Ok(inputs)
+    }
+
+    /// The device side of a source file, as bitcode that no pass has touched.
+    fn front_end(
+        &self,
+        path: &Path,
+        options: &Options,
+        headers: &mut Vec<PathBuf>,
+    ) -> Result<Vec<u8>, Failure> {
+        let name = path.display();
+        let no_gpu =
+            || Failure { status: 2, ..format!("{name} needs `--mcpu`, such as `--mcpu gfx1100`").into() };
+        let gpu = options.gpu.as_ref().ok_or_else(no_gpu)?;
+        let program = self.clang.clone().or_else(|| installed("clang").next());
+        let program = program.ok_or_else(|| format!("{name} needs clang; name one with `--clang`"))?;
+        let mut clang = Command::new(&program);
+        if path.extension().is_some_and(|extension| extension == "hip") {
+            // The unit's id would otherwise follow the command line, which names a temporary file.
+            clang.args(["--cuda-device-only", "-fuse-cuid=none", &format!("--offload-arch={gpu}")]);
+        } else {
+            clang.args(["--target=amdgcn-amd-amdhsa", &format!("-mcpu={gpu}")]);
+        }
+        let modes = options.features.split(',').filter(|it| matches!(*it, "+wavefrontsize64" | "+cumode"));
+        clang.args(modes.map(|mode| mode.replace('+', "-m"))).arg(format!("-{:?}", options.level));
+        clang.args(["-nogpulib", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
+        clang.args(self.include.iter().flat_map(|folder| ["-I".as_ref(), folder.as_os_str()]));
+        clang.args(self.define.iter().flat_map(|definition| ["-D".as_ref(), definition.as_os_str()]));
+        let rule = tempfile::NamedTempFile::new()
+            .map_err(|error| format!("cannot make a temporary file: {error}"))?;
+        clang.args(["-MMD", "-MT", "out", "-MF"]).arg(rule.path()).args(&self.cflag).arg(path);
+        let output = clang.output().map_err(|error| format!("cannot run {}: {error}", program.display()))?;
+        headers.extend(prerequisites(&std::fs::read_to_string(&rule).unwrap_or_default()));
+        let said = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() {
+            return Err(Failure { status: 1, text: format!("{said}error: clang cannot compile {name}") });
+        }
+        said.lines().for_each(say);
+        Ok(output.stdout)
+    }
+}
+
+/// The files after the target of a rule for `make`.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    rule.split_ascii_whitespace().skip(1).map(|word| word.replace('\0', " ").into()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_gives_its_files_without_their_escapes() {
+        let files = prerequisites("out: k.cl \\\n  my\\ headers/it's.h a$$\\#.h\n");
+        assert_eq!(files, ["k.cl", "my headers/it's.h", "a$#.h"].map(PathBuf::from));
+    }
+}
