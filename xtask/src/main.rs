@@ -2,7 +2,7 @@
 
 mod bench;
 mod conform;
-mod fuzz;
+
 mod material;
 mod tools;
 
@@ -20,7 +20,11 @@ enum Task {
     /// Measures swell beside LLVM.
     Bench(bench::Flags),
     /// Compares the interpreter and the compiled code on random kernels.
-    Fuzz(fuzz::Flags),
+    #[command(disable_help_flag = true)]
+    Fuzz {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -31,13 +35,15 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Test => {
-            let status = Command::new(env!("CARGO")).args(["test", "--workspace"]).status()?;
-            ensure!(status.success(), "tests failed");
-            Ok(())
-        }
+        Task::Test => cargo("test --workspace", &[]),
         Task::Conform(flags) => conform::run(flags),
         Task::Bench(flags) => bench::run(flags),
-        Task::Fuzz(flags) => fuzz::run(flags),
+        Task::Fuzz { flags } => cargo("run --release --package swell-fuzz --", &flags),
     }
+}
+
+fn cargo(command: &str, more: &[String]) -> Result<()> {
+    let status = Command::new(env!("CARGO")).args(command.split(' ')).args(more).status()?;
+    ensure!(status.success(), "`cargo {command}` failed");
+    Ok(())
 }

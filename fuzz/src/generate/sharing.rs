@@ -1,7 +1,7 @@
 //! Random accesses to memory, and what lanes and waves tell each other.
 
-use super::kernel::{Company, Feature, Generator, SLAB_BYTES};
 use super::types::{I1, I32, Type};
+use super::{Company, Feature, Generator, SLAB_BYTES};
 
 const BARRIER: [&str; 3] = [
     "fence syncscope(\"workgroup\") release",

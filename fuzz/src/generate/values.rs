@@ -1,7 +1,7 @@
 //! Random expressions. Poison is made only where a `select` then discards it.
 
-use super::kernel::{Feature, Generator, INPUT_BYTES};
 use super::types::{I32, Type};
+use super::{Feature, Generator, INPUT_BYTES};
 
 const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
 const FLOAT_PREDICATES: [&str; 14] =

@@ -3,12 +3,18 @@
 //! Each statement and expression has a seed of its own, and can be left out without changing any
 //! other. Shrinking does just that. Each kernel uses a random subset of the features.
 
+mod function;
+mod sharing;
+mod statements;
+mod types;
+mod values;
+
 use std::collections::{BTreeSet, HashSet};
 
 use fastrand::Rng;
 
-use super::function::{Function, Label};
-use super::types::{FLOATS, I1, I32, Scalar, Type};
+use self::function::{Function, Label};
+use self::types::{FLOATS, I1, I32, Scalar, Type};
 
 pub const INPUT_BYTES: u32 = 1024;
 /// Each work-item has this much of global memory, of LDS and of its stack to itself.

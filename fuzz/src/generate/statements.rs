@@ -1,7 +1,7 @@
 //! Random statements: assignments, control flow, calls and register pressure.
 
-use super::kernel::{Callee, Company, Feature, Generator, Variable};
 use super::types::{I1, I32};
+use super::{Callee, Company, Feature, Generator, Variable};
 
 impl Generator<'_> {
     /// A statement, with others nested in it up to `depth`.
