@@ -1,12 +1,13 @@
 //! The code generator that Triton loads from `TRITON_AMD_CODEGEN_PATH`.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
 use swell_driver::{Emit, Level};
 use swell_isa::Target;
 
-use crate::{BUG, State, SwellStatus, slice, swell_version, text};
+use crate::{BUG, State, SwellStatus, c_string, slice, text};
 
 const ABI_VERSION: u32 = 1;
 
@@ -115,5 +116,7 @@ unsafe extern "C" fn triton_amdgpu_free(pointer: *mut c_void) {
 /// Triton puts this in its cache keys.
 #[unsafe(no_mangle)]
 extern "C" fn triton_amdgpu_revision() -> *const c_char {
-    swell_version()
+    static TEXT: LazyLock<CString> =
+        LazyLock::new(|| c_string(format_args!("swell-{}", swell_server::VERSION)));
+    TEXT.as_ptr()
 }
