@@ -3,6 +3,7 @@
 use swell_ir::Header;
 use swell_isa::Target;
 
+use crate::Options;
 use crate::abi::max_workgroup_size;
 
 /// Beyond these, values are evicted.
@@ -15,13 +16,14 @@ pub(crate) struct Budget {
 
 impl Budget {
     /// A whole workgroup must fit on its SIMDs. Attributes and `max_vgprs` may ask for less.
-    pub fn new(header: &Header, target: &Target, max_vgprs: Option<u32>) -> Budget {
+    pub fn new(header: &Header, target: &Target, options: Options) -> Budget {
+        let wish = |key| header.text(key).filter(|_| !options.avoid_spills);
         let number =
-            |key| header.text(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
+            |key| wish(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
         let waves =
             max_workgroup_size(header).div_ceil(target.wave_size()).div_ceil(target.simds_per_workgroup());
         let waves = waves.max(number("amdgpu-waves-per-eu").unwrap_or(1));
-        let limits = [number("amdgpu-num-vgpr"), max_vgprs];
+        let limits = [number("amdgpu-num-vgpr"), options.max_vgprs];
         let vector = limits.into_iter().flatten().fold(target.vgprs_for_occupancy(waves), u32::min);
         let vgprs = vector.min(target.max_vgprs());
         let sgprs = number("amdgpu-num-sgpr")

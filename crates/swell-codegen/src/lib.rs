@@ -25,6 +25,7 @@ pub mod text;
 mod verify;
 mod whole_wave;
 
-pub use compile::compile_function;
+pub use compile::{compile_function, observe_function};
 pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
+pub use regalloc::{Observed, Pressure, Spill};
 pub use verify::verify;

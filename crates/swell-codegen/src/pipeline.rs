@@ -8,7 +8,7 @@ use crate::abi::Launch;
 use crate::budget::Budget;
 use crate::emit::{self, Compiled, Summary};
 use crate::mir::{Block, Function, Op};
-use crate::regalloc::{self, Allocation};
+use crate::regalloc::{self, Allocation, Observed};
 use crate::{branches, canonicalize, dead_code, divergence, exec, frame, layout, schedule, sides, verify};
 
 /// How to generate code. The result depends on these, but not on who watches.
@@ -20,6 +20,8 @@ pub struct Options {
     pub verify: bool,
     /// Evicts values rather than use more VGPRs, as far as single instructions allow.
     pub max_vgprs: Option<u32>,
+    /// Rather than evict values, exceeds the limits that a function's attributes ask for.
+    pub avoid_spills: bool,
 }
 
 /// Turns selected instructions into bytes.
@@ -30,11 +32,12 @@ pub fn compile_selected(
     target: &Target,
     options: Options,
     instruments: Option<&Instruments>,
+    observed: Option<&mut Observed>,
 ) -> Result<Compiled, Diagnostic> {
     let refuse = |message| Diagnostic::new(Place::Symbol(header.name().clone()), message);
     crate::whole_wave::lower_whole_wave(&mut func).map_err(refuse)?;
     let mut summary = summarize(&func, launch);
-    let budget = Budget::new(header, target, options.max_vgprs);
+    let budget = Budget::new(header, target, options);
     let mut it = Machine {
         func,
         header,
@@ -44,6 +47,7 @@ pub fn compile_selected(
         allocation: Allocation::default(),
         order: Vec::new(),
         frame_bytes: 0,
+        observed,
     };
     it.verify_after("instruction-select");
     for pass in MACHINE_PASSES.iter().filter(|pass| pass.label.required || options.optimize) {
@@ -91,6 +95,7 @@ struct Machine<'a> {
     allocation: Allocation,
     order: Vec<Block>,
     frame_bytes: u64,
+    observed: Option<&'a mut Observed>,
 }
 
 pub struct MachinePass {
@@ -142,7 +147,7 @@ const EMIT: Label = Label { name: "emit", trace_name: "AMDGPU Machine Code Emitt
 
 fn allocate(it: &mut Machine) {
     let before = it.options.verify.then(|| it.func.clone());
-    it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget);
+    it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget, it.observed.take());
     if let Some(before) = before
         && let Err(fault) = regalloc::check(&before, &it.func, &it.allocation, it.target)
     {

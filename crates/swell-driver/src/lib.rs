@@ -3,7 +3,10 @@
 //! A [`Session`] remembers its last build, and compiles again only what an edit has touched. The
 //! output is always that of a clean build, whatever came before and however many threads work.
 
+mod budgets;
 mod explain;
+#[doc(hidden)]
+pub mod inspect;
 mod options;
 mod output;
 mod queries;
@@ -14,6 +17,6 @@ mod target;
 #[doc(hidden)]
 pub mod tools;
 
-pub use options::{Emit, Level, Options, Source};
+pub use options::{Budgets, Emit, Level, Options, Source};
 pub use report::{Build, Diagnostic, Error, Kernel, Redone, Severity, Stats};
 pub use session::{Canceller, Session};

@@ -18,6 +18,21 @@ pub struct Options {
     /// Treats hidden functions as internal, as a linker does, so that unused ones are dropped.
     #[serde(default)]
     pub internalize: bool,
+    #[serde(default)]
+    pub budgets: Budgets,
+}
+
+/// Limits for every kernel. The compiler works within them, and fails the build where it cannot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Budgets {
+    /// AGPRs count too.
+    pub max_vgprs: Option<u32>,
+    /// In waves for each SIMD.
+    pub min_occupancy: Option<u32>,
+    pub no_spills: bool,
+    /// For each lane.
+    pub max_scratch_bytes: Option<u32>,
 }
 
 /// How hard to optimize, and for what.

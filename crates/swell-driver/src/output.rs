@@ -7,16 +7,24 @@ use swell_isa::Target;
 use swell_object::Object;
 use swell_reader::write_bitcode;
 
+use crate::budgets::Excess;
 use crate::queries::Run;
 use crate::tools::Recipe;
 use crate::{Emit, Kernel};
 
-pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<(Vec<u8>, Vec<Kernel>), Diagnostic> {
+#[derive(Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub kernels: Vec<Kernel>,
+    pub excesses: Vec<Excess>,
+}
+
+pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<Output, Diagnostic> {
     let _span = tracing::debug_span!("link").entered();
     if !recipe.generates() {
         let bytes =
             if recipe.bitcode { write_bitcode(&run.module) } else { run.module.to_string().into_bytes() };
-        return Ok((bytes, Vec::new()));
+        return Ok(Output { bytes, ..Output::default() });
     }
     let object = link(target, &run.module, &|name| run.code.get(name).map(|code| &**code))?;
     let bytes = match recipe.options.emit {
@@ -27,7 +35,11 @@ pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<(Vec<u8>, Ve
             object.to_shared().map_err(|message| Diagnostic::new(Place::Nowhere, message))?
         }
     };
-    Ok((bytes, kernels(&object)))
+    Ok(Output {
+        bytes,
+        kernels: kernels(&object),
+        excesses: recipe.options.budgets.check(&object, &run.code),
+    })
 }
 
 fn kernels(object: &Object) -> Vec<Kernel> {

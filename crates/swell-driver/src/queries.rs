@@ -19,7 +19,7 @@ use swell_codegen::emit::Compiled;
 use swell_ir::{Diagnostic, Hashed, Module, Name, NameMap};
 use swell_isa::Target;
 use swell_pass::{
-    Answer, Export, Host, Instruments, Job, Level, Message, Outcome, Pipeline, Setup, Unit, split,
+    Answer, Export, Host, Instruments, Job, Level, Message, Outcome, Pipeline, Setup, Step, Unit, split,
 };
 
 /// What never changes in the life of a database.
@@ -32,6 +32,7 @@ pub struct Config {
     pub wants_remarks: bool,
     pub instruments: Option<Arc<Instruments>>,
     pub cancelled: Arc<AtomicBool>,
+    pub progress: Option<crate::tools::Progress>,
 }
 
 #[salsa::db]
@@ -297,6 +298,18 @@ impl Database {
 
     /// Asks for each unit, on all threads of the current pool.
     fn in_parallel<'db>(&'db self, work: &[Work<'db>], ask: impl Fn(&Database, Work) + Sync) {
+        let done = AtomicUsize::new(0);
+        let ask = |db: &Database, unit: Work| {
+            ask(db, unit);
+            if let Some(progress) = db.config().progress {
+                let steps = &db.config().pipeline.steps;
+                let stages =
+                    |steps: &[Step]| steps.iter().filter(|step| matches!(step, Step::Stage(_))).count();
+                let done =
+                    stages(&steps[..unit.step(db)]) * work.len() + done.fetch_add(1, Ordering::Relaxed) + 1;
+                progress(done as u64, ((stages(steps) + 1) * work.len()) as u64);
+            }
+        };
         let threads = rayon::current_num_threads().min(work.len());
         if threads <= 1 {
             return work.iter().for_each(|&work| ask(self, work));

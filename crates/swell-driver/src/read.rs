@@ -6,11 +6,12 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use swell_ir::{
     Diagnostic, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility,
-    line_and_column,
+    
 };
 use swell_pass::{Message, for_each_reference_of};
-use swell_reader::{Input, Program, Role};
+use swell_reader::{Checker, Input, Program, Role};
 
+use crate::inspect::trail;
 use crate::{Error, Severity, Source, Stats};
 
 #[derive(Default)]
@@ -19,16 +20,20 @@ pub struct Reader {
     pub internalize: bool,
     /// The sources of the last read, which need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
-    program: Option<Program>,
+    program: Option<Arc<Program>>,
     /// Each body of the last good read, with the key of its text.
     bodies: FxHashMap<Name, (u128, Revision)>,
     /// The source maps of the last incremental read that have debug locations.
     located: NameMap<Arc<SourceMap>>,
+    /// Those of the last traced read, with the key of the text that each is for.
+    trails: FxHashMap<Name, (u128, Arc<SourceMap>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Incremental,
+    /// As `Incremental`, but every instruction knows which one of the input it comes from.
+    Traced,
     /// Parses what is reached afresh, and keeps its names and positions.
     Located,
     /// As `Located`, with the unreached functions too, and for any target.
@@ -42,7 +47,7 @@ impl Reader {
     pub fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, Error> {
         let _span = tracing::debug_span!("read").entered();
         let module = self.link(mode).and_then(|()| self.read_bodies(mode, stats));
-        module.map_err(|error| Error::Input(vec![self.diagnostic(&error)]))
+        module.map_err(|error| Error::Input(self.with_other_errors(&error, mode)))
     }
 
     fn link(&mut self, mode: Mode) -> Result<(), swell_reader::Error> {
@@ -63,7 +68,7 @@ impl Reader {
         if inputs.is_empty() {
             inputs = Input::open(&self.sources[0].name, Vec::new(), Role::Whole, options)?;
         }
-        let program = self.program.insert(Program::link(inputs)?);
+        let program = self.program.insert(Arc::new(Program::link(inputs)?));
         if mode == Mode::Verbatim { Ok(()) } else { program.check_target() }
     }
 
@@ -84,10 +89,17 @@ impl Reader {
         );
         stats.functions = defined().count();
         let (mut reached, mut bodies) = (FxHashSet::default(), FxHashMap::default());
+        let mut trails = FxHashMap::default();
         self.located.clear();
         while !wave.is_empty() {
             wave.retain(|name| reached.insert(name.clone()));
-            let known = |name| self.bodies.get(name).filter(|_| mode == Mode::Incremental);
+            let known = |name| {
+                self.bodies.get(name).filter(|(key, _)| match mode {
+                    Mode::Incremental => !program.has_locations(name),
+                    Mode::Traced => self.trails.get(name).is_some_and(|trail| trail.0 == *key),
+                    _ => false,
+                })
+            };
             let functions = wave.par_iter().filter(|name| program.is_defined(name));
             for (name, result) in
                 functions.map(|name| (name, read_body(program, name, known(name)))).collect::<Vec<_>>()
@@ -100,6 +112,12 @@ impl Reader {
                         self.located.insert(name.clone(), source);
                         Arc::new(SourceMap::symbolic(name, body.inst_count()))
                     }),
+                    Mode::Traced => {
+                        let fresh = source.map(|source| Arc::new(trail(name, body.inst_count(), &source)));
+                        let map = fresh.unwrap_or_else(|| self.trails[name].1.clone());
+                        trails.insert(name.clone(), (key, map.clone()));
+                        Some(map)
+                    }
                     _ => source,
                 };
                 let function = &mut module.functions[name];
@@ -116,7 +134,7 @@ impl Reader {
             module.variables.retain(|name, _| reached.contains(name));
             module.aliases.retain(|name, _| reached.contains(name));
         }
-        self.bodies = bodies;
+        (self.bodies, self.trails) = (bodies, trails);
         Ok(module)
     }
 
@@ -152,8 +170,7 @@ impl Reader {
         if let Place::Inst(function, _) = diagnostic.place {
             diagnostic.place = Place::Symbol(function);
         }
-        let shown =
-            self.diagnostic(&self.program.as_ref().expect("messages come after reading").error(diagnostic));
+        let shown = crate::Diagnostic::from_reader(&self.program().error(diagnostic));
         let crate::Diagnostic { message: text, file, position, .. } = &shown;
         let rendered = match (message, position) {
             (Message::Error(_), _) => return shown,
@@ -164,14 +181,23 @@ impl Reader {
         crate::Diagnostic { severity, rendered, ..shown }
     }
 
-    fn diagnostic(&self, error: &swell_reader::Error) -> crate::Diagnostic {
-        let position =
-            match (&error.diagnostic.place, self.sources.iter().find(|source| source.name == *error.path)) {
-                (Place::Text(span), Some(source)) => Some(line_and_column(&source.bytes, span.start)),
-                _ => None,
-            };
-        let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());
-        crate::Diagnostic { severity: Severity::Error, message, file, position, rendered: error.to_string() }
+    /// Reading stops at its first error. This finds the others in the same text.
+    fn with_other_errors(&self, first: &swell_reader::Error, mode: Mode) -> Vec<crate::Diagnostic> {
+        let source = self.sources.iter().find(|source| source.name == *first.path && !source.is_library);
+        let mut errors = vec![first.clone()];
+        if let Some(Source { bytes, .. }) =
+            source.filter(|_| first.position.is_some() && mode != Mode::Verbatim)
+        {
+            let others = Checker::default().check(bytes.clone());
+            let others = others.into_iter().filter(|other| other.place != first.diagnostic.place);
+            errors.extend(others.map(|other| swell_reader::Error::new(first.path.clone(), bytes, other)));
+            errors.sort_by_key(|error| error.position);
+        }
+        errors.iter().map(crate::Diagnostic::from_reader).collect()
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        self.program.as_ref().expect("linking comes first")
     }
 }
 
@@ -193,7 +219,7 @@ fn read_body(
     known: Option<&(u128, Revision)>,
 ) -> Result<Read, swell_reader::Error> {
     let key = program.key(name);
-    if let Some((_, body)) = known.filter(|(old, _)| *old == key && !program.has_locations(name)) {
+    if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
         return Ok((key, body.clone(), None));
     }
     let (body, mut source) = program.body(name)?;

@@ -85,6 +85,19 @@ pub enum Error {
     Cancelled,
 }
 
+impl Diagnostic {
+    pub(crate) fn from_reader(error: &swell_reader::Error) -> Diagnostic {
+        let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());
+        Diagnostic {
+            severity: Severity::Error,
+            message,
+            file,
+            position: error.position,
+            rendered: error.to_string(),
+        }
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.rendered)

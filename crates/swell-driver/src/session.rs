@@ -10,10 +10,11 @@ use swell_isa::Target;
 use swell_pass::{Message, Pipeline};
 
 use crate::explain::History;
+use crate::inspect::Inspection;
 use crate::queries::{Config, Database, Run};
 use crate::read::{Mode, Reader};
 use crate::tools::Recipe;
-use crate::{Build, Error, Level, Options, Source, Stats, output, target};
+use crate::{Build, Diagnostic, Error, Level, Options, Source, Stats, budgets, output, target};
 
 /// Types and constants may nest a thousand deep. Untouched stack costs no memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -44,7 +45,7 @@ struct State {
     pipeline: Arc<Pipeline>,
     cancelled: Arc<AtomicBool>,
     reader: Reader,
-    database: Option<Database>,
+    database: Option<(Database, Mode)>,
     history: History,
 }
 
@@ -61,9 +62,7 @@ impl Session {
         let threads = if recipe.instruments.is_some() { 1 } else { recipe.options.threads.min(MAX_THREADS) };
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
         let pool = pool.map_err(|error| Error::Usage(format!("cannot start threads: {error}")))?;
-        let (cancelled, mut reader, history): (_, Reader, _) = Default::default();
-        reader.internalize = recipe.options.internalize;
-        Ok(Session { pool, state: State { recipe, pipeline, cancelled, reader, database: None, history } })
+        Ok(Session { pool, state: State::new(recipe, pipeline, Arc::default()) })
     }
 
     /// Replaces all sources. They are linked in this order.
@@ -88,12 +87,22 @@ impl Session {
         self.pool.install(|| self.state.read(Mode::Located, &mut Stats::default()))
     }
 
+    /// Compiles as [`Session::compile`] does, and keeps what a report needs in place of the output.
+    #[doc(hidden)]
+    pub fn inspect(&mut self) -> Result<Inspection, Error> {
+        self.run(State::inspect)
+    }
+
     pub fn compile(&mut self) -> Result<Build, Error> {
+        self.run(State::compile)
+    }
+
+    fn run<T: Send>(&mut self, work: fn(&mut State) -> Result<T, Error>) -> Result<T, Error> {
         let state = &mut self.state;
         if state.reader.sources.iter().all(|source| source.is_library) {
             return Err(Error::Usage("there is no input".into()));
         }
-        let result = catch_unwind(AssertUnwindSafe(|| self.pool.install(|| state.compile())));
+        let result = catch_unwind(AssertUnwindSafe(|| self.pool.install(|| work(state))));
         match (result, state.cancelled.swap(false, Ordering::Relaxed)) {
             (_, true) => Err(Error::Cancelled),
             (Ok(result), _) => result,
@@ -103,6 +112,14 @@ impl Session {
 }
 
 impl State {
+    fn new(recipe: Recipe, pipeline: Arc<Pipeline>, cancelled: Arc<AtomicBool>) -> State {
+        let mut reader = Reader::default(); reader.internalize = recipe.options.internalize;
+State { recipe, pipeline, cancelled, reader,
+            database: None,
+            history: History::default(),
+        }
+    }
+
     fn compile(&mut self) -> Result<Build, Error> {
         let mode = match &self.recipe {
             recipe if recipe.verbatim => Mode::Verbatim,
@@ -111,25 +128,47 @@ impl State {
         };
         let mut stats = Stats::default();
         let (input, target) = self.read(mode, &mut stats)?;
-        // Names are no part of any key, so remembered results would bring back old ones.
-        let kept =
-            self.database.take().filter(|it| it.config().target == target && mode == Mode::Incremental);
-        if kept.is_none() {
-            self.history = History::default();
-        }
-        let fresh = kept.unwrap_or_else(|| self.new_database(target));
-        let database = self.database.insert(fresh);
-        database.take_ran();
+        let database = self.database(target, mode);
         let mut run = database.compile(input.clone());
         let ran = database.take_ran();
         let history = History::new(input, std::mem::take(&mut run.units));
         let redone = history.explain(&std::mem::take(&mut self.history), ran, &mut stats);
         self.history = history;
-        if mode == Mode::Incremental && run.messages.iter().any(is_error_at_instruction) {
-            let (input, _) = self.read(Mode::Located, &mut Stats::default())?;
-            run = self.new_database(target).compile(input);
+        let diagnostics = self.diagnostics(&run, target, mode)?;
+        self.reader.add_sources(&mut run.module);
+        let written =
+            output::write(&run, &target, &self.recipe).map_err(|error| self.reader.refuse(error))?;
+        if !written.excesses.is_empty() {
+            // The places take a traced build, which must not displace what this session remembers.
+            let mut traced = State::new(self.recipe.clone(), self.pipeline.clone(), self.cancelled.clone());
+            (traced.recipe.instruments, traced.reader.sources) = (None, self.reader.sources.clone());
+            return Err(Error::Input(budgets::explain(&written.excesses, &traced.inspect()?)));
         }
-        Ok(Build { stats, redone, ..self.finish(run, target)? })
+        Ok(Build { output: written.bytes, kernels: written.kernels, diagnostics, stats, redone })
+    }
+
+    fn inspect(&mut self) -> Result<Inspection, Error> {
+        let (input, target) = self.read(Mode::Traced, &mut Stats::default())?;
+        let database = self.database(target, Mode::Traced);
+        let (run, options) = (database.compile(input), database.config().codegen.unwrap_or_default());
+        let warnings = self.diagnostics(&run, target, Mode::Traced)?;
+        Inspection::new(run, (target, options), self.reader.program().clone(), warnings)
+            .map_err(|error| self.reader.refuse(error))
+    }
+
+    /// The last one, if what it remembers can be used.
+    fn database(&mut self, target: Target, mode: Mode) -> &mut Database {
+        // Names are no part of any key, so remembered results would bring back old ones.
+        let suits = |(database, old): &(Database, Mode)| database.config().target == target && *old == mode;
+        let kept =
+            self.database.take().filter(suits).filter(|_| matches!(mode, Mode::Incremental | Mode::Traced));
+        if kept.is_none() {
+            self.history = History::default();
+        }
+        let entry = kept.unwrap_or_else(|| (self.new_database(target, mode), mode));
+        let (database, _) = self.database.insert(entry);
+        database.take_ran();
+        database
     }
 
     fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<(Module, Target), Error> {
@@ -139,7 +178,7 @@ impl State {
         Ok((module, target))
     }
 
-    fn new_database(&self, target: Target) -> Database {
+    fn new_database(&self, target: Target, mode: Mode) -> Database {
         let Recipe { options, verify_machine_code: verify, .. } = &self.recipe;
         let codegen = swell_codegen::Options {
             optimize: options.level != Level::O0,
@@ -147,30 +186,39 @@ impl State {
             ..Default::default()
         };
         Database::new(Config {
-            codegen: self.recipe.generates().then_some(codegen),
+            codegen: self.recipe.generates().then_some(options.budgets.limit(&target, codegen)),
             pipeline: self.pipeline.clone(),
             target,
             level: options.level.into(),
-            wants_remarks: self.recipe.remarks.is_some(),
+            wants_remarks: self.recipe.remarks.is_some() || mode == Mode::Traced,
+            progress: self.recipe.progress,
             instruments: self.recipe.instruments.clone(),
             cancelled: self.cancelled.clone(),
         })
     }
 
-    fn finish(&self, mut run: Run, target: Target) -> Result<Build, Error> {
-        let is_wanted = |message: &&Message| match (message, &self.recipe.remarks) {
-            (Message::Remark(kind, pass, _), Some(filter)) => filter(*kind, pass),
+    /// What there is to say of a run. Any error fails the build.
+    fn diagnostics(&mut self, run: &Run, target: Target, mode: Mode) -> Result<Vec<Diagnostic>, Error> {
+        if matches!(mode, Mode::Incremental | Mode::Traced)
+            && run.messages.iter().any(is_error_at_instruction)
+        {
+            let (input, _) = self.read(Mode::Located, &mut Stats::default())?;
+            let run = self.new_database(target, Mode::Located).compile(input);
+            return self.diagnostics(&run, target, Mode::Located);
+        }
+        let is_wanted = |message: &&Message| match message {
+            Message::Remark(kind, pass, _) => {
+                self.recipe.remarks.as_ref().is_some_and(|filter| filter(*kind, pass))
+            }
             _ => true,
         };
         let diagnostics =
             run.messages.iter().filter(is_wanted).map(|message| self.reader.render(message)).collect();
         if run.messages.iter().any(Message::is_error) {
-            return Err(Error::Input(diagnostics));
+            Err(Error::Input(diagnostics))
+        } else {
+            Ok(diagnostics)
         }
-        self.reader.add_sources(&mut run.module);
-        let written = output::write(&run, &target, &self.recipe);
-        let (output, kernels) = written.map_err(|error| self.reader.refuse(error))?;
-        Ok(Build { output, kernels, diagnostics, ..Build::default() })
     }
 }
 

@@ -18,6 +18,9 @@ use crate::{Emit, Error, Options, Source};
 /// Says whether a pass's remarks of one kind are wanted.
 pub type RemarkFilter = Arc<dyn Fn(Remark, &str) -> bool + Send + Sync>;
 
+/// Hears how far a build has come, as a part of a whole. Any thread may call it.
+pub type Progress = fn(u64, u64);
+
 /// All that a session is to do.
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -37,6 +40,7 @@ pub struct Recipe {
     /// Verifies machine IR after each pass.
     pub verify_machine_code: bool,
     pub remarks: Option<RemarkFilter>,
+    pub progress: Option<Progress>,
 }
 
 impl Recipe {

@@ -33,6 +33,8 @@ pub struct Options {
     pub timing: bool,
     /// Prints each instruction and its results on standard error.
     pub trace: bool,
+    /// Hears how many workgroups are done, and how many there are.
+    pub progress: fn(u64, u64),
 }
 
 impl Options {
@@ -62,7 +64,15 @@ impl Options {
 impl Default for Options {
     fn default() -> Options {
         let max_instructions = Options::DEFAULT_MAX_INSTRUCTIONS;
-        Options { max_instructions, strict: true, races: false, seed: 0, timing: false, trace: false }
+        Options {
+            max_instructions,
+            strict: true,
+            races: false,
+            seed: 0,
+            timing: false,
+            trace: false,
+            progress: |_, _| {},
+        }
     }
 }
 

@@ -25,3 +25,22 @@ pub fn offload_bundle(code_objects: &[(Target, Vec<u8>)]) -> Vec<u8> {
     out[..header.len()].copy_from_slice(&header);
     out
 }
+
+/// An id and a content.
+type Entry<'a> = (&'a str, &'a [u8]);
+
+/// The entries that are not empty. `None` if this is no bundle.
+pub fn read_offload_bundle(bytes: &[u8]) -> Option<Result<Vec<Entry<'_>>, String>> {
+    fn number(rest: &mut &[u8]) -> Option<usize> {
+        usize::try_from(u64::from_le_bytes(*rest.split_off(..8)?.first_chunk()?)).ok()
+    }
+    let mut rest = bytes.strip_prefix(MAGIC)?;
+    let entries = number(&mut rest).and_then(|count| {
+        let entry = |_| {
+            let (offset, size, id_size) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
+            Some((str::from_utf8(rest.split_off(..id_size)?).ok()?, bytes.get(offset..)?.get(..size)?))
+        };
+        (0..count).map(entry).filter(|entry| entry.is_none_or(|(_, content)| !content.is_empty())).collect()
+    });
+    Some(entries.ok_or_else(|| "the offload bundle is damaged".into()))
+}

@@ -9,17 +9,19 @@ mod directives;
 mod merge;
 mod metadata;
 mod model;
+mod occupancy;
 mod read;
 mod write;
 
 pub use assemble::{AssemblyError, assemble};
-pub use bundle::offload_bundle;
+pub use bundle::{offload_bundle, read_offload_bundle};
 pub use descriptor::{Field, KernelDescriptor};
 pub use directives::special_sgprs;
 pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};
 pub use model::{
     Binding, Object, Relocation, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,
 };
+pub use occupancy::{NextStep, Occupancy, Resource, Saving};
 pub use read::{CodeObject, FunctionSymbol, LoadRelocation, LoadedKernel, Segment};
 
 const NT_AMDGPU_METADATA: u32 = 32;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use swell_analysis::Analyses;
-use swell_ir::{Body, Diagnostic, Function, Header, Inst, Name, Place, SourceMap, Symbols, Variable};
+use swell_ir::{Body, Diagnostic, Function, Header, Inst, Name, Origin, Place, SourceMap, Symbols, Variable};
 use swell_isa::Target;
 
 /// A pass's result must depend on its body and on this alone.
@@ -162,6 +162,14 @@ impl Context<'_> {
     /// For `-pass-remarks`. The message is formatted only on demand, so pass `format_args!`.
     pub fn remark(&self, kind: Remark, message: impl Display) {
         self.output.remark(kind, self.pass, self.header.name(), message);
+    }
+
+    /// A remark about one instruction.
+    pub fn remark_at(&self, kind: Remark, origin: Origin, message: impl Display) {
+        if self.output.wants_remarks {
+            let place = Place::Inst(self.header.name().clone(), origin);
+            self.output.push(Message::Remark(kind, self.pass, Diagnostic::new(place, message.to_string())));
+        }
     }
 
     /// The output of a `print<>` pass. No newline is added.

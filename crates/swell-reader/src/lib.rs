@@ -7,6 +7,7 @@
 
 mod assemble;
 mod bitcode;
+mod check;
 mod layout;
 mod link;
 mod nodes;
@@ -17,7 +18,9 @@ mod upgrade;
 use swell_ir::{Diagnostic, Module};
 
 pub use crate::bitcode::write_bitcode;
+pub use crate::check::Checker;
 pub use crate::link::{Error, Input, Program, Role, device_libraries};
+pub use crate::text::{Mention, Namespace, mentions};
 pub use crate::unit::{Options, Unit};
 
 /// Inputs must be smaller than this, so that offsets fit 32 bits with room to spare.
@@ -25,6 +28,9 @@ pub const MAX_INPUT_BYTES: usize = 1 << 31;
 
 /// How deep types, constants and metadata may nest.
 pub const MAX_DEPTH: u32 = 1000;
+
+/// A check stops when it has found this many errors.
+pub const MAX_ERRORS: usize = 20;
 
 /// How many parts a type or a metadata node may have with all that it shares written out.
 const MAX_WEIGHT: u32 = 1 << 20;

@@ -120,6 +120,13 @@ impl Unit {
         Ok((revision, Arc::new(source)))
     }
 
+    /// All that is wrong with the body of a defined function.
+    pub fn errors(&self, name: &Name) -> Vec<Diagnostic> {
+        let Err(first) = self.body(name) else { return Vec::new() };
+        let all = self.text().zip(self.module.functions.get(name)).map(|(text, it)| text.errors(&it.header));
+        all.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![first])
+    }
+
     /// Far cheaper than [`Unit::body`]. Equal keys, from any two units, mean equal revisions.
     /// Names and positions may still differ.
     pub fn key(&self, name: &Name) -> u128 {

@@ -28,6 +28,18 @@ pub struct IrFlags {
     threads: Option<u16>,
     #[command(flatten)]
     inputs: InputFlags,
+    /// Use at most so many VGPRs in a kernel, or fail
+    #[arg(long, value_name = "N", help_heading = "Budgets", value_parser = clap::value_parser!(u32).range(1..))]
+    max_vgprs: Option<u32>,
+    /// Leave room for so many waves on each SIMD, or fail
+    #[arg(long, value_name = "N", help_heading = "Budgets", value_parser = clap::value_parser!(u32).range(1..))]
+    min_occupancy: Option<u32>,
+    /// Spill no register, or fail
+    #[arg(long, help_heading = "Budgets")]
+    no_spills: bool,
+    /// Use at most so much scratch memory for each work-item, or fail
+    #[arg(long, value_name = "BYTES", help_heading = "Budgets")]
+    max_scratch: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -88,6 +100,9 @@ impl IrFlags {
         let mut options = Options::default();
         (options.gpu, options.features) = (self.mcpu.clone(), self.mattr.join(","));
         (options.level, options.threads) = (self.level, self.threads.unwrap_or(0).into());
+        let budgets = &mut options.budgets;
+        (budgets.max_vgprs, budgets.min_occupancy) = (self.max_vgprs, self.min_occupancy);
+        (budgets.no_spills, budgets.max_scratch_bytes) = (self.no_spills, self.max_scratch);
         options
     }
 

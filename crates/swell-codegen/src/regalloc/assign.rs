@@ -70,6 +70,7 @@ pub(super) fn assign(func: &mut Function, ctx: &Context, mut file: File, plan: P
         shuffles,
         edges,
         evicted,
+        born_in: walker.born_in,
     }
 }
 

@@ -16,6 +16,7 @@ mod check;
 mod coalesce;
 mod evict;
 mod moves;
+mod observe;
 mod pairs;
 mod plan;
 mod set;
@@ -33,6 +34,7 @@ use swell_isa::{Reg, Target};
 pub(crate) use self::check::check;
 use self::coalesce::Webs;
 pub(crate) use self::moves::move_inst;
+pub use self::observe::{Observed, Pressure, Spill};
 use self::set::Index;
 pub(crate) use self::set::RegSet;
 use self::slots::Slots;
@@ -78,8 +80,14 @@ pub(crate) struct EdgeMoves {
 }
 
 /// Makes every operand physical. Requires the canonical form, with dominators laid out first.
-pub(crate) fn allocate(func: &mut Function, target: &Target, budget: &Budget) -> Allocation {
+pub(crate) fn allocate(
+    func: &mut Function,
+    target: &Target,
+    budget: &Budget,
+    observed: Option<&mut Observed>,
+) -> Allocation {
     let ctx = Context::new(func, target);
+    let observer = observed.map(|observed| (observed, observe::Observer::new(func, &ctx)));
     let mut assignments = Vec::new();
     let mut slots = Slots::new(&ctx, if ctx.has_stack_pointer { 0 } else { budget.agprs });
     for bank in [Bank::Sgpr, Bank::Vgpr] {
@@ -91,6 +99,9 @@ pub(crate) fn allocate(func: &mut Function, target: &Target, budget: &Budget) ->
         let assignment = assign::assign(func, &ctx, file, plan);
         slots.add(func, &ctx, &assignment);
         assignments.push(assignment);
+    }
+    if let Some((observed, observer)) = observer {
+        *observed = observer.finish(func, &ctx, &assignments);
     }
     moves::emit(func, &ctx, slots, &assignments)
 }
@@ -241,6 +252,8 @@ struct Assignment {
     edges: Vec<EdgeShuffle>,
     /// The values that need a slot, in order, each with the register that it is defined in, if any.
     evicted: Vec<(Value, Index)>,
+    /// By value, the register that it is defined in.
+    born_in: Vec<Index>,
 }
 
 struct EdgeShuffle {

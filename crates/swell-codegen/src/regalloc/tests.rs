@@ -227,7 +227,7 @@ fn allocated(seed: u64) -> (Function, Function, Allocation, Target) {
     }
     verify(&func, &target).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{func}"));
     let before = func.clone();
-    let allocation = allocate(&mut func, &target, &budget);
+    let allocation = allocate(&mut func, &target, &budget, None);
     (before, func, allocation, target)
 }
 

@@ -60,6 +60,7 @@ pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outco
     };
     let lds: Vec<u8> = garbage_bytes(0..dispatch.lds_bytes as usize, 2).collect();
     for index in 0..cells(launch.grid) {
+        (options.progress)(index, cells(launch.grid));
         let id = coordinates(index, launch.grid);
         let sharing = Sharing::new(&target, if options.races { lds.len() } else { 0 });
         let waves = (0..setup.waves()).map(|wave| Resident {

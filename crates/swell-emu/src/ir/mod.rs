@@ -56,6 +56,7 @@ pub fn interpret(
     let (lanes, work_items) = (target.wave_size() as usize, cells(launch.block) as usize);
     let mut random = fastrand::Rng::with_seed(options.seed);
     for index in 0..cells(launch.grid) {
+        (options.progress)(index, cells(launch.grid));
         machine.workgroup = coordinates(index, launch.grid);
         machine.lds = garbage_bytes(0..dispatch.lds_bytes as usize, 3).collect();
         let wave =

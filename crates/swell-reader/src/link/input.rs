@@ -32,6 +32,8 @@ pub struct Input {
 pub struct Error {
     pub path: Arc<str>,
     pub diagnostic: Box<Diagnostic>,
+    /// The line and the column.
+    pub position: Option<(usize, usize)>,
     rendered: String,
 }
 
@@ -73,8 +75,12 @@ impl Input {
 }
 
 impl Error {
-    fn new(path: Arc<str>, text: &[u8], diagnostic: Diagnostic) -> Error {
-        Error { rendered: diagnostic.render(&path, text), path, diagnostic: Box::new(diagnostic) }
+    pub fn new(path: Arc<str>, text: &[u8], diagnostic: Diagnostic) -> Error {
+        let position = match &diagnostic.place {
+            Place::Text(span) => Some(swell_ir::line_and_column(text, span.start)),
+            _ => None,
+        };
+        Error { position, rendered: diagnostic.render(&path, text), path, diagnostic: Box::new(diagnostic) }
     }
 
     pub(super) fn with_note(mut self, note: Error) -> Error {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use swell_ir::{Attachments, Block, Header, Revision, SourceMap, Type, Value};
+use swell_ir::{Attachments, Block, Diagnostic, Flags, Header, Op, Revision, SourceMap, Type, Value};
 
 use super::call::SiteCache;
 use super::constant::mismatch;
@@ -12,7 +12,7 @@ use super::lexer::{Kind, Lexer};
 use super::parser::{Parser, error_at};
 use super::{Definition, Text};
 use crate::assemble::Assembler;
-use crate::{Result, upgrade};
+use crate::{MAX_ERRORS, Result, upgrade};
 
 pub(super) struct BodyReader<'a> {
     pub(super) p: Parser<'a>,
@@ -25,6 +25,8 @@ pub(super) struct BodyReader<'a> {
     forward: Vec<Lexer<'a>>,
     /// By the text of their kinds and nodes.
     attachments: FxHashMap<AttachmentsText<'a>, Attachments>,
+    /// The errors so far, if reading is to go on after one.
+    errors: Option<Vec<Diagnostic>>,
 }
 
 type AttachmentsText<'a> = SmallVec<[(&'a [u8], u32); 2]>;
@@ -37,6 +39,8 @@ enum Local {
     ForwardValue(Value),
     Block(Block),
     ForwardBlock(Block),
+    /// Its definition has an error, so it suits any use.
+    Broken,
 }
 
 struct Locals<'a> {
@@ -68,6 +72,22 @@ impl<'a> Locals<'a> {
 }
 
 pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Result<(Revision, SourceMap)> {
+    let mut reader = start(text, header, definition)?;
+    reader.blocks()?;
+    Ok(reader.out.finish())
+}
+
+/// Every error of a body that cannot be read.
+pub(super) fn errors(text: &Text, header: &Header, definition: &Definition) -> Vec<Diagnostic> {
+    let read_on = |mut reader: BodyReader| {
+        reader.errors = Some(Vec::new());
+        let last = reader.blocks().err().map(|error| *error);
+        reader.errors.into_iter().flatten().chain(last).collect()
+    };
+    start(text, header, definition).map_or_else(|error| vec![*error], read_on)
+}
+
+fn start<'a>(text: &'a Text, header: &Header, definition: &Definition) -> Result<BodyReader<'a>> {
     let number_limit = (definition.body.len() / 4 + header.params.len()) as u32;
     let mut reader = BodyReader {
         p: text.parser(definition.body.start),
@@ -77,6 +97,7 @@ pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Res
         next_number: 0,
         forward: Vec::new(),
         attachments: FxHashMap::default(),
+        errors: None,
     };
     reader.out.source.offset = Some(definition.name as u32);
     if let Some(offset) = definition.subprogram {
@@ -87,8 +108,7 @@ pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Res
         reader.define_value(token.as_ref(), Value::param(index))?;
     }
     reader.out.source.params = definition.param_names(&text.bytes);
-    reader.blocks()?;
-    Ok(reader.out.finish())
+    Ok(reader)
 }
 
 /// `None` for a number.
@@ -109,11 +129,16 @@ impl<'a> BodyReader<'a> {
                     let block = label.map_or("the block before".into(), |label| {
                         format!("block `%{}`", String::from_utf8_lossy(label.spelling()))
                     });
-                    return Err(self
-                        .p
-                        .error(format!("{block} does not end in a terminator such as `br` or `ret`")));
+                    self.note(
+                        self.p.error(format!("{block} does not end in a terminator such as `br` or `ret`")),
+                    )?;
+                    break;
                 }
-                self.statement()?;
+                let first = self.p.token;
+                if let Err(error) = self.statement() {
+                    self.note(error)?;
+                    self.skip_statement(first);
+                }
             }
             while self.p.eat_word(b"uselistorder") {
                 self.typed_value().and_then(|_| self.p.expect(b',')).and_then(|()| self.p.bracketed(b'{'))?;
@@ -122,10 +147,54 @@ impl<'a> BodyReader<'a> {
                 break;
             }
         }
-        let is_forward = |token: &&Lexer<'a>| {
-            matches!(self.locals.of(token), Local::ForwardValue(_) | Local::ForwardBlock(_))
+        for token in std::mem::take(&mut self.forward) {
+            if matches!(self.locals.of(&token), Local::ForwardValue(_) | Local::ForwardBlock(_)) {
+                self.note(self.p.undefined(&token))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the error back, unless reading is to go on.
+    #[cold]
+    fn note(&mut self, error: Box<Diagnostic>) -> Result<()> {
+        let Some(errors) = self.errors.as_mut().filter(|errors| errors.len() < MAX_ERRORS) else {
+            return Err(error);
         };
-        self.forward.iter().find(is_forward).map_or(Ok(()), |token| Err(self.p.undefined(token)))
+        if self.p.token.kind == Kind::End {
+            return Err(error);
+        }
+        errors.push(*error);
+        Ok(())
+    }
+
+    /// Goes from the first token of a broken statement to the line of the next one.
+    #[cold]
+    fn skip_statement(&mut self, first: Lexer<'a>) {
+        const WITHOUT_RESULT: [&str; 9] =
+            ["store", "br", "ret", "switch", "unreachable", "call", "tail", "musttail", "fence"];
+        if first.kind == Kind::Local {
+            *self.entry(Some(&first)) = Local::Broken;
+        }
+        let mut token = first;
+        loop {
+            let end = token.end;
+            token.bump();
+            let starts = match token.kind {
+                Kind::Local => token.peek().kind == Kind::Punct(b'='),
+                Kind::Word => WITHOUT_RESULT.iter().any(|word| word.as_bytes() == token.text()),
+                kind => matches!(kind, Kind::Label | Kind::Hash | Kind::Punct(b'}')),
+            };
+            if token.kind == Kind::End || starts && self.p.text.bytes[end..token.start].contains(&b'\n') {
+                break;
+            }
+        }
+        self.p.token = token;
+        // It may have been the terminator.
+        if matches!(token.kind, Kind::Label | Kind::Punct(b'}')) && self.out.is_in_block() {
+            self.out.start_inst(first.start as u32);
+            self.out.push(Op::Unreachable, Type::VOID, Flags::empty(), &[], &[]);
+        }
     }
 
     /// The entry for a definition, which is numbered by itself if it has no token.
@@ -167,7 +236,7 @@ impl<'a> BodyReader<'a> {
 
     fn define_value(&mut self, token: Option<&Lexer<'a>>, value: Value) -> Result<()> {
         match std::mem::replace(self.entry(token), Local::Value(value)) {
-            Local::Unknown => {}
+            Local::Unknown | Local::Broken => {}
             Local::ForwardValue(placeholder) if self.out.ty(placeholder) == self.out.ty(value) => {
                 self.out.resolve(placeholder, value)
             }
@@ -264,6 +333,7 @@ impl<'a> BodyReader<'a> {
                 self.forward.push(token);
                 Ok(placeholder)
             }
+            Local::Broken => Ok(self.out.placeholder(ty)),
             _ => Err(error_at(&token, format!("{} is a block, not a value", token.quoted()))),
         }
     }

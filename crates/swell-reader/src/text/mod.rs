@@ -12,6 +12,7 @@ mod debug;
 mod inst;
 mod key;
 mod lexer;
+mod mentions;
 mod metadata;
 mod number;
 mod parser;
@@ -25,6 +26,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use swell_ir::{Attrs, Header, Module, Name, Place, Revision, SourceMap, Type};
 
+pub use self::mentions::{Mention, Namespace, mentions};
 use self::parser::Parser;
 use crate::upgrade::Builtin;
 use crate::{Options, Result};
@@ -96,6 +98,10 @@ impl Text {
 
     pub(crate) fn body(&self, header: &Header) -> Result<(Revision, SourceMap)> {
         body::read(self, header, &self.definitions[header.name()])
+    }
+
+    pub(crate) fn errors(&self, header: &Header) -> Vec<swell_ir::Diagnostic> {
+        body::errors(self, header, &self.definitions[header.name()])
     }
 
     pub(crate) fn key(&self, header: &Header) -> u128 {

@@ -5,15 +5,18 @@
 
 mod copier;
 mod policy;
+mod refusal;
 #[cfg(test)]
 mod tests;
 
 use cranelift_entity::EntityRef;
-use swell_ir::{Block, Body, Inst, Metadata, Op, Value};
+use rustc_hash::FxHashSet;
+use swell_ir::{Block, Body, Inst, Metadata, Op, Origin, Value};
 use swell_pass::{Context, Remark};
 
 use self::copier::Copier;
 use self::policy::{PEELED_MARK, Plan};
+use self::refusal::Refusal;
 use super::hints;
 use super::remainder::Grouped;
 use super::shape::Shape;
@@ -38,17 +41,56 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
 }
 
+/// What became of the loops that remain, each known by its closing branch.
+#[derive(Default)]
+struct Verdicts {
+    /// The factor of each loop that was unrolled in part.
+    repeated: Vec<(Origin, u64)>,
+    /// Those of the last round.
+    refused: Vec<(Origin, Refusal)>,
+}
+
 fn unroll_all(body: &mut Body, cx: &Context, partially: bool) {
+    let mut verdicts = Verdicts::default();
+    unroll_in_rounds(body, cx, partially, &mut verdicts);
+    if partially && cx.output.wants_remarks {
+        // A loop that was unrolled in part is marked so that the next round refuses it.
+        let repeated: FxHashSet<_> = verdicts.repeated.iter().map(|(origin, _)| origin.index()).collect();
+        for (origin, refusal) in verdicts.refused.iter().filter(|it| !repeated.contains(&it.0.index())) {
+            cx.remark_at(Remark::Missed, *origin, format_args!("loop not unrolled: {refusal}"));
+        }
+        for (origin, count) in verdicts.repeated {
+            let message =
+                format_args!("loop unrolled only by {count}: its iterations are too many or unknown");
+            cx.remark_at(Remark::Analysis, origin, message);
+        }
+    }
+}
+
+fn unroll_in_rounds(body: &mut Body, cx: &Context, partially: bool, verdicts: &mut Verdicts) {
     let limit = GROWTH.0 + GROWTH.1 * body.inst_count();
     for _ in 0..MAX_ROUNDS {
         let (loops, dominators) = (cx.analyses.loops(body), cx.analyses.dominators(body));
         let mut changed = vec![false; loops.len()];
         let mut copier = None;
         let mut again = false;
+        verdicts.refused.clear();
         for id in loops.inner_first() {
-            let is_open = !changed[id.index()] && body.inst_count() <= limit;
-            let Some(shape) = Shape::of(body, &loops, id).filter(|_| is_open) else { continue };
-            let Some(plan) = policy::decide(body, cx, &shape, &dominators, partially) else { continue };
+            let Some(shape) = (!changed[id.index()]).then(|| Shape::of(body, &loops, id)).flatten() else {
+                continue;
+            };
+            let origin = body.origin(body.terminator(shape.latch));
+            let decision = if body.inst_count() <= limit {
+                policy::decide(body, cx, &shape, &dominators, partially)
+            } else {
+                Err(Refusal::Grown)
+            };
+            let Ok(plan) = decision.map_err(|refusal| verdicts.refused.push((origin, refusal))) else {
+                continue;
+            };
+            if let Plan::Partial { count, .. } | Plan::Runtime { count, .. } = plan {
+                verdicts.repeated.push((origin, count));
+            }
             again |= matches!(plan, Plan::Peel);
             apply(body, copier.get_or_insert_with(|| Copier::new(cx)), &shape, plan);
             for outer in std::iter::successors(loops.parent(id), |&inner| loops.parent(inner)) {

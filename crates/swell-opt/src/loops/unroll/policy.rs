@@ -6,6 +6,7 @@ use swell_ir::{Attr, Body, Inst, Op, Traits, Value, space};
 use swell_pass::{Context, Level};
 
 use super::Shape;
+use super::refusal::Refusal;
 use crate::loops::trips::{self, Induction, Trips};
 use crate::memory::sroa::root_alloca;
 
@@ -48,7 +49,7 @@ pub(super) fn decide(
     shape: &Shape,
     dominators: &DomTree,
     partially: bool,
-) -> Option<Plan> {
+) -> Result<Plan, Refusal> {
     let wanted_count = shape.hint(body, "llvm.loop.unroll.count");
     let wanted =
         shape.hint(body, "llvm.loop.unroll.enable").or(shape.hint(body, "llvm.loop.unroll.full")).is_some();
@@ -57,11 +58,11 @@ pub(super) fn decide(
         || wanted_count.is_some_and(|count| count < 2)
         || unasked && shape.hint(body, "llvm.loop.disable_nonforced").is_some()
     {
-        return None;
+        return Err(Refusal::Forbidden);
     }
     let frugal =
         unasked && (cx.level.favors_size() || cx.level == Level::O1 || cx.header.has(Attr::OPT_SIZE));
-    let cost = Cost::of(body, cx, shape)?;
+    let cost = Cost::of(body, cx, shape).ok_or(Refusal::Uncopyable)?;
     let limit = if frugal {
         cost.size
     } else if unasked {
@@ -76,13 +77,24 @@ pub(super) fn decide(
         most.min(4 * MAX_BOUNDED_TRIPS)
     };
     let trips = trips::count(body, cx, shape, dominators, (most, bounded));
+    let refusal = |partly| Refusal::Costly {
+        trips: trips.map(|trips| trips.most),
+        size: cost.unrolled.max(1),
+        most,
+        partly,
+    };
     match trips {
-        Some(trips) if trips.most <= most => return Some(Plan::Full(trips)),
+        Some(trips) if trips.most <= most => return Ok(Plan::Full(trips)),
         _ if unasked && !frugal && cost.size <= PEELED && has_special_start(body, shape) => {
-            return Some(Plan::Peel);
+            return Ok(Plan::Peel);
         }
-        _ if !partially || frugal || shape.hint(body, "llvm.loop.unroll.full").is_some() => return None,
-        _ if unasked && !shape.loops.children(shape.id).is_empty() => return None,
+        _ if frugal => return Err(Refusal::Frugal),
+        _ if !partially || shape.hint(body, "llvm.loop.unroll.full").is_some() => {
+            return Err(refusal("its pragma asks for all or nothing"));
+        }
+        _ if unasked && !shape.loops.children(shape.id).is_empty() => {
+            return Err(refusal("it holds other loops"));
+        }
         _ => {}
     }
     let room = if unasked {
@@ -100,14 +112,18 @@ pub(super) fn decide(
             .rev()
             .find(|&count| trips.most.is_multiple_of(count))
             .filter(|_| wanted_count.is_none());
-        return Some(Plan::Partial {
+        return Ok(Plan::Partial {
             count: divisor.unwrap_or(fitting.min(wanted_count.unwrap_or(RUNTIME_COUNT))),
             trips: Some(trips),
         });
     }
     // Lanes with different trip counts would make one iteration's convergent operations apart.
     if fitting < 2 || cost.convergent || unasked && !cost.indexes_lds {
-        return None;
+        return Err(refusal(match cost {
+            _ if fitting < 2 => "it is too large to repeat",
+            Cost { convergent: true, .. } => "it has a barrier or a cross-lane operation",
+            _ => "it has no `#pragma unroll` and does not index LDS",
+        }));
     }
     let count = wanted_count.map_or(1 << fitting.min(RUNTIME_COUNT).ilog2(), |_| fitting);
     let induction = Induction::of(body, shape, shape.latch).filter(|induction| {
@@ -119,8 +135,10 @@ pub(super) fn decide(
             && cx.params.flag("runtime", true)
     });
     match induction {
-        Some(induction) => Some(Plan::Runtime { count, induction }),
-        None => wanted_count.map(|_| Plan::Partial { count, trips: None }),
+        Some(induction) => Ok(Plan::Runtime { count, induction }),
+        None => wanted_count
+            .map(|_| Plan::Partial { count, trips: None })
+            .ok_or(refusal("it has several exits or no simple counter")),
     }
 }
 
