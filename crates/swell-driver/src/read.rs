@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{
-    Diagnostic, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility,
-    
-};
+use swell_ir::{Diagnostic, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility};
 use swell_pass::{Message, for_each_reference_of};
 use swell_reader::{Checker, Input, Program, Role};
 

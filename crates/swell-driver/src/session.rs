@@ -113,11 +113,9 @@ impl Session {
 
 impl State {
     fn new(recipe: Recipe, pipeline: Arc<Pipeline>, cancelled: Arc<AtomicBool>) -> State {
-        let mut reader = Reader::default(); reader.internalize = recipe.options.internalize;
-State { recipe, pipeline, cancelled, reader,
-            database: None,
-            history: History::default(),
-        }
+        let mut reader = Reader::default();
+        reader.internalize = recipe.options.internalize;
+        State { recipe, pipeline, cancelled, reader, database: None, history: History::default() }
     }
 
     fn compile(&mut self) -> Result<Build, Error> {

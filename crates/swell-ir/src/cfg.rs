@@ -1,6 +1,7 @@
 //! The shape of a control flow graph alone, for IR and machine IR alike.
 
 use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
 
 use crate::{Block, Body};
 
@@ -32,7 +33,10 @@ impl Cfg {
         block_limit: usize,
         succs_of: impl Fn(Block) -> I,
     ) -> Cfg {
-        let mut succs = Adjacency { starts: Vec::with_capacity(block_limit + 1), blocks: Vec::new() };
+        let mut succs = Adjacency {
+            starts: Vec::with_capacity(block_limit + 1),
+            blocks: Vec::with_capacity(2 * block_limit),
+        };
         let mut last_pred = vec![usize::MAX; block_limit];
         let mut ends = vec![0_u32; block_limit + 1];
         for index in 0..block_limit {
@@ -102,8 +106,8 @@ pub fn reverse_postorder<'a>(
 ) -> Vec<Block> {
     let mut seen = vec![false; block_limit];
     seen[entry.index()] = true;
-    let mut order = Vec::new();
-    let mut stack = vec![(entry, succs(entry).iter())];
+    let mut order = Vec::with_capacity(block_limit);
+    let mut stack: SmallVec<[_; 32]> = smallvec![(entry, succs(entry).iter())];
     while let Some((block, rest)) = stack.last_mut() {
         match rest.rfind(|succ| !seen[succ.index()]) {
             Some(&succ) => {

@@ -154,10 +154,12 @@ impl Constant {
     }
 
     /// Whether every bit is clear, as it is in `null` and not in `-0.0`.
+    #[inline]
     pub fn is_zero(&self) -> bool {
         matches!(self.kind, ConstKind::Int(0) | ConstKind::Float(0) | ConstKind::Zero)
     }
 
+    #[inline]
     pub fn is_undef_or_poison(&self) -> bool {
         matches!(self.kind, ConstKind::Undef | ConstKind::Poison)
     }
@@ -172,19 +174,28 @@ impl Constant {
     }
 
     /// The bits of an integer or a float, or of each lane of a splat.
+    #[inline]
     pub fn splat_bits(&self) -> Option<u128> {
+        match self.kind {
+            ConstKind::Int(_) => self.as_int(),
+            ConstKind::Float(bits) => Some(bits.into()),
+            _ => self.lane_bits(),
+        }
+    }
+
+    fn lane_bits(&self) -> Option<u128> {
         match &self.kind {
-            ConstKind::Float(bits) => Some((*bits).into()),
             ConstKind::Zero if self.ty.is_vector() && self.ty.space().is_none() => {
                 (self.ty.scalar_bits() <= 128).then_some(0)
             }
             ConstKind::Aggregate(lanes) if self.ty.is_vector() => {
                 lanes[0].splat_bits().filter(|_| lanes.iter().all(|lane| *lane == lanes[0]))
             }
-            _ => self.as_int(),
+            _ => None,
         }
     }
 
+    #[inline]
     pub fn as_global(&self) -> Option<&Name> {
         match &self.kind {
             ConstKind::Global(name) => Some(name),

@@ -129,6 +129,7 @@ impl Body {
     }
 
     /// The bits of an integer or float constant, or of each lane of a constant splat.
+    #[inline]
     pub fn splat_bits(&self, value: Value) -> Option<u128> {
         self.as_constant(value)?.splat_bits()
     }

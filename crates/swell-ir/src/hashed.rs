@@ -5,7 +5,6 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// A shared value whose clone, comparison and hash take constant time.
@@ -84,24 +83,44 @@ pub fn content_hash<T: Hash + ?Sized>(value: &T) -> u128 {
     hasher.finish_wide()
 }
 
-/// Gathers bytes and hashes them at once, which is faster than streaming small pieces.
-#[derive(Default)]
-pub struct ContentHasher(SmallVec<[u8; 256]>);
+const BUFFER_BYTES: usize = 512;
+
+/// Gathers bytes and hashes many at once, which is faster than streaming small pieces. A full buffer
+/// starts over with its own hash.
+pub struct ContentHasher {
+    buffer: [u8; BUFFER_BYTES],
+    len: usize,
+}
+
+impl Default for ContentHasher {
+    fn default() -> Self {
+        ContentHasher { buffer: [0; BUFFER_BYTES], len: 0 }
+    }
+}
 
 impl ContentHasher {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self(SmallVec::with_capacity(bytes))
+    pub fn finish_wide(&self) -> u128 {
+        xxh3_128(&self.buffer[..self.len])
     }
 
-    pub fn finish_wide(&self) -> u128 {
-        xxh3_128(&self.0)
+    #[cold]
+    fn overflow(&mut self, bytes: &[u8]) {
+        let hashes = [self.finish_wide(), xxh3_128(bytes)];
+        self.len = 0;
+        hashes.into_iter().for_each(|hash| self.write_u128(hash));
     }
 }
 
 impl Hasher for ContentHasher {
     #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        match self.buffer.get_mut(self.len..self.len + bytes.len()) {
+            Some(room) => {
+                room.copy_from_slice(bytes);
+                self.len += bytes.len();
+            }
+            None => self.overflow(bytes),
+        }
     }
 
     fn finish(&self) -> u64 {

@@ -154,6 +154,15 @@ impl KnownBits {
         !self.zero() & low_mask(self.width)
     }
 
+    /// An odd number that most other knowledge does not share.
+    #[inline]
+    pub fn fingerprint(self) -> u32 {
+        let parts = [self.zero, self.one, self.min as u64, self.max as u64];
+        let mix = |hash: u64, part: &u64| (hash.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (parts.iter().fold(0, mix) >> 32) as u32 | 1
+    }
+
+    #[inline]
     pub fn is_unknown(self) -> bool {
         self == Self::unknown(self.width)
     }

@@ -54,16 +54,25 @@ pub struct BitAnalysis<'a> {
     header: &'a Header,
     /// Tells the alignment of globals.
     symbols: Option<&'a dyn Symbols>,
-    recorded: Vec<(u32, KnownBits)>,
-    /// Only records with this stamp count.
-    epoch: u32,
+    /// By instruction, one more than its place in `records`.
+    places: Vec<u32>,
+    records: Vec<KnownBits>,
+    /// This many records no longer count.
+    forgotten: u32,
     /// What holds at the place that the questions are about, innermost last.
     pub assumed: Vec<(Value, KnownBits)>,
 }
 
 impl<'a> BitAnalysis<'a> {
     pub fn new(header: &'a Header, symbols: Option<&'a dyn Symbols>) -> Self {
-        BitAnalysis { header, symbols, recorded: Vec::new(), epoch: 1, assumed: Vec::new() }
+        BitAnalysis {
+            header,
+            symbols,
+            places: Vec::new(),
+            records: Vec::new(),
+            forgotten: 0,
+            assumed: Vec::new(),
+        }
     }
 
     #[inline]
@@ -79,14 +88,20 @@ impl<'a> BitAnalysis<'a> {
     }
 
     pub fn set(&mut self, body: &Body, inst: Inst, known: KnownBits) {
-        if inst.index() >= self.recorded.len() {
-            self.recorded.resize(body.inst_limit() + 16, (0, known));
+        if inst.index() >= self.places.len() {
+            self.places.resize(body.inst_limit() + 16, 0);
         }
-        self.recorded[inst.index()] = (self.epoch, known);
+        match &mut self.places[inst.index()] {
+            place if *place > self.forgotten => self.records[*place as usize - 1] = known,
+            place => {
+                self.records.push(known);
+                *place = self.records.len() as u32;
+            }
+        }
     }
 
     pub fn forget_all(&mut self) {
-        self.epoch += 1;
+        self.forgotten = self.records.len() as u32;
     }
 
     #[inline]
@@ -98,13 +113,16 @@ impl<'a> BitAnalysis<'a> {
         }
 
         match value.kind() {
-            ValueKind::Inst(inst) => match self.recorded.get(inst.index()) {
-                Some(&(epoch, known)) if epoch == self.epoch => known,
+            ValueKind::Inst(inst) => match self.places.get(inst.index()) {
+                Some(&place) if place > self.forgotten => self.records[place as usize - 1],
                 _ if depth == 0 => unknown(body.ty(inst)),
                 _ => self.inst(body, inst, depth - 1),
             },
             ValueKind::Param(index) => with_attrs(body.ty(value), self.header.attrs.param(index)),
-            ValueKind::Const(_) => self.constant(body.as_constant(value).expect("a constant")),
+            ValueKind::Const(_) => match body.as_constant(value).expect("a constant") {
+                &Constant { ty, kind: ConstKind::Int(bits) } => KnownBits::constant(ty.scalar_bits(), bits),
+                constant => self.constant(constant),
+            },
         }
     }
 
@@ -125,6 +143,7 @@ impl<'a> BitAnalysis<'a> {
                 (Op::Gep(Type::I8), [base, offset]) if offset.ty.bits() == width => {
                     self.constant(base).binary(Op::Add, Flags::empty(), self.constant(offset))
                 }
+                (Op::IntToPtr, [address]) if address.ty.bits() == width => self.constant(address),
                 _ => unknown,
             },
             _ => unknown,
@@ -313,6 +332,9 @@ fn with_attrs(ty: Type, attrs: &Attrs) -> KnownBits {
 
 fn with_metadata(body: &Body, inst: Inst, known: KnownBits) -> KnownBits {
     let attachments = body.attachments(inst);
+    if attachments.is_empty() {
+        return known;
+    }
     if let Some(ranges) = attachments.get("range") {
         let range = |pair: &[swell_ir::Metadata]| match (pair[0].as_int(), pair[1].as_int()) {
             (Some(start), Some(end)) => known.with_range(start, end),

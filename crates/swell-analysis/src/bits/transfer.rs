@@ -13,6 +13,9 @@ impl KnownBits {
             return unknown;
         }
         match op {
+            Op::Add | Op::Sub | Op::Xor if a.is_unknown() && !flags.intersects(Flags::NSW | Flags::NUW) => {
+                unknown
+            }
             Op::Add => a.sum_bits(b.zero(), b.one(), 0).within(a, op, flags, b),
             Op::Sub => a.sum_bits(b.one(), b.zero(), 1).within(a, op, flags, b),
             Op::Mul => a.product_bits(b).within(a, op, flags, b),

@@ -149,10 +149,21 @@ impl Tracker {
                 }
             }
         };
-        item.for_each_read(|regs| require(regs, None));
-
-        let in_order = events == (1 << LOAD, false) && !self.counters[LOAD].unordered && self.writes_in_order;
-        item.for_each_write(|regs| require(regs, in_order.then_some(LOAD)));
+        if item.is(Flags::LOAD)
+            && item.unit() != Unit::Smem
+            && let Some(kept) = item.inst.opcode.info().tied_source()
+        {
+            // A load into half a register does not read the other half.
+            let sources = item.inst.sources.iter().enumerate().filter(|&(index, _)| index != kept);
+            sources.for_each(|(_, source)| require(source.reg_numbers(), None));
+        } else {
+            item.for_each_read(|regs| require(regs, None));
+        }
+        let is_behind =
+            |&counter: &usize| events == (1 << counter, false) && !self.counters[counter].unordered;
+        let queue =
+            [LOAD, LDS].into_iter().filter(|&counter| counter == LDS || self.writes_in_order).find(is_behind);
+        item.for_each_write(|regs| require(regs, queue));
         counts
     }
 
@@ -235,9 +246,11 @@ impl Forward for Tracker {
         if item.is(Flags::CALL) {
             self.restore(&State { busy: 1 << STORE, ..State::default() });
         } else if item.unit() == Unit::Vmem && item.is(Flags::EFFECT) {
-            // Whether a cache operation is counted varies, so it is awaited but never relied on.
-            self.counters[LOAD].busy = true;
-            self.counters[STORE].busy = true;
+            // Whether another cache operation is counted varies, so it is awaited but never relied on.
+            if !matches!(item.inst.opcode, BUFFER_GL0_INV | BUFFER_GL1_INV) {
+                self.counters[LOAD].busy = true;
+                self.counters[STORE].busy = true;
+            }
         } else if events.0 != 0 {
             self.issue(item, events);
         }

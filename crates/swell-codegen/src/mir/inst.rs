@@ -1,5 +1,7 @@
 //! Instructions of machine IR and their operands.
 
+use std::num::NonZeroU16;
+
 use smallvec::SmallVec;
 use swell_isa::{Modifiers, Opcode, Reg};
 
@@ -194,6 +196,21 @@ pub struct Memory {
     /// LLVM's number for the address space.
     pub space: u8,
     pub access: Access,
+    /// Numbers the plain stores of a block in order. A load has the number of the last that it must follow.
+    pub turn: Option<NonZeroU16>,
+}
+
+impl Memory {
+    pub const MOST_STORES_PASSED: usize = 16;
+
+    pub const fn new(space: u8, access: Access) -> Memory {
+        Memory { space, access, turn: None }
+    }
+
+    /// Whether this load is known not to read what `store` writes.
+    pub fn may_pass(self, store: Memory) -> bool {
+        self.turn.is_some() && self.turn < store.turn
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

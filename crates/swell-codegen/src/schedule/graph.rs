@@ -6,7 +6,7 @@ use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit};
 
 use crate::canonicalize::is_scc_read;
 use crate::liveness::{Liveness, Value, Values, gap};
-use crate::mir::{Access, Bank, Block, Function, Half, Inst, Op, Operand};
+use crate::mir::{Access, Bank, Block, Function, Half, Inst, Memory, Op, Operand};
 
 /// An index into [`Graph::nodes`].
 pub(super) type NodeId = u32;
@@ -133,7 +133,8 @@ impl<'a> Scratch<'a> {
 /// The accesses to one kind of storage that later ones must follow.
 #[derive(Default)]
 struct Chain {
-    writer: Option<NodeId>,
+    /// Each follows the one before.
+    writers: Vec<(NodeId, Memory)>,
     readers: Vec<NodeId>,
 }
 
@@ -220,11 +221,15 @@ impl Graph {
 
     /// Adds the dependences through memory and `m0`.
     fn add_order(&mut self, inst: &Inst, id: NodeId, chains: &mut [Chain; 4]) {
-        let mut access = |chain: &mut Chain, writes: bool| {
-            self.preds.extend(chain.writer.filter(|&writer| writer != id));
+        let mut access = |chain: &mut Chain, writes: bool, memory: Memory| {
+            let mut earlier = chain.writers.iter().rev().enumerate();
+            let passes =
+                |passed, store| !writes && passed < Memory::MOST_STORES_PASSED && memory.may_pass(store);
+            let last = earlier.find(|&(passed, &(_, store))| !passes(passed, store));
+            self.preds.extend(last.map(|(_, &(writer, _))| writer).filter(|&writer| writer != id));
             if writes {
                 self.preds.extend(chain.readers.drain(..).filter(|&reader| reader != id));
-                chain.writer = Some(id);
+                chain.writers.push((id, memory));
             } else {
                 chain.readers.push(id);
             }
@@ -232,7 +237,7 @@ impl Graph {
         let is_m0 = |operand: &Operand| matches!(operand, Operand::Reg(Reg::M0, _));
         let reads = inst.opcode().map_or(Implicit::empty(), |opcode| opcode.info().reads);
         if inst.operands().iter().any(is_m0) || reads.contains(Implicit::M0) {
-            access(&mut chains[M0], inst.defs().iter().any(is_m0));
+            access(&mut chains[M0], inst.defs().iter().any(is_m0), Memory::default());
         }
         let spaces = match (kind_of(inst), inst.memory.access, inst.memory.space) {
             (Kind::Alu | Kind::Barrier, ..) | (_, Access::Invariant, _) => return,
@@ -246,7 +251,7 @@ impl Graph {
             (.., 5) => PRIVATE..PRIVATE + 1,
             _ => GLOBAL..GLOBAL + 1,
         };
-        chains[spaces].iter_mut().for_each(|chain| access(chain, inst.has_effect()));
+        chains[spaces].iter_mut().for_each(|chain| access(chain, inst.has_effect(), inst.memory));
     }
 
     pub fn kind(&self, node: NodeId) -> Kind {

@@ -172,7 +172,7 @@ impl Selector<'_> {
         e.push(
             mir::Inst::new(inst.opcode, &defs, &sources)
                 .with_modifiers(inst.modifiers)
-                .with_memory(Memory { space: 0, access }),
+                .with_memory(Memory::new(0, access)),
         );
         Ok(written)
     }

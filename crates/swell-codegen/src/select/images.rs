@@ -75,6 +75,7 @@ impl Selector<'_> {
         let (legal, _) = e.build(opcode, Modifiers { cache, ..Modifiers::imm(mode.imm()) }, &sources, false);
         let result = (!opcode.is(Flags::STORE)).then(|| e.fresh(Bank::Vgpr, width));
         let memory = Memory {
+            turn: None,
             space: space::GLOBAL as u8,
             access: if atomic { mir::Access::Ordered } else { mir::Access::Plain },
         };

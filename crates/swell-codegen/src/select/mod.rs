@@ -23,6 +23,7 @@ mod operation;
 mod values;
 mod vectors;
 
+use std::num::NonZeroU16;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
@@ -47,6 +48,7 @@ struct Selector<'a> {
     bits: BitAnalysis<'a>,
     /// The loads whose memory nothing has written, which the scalar cache may serve.
     unclobbered: FixedBitSet,
+    turns: Vec<Option<NonZeroU16>>,
     /// Each instruction's and parameter's stretch of `words`.
     insts: Vec<Range<u32>>,
     params: Vec<Range<u32>>,
@@ -86,6 +88,7 @@ pub fn select_function(
         uniformity: &uniformity,
         bits: BitAnalysis::new(header, Some(symbols)),
         unclobbered: swell_analysis::unclobbered_loads(body, header, symbols),
+        turns: memory::turns(body, header, symbols),
         insts: vec![0..0; body.inst_limit()],
         params: Vec::new(),
         words: Vec::with_capacity(2 * body.inst_limit()),
@@ -153,6 +156,10 @@ impl Selector<'_> {
     fn refuse(&self, reason: impl Into<String>) -> Words {
         self.e.refuse(reason);
         Words::new()
+    }
+
+    fn turn(&self, inst: Inst) -> Option<NonZeroU16> {
+        self.turns[inst.index()]
     }
 
     fn is_unclobbered(&self, inst: Inst) -> bool {

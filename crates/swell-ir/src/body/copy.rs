@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Block, Body, Head, Inlined, Inst, Origin, Position, Value, ValueKind};
+use super::{Block, Body, Head, Inlined, Inst, InstData, Link, NO_SLOT, Origin, Position, Value, ValueKind};
 use crate::{ConstKind, Constant, Name};
 
 /// What [`Body::copy_blocks`] made of each block and instruction.
@@ -80,9 +80,11 @@ impl Body {
             attachments: vec![None; from.attachments.len()],
             distinct: FxHashMap::default(),
         };
-        self.insts.reserve(from.inst_count());
+        let (mut count, mut operand_count) = (self.inst_limit(), 0);
+        let is_whole = after.is_none();
         let mut blocks = vec![Block::new(0); from.block_limit()];
         let mut insts = vec![None; from.inst_limit()];
+        self.blocks.reserve(from.block_count());
         for block in from.blocks() {
             blocks[block.index()] = match after {
                 Some(after) => self.add_block_after(after),
@@ -90,25 +92,56 @@ impl Body {
             };
             after = Some(blocks[block.index()]);
             for inst in from.insts(block) {
-                let head = tables.head(self, inst);
-                insts[inst.index()] = Some(self.create(head));
+                insts[inst.index()] = Some(Inst::new(count));
+                count += 1;
+                operand_count += from.operands(inst).len();
             }
         }
         let copy =
             |inst: Inst| insts[inst.index()].unwrap_or_else(|| panic!("{inst} is used but was removed"));
-        let (mut operands, mut targets) = (Vec::new(), Vec::new());
-        for inst in from.all_insts() {
-            operands.clear();
-            operands.extend(from.operands(inst).iter().map(|value| match value.kind() {
-                ValueKind::Inst(inst) => copy(inst).into(),
-                ValueKind::Param(index) => args[index],
-                ValueKind::Const(index) => tables.constant(self, index),
-            }));
-            targets.clear();
-            targets.extend(from.block_operands(inst).iter().map(|block| blocks[block.index()]));
-            self.fill(copy(inst), &operands, &targets);
-            self.attach(copy(inst), Position::End(blocks[from.block_of(inst).index()]));
+        let first_slot = self.operands.len();
+        self.insts.reserve(from.inst_count());
+        self.operands.reserve(operand_count);
+        self.links.reserve(operand_count);
+        self.constants.reserve(from.constants.len());
+        for old in from.blocks() {
+            let block = blocks[old.index()];
+            for inst in from.insts(old) {
+                let (data, new) = (&from.insts[inst], self.next_new_inst());
+                let mut data = InstData {
+                    head: tables.head(self, inst),
+                    operands_start: self.operands.len() as u32,
+                    capacity: data.operand_count,
+                    blocks_start: self.block_operands.len() as u32,
+                    first_use: NO_SLOT,
+                    block: block.into(),
+                    prev: data.prev.map(|_| Inst::new(new.index() - 1)).into(),
+                    next: data.next.map(|_| Inst::new(new.index() + 1)).into(),
+                    ..*data
+                };
+                for &operand in from.operands(inst) {
+                    let value = match operand.kind() {
+                        ValueKind::Inst(inst) => copy(inst).into(),
+                        ValueKind::Const(index) => tables.constant(self, index),
+                        ValueKind::Param(index) => {
+                            data.mark = if is_whole { data.mark } else { 0 };
+                            args[index]
+                        }
+                    };
+                    self.operands.push(value);
+                    self.links.push(Link::unlinked(new));
+                }
+                self.block_operands.extend(from.block_operands(inst).iter().map(|it| blocks[it.index()]));
+                self.insts.push(data);
+            }
+            let ends = [from.first_inst(old), from.last_inst(old)].map(|end| end.map(copy));
+            [self.blocks[block].first, self.blocks[block].last] = ends.map(Into::into);
+            if let Some(last) = ends[1].filter(|&last| self.op(last).is_terminator()) {
+                self.add_edges(last, block);
+            }
         }
+        (first_slot..self.operands.len()).for_each(|slot| self.link(slot, self.operands[slot]));
+        self.family_counts.iter_mut().zip(from.family_counts).for_each(|(count, more)| *count += more);
     }
 }
 
@@ -122,8 +155,12 @@ struct Importer<'a> {
 }
 
 impl Importer<'_> {
+    #[inline]
     fn head(&mut self, to: &mut Body, inst: Inst) -> Head {
         let head = self.from.head(inst);
+        if head.site == 0 && head.attachments == 0 {
+            return head;
+        }
         let site = *self.sites[head.site as usize]
             .get_or_insert_with(|| to.sites.insert_full(self.from.call_site(inst).clone()).0 as u32);
         let attachments = *self.attachments[head.attachments as usize].get_or_insert_with(|| {
@@ -134,6 +171,7 @@ impl Importer<'_> {
         Head { site, attachments, ..head }
     }
 
+    #[inline]
     fn constant(&mut self, to: &mut Body, index: usize) -> Value {
         *self.constants[index].get_or_insert_with(|| {
             let constant = match &self.from.constants[index] {

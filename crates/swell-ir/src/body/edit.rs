@@ -55,27 +55,30 @@ impl Body {
         let old = std::mem::replace(&mut self.insts[inst].head.op, op);
         self.family_counts[old.family() as usize] -= 1;
         self.family_counts[op.family() as usize] += 1;
-        self.version.edits += u64::from(old != op);
+        self.note_edit(inst, old != op);
     }
 
     pub fn set_type(&mut self, inst: Inst, ty: Type) {
-        self.version.edits += u64::from(std::mem::replace(&mut self.insts[inst].head.ty, ty) != ty);
+        let old = std::mem::replace(&mut self.insts[inst].head.ty, ty);
+        self.note_edit(inst, old != ty);
     }
 
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
-        self.version.edits += u64::from(std::mem::replace(&mut self.insts[inst].head.flags, flags) != flags);
+        let old = std::mem::replace(&mut self.insts[inst].head.flags, flags);
+        self.note_edit(inst, old != flags);
     }
 
     pub fn set_call_site(&mut self, inst: Inst, site: Hashed<CallSite>) {
         let index = self.sites.insert_full(site).0 as u32;
-        self.version.edits += u64::from(std::mem::replace(&mut self.insts[inst].head.site, index) != index);
+        let old = std::mem::replace(&mut self.insts[inst].head.site, index);
+        self.note_edit(inst, old != index);
     }
 
     /// `distinct` nodes must have their numbers from [`Body::fresh_distinct`].
     pub fn set_attachments(&mut self, inst: Inst, attachments: Attachments) {
         let index = self.attachments.insert_full(attachments).0 as u32;
         let old = std::mem::replace(&mut self.insts[inst].head.attachments, index);
-        self.version.edits += u64::from(old != index);
+        self.note_edit(inst, old != index);
     }
 
     /// This is no edit: origins never influence a pass.
@@ -277,6 +280,7 @@ impl Body {
             block: None.into(),
             prev: None.into(),
             next: None.into(),
+            mark: 0,
         })
     }
 
@@ -299,14 +303,18 @@ impl Body {
         self.family_counts[self.op(inst).family() as usize] += 1;
         self.version.edits += 1;
         if self.op(inst).is_terminator() {
-            for index in 0..self.block_operands(inst).len() {
-                let target = self.block_operands(inst)[index];
-                if self.preds(target).last() != Some(&block) {
-                    self.blocks[target].preds.push(block);
-                }
-            }
-            self.note_cfg_edit();
+            self.add_edges(inst, block);
         }
+    }
+
+    pub(super) fn add_edges(&mut self, terminator: Inst, block: Block) {
+        for index in 0..self.block_operands(terminator).len() {
+            let target = self.block_operands(terminator)[index];
+            if self.preds(target).last() != Some(&block) {
+                self.blocks[target].preds.push(block);
+            }
+        }
+        self.note_cfg_edit();
     }
 
     fn detach(&mut self, inst: Inst) {
@@ -368,6 +376,14 @@ impl Body {
         match next {
             Some(next) => self.blocks[next].prev = prev.into(),
             None => self.last_block = prev.into(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_edit(&mut self, inst: Inst, changed: bool) {
+        if changed {
+            self.version.edits += 1;
+            self.insts[inst].mark = 0;
         }
     }
 

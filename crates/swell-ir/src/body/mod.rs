@@ -96,6 +96,8 @@ struct InstData {
     block: PackedOption<Block>,
     prev: PackedOption<Inst>,
     next: PackedOption<Inst>,
+    /// See [`Body::mark`].
+    mark: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -153,15 +155,18 @@ impl Body {
         self.family_counts.iter().sum::<u32>() as usize
     }
 
+    #[inline]
     pub fn block_count(&self) -> usize {
         self.block_count as usize
     }
 
     /// One more than the highest instruction number: the size of a side table.
+    #[inline]
     pub fn inst_limit(&self) -> usize {
         self.insts.len()
     }
 
+    #[inline]
     pub fn block_limit(&self) -> usize {
         self.blocks.len()
     }
@@ -176,6 +181,7 @@ impl Body {
     }
 
     /// In layout order.
+    #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
         successors(self.first_block.expand(), |&block| self.next_block(block))
     }
@@ -221,10 +227,18 @@ impl Body {
     }
 
     /// Every instruction, in layout order.
+    #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
-        self.blocks().flat_map(|block| self.insts(block))
+        let (mut block, mut next) = (self.first_block.expand(), None);
+        std::iter::from_fn(move || {
+            while next.is_none() {
+                (next, block) = (self.first_inst(block?), self.next_block(block?));
+            }
+            next.inspect(|&inst| next = self.next(inst))
+        })
     }
 
+    #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
         self.insts(block).take_while(|&inst| self.op(inst) == Op::Phi)
     }
@@ -289,6 +303,20 @@ impl Body {
         self.insts[inst].head.origin
     }
 
+    /// What a pass noted when it last found nothing to do with an instruction, or zero. An edit to the
+    /// instruction clears it, and so does the loss of its last use but one. Marks outlive sealing and
+    /// inlining, and are part of a revision's hash.
+    #[inline]
+    pub fn mark(&self, inst: Inst) -> u32 {
+        self.insts[inst].mark
+    }
+
+    /// This is no edit.
+    #[inline]
+    pub fn set_mark(&mut self, inst: Inst, mark: u32) {
+        self.insts[inst].mark = mark;
+    }
+
     /// The block of the last sealed revision that this one is, or was copied from.
     pub fn block_origin(&self, block: Block) -> Option<Block> {
         self.blocks[block].origin.expand()
@@ -324,6 +352,7 @@ impl Body {
     }
 
     /// The arguments of a call or an intrinsic.
+    #[inline]
     pub fn args(&self, inst: Inst) -> &[Value] {
         let operands = self.operands(inst);
         &operands[..operands.len() - usize::from(self.op(inst) == Op::Call)]
@@ -346,10 +375,12 @@ impl Body {
     }
 
     /// What a call calls; `None` for any other instruction.
+    #[inline]
     pub fn callee(&self, inst: Inst) -> Option<Value> {
         self.operands(inst).last().copied().filter(|_| self.op(inst) == Op::Call)
     }
 
+    #[inline]
     pub fn direct_callee(&self, inst: Inst) -> Option<&Name> {
         self.as_constant(self.callee(inst)?)?.as_global()
     }
@@ -408,6 +439,7 @@ impl Body {
         Some(crate::sign_extend(constant.as_int()?, constant.ty.bits()))
     }
 
+    #[inline]
     pub fn is_undef_or_poison(&self, value: Value) -> bool {
         self.as_constant(value).is_some_and(Constant::is_undef_or_poison)
     }

@@ -15,6 +15,12 @@ pub(super) struct Link {
     next: u32,
 }
 
+impl Link {
+    pub(super) fn unlinked(user: Inst) -> Link {
+        Link { user, prev: NO_SLOT, next: NO_SLOT }
+    }
+}
+
 impl Body {
     #[inline]
     pub fn operands(&self, inst: Inst) -> &[Value] {
@@ -107,7 +113,7 @@ impl Body {
         if self.operands(inst) != values {
             self.drop_operands(inst);
             self.place_operands(inst, values, values.len());
-            self.version.edits += 1;
+            self.note_edit(inst, true);
         }
     }
 
@@ -168,7 +174,7 @@ impl Body {
     pub(super) fn place_operands(&mut self, inst: Inst, values: &[Value], capacity: usize) {
         let start = self.operands.len();
         self.operands.resize(start + capacity, inst.into());
-        self.links.resize(start + capacity, Link { user: inst, prev: NO_SLOT, next: NO_SLOT });
+        self.links.resize(start + capacity, Link::unlinked(inst));
         let data = &mut self.insts[inst];
         data.operands_start = start as u32;
         data.operand_count = values.len() as u32;
@@ -218,11 +224,11 @@ impl Body {
     fn overwrite(&mut self, slot: usize, value: Value) {
         self.unlink(slot);
         self.link(slot, value);
-        self.version.edits += 1;
+        self.note_edit(self.links[slot].user, true);
     }
 
     #[inline]
-    fn link(&mut self, slot: usize, value: Value) {
+    pub(super) fn link(&mut self, slot: usize, value: Value) {
         self.operands[slot] = value;
         let Some(first) = self.first_use_mut(value) else { return };
         let next = std::mem::replace(first, slot as u32);
@@ -242,6 +248,11 @@ impl Body {
         }
         if next != NO_SLOT {
             self.links[next as usize].prev = prev;
+        }
+        if let Some(inst) = self.operands[slot].as_inst()
+            && (self.insts[inst].head.ty.is_vector() || self.has_one_use(inst))
+        {
+            self.insts[inst].mark = 0;
         }
     }
 }

@@ -35,10 +35,7 @@ impl Body {
     pub fn seal(&self) -> (Revision, Origins) {
         let types: Vec<Type> = self.params.iter().map(|param| param.ty).collect();
         let mut sealed = Body::new(&types);
-        let operand_count = self.all_insts().map(|inst| self.operands(inst).len()).sum();
-        sealed.operands.reserve_exact(operand_count);
-        sealed.links.reserve_exact(operand_count);
-        sealed.blocks.reserve_exact(self.block_count());
+
         sealed.import(self, &self.params().collect::<Vec<_>>(), None);
         let origins = Origins {
             insts: sealed.insts.values().map(|data| data.head.origin).collect(),
@@ -54,7 +51,7 @@ impl Body {
 
     /// Terminators mark the ends of blocks, and each operation implies its number of blocks.
     fn sealed_hash(&self, params: &[Type]) -> u128 {
-        let mut hasher = ContentHasher::with_capacity(56 * self.inst_limit() + 32 * self.constants.len());
+        let mut hasher = ContentHasher::default();
         params.hash(&mut hasher);
         hasher.write_usize(self.inst_limit());
         for data in self.insts.values() {
@@ -62,6 +59,7 @@ impl Body {
             (head.op, head.ty).hash(&mut hasher);
             let counts = u128::from(data.operand_count) << 64 | u128::from(head.flags.bits()) << 96;
             hasher.write_u128(u128::from(head.site) | u128::from(head.attachments) << 32 | counts);
+            hasher.write_u32(data.mark);
         }
         self.operands.hash(&mut hasher);
         self.block_operands.hash(&mut hasher);

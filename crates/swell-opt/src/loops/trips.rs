@@ -6,7 +6,6 @@
 
 use swell_analysis::{BitAnalysis, DomTree, Extension, KnownBits, phi_step};
 use swell_ir::{Block, Body, Flags, Inst, IntPred, Op, Value, low_mask};
-use swell_pass::Context;
 
 use super::shape::Shape;
 
@@ -37,7 +36,7 @@ pub(super) struct Induction {
 /// most, and for `limits.1` once the outcome of one has been in doubt.
 pub(super) fn count(
     body: &Body,
-    cx: &Context,
+    bits: &mut BitAnalysis,
     shape: &Shape,
     dominators: &DomTree,
     limits: (u64, u64),
@@ -50,7 +49,7 @@ pub(super) fn count(
     let counts = exits.take(MAX_EXITS).filter_map(|exiting| {
         match Induction::of(body, shape, exiting).and_then(|induction| induction.trips(body)) {
             Some(trips) => Some(Trips { exiting, least: trips, most: trips }),
-            None => run_test(body, cx, shape, exiting, limits),
+            None => run_test(body, bits, shape, exiting, limits),
         }
     });
     counts.min_by_key(|trips| trips.most)
@@ -184,14 +183,14 @@ fn test_slice(body: &Body, shape: &Shape, condition: Value) -> Option<(Vec<Inst>
 
 fn run_test(
     body: &Body,
-    cx: &Context,
+    bits: &mut BitAnalysis,
     shape: &Shape,
     exiting: Block,
     (exact, bounded): (u64, u64),
 ) -> Option<Trips> {
     let (condition, leaves_on) = exit_test(body, shape, exiting)?;
     let (insts, phis) = test_slice(body, shape, condition)?;
-    let mut bits = BitAnalysis::new(cx.header, None);
+    bits.forget_all();
     let mut least = None;
     let mut from = shape.preheader;
     for trip in 1..=exact.max(bounded) {
@@ -201,7 +200,7 @@ fn run_test(
             return None;
         }
         phis.iter().zip(carried).for_each(|(&phi, known)| bits.set(body, phi, known));
-        insts.iter().for_each(|&inst| evaluate(body, &mut bits, inst));
+        insts.iter().for_each(|&inst| evaluate(body, bits, inst));
         match bits.of(body, condition).as_constant() {
             Some(outcome) if outcome == u128::from(leaves_on) => {
                 return Some(Trips { exiting, least: least.unwrap_or(trip), most: trip });

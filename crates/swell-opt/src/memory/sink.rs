@@ -1,14 +1,19 @@
-//! Moves computations down to the branches that need them, so that other paths skip them.
+//! Moves computations down to the branches that need them, so that other paths skip them,
+//! and those that wait for a load down past other loads.
 //!
 //! Nothing enters a loop, where it would run more often, or leaves one, as lanes may leave at
 //! different times and would need in vector registers what was uniform.
 
-use swell_analysis::AliasAnalysis;
-use swell_ir::{Block, Body, Inst, Op, Position};
+use cranelift_entity::SecondaryMap;
+use swell_analysis::{AliasAnalysis, DomTree};
+use swell_ir::{Block, Body, Inst, Op, Position, space};
 use swell_pass::Context;
 
 /// A load passes no more writes than this.
 const MAX_WRITES: usize = 16;
+/// These bound the registers that delaying arithmetic takes.
+const MAX_DELAYED: u32 = 8;
+const MAX_BLOCKS_PASSED: u32 = 16;
 
 pub fn run(body: &mut Body, cx: &Context) {
     if body.block_count() == 1 {
@@ -18,10 +23,12 @@ pub fn run(body: &mut Body, cx: &Context) {
     let post_dominators = cx.analyses.post_dominators(body);
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     let mut writes = Vec::new();
+    let mut loads = Loads::new(body, &dominators);
     for &block in
         dominators.reverse_postorder().iter().rev().filter(|&&block| !dominators.children(block).is_empty())
     {
         writes.clear();
+        loads.enter(body, block);
         let mut next = body.prev(body.terminator(block));
         while let Some(inst) = next.filter(|&inst| body.op(inst) != Op::Phi) {
             next = body.prev(inst);
@@ -53,11 +60,66 @@ pub fn run(body: &mut Body, cx: &Context) {
                 let from = outside.filter(|&header| dominators.dominates(header, target)).unwrap_or(target);
                 target = dominators.idom(from).expect("the block dominates it");
             }
-            if !post_dominators.post_dominates(target, block) {
-                body.move_inst(inst, Position::Before(body.first_non_phi(target)));
+            if post_dominators.post_dominates(target, block) {
+                if effects.reads() || !loads.can_delay(inst) {
+                    continue;
+                }
+                let Some(later) = loads.beyond_others(&dominators, block, target) else { continue };
+                if cycles.loop_of(later) != cycles.loop_of(block) {
+                    continue;
+                }
+                target = later;
             }
+            body.move_inst(inst, Position::Before(body.first_non_phi(target)));
         }
     }
+}
+
+/// Knows which arithmetic waits for memory. Doing that after later loads lets them overlap.
+struct Loads {
+    /// For each block, its place in reverse postorder and how many blocks before it load.
+    places: SecondaryMap<Block, (u32, u32)>,
+    waits: SecondaryMap<Inst, bool>,
+    /// Of the present block's instructions.
+    delayed: u32,
+}
+
+impl Loads {
+    fn new(body: &Body, dominators: &DomTree) -> Loads {
+        let (mut places, mut loading) = (SecondaryMap::new(), 0);
+        for (&block, place) in dominators.reverse_postorder().iter().zip(0..) {
+            places[block] = (place, loading);
+            loading += u32::from(body.insts(block).any(|inst| is_slow_load(body, inst)));
+        }
+        Loads { places, waits: SecondaryMap::new(), delayed: 0 }
+    }
+
+    fn enter(&mut self, body: &Body, block: Block) {
+        self.delayed = 0;
+        for inst in body.insts(block) {
+            let mut sources = body.operands(inst).iter().filter_map(|value| value.as_inst());
+            let is_near = |source| body.op(inst) == Op::Phi || body.block_of(source) == block;
+            self.waits[inst] =
+                sources.any(|source| is_near(source) && (is_slow_load(body, source) || self.waits[source]));
+        }
+    }
+
+    fn can_delay(&mut self, inst: Inst) -> bool {
+        self.delayed += u32::from(self.waits[inst]);
+        self.waits[inst] && self.delayed <= MAX_DELAYED
+    }
+
+    /// The last block on the way to `target` that is near, if some load comes between.
+    fn beyond_others(&self, dominators: &DomTree, block: Block, target: Block) -> Option<Block> {
+        let place = self.places[block].0;
+        let near = dominators.find_ancestor(target, |it| self.places[it].0 <= place + MAX_BLOCKS_PASSED);
+        let next = *dominators.reverse_postorder().get(place as usize + 1)?;
+        (self.places[near].1 > self.places[next].1).then_some(near)
+    }
+}
+
+fn is_slow_load(body: &Body, inst: Inst) -> bool {
+    matches!(body.op(inst), Op::Load(_)) && body.ty(body.operand(inst, 0)).space() == Some(space::GLOBAL)
 }
 
 fn is_constant_load(body: &Body, aliases: &mut AliasAnalysis, inst: Inst) -> bool {

@@ -40,7 +40,7 @@ pub fn run(body: &mut Body, cx: &Context) {
         while let Some(inst) = cursor {
             cursor = body.next(inst);
             let is_redundant = is_dead(body, cx.symbols, inst)
-                || match table.visit(body, cx, inst).or_else(|| simplifier.inst(body, inst)) {
+                || match table.visit(body, cx, inst).or_else(|| simplifier.unsettled(body, inst)) {
                     Some(value) => {
                         body.replace_uses(inst, value);
                         true

@@ -16,7 +16,7 @@ pub fn run(body: &mut Body, cx: &Context) {
             continue;
         }
         if !is_dead(body, cx.symbols, inst) {
-            let Some(value) = simplifier.inst(body, inst) else { continue };
+            let Some(value) = simplifier.unsettled(body, inst) else { continue };
             // Only a phi, and what uses one, can have been passed already.
             let is_phi = body.op(inst) == Op::Phi;
             work.extend(body.users(inst).filter(|&user| is_phi || body.op(user) == Op::Phi));

@@ -13,7 +13,7 @@ use super::{Definition, Text};
 use crate::{Result, upgrade};
 
 pub(super) fn key(text: &Text, header: &Header, definition: &Definition) -> u128 {
-    let mut hasher = ContentHasher::with_capacity(definition.body.len() * 3 / 2);
+    let mut hasher = ContentHasher::default();
     (header.ret, &header.params).hash(&mut hasher);
     for offset in &definition.params {
         offset.map(|offset| Lexer::new(&text.bytes, offset).text()).hash(&mut hasher);

@@ -64,12 +64,12 @@ pub(super) static RULES: [Rule; 10] = [
         remedy: Remedy::DrainVectorWrites,
     },
     // In wave64, results from both sides of a scalar write of `exec` cannot be forwarded together.
-    // The window is on `exec`, and any instruction with two vector sources is taken to be at risk.
+    // The window is on `exec`, and any instruction that reads two VGPRs is taken to be at risk.
     Rule {
         applies: |target| target.generation() == Generation::Gfx11 && target.is_wave64(),
         opens: |_, item, open| if item.unit() == Unit::Salu && writes_exec(item) { open(EXEC, 0) },
         length: |_, _| 8,
-        concerns: |item| is_valu(item) && item.inst.sources.iter().filter(|source| source.is_vgpr()).count() > 1,
+        concerns: |item| is_valu(item) && vgprs_read(item) > 1,
         distance: |_, _, _| 8,
         remedy: Remedy::DrainVectorWrites,
     },
@@ -196,6 +196,12 @@ fn writes_part(item: &Item) -> bool {
         || modifiers.op_sel_hi & 1 != 0
             && inst.opcode.info().defs.first().is_some_and(|def| def.kinds == Kinds::VGPR)
             && !inst.opcode.name().starts_with("v_accvgpr")
+}
+
+fn vgprs_read(item: &Item) -> usize {
+    let mut count = 0;
+    item.for_each_read(|regs| count += if regs.start >= 256 { regs.len() } else { 0 });
+    count
 }
 
 fn is_cdna(target: &Target) -> bool {

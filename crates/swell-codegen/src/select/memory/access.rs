@@ -126,6 +126,7 @@ impl Selector<'_> {
         let memory = Memory {
             space: if path == Path::Global { space::GLOBAL } else { address_space } as u8,
             access: order,
+            turn: self.turn(inst),
         };
         let cache = self.cache_policy(inst, access, path);
         Some(Transfer {
@@ -232,7 +233,7 @@ impl Selector<'_> {
         let at = self.addressing(address, opcode);
         let index = if at.vector.is(0) { Val::OFF } else { at.vector };
         let (inst, results) = e.build(opcode, Modifiers::offset(at.offset), &[at.scalar, index], true);
-        e.push(inst.with_memory(Memory { space: space::CONSTANT as u8, access: mir::Access::Invariant }));
+        e.push(inst.with_memory(Memory::new(space::CONSTANT as u8, mir::Access::Invariant)));
         results[0].uniform_if(true).split()
     }
 

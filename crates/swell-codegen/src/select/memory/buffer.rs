@@ -62,7 +62,7 @@ impl Selector<'_> {
             cache |= self.volatile_policy(resource == 1);
         }
         let access = if volatile || updates { mir::Access::Ordered } else { mir::Access::Plain };
-        let memory = Memory { space: space::GLOBAL as u8, access };
+        let memory = Memory::new(space::GLOBAL as u8, access);
         let address = self.buffer_offset(self.words(offset)[0]);
         let transfer =
             Transfer { path: Path::Buffer, address, align: Align::ONE, cache, memory, buffer: Some(buffer) };

@@ -5,7 +5,9 @@ mod address;
 mod atomic;
 mod buffer;
 mod model;
+mod order;
 mod pairs;
 mod stack;
 
 pub use self::address::Address;
+pub(super) use self::order::turns;

@@ -230,7 +230,7 @@ impl Selector<'_> {
     }
 
     fn push_ordered(&self, inst: mir::Inst) {
-        self.e.push(inst.with_memory(Memory { space: 0, access: mir::Access::Ordered }));
+        self.e.push(inst.with_memory(Memory::new(0, mir::Access::Ordered)));
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::iter::successors;
 
-use swell_analysis::strip_constant_offset;
-use swell_ir::{Inst, MemoryEffects, Op, Type, space};
+use swell_analysis::{absolute_address, strip_constant_offset};
+use swell_ir::{Body, Inst, MemoryEffects, Op, Type, Value, space};
 use swell_isa::Modifiers;
 use swell_isa::Opcode::{self, *};
 
+use super::Address;
 use super::access::{Path, Transfer};
 use crate::mir::Bank;
 use crate::select::Selector;
@@ -32,10 +33,19 @@ fn encode(size: u64, offsets: [i64; 2]) -> Option<(bool, [u8; 2])> {
     })
 }
 
+/// A fixed address has no base.
+fn base_and_offset(body: &Body, pointer: Value) -> (Option<Value>, i64) {
+    let (base, offset) = strip_constant_offset(body, pointer);
+    body.as_constant(base)
+        .and_then(absolute_address)
+        .map_or((Some(base), offset), |start| (None, start + offset))
+}
+
 impl Selector<'_> {
     /// Also does a later load, and defines its value.
-    pub(super) fn load_with_partner(&mut self, inst: Inst, transfer: Transfer) -> Option<Words> {
+    pub(super) fn load_with_partner(&mut self, inst: Inst, mut transfer: Transfer) -> Option<Words> {
         let (partner, distance) = self.find_partner(inst, transfer)?;
+        transfer.memory.turn = self.turn(inst).zip(self.turn(partner)).map(|(own, other)| own.max(other));
         let dwords = self.load_pair(transfer, self.body.ty(inst).store_size(), distance).split();
         let (own, other) = dwords.split_at(dwords.len() / 2);
         self.partners.insert(partner, inst);
@@ -44,12 +54,12 @@ impl Selector<'_> {
     }
 
     /// Leaves a store to a later one, or does both. Returns whether it did either.
-    pub(super) fn store_with_partner(&mut self, inst: Inst, transfer: Transfer) -> bool {
+    pub(super) fn store_with_partner(&mut self, inst: Inst, mut transfer: Transfer) -> bool {
         let body = self.body;
         if let Some(earlier) = self.partners.remove(&inst) {
-            let [other, own] =
-                [earlier, inst].map(|store| strip_constant_offset(body, body.operand(store, 1)).1);
+            let [other, own] = [earlier, inst].map(|store| base_and_offset(body, body.operand(store, 1)).1);
             let [other_data, own_data] = [earlier, inst].map(|store| self.dwords(body.operand(store, 0)));
+            transfer.memory.turn = self.turn(earlier);
             self.store_pair(transfer, other - own, &own_data, &other_data);
             return true;
         }
@@ -74,7 +84,7 @@ impl Selector<'_> {
         let body = self.body;
         let size = self.pairable(inst).filter(|_| transfer.path == Path::Lds)?.store_size();
         let stores = matches!(body.op(inst), Op::Store(_));
-        let (base, offset) = strip_constant_offset(body, body.pointer(inst)?);
+        let (base, offset) = base_and_offset(body, body.pointer(inst)?);
         for later in successors(body.next(inst), |&inst| body.next(inst)).take(WINDOW) {
             let effects = body.memory_effects(later, self.symbols);
             let elsewhere = |pointer| !matches!(body.ty(pointer).space(), Some(space::LDS | space::FLAT));
@@ -86,7 +96,7 @@ impl Selector<'_> {
             let place = self
                 .pairable(later)
                 .zip(body.pointer(later))
-                .map(|(ty, pointer)| (ty.store_size(), strip_constant_offset(body, pointer)));
+                .map(|(ty, pointer)| (ty.store_size(), base_and_offset(body, pointer)));
             let apart = place
                 .filter(|(_, (other, _))| *other == base)
                 .map(|(other_size, (_, other))| (other_size, other - offset));
@@ -126,6 +136,9 @@ impl Selector<'_> {
         data: &[Val],
     ) -> Words {
         let (e, mut address) = (self.e, transfer.address);
+        if let Some(start) = address.base()[0].constant() {
+            address = Address::new(&[Val::ZERO]).plus(address.offset + i64::from(start));
+        }
         let offset = i64::from(std::mem::take(&mut address.offset) as i32);
         let lower = offset.min(offset + distance);
         // Moving the base by a round number lets neighbouring pairs share the addition.

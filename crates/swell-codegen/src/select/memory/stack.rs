@@ -53,7 +53,7 @@ impl Selector<'_> {
     }
 
     fn on_stack(place: Val) -> Transfer {
-        let memory = Memory { space: space::PRIVATE as u8, access: mir::Access::Plain };
+        let memory = Memory::new(space::PRIVATE as u8, mir::Access::Plain);
         Transfer {
             path: Path::Scratch,
             address: Address::new(&[place]),

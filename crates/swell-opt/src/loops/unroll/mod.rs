@@ -11,6 +11,7 @@ mod tests;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
+use swell_analysis::BitAnalysis;
 use swell_ir::{Block, Body, Inst, Metadata, Op, Origin, Value};
 use swell_pass::{Context, Remark};
 
@@ -69,6 +70,7 @@ fn unroll_all(body: &mut Body, cx: &Context, partially: bool) {
 
 fn unroll_in_rounds(body: &mut Body, cx: &Context, partially: bool, verdicts: &mut Verdicts) {
     let limit = GROWTH.0 + GROWTH.1 * body.inst_count();
+    let bits = &mut BitAnalysis::new(cx.header, None);
     for _ in 0..MAX_ROUNDS {
         let (loops, dominators) = (cx.analyses.loops(body), cx.analyses.dominators(body));
         let mut changed = vec![false; loops.len()];
@@ -81,7 +83,7 @@ fn unroll_in_rounds(body: &mut Body, cx: &Context, partially: bool, verdicts: &m
             };
             let origin = body.origin(body.terminator(shape.latch));
             let decision = if body.inst_count() <= limit {
-                policy::decide(body, cx, &shape, &dominators, partially)
+                policy::decide(body, cx, &shape, &dominators, bits, partially)
             } else {
                 Err(Refusal::Grown)
             };

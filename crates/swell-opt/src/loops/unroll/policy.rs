@@ -1,7 +1,7 @@
 //! Decides whether and how far to unroll a loop. Sizes are in instructions that cost something.
 
 use rustc_hash::FxHashSet;
-use swell_analysis::{DomTree, alloca_size};
+use swell_analysis::{BitAnalysis, DomTree, alloca_size};
 use swell_ir::{Attr, Body, Inst, Op, Traits, Value, space};
 use swell_pass::{Context, Level};
 
@@ -48,6 +48,7 @@ pub(super) fn decide(
     cx: &Context,
     shape: &Shape,
     dominators: &DomTree,
+    bits: &mut BitAnalysis,
     partially: bool,
 ) -> Result<Plan, Refusal> {
     let wanted_count = shape.hint(body, "llvm.loop.unroll.count");
@@ -76,7 +77,7 @@ pub(super) fn decide(
     } else {
         most.min(4 * MAX_BOUNDED_TRIPS)
     };
-    let trips = trips::count(body, cx, shape, dominators, (most, bounded));
+    let trips = trips::count(body, bits, shape, dominators, (most, bounded));
     let refusal = |partly| Refusal::Costly {
         trips: trips.map(|trips| trips.most),
         size: cost.unrolled.max(1),

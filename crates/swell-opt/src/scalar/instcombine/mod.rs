@@ -3,6 +3,9 @@
 //! One sweep in reverse postorder visits each instruction after its operands, recording its known
 //! bits. A rewrite queues only what the sweep has already passed. Most rewrites are the rules of
 //! `utils/rules`; the files here hold those that need loops or types.
+//!
+//! An instruction that no rewrite fits is marked with a fingerprint of its known bits. Later runs try
+//! the rewrites only near an instruction that has lost its mark, or whose known bits have changed.
 
 mod address;
 mod aggregate;
@@ -20,7 +23,7 @@ mod vector;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use swell_analysis::KnownBits;
-use swell_ir::{Body, ConstKind, Constant, Flags, FunctionPrinter, Head, Inst, Op, Type, Value};
+use swell_ir::{Body, ConstKind, Constant, Family, Flags, FunctionPrinter, Head, Inst, Op, Type, Value};
 use swell_pass::Context;
 
 use crate::utils::branches::remove_unreachable_blocks;
@@ -33,6 +36,10 @@ type Operands = SmallVec<[Value; 4]>;
 
 /// Rewrites for each instruction, at most. Only rules that undo each other could use them up.
 const FUEL: usize = 64;
+/// How many levels of instructions a rewrite looks at, its own included.
+const REACH: u8 = 3;
+/// The mark of an instruction that has no known bits.
+const SETTLED: u32 = 1;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let blocks = body.reverse_postorder();
@@ -43,14 +50,17 @@ pub fn run(body: &mut Body, cx: &Context) {
     blocks.iter().for_each(|&block| order.extend(body.insts(block)));
     let mut states = vec![State::default(); body.inst_limit()];
     for (place, &inst) in order.iter().enumerate().rev() {
-        states[inst.index()] = State { place: place as u32, pending: true, made: false };
+        states[inst.index()] = State { place: place as u32, pending: true, ..State::default() };
         if is_dead(body, cx.symbols, inst) {
             body.remove(inst);
         }
     }
     let (facts, at, fuel) = (Simplifier::new(cx.header, cx.symbols), order[0], FUEL * (order.len() + 64));
-    let mut combiner = Combiner { body, cx, facts, states, work: Vec::new(), at, fuel };
+    let mut combiner = Combiner { body, cx, facts, states, work: Vec::new(), at, fingerprint: SETTLED, fuel };
     for inst in order {
+        if combiner.body.is_removed(inst) || combiner.stays_settled(inst) {
+            continue;
+        }
         combiner.step(inst);
         while let Some(inst) = combiner.work.pop() {
             combiner.step(inst);
@@ -67,6 +77,8 @@ struct State {
     /// It will be visited, by the sweep or from the queue.
     pending: bool,
     made: bool,
+    /// For how many levels of users a change here or among the operands matters.
+    heat: u8,
 }
 
 struct Combiner<'a, 'cx> {
@@ -77,10 +89,42 @@ struct Combiner<'a, 'cx> {
     work: Vec<Inst>,
     /// The instruction being visited. New ones go before it.
     at: Inst,
+    /// Of the known bits of the instruction being visited.
+    fingerprint: u32,
     fuel: usize,
 }
 
 impl Combiner<'_, '_> {
+    /// Whether the sweep can pass over an instruction, having recorded its known bits.
+    #[inline]
+    fn stays_settled(&mut self, inst: Inst) -> bool {
+        let (op, mark) = (self.body.op(inst), self.body.mark(inst));
+        let heat_of = |value: &Value| value.as_inst().map_or(0, |def| self.states[def.index()].heat);
+        let near = self.body.operands(inst).iter().map(heat_of).max().unwrap_or(0);
+        // Rewrites see through any number of insertions and address steps.
+        let fading = u8::from(!matches!(op.family(), Family::Vector | Family::Aggregate | Family::Gep));
+        let own = if mark == 0 { REACH } else { self.states[inst.index()].heat };
+        let mut heat = own.max(near.saturating_sub(fading));
+        // These depend on more than their operands.
+        let is_open = heat > 0 || matches!(op, Op::Phi | Op::Alloca(..) | Op::Load(_) | Op::PtrToInt);
+        let stays = !is_open && {
+            self.fingerprint = SETTLED;
+            if self.has_known_bits(inst) {
+                self.fingerprint = self.facts.bits.record(self.body, inst).fingerprint();
+            }
+            heat = if self.fingerprint == mark { 0 } else { REACH - 1 };
+            heat == 0
+        };
+        let state = &mut self.states[inst.index()];
+        (state.heat, state.pending) = (heat, !stays);
+        stays
+    }
+
+    fn has_known_bits(&self, inst: Inst) -> bool {
+        self.body.ty(inst).scalar().is_int()
+            && !matches!(self.body.op(inst), Op::ICmp(_) | Op::FCmp(_) | Op::Call)
+    }
+
     fn step(&mut self, inst: Inst) {
         self.states[inst.index()].pending = false;
         if self.body.is_removed(inst) || self.fuel == 0 {
@@ -91,14 +135,20 @@ impl Combiner<'_, '_> {
         }
         self.at = inst;
         let (first_new, block) = (self.body.inst_limit(), self.body.block_of(inst));
+        self.fingerprint = SETTLED;
         let Some(result) = self.visit(inst) else {
+            if self.body.mark(inst) != self.fingerprint {
+                self.body.set_mark(inst, self.fingerprint);
+                let heat = &mut self.states[inst.index()].heat;
+                *heat = (*heat).max(REACH - 1);
+            }
             debug_assert_eq!(first_new, self.body.inst_limit(), "a failed rewrite left instructions behind");
             return;
         };
         self.fuel -= 1;
         debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(inst));
         let place = self.place(inst);
-        self.states.resize(self.body.inst_limit(), State { place, pending: true, made: true });
+        self.states.resize(self.body.inst_limit(), State { place, pending: true, made: true, heat: REACH });
         if !self.body.is_removed(inst) {
             self.queue_users(inst);
             if result == inst.into() {
@@ -116,7 +166,7 @@ impl Combiner<'_, '_> {
             if !self.body.is_removed(new)
                 && (self.body.block_of(new) != block || self.body.op(new) == Op::Phi)
             {
-                self.states[new.index()] = State { place: u32::MAX, pending: true, made: false };
+                self.states[new.index()] = State { place: u32::MAX, pending: true, made: false, heat: REACH };
             }
         }
     }
@@ -139,7 +189,7 @@ impl Combiner<'_, '_> {
         if let Some(value) = self.facts.without_rules(self.body, self.body.head(inst), &operands) {
             return Some(value);
         }
-        if is_int && !matches!(op, Op::ICmp(_) | Op::FCmp(_)) {
+        if self.has_known_bits(inst) {
             self.infer_flags(inst, &operands);
             if let Some(constant) = self.known_constant(inst) {
                 return Some(constant);
@@ -225,7 +275,9 @@ impl Combiner<'_, '_> {
     }
 
     fn known_constant(&mut self, inst: Inst) -> Option<Value> {
-        let bits = self.facts.bits.record(self.body, inst).as_constant()?;
+        let known = self.facts.bits.record(self.body, inst);
+        self.fingerprint = known.fingerprint();
+        let bits = known.as_constant()?;
         (!self.body.has_side_effects(inst, self.cx.symbols)).then(|| self.constant(self.body.ty(inst), bits))
     }
 
@@ -337,23 +389,21 @@ impl Combiner<'_, '_> {
     }
 
     fn queue(&mut self, value: Value) {
-        if let Some(inst) = value.as_inst()
-            && let Some(state) = self.states.get_mut(inst.index())
-            && !std::mem::replace(&mut state.pending, true)
-        {
-            self.work.push(inst);
+        if let Some(inst) = value.as_inst() {
+            self.states.get_mut(inst.index()).into_iter().for_each(|it| it.queue(inst, &mut self.work));
         }
     }
 
     fn queue_users(&mut self, inst: Inst) {
         for user in self.body.users(inst) {
-            if self
-                .states
-                .get_mut(user.index())
-                .is_some_and(|state| !std::mem::replace(&mut state.pending, true))
-            {
-                self.work.push(user);
-            }
+            self.states.get_mut(user.index()).into_iter().for_each(|it| it.queue(user, &mut self.work));
         }
+    }
+}
+
+impl State {
+    fn queue(&mut self, inst: Inst, work: &mut Vec<Inst>) {
+        self.heat = self.heat.max(1);
+        work.extend((!std::mem::replace(&mut self.pending, true)).then_some(inst));
     }
 }

@@ -4,10 +4,7 @@ use smallvec::SmallVec;
 use swell_analysis::KnownBits;
 use swell_ir::{Body, Constant, Flags, Head, Inst, Intrinsic, Op, Type, Value, low_mask};
 
-use super::{
-    ANY, Kind, Literal, Node, Query, Rule, SLOTS, TABLE, Term, invert_predicate, root_key, set_bits,
-    swap_predicate, value_key,
-};
+use super::{Kind, Literal, Node, Query, Rule, SLOTS, Term, index, invert_predicate, swap_predicate};
 use crate::utils::classes::possible_classes;
 use crate::utils::conditions::unsigned_predicate;
 use crate::utils::fold::{Format, flushes_denormals, fold_int_binary, fold_int_intrinsic};
@@ -36,23 +33,8 @@ struct Bindings {
 impl Simplifier<'_> {
     /// The result of the first rule that applies.
     pub(crate) fn apply_rules(&self, body: &mut Body, site: Site) -> Option<Value> {
-        let table = &*TABLE;
-        let chunks = table.by_root.get(root_key(site.head.op)).filter(|chunks| !chunks.is_empty())?;
-        let keys =
-            [0, 1, 2].map(|index| site.operands.get(index).map_or(ANY, |&value| value_key(body, value)));
-        for chunk in chunks {
-            let allowed = if site.before.is_some() { u64::MAX } else { chunk.simplifying };
-            let admitted = chunk.admits.iter().zip(keys).map(|(admits, key)| admits[ANY] | admits[key]);
-            for index in set_bits(admitted.fold(allowed, |all, admitted| all & admitted)) {
-                let entry = chunk.entries[index];
-                if let Some(result) =
-                    self.apply(body, &table.rules[usize::from(entry.rule)], entry.swaps.into(), site)
-                {
-                    return Some(result);
-                }
-            }
-        }
-        None
+        let apply = |body: &mut Body, rule: &Rule, swaps| self.apply(body, rule, swaps, site);
+        index::find(body, site.head.op, site.operands, site.before.is_none(), apply)
     }
 
     #[inline]
@@ -148,7 +130,7 @@ impl Bindings {
             (Kind::Op(Op::Select), Op::Select) if body.ty(operands[0]).is_vector() != head.ty.is_vector() => {
                 return false;
             }
-            (Kind::Op(wanted), _) if wanted == op => {}
+            (Kind::Op(wanted), _) if index::root_key(wanted) == index::root_key(op) => {}
             (Kind::IntCompare(set), Op::ICmp(pred)) if set >> pred as u16 & 1 != 0 => self.comparison = op,
             (Kind::FloatCompare, Op::FCmp(_)) => self.comparison = op,
             _ => return false,
@@ -236,8 +218,9 @@ impl Bindings {
         if let Kind::Query(query) = node.kind {
             return KnownBits::constant(width, self.answer(facts, body, query, &node.operands));
         }
-        let operand = |index| {
-            self.evaluate(facts, body, &node.operands[index], self.operand_type(body, node, index, ty))
+        let operand = |index: usize| match node.operands[index] {
+            Term::Value(slot, _) | Term::Constant(slot) => facts.bits.of(body, self.values[slot]),
+            ref term => self.evaluate(facts, body, term, self.operand_type(body, node, index, ty)),
         };
         match self.op(node.kind) {
             Op::ICmp(pred) => exactly(operand(0).compare(pred, operand(1)).map(u128::from)),

@@ -5,13 +5,12 @@
 //! otherwise the order is that of the files. A test evaluates every rule.
 
 mod apply;
+mod index;
 mod parse;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
-use swell_ir::{Body, Flags, FloatPred, IntPred, Op, Value, ValueKind, low_mask};
+use swell_ir::{Flags, FloatPred, IntPred, Op};
 
 pub(crate) use self::apply::Site;
 
@@ -24,8 +23,6 @@ const SOURCES: [&str; 7] = [
     include_str!("select.rules"),
     include_str!("float.rules"),
 ];
-
-static TABLE: LazyLock<Table> = LazyLock::new(Table::new);
 
 struct Rule {
     pattern: Term,
@@ -109,77 +106,6 @@ enum Query {
     ExactIn(bool),
 }
 
-/// A rule with one choice of swaps.
-#[derive(Clone, Copy)]
-struct Entry {
-    rule: u16,
-    swaps: u8,
-}
-
-const KEYS: usize = 64;
-const FIRST_INTRINSIC_KEY: usize = 40;
-
-/// Up to 64 entries, and for each operand and each of its keys, those that could match.
-struct Chunk {
-    entries: Vec<Entry>,
-    admits: [[u64; KEYS]; 3],
-    simplifying: u64,
-}
-
-struct Table {
-    rules: Vec<Rule>,
-    by_root: Vec<Vec<Chunk>>,
-}
-
-impl Table {
-    fn new() -> Table {
-        let mut rules: Vec<Rule> = SOURCES.iter().flat_map(|source| parse::rules(source)).collect();
-        rules.sort_by_key(|rule| !rule.simplifies);
-        let mut by_root: Vec<Vec<Chunk>> = Vec::new();
-        for (index, rule) in rules.iter().enumerate() {
-            let root = rule.root();
-            for swaps in 0..1_u32 << rule.swaps {
-                let swapped = swaps & root.swap != 0;
-                let keys: [u64; 3] = [0, 1, 2].map(|position| {
-                    let operand =
-                        root.operands.get(if swapped && position < 2 { 1 - position } else { position });
-                    operand.map_or(u64::MAX, Term::keys)
-                });
-                for op in root.kind.ops() {
-                    let key = root_key(if swapped { swap_predicate(op) } else { op });
-                    by_root.resize_with(by_root.len().max(key + 1), Vec::new);
-                    Chunk::add(
-                        &mut by_root[key],
-                        Entry { rule: index as u16, swaps: swaps as u8 },
-                        keys,
-                        rule.simplifies,
-                    );
-                }
-            }
-        }
-        Table { rules, by_root }
-    }
-}
-
-impl Chunk {
-    fn add(chunks: &mut Vec<Chunk>, entry: Entry, keys: [u64; 3], simplifies: bool) {
-        if chunks.last().is_none_or(|chunk| chunk.entries.len() == 64) {
-            chunks.push(Chunk { entries: Vec::new(), admits: [[0; KEYS]; 3], simplifying: 0 });
-        }
-        let chunk = chunks.last_mut().expect("a chunk with room");
-        let bit = 1 << chunk.entries.len();
-        chunk.entries.push(entry);
-        chunk.simplifying |= if simplifies { bit } else { 0 };
-        for (admits, keys) in chunk.admits.iter_mut().zip(keys) {
-            if keys == u64::MAX {
-                admits[ANY] |= bit;
-            } else {
-                set_bits(keys).for_each(|key| admits[key] |= bit);
-            }
-        }
-    }
-}
-
 fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let index = bits.trailing_zeros() as usize;
@@ -205,82 +131,6 @@ impl Kind {
         };
         let ints = set_bits(ints).map(|index| Op::ICmp(IntPred::ALL[index]));
         exact.into_iter().chain(ints).chain(set_bits(floats).map(|index| Op::FCmp(FloatPred::ALL[index])))
-    }
-}
-
-// The keys of operands that are not instructions.
-const ANY: usize = 0;
-const ZERO: usize = 1;
-const ONE: usize = 2;
-const ALL_ONES: usize = 3;
-const OTHER_CONSTANT: usize = 4;
-/// The keys that any constant may have. `true` has the key `ONE`.
-const CONSTANTS: u64 = 0b11110;
-
-impl Term {
-    /// The keys of the operands that could match.
-    fn keys(&self) -> u64 {
-        match self {
-            Term::Value(..) => u64::MAX,
-            Term::Literal(Literal::Int(0)) => 1 << ZERO,
-            Term::Literal(Literal::Int(1)) => 1 << ONE,
-            Term::Literal(Literal::Int(-1)) => 1 << ONE | 1 << ALL_ONES,
-            Term::Constant(_) | Term::Literal(_) => CONSTANTS,
-            Term::Node(node) => node.kind.ops().fold(0, |keys, op| keys | 1 << op_key(op)),
-        }
-    }
-}
-
-#[inline]
-fn value_key(body: &Body, value: Value) -> usize {
-    match value.kind() {
-        ValueKind::Inst(inst) => op_key(body.op(inst)),
-        ValueKind::Param(_) => ANY,
-        ValueKind::Const(_) => match body.splat_bits(value) {
-            None => ANY,
-            Some(0) => ZERO,
-            Some(1) => ONE,
-            Some(bits) if bits == low_mask(body.ty(value).scalar_bits()) => ALL_ONES,
-            Some(_) => OTHER_CONSTANT,
-        },
-    }
-}
-
-/// The operations without details, with their names in rules. An operation's key is five more than
-/// its place here.
-macro_rules! plain_ops {
-    ($($op:ident $name:literal)*) => {
-        const PLAIN_OPS: &[(Op, &str)] = &[$((Op::$op, $name)),*];
-
-        #[inline]
-        fn op_key(op: Op) -> usize {
-            enum Place { $($op),* }
-            match op {
-                $(Op::$op => 5 + Place::$op as usize,)*
-                Op::ICmp(_) => FIRST_INTRINSIC_KEY - 2,
-                Op::FCmp(_) => FIRST_INTRINSIC_KEY - 1,
-                Op::Intrinsic(intrinsic) => FIRST_INTRINSIC_KEY + intrinsic as usize % (KEYS - FIRST_INTRINSIC_KEY),
-                _ => ANY,
-            }
-        }
-    };
-}
-
-plain_ops! {
-    Add "add" Sub "sub" Mul "mul" UDiv "udiv" SDiv "sdiv" URem "urem" SRem "srem" Shl "shl" LShr "lshr"
-    AShr "ashr" And "and" Or "or" Xor "xor" FAdd "fadd" FSub "fsub" FMul "fmul" FDiv "fdiv" FNeg "fneg"
-    Trunc "trunc" ZExt "zext" SExt "sext" FpTrunc "fptrunc" FpExt "fpext" FpToUi "fptoui" FpToSi "fptosi"
-    UiToFp "uitofp" SiToFp "sitofp" BitCast "bitcast" Select "select"
-}
-
-/// Unlike an operand's key, this tells predicates and intrinsics apart.
-#[inline]
-fn root_key(op: Op) -> usize {
-    match op {
-        Op::ICmp(pred) => FIRST_INTRINSIC_KEY + pred as usize,
-        Op::FCmp(pred) => FIRST_INTRINSIC_KEY + 10 + pred as usize,
-        Op::Intrinsic(intrinsic) => FIRST_INTRINSIC_KEY + 26 + intrinsic as usize,
-        _ => op_key(op),
     }
 }
 

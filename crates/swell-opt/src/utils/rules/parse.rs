@@ -4,7 +4,8 @@ use std::iter::Peekable;
 
 use swell_ir::{Flags, FloatPred, IntPred, Intrinsic, Op};
 
-use super::{Kind, Literal, Node, PLAIN_OPS, Query, Rule, Slot, Term, is_swappable};
+use super::index::PLAIN_OPS;
+use super::{Kind, Literal, Node, Query, Rule, Slot, Term, is_swappable};
 use crate::utils::classes;
 
 const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
@@ -42,12 +43,34 @@ const KINDS: [(&str, Kind); 26] = [
     ("signed-exact-in", Kind::Query(Query::ExactIn(true))),
 ];
 
-pub(super) fn rules(source: &str) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    for line in source.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        expand(line, ['{', '}'], &mut |line| expand(line, ['[', ']'], &mut |line| rules.push(rule(line))));
-    }
-    rules
+pub(super) fn lines(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().filter(|line| line.starts_with('('))
+}
+
+/// Calls `visit` on the operations that a line's patterns begin with.
+pub(super) fn root_ops(line: &str, visit: &mut dyn FnMut(Op)) {
+    let head = line[1..].split(' ').next().expect(line);
+    alternatives(head, &mut |head| {
+        let kind = match head.split([':', '*']).next().expect(line) {
+            "not" => Kind::Op(Op::Xor),
+            "neg" => Kind::Op(Op::Sub),
+            name => kind(name).expect(line),
+        };
+        kind.ops().for_each(&mut *visit);
+    });
+}
+
+/// Adds those of a line's rules that begin with a wanted operation.
+pub(super) fn rules(line: &str, is_wanted: &dyn Fn(Op) -> bool, rules: &mut Vec<Rule>) {
+    alternatives(line, &mut |line| {
+        let mut wanted = false;
+        root_ops(line, &mut |op| wanted |= is_wanted(op));
+        rules.extend(wanted.then(|| rule(line)));
+    });
+}
+
+fn alternatives(text: &str, each: &mut dyn FnMut(&str)) {
+    expand(text, ['{', '}'], &mut |text| expand(text, ['[', ']'], each));
 }
 
 /// Gives one line for each alternative. All groups in these brackets choose alike.

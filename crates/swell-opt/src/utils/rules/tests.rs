@@ -7,7 +7,7 @@ use swell_ir::{
 };
 
 use super::apply::{is_comparison, operand_type, valid_flags};
-use super::{Kind, Node, Rule, SLOTS, Site, TABLE, Term};
+use super::{Kind, Node, Rule, SLOTS, SOURCES, Site, Term, index, parse};
 use crate::utils::evaluate::{evaluate, inputs, random_bits, refines};
 use crate::utils::fold::Format;
 use crate::utils::simplify::Simplifier;
@@ -163,6 +163,12 @@ fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
         let site = Site { head, operands: &operands, before: (!rule.simplifies).then_some(root) };
         let Some(result) = simplifier.apply(&mut body, rule, 0, site) else { continue };
         applied += 1;
+        let offered = |_: &mut Body, other: &Rule, _| (other.text == rule.text).then_some(result);
+        if index::find(&mut body, head.op, &operands, rule.simplifies, offered).is_none()
+            && !rule.text.contains('!')
+        {
+            return Some(format!("{}\n  is missing from the index", rule.text));
+        }
         let types: Vec<Type> = body.params().map(|param| body.ty(param)).collect();
         let licence = rule.root().flags | head.flags & Flags::NSZ;
         // Regrouping is close only where no term swamps the others.
@@ -203,7 +209,12 @@ fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
 #[test]
 fn every_rule_keeps_the_value() {
     let rounds = std::env::var("SWELL_RULE_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
+    let mut rules = Vec::new();
+    SOURCES
+        .iter()
+        .flat_map(|source| parse::lines(source))
+        .for_each(|line| parse::rules(line, &|_| true, &mut rules));
     let faults: Vec<String> =
-        TABLE.rules.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
+        rules.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -19,7 +19,7 @@ use super::rules::{Site, is_swappable, swap_predicate};
 
 /// Changes nothing in the body but its table of constants.
 pub fn simplify(body: &mut Body, cx: &Context, inst: Inst) -> Option<Value> {
-    Simplifier::new(cx.header, cx.symbols).inst(body, inst)
+    Simplifier::new(cx.header, cx.symbols).unsettled(body, inst)
 }
 
 /// The same for an instruction, other than a phi, that need not exist.
@@ -36,6 +36,16 @@ pub struct Simplifier<'a> {
 impl<'a> Simplifier<'a> {
     pub fn new(header: &'a Header, symbols: &'a dyn Symbols) -> Self {
         Simplifier { header, symbols, bits: BitAnalysis::new(header, Some(symbols)) }
+    }
+
+    /// Passes over an instruction that, like its operands, is as `instcombine` left it.
+    #[inline]
+    pub fn unsettled(&self, body: &mut Body, inst: Inst) -> Option<Value> {
+        let is_marked = |value: &Value| value.as_inst().is_none_or(|def| body.mark(def) != 0);
+        let is_settled = body.mark(inst) != 0
+            && !matches!(body.op(inst), Op::Phi | Op::Load(_))
+            && body.operands(inst).iter().all(is_marked);
+        if is_settled { None } else { self.inst(body, inst) }
     }
 
     pub fn inst(&self, body: &mut Body, inst: Inst) -> Option<Value> {
