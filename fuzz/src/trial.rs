@@ -133,8 +133,8 @@ impl<'a> Trial<'a> {
 
     fn recipe(&self, level: Level, emit: Emit) -> Recipe {
         let mut options = self.options.clone();
-        (options.level, options.emit) = (level, emit);
-        Recipe { verify_machine_code: true, ..Recipe::build(options) }
+        (options.level, options.emit, options.verify) = (level, emit, true);
+        Recipe::build(options)
     }
 
     fn interpret(&self, text: &[u8]) -> Result<Outcome> {

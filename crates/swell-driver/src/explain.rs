@@ -9,6 +9,40 @@ use swell_pass::{Export, Known, Unit};
 use crate::queries::Record;
 use crate::{Redone, Stats};
 
+const NEW: &str = "it is new";
+
+/// The functions that a build has worked on.
+#[derive(Default)]
+pub struct Tally(BTreeMap<Name, Redone>);
+
+impl Tally {
+    /// Counts units that ran with nothing remembered.
+    pub fn add(&mut self, records: &[Record], stats: &mut Stats) {
+        records.iter().for_each(|record| self.count(record, stats, |_| NEW.into()));
+    }
+
+    fn count(
+        &mut self,
+        Record { unit, outcome, .. }: &Record,
+        stats: &mut Stats,
+        cause: impl Fn(&Function) -> String,
+    ) {
+        for member in &unit.members {
+            let name = member.header.name();
+            let first = || {
+                stats.optimized += usize::from(outcome.is_some());
+                Redone { function: name.to_string(), cause: cause(member), generated: false }
+            };
+            self.0.entry(name.clone()).or_insert_with(first).generated |= outcome.is_none();
+            stats.generated += usize::from(outcome.is_none());
+        }
+    }
+
+    pub fn redone(self) -> Vec<Redone> {
+        self.0.into_values().collect()
+    }
+}
+
 /// The input and the units of one build.
 #[derive(Default)]
 pub struct History {
@@ -44,24 +78,11 @@ impl History {
     /// Counts and explains the units that `ran`.
     pub fn explain(&self, before: &History, mut ran: Vec<(usize, Name)>, stats: &mut Stats) -> Vec<Redone> {
         ran.sort_by_key(|&(step, _)| step);
-        let mut redone = BTreeMap::new();
-        for (step, name) in ran {
-            let Some(Record { unit, outcome, .. }) = self.units.get(&(step, name)) else { continue };
-            for member in &unit.members {
-                let name = member.header.name();
-                let first = || {
-                    stats.optimized += usize::from(outcome.is_some());
-                    Redone {
-                        function: name.to_string(),
-                        cause: self.cause(before, step, unit, member),
-                        generated: false,
-                    }
-                };
-                redone.entry(name).or_insert_with(first).generated |= outcome.is_none();
-                stats.generated += usize::from(outcome.is_none());
-            }
+        let mut tally = Tally::default();
+        for record in ran.into_iter().filter_map(|key| self.units.get(&key)) {
+            tally.count(record, stats, |member| self.cause(before, record.step, &record.unit, member));
         }
-        redone.into_values().collect()
+        tally.redone()
     }
 
     fn cause(&self, before: &History, step: usize, unit: &Unit, member: &Function) -> String {
@@ -69,7 +90,7 @@ impl History {
         let (Some(old_input), Some(input)) =
             (before.input.functions.get(name), self.input.functions.get(name))
         else {
-            return "it is new".into();
+            return NEW.into();
         };
         let old = before.units.get(&(step, name.clone())).map(|record| &record.unit);
         let old_member = old.and_then(|old| old.members.iter().find(|it| it.header.name() == name));

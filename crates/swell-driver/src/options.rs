@@ -20,6 +20,9 @@ pub struct Options {
     pub internalize: bool,
     #[serde(default)]
     pub budgets: Budgets,
+    /// Runs the back end's checkers, which is slower. What they find is a bug in swell.
+    #[serde(default)]
+    pub verify: bool,
 }
 
 /// Limits for every kernel. The compiler works within them, and fails the build where it cannot.

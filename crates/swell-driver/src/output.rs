@@ -27,6 +27,11 @@ pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<Output, Diag
         return Ok(Output { bytes, ..Output::default() });
     }
     let object = link(target, &run.module, &|name| run.code.get(name).map(|code| &**code))?;
+    // An object that cannot be linked by itself has no addresses to follow.
+    if let Some(Ok(linked)) = recipe.options.verify.then(|| object.to_shared()) {
+        let refuse = |fault| Diagnostic::new(Place::Nowhere, format!("the generated code is wrong: {fault}"));
+        swell_emu::check_paths(&linked).map_err(refuse)?;
+    }
     let bytes = match recipe.options.emit {
         Emit::Object => object.to_relocatable(),
         Emit::Assembly => object.to_assembly().into_bytes(),

@@ -5,6 +5,9 @@
 //! passes that follow and cuts the result again. A unit that comes out as it was keeps its outcome, so
 //! an edit goes no further than the units that it changes.
 //!
+//! A build that will not be repeated runs the same queries, but takes a new database for each layer, so
+//! that it holds one stage's revisions and analyses at a time.
+//!
 //! Threads are started only outside queries: the work of a layer is asked for in parallel, and the query
 //! for the next layer then finds it all done.
 
@@ -89,6 +92,8 @@ impl Host for Database {
 #[salsa::input]
 struct Input {
     module: Ordered,
+    #[returns(copy)]
+    first_step: usize,
 }
 
 /// A module that is equal to another only if its symbols are in the same order, as the output's are.
@@ -146,14 +151,20 @@ fn run_job<'db>(db: &'db dyn Db, key: JobKey<'db>) -> Answer {
 
 #[salsa::tracked(returns(copy))]
 fn first_layer<'db>(db: &'db dyn Db, input: Input) -> Layer<'db> {
-    make_layer(db, input.module(db).0.clone(), 0)
+    make_layer(db, input.module(db).0.clone(), input.first_step(db))
 }
 
 #[salsa::tracked(returns(copy))]
 fn next_layer<'db>(db: &'db dyn Db, layer: Layer<'db>) -> Layer<'db> {
+    let (module, next_step) = gather(db, layer);
+    make_layer(db, module, next_step)
+}
+
+/// The module after a layer's stage, and the step that follows.
+fn gather(db: &dyn Db, layer: Layer) -> (Module, usize) {
     let mut module = layer.module(db).0.clone();
     layer.work(db).iter().for_each(|&work| run(db, work).apply(&mut module));
-    make_layer(db, module, layer.step(db).expect("the last layer has no next") + 1)
+    (module, layer.step(db).expect("the last layer has no next") + 1)
 }
 
 fn make_layer(db: &dyn Db, mut module: Module, first_step: usize) -> Layer<'_> {
@@ -243,35 +254,48 @@ impl Database {
     /// Takes a module through the pipeline, or as far as the first stage with an error.
     pub fn compile(&mut self, module: Module) -> Run {
         let input = self.set_module(Ordered(module));
-        let db: &Database = self;
-        let mut result = Run::default();
+        let (db, mut result) = (&*self, Run::default());
         let mut layer = first_layer(db, input);
-        loop {
-            result.messages.extend_from_slice(layer.messages(db));
-            let Some(step) = layer.step(db) else { break };
-            db.in_parallel(layer.work(db), |db, work| _ = run(db, work));
-            for &work in layer.work(db) {
-                let outcome = run(db, work);
-                let sources = &work.unit(db).members;
-                result
-                    .messages
-                    .extend(outcome.messages.iter().map(|message| message.clone().located(sources)));
-                result.units.push(Record {
-                    step,
-                    unit: work.unit(db).clone(),
-                    outcome: Some(outcome.clone()),
-                });
-            }
-            if result.messages.iter().any(Message::is_error) {
-                break;
-            }
+        while db.run_layer(layer, &mut result) {
             layer = next_layer(db, layer);
         }
-        if db.config().codegen.is_some() && !result.messages.iter().any(Message::is_error) {
-            db.generate_all(layer.work(db), &mut result);
-        }
-        result.module = layer.module(db).0.clone();
         result
+    }
+
+    /// As [`Database::compile`], but `forget` takes the units of each layer, and nothing is remembered.
+    pub fn compile_once(mut self, module: Module, mut forget: impl FnMut(Vec<Record>)) -> Run {
+        let (mut result, mut next) = (Run::default(), Some((module, 0)));
+        while let Some((module, first_step)) = next {
+            self.storage = salsa::Storage::new(None);
+            let layer = first_layer(&self, Input::new(&self, Ordered(module), first_step));
+            next = self.run_layer(layer, &mut result).then(|| gather(&self, layer));
+            forget(std::mem::take(&mut result.units));
+        }
+        // Freeing the last layer would only delay the output.
+        std::mem::forget(self);
+        result
+    }
+
+    /// Runs a layer's stage, or after the last stage generates code. False if the run ends here.
+    fn run_layer<'db>(&'db self, layer: Layer<'db>, result: &mut Run) -> bool {
+        result.messages.extend_from_slice(layer.messages(self));
+        if let Some(step) = layer.step(self) {
+            self.in_parallel(layer.work(self), |db, work| _ = run(db, work));
+            for &work in layer.work(self) {
+                let (unit, outcome) = (work.unit(self).clone(), run(self, work).clone());
+                result.messages.extend(outcome.messages.iter().map(|it| it.clone().located(&unit.members)));
+                result.units.push(Record { step, unit, outcome: Some(outcome) });
+            }
+        }
+        let failed = result.messages.iter().any(Message::is_error);
+        if layer.step(self).is_some() && !failed {
+            return true;
+        }
+        if self.config().codegen.is_some() && !failed {
+            self.generate_all(layer.work(self), result);
+        }
+        result.module = layer.module(self).0.clone();
+        false
     }
 
     fn generate_all<'db>(&'db self, work: &[Work<'db>], result: &mut Run) {
@@ -288,7 +312,7 @@ impl Database {
 
     fn set_module(&mut self, module: Ordered) -> Input {
         let Some(&input) = self.shared.input.get() else {
-            return *self.shared.input.get_or_init(|| Input::new(self, module));
+            return *self.shared.input.get_or_init(|| Input::new(self, module, 0));
         };
         if *input.module(self) != module {
             input.set_module(self).to(module);

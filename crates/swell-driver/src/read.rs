@@ -58,12 +58,12 @@ impl Reader {
                 continue;
             }
             let role = if source.is_library { Role::Library } else { Role::Whole };
-            let opened = Input::open(&source.name, source.bytes.to_vec(), role, options)?;
+            let opened = Input::open(&source.name, source.bytes.clone(), role, options)?;
             inputs.extend_from_slice(&opened);
             self.opened.push((source.clone(), opened));
         }
         if inputs.is_empty() {
-            inputs = Input::open(&self.sources[0].name, Vec::new(), Role::Whole, options)?;
+            inputs = Input::open(&self.sources[0].name, Arc::default(), Role::Whole, options)?;
         }
         let program = self.program.insert(Arc::new(Program::link(inputs)?));
         if mode == Mode::Verbatim { Ok(()) } else { program.check_target() }
@@ -148,6 +148,11 @@ impl Reader {
                     Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
             }
         }
+    }
+
+    /// The next read parses everything again.
+    pub fn forget_bodies(&mut self) {
+        self.bodies = FxHashMap::default();
     }
 
     pub fn refuse(&self, error: Diagnostic) -> Error {

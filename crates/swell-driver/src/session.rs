@@ -9,12 +9,12 @@ use swell_ir::{Module, Place};
 use swell_isa::Target;
 use swell_pass::{Message, Pipeline};
 
-use crate::explain::History;
+use crate::explain::{History, Tally};
 use crate::inspect::Inspection;
 use crate::queries::{Config, Database, Run};
 use crate::read::{Mode, Reader};
 use crate::tools::Recipe;
-use crate::{Build, Diagnostic, Error, Level, Options, Source, Stats, budgets, output, target};
+use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, output, target};
 
 /// Types and constants may nest a thousand deep. Untouched stack costs no memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -97,6 +97,22 @@ impl Session {
         self.run(State::compile)
     }
 
+    /// Compiles with less memory than [`Session::compile`], for a process that ends next: it never
+    /// frees what is left.
+    #[doc(hidden)]
+    pub fn compile_and_leak(mut self) -> Result<Build, Error> {
+        let result = self.run(State::compile_once);
+        std::mem::forget(self);
+        result
+    }
+
+    /// Makes the next compilation be for another GPU. What has been read is kept.
+    #[doc(hidden)]
+    pub fn set_gpu(&mut self, gpu: &str) -> Result<(), Error> {
+        self.state.recipe.options.gpu = Some(gpu.into());
+        target::check_options(&self.state.recipe).map_err(Error::Usage)
+    }
+
     fn run<T: Send>(&mut self, work: fn(&mut State) -> Result<T, Error>) -> Result<T, Error> {
         let state = &mut self.state;
         if state.reader.sources.iter().all(|source| source.is_library) {
@@ -118,13 +134,16 @@ impl State {
         State { recipe, pipeline, cancelled, reader, database: None, history: History::default() }
     }
 
-    fn compile(&mut self) -> Result<Build, Error> {
-        let mode = match &self.recipe {
+    fn mode(&self) -> Mode {
+        match &self.recipe {
             recipe if recipe.verbatim => Mode::Verbatim,
             recipe if !recipe.generates() || recipe.instruments.is_some() => Mode::Located,
             _ => Mode::Incremental,
-        };
-        let mut stats = Stats::default();
+        }
+    }
+
+    fn compile(&mut self) -> Result<Build, Error> {
+        let (mode, mut stats) = (self.mode(), Stats::default());
         let (input, target) = self.read(mode, &mut stats)?;
         let database = self.database(target, mode);
         let mut run = database.compile(input.clone());
@@ -132,7 +151,25 @@ impl State {
         let history = History::new(input, std::mem::take(&mut run.units));
         let redone = history.explain(&std::mem::take(&mut self.history), ran, &mut stats);
         self.history = history;
-        let diagnostics = self.diagnostics(&run, target, mode)?;
+        self.finish(run, target, stats, redone)
+    }
+
+    fn compile_once(&mut self) -> Result<Build, Error> {
+        let (mode, mut stats, mut tally) = (self.mode(), Stats::default(), Tally::default());
+        let (input, target) = self.read(mode, &mut stats)?;
+        self.reader.forget_bodies();
+        let run = self.new_database(target, mode).compile_once(input, |units| tally.add(&units, &mut stats));
+        self.finish(run, target, stats, tally.redone())
+    }
+
+    fn finish(
+        &mut self,
+        mut run: Run,
+        target: Target,
+        stats: Stats,
+        redone: Vec<Redone>,
+    ) -> Result<Build, Error> {
+        let diagnostics = self.diagnostics(&run, target, self.mode())?;
         self.reader.add_sources(&mut run.module);
         let written =
             output::write(&run, &target, &self.recipe).map_err(|error| self.reader.refuse(error))?;
@@ -177,10 +214,10 @@ impl State {
     }
 
     fn new_database(&self, target: Target, mode: Mode) -> Database {
-        let Recipe { options, verify_machine_code: verify, .. } = &self.recipe;
+        let options = &self.recipe.options;
         let codegen = swell_codegen::Options {
             optimize: options.level != Level::O0,
-            verify: *verify,
+            verify: options.verify,
             ..Default::default()
         };
         Database::new(Config {

@@ -37,8 +37,7 @@ pub struct Recipe {
     pub fallback_gpu: Option<&'static str>,
     /// A watched run takes one thread, so that its output comes in a fixed order.
     pub instruments: Option<Arc<Instruments>>,
-    /// Verifies machine IR after each pass.
-    pub verify_machine_code: bool,
+
     pub remarks: Option<RemarkFilter>,
     pub progress: Option<Progress>,
 }
@@ -91,7 +90,7 @@ pub fn run_on_mir(
         if passes.iter().any(|pass| pass == divergence::NAME) {
             file.lower_divergence();
         }
-        if recipe.verify_machine_code {
+        if recipe.options.verify {
             file.verify(&target)?;
         }
         Ok(file.to_string())

@@ -14,7 +14,7 @@ mod launch;
 mod matrix;
 mod memory;
 
-pub use gpu::emulate;
+pub use gpu::{check_paths, emulate};
 pub use ir::interpret;
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
 

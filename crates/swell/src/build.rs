@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use swell_driver::{Emit, Level, Options, Session, Source};
+use swell_driver::{Emit, Level, Options, Session, Source, Stats};
 use swell_isa::Target;
 use swell_server::{Client, InputFile, Reply, default_daemon, watch, write_output};
 
 use crate::inputs::{InputFlags, Inputs, is_source};
-use crate::{Failure, say};
+use crate::{Failure, HOW_TO_REPORT, say};
 
 #[derive(clap::Args)]
 pub struct IrFlags {
@@ -26,6 +26,9 @@ pub struct IrFlags {
     /// The number of threads [default: all cores]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
+    /// Check the machine code after each pass, the register allocation, and waits and hazards on every path
+    #[arg(long, alias = "verify-machineinstrs")]
+    verify: bool,
     #[command(flatten)]
     inputs: InputFlags,
     /// Use at most so many VGPRs in a kernel, or fail
@@ -100,6 +103,7 @@ impl IrFlags {
         let mut options = Options::default();
         (options.gpu, options.features) = (self.mcpu.clone(), self.mattr.join(","));
         (options.level, options.threads) = (self.level, self.threads.unwrap_or(0).into());
+        options.verify = self.verify;
         let budgets = &mut options.budgets;
         (budgets.max_vgprs, budgets.min_occupancy) = (self.max_vgprs, self.min_occupancy);
         (budgets.no_spills, budgets.max_scratch_bytes) = (self.no_spills, self.max_scratch);
@@ -155,11 +159,13 @@ impl BuildFlags {
             let work = if redone.generated { "compiled" } else { "optimized" };
             say(format_args!("{work} `@{}`: {}", redone.function, redone.cause));
         }
-        if let Some(path) = &self.stats {
-            let json = serde_json::to_string(&build.stats).expect("numbers always serialize");
-            write_output(path, (json + "\n").as_bytes())?;
-        }
+        self.write_stats(build.stats)?;
         write_output(&self.output, &build.output)
+    }
+
+    fn write_stats(&self, stats: Stats) -> Result<(), String> {
+        let json = serde_json::to_string(&stats).expect("numbers always serialize") + "\n";
+        self.stats.as_ref().map_or(Ok(()), |path| write_output(path, json.as_bytes()))
     }
 }
 
@@ -174,27 +180,58 @@ impl Build {
 
     fn compile(&self, inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
         let inputs = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?;
-        compile_files(inputs, options, self.daemon.clone().or_else(default_daemon).as_deref())
+        compile_files(inputs, options, self.daemon().as_deref())
     }
 
     /// Builds for each GPU of a list, into one offload bundle.
     fn bundle(&self, gpus: &str, inputs: &Inputs) -> Result<(), Failure> {
         let usage = |message: String| Failure { status: 2, ..message.into() };
-        if !matches!(self.flags.emit, EmitFlag::Hsaco) || self.flags.stats.is_some() || self.flags.explain {
-            return Err(usage("`--emit`, `--stats` and `--explain` need a single GPU".into()));
+        if !matches!(self.flags.emit, EmitFlag::Hsaco) || self.flags.explain {
+            return Err(usage("`--emit` and `--explain` need a single GPU".into()));
         }
-        let mut code_objects: Vec<(Target, Vec<u8>)> = Vec::new();
+        let (mut code_objects, mut stats) = (Vec::<(Target, Vec<u8>)>::new(), Stats::default());
+        let mut session = None;
         for gpu in gpus.split(',') {
             let target = Target::from_name(gpu).map_err(|error| usage(error.0))?;
-            if code_objects.iter().all(|(earlier, _)| *earlier != target) {
-                let mut options = self.flags.options();
-                options.gpu = Some(gpu.into());
-                let build = self.compile(inputs.clone(), options)?;
-                build.diagnostics.iter().for_each(say);
-                code_objects.push((target, build.output));
+            if code_objects.iter().any(|(earlier, _)| *earlier == target) {
+                continue;
             }
+            let mut options = self.flags.options();
+            options.gpu = Some(gpu.into());
+            let build = match self.daemon() {
+                Some(_) => self.compile(inputs.clone(), options)?,
+                None => self.compile_sharing(&mut session, inputs.clone(), options)?,
+            };
+            build.diagnostics.iter().for_each(say);
+            stats.functions = stats.functions.max(build.stats.functions);
+            stats.parsed += build.stats.parsed;
+            stats.optimized += build.stats.optimized;
+            stats.generated += build.stats.generated;
+            code_objects.push((target, build.output));
         }
+        self.flags.write_stats(stats)?;
         Ok(write_output(&self.flags.output, &swell_object::offload_bundle(&code_objects))?)
+    }
+
+    /// One session serves all GPUs, so each function is parsed and verified once.
+    fn compile_sharing(
+        &self,
+        session: &mut Option<Session>,
+        inputs: Inputs,
+        options: Options,
+    ) -> Result<swell_driver::Build, Failure> {
+        let sources = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?.sources();
+        let session = match session {
+            Some(session) => session,
+            None => session.insert(Session::new(options.clone())?),
+        };
+        session.set_gpu(&options.gpu.unwrap_or_default())?;
+        session.set_sources(sources);
+        Ok(session.compile()?)
+    }
+
+    fn daemon(&self) -> Option<PathBuf> {
+        self.daemon.clone().or_else(default_daemon)
     }
 }
 
@@ -219,7 +256,9 @@ pub fn compile_files(
         Some(Reply::Panicked(message)) => {
             return Err(Failure {
                 status: 101,
-                text: format!("the daemon panicked: {message}\nnote: this is a bug in swell"),
+                text: format!(
+                    "the daemon panicked: {message}\nnote: this is a bug in swell\n{HOW_TO_REPORT}"
+                ),
             });
         }
         _ => compile_once(Session::new(options)?, inputs.sources())?,
@@ -231,8 +270,5 @@ pub fn compile_once(
     sources: Vec<Source>,
 ) -> Result<swell_driver::Build, swell_driver::Error> {
     session.set_sources(sources);
-    let result = session.compile();
-    // The process is about to end, which frees it all faster.
-    std::mem::forget(session);
-    result
+    session.compile_and_leak()
 }

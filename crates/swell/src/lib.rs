@@ -4,6 +4,7 @@
 
 mod bisect;
 mod build;
+mod check;
 mod daemon;
 mod inputs;
 mod llvm;
@@ -36,6 +37,9 @@ enum Command {
     /// Run a kernel on the emulator, from a code object or from IR
     #[command(after_help = examples!("swell run kernel.hsaco --launch launch.json --out results", "swell run kernel.ll --interpret --launch launch.json"))]
     Run(run::Run),
+    /// Check a code object's waits and hazards along every path, without running it
+    #[command(after_help = examples!("swell check kernel.hsaco"))]
+    Check(check::Check),
     /// Find the first pass after which a kernel's result changes
     #[command(after_help = examples!("swell bisect kernel.ll --mcpu gfx1100 --launch launch.json"))]
     Bisect(bisect::Bisect),
@@ -74,6 +78,12 @@ Examples:
   swell run kernel.hsaco --launch launch.json
   swell cc clang -c kernel.hip -O3 --offload-arch=gfx1100";
 
+const HOW_TO_REPORT: &str = concat!(
+    "note: please report it in the project's issue tracker, with this message, the command line, the input and the version (",
+    env!("CARGO_PKG_VERSION"),
+    ")"
+);
+
 /// Why a command failed.
 struct Failure {
     status: u8,
@@ -107,6 +117,7 @@ impl Command {
         match self {
             Command::Build(build) => build.run(),
             Command::Run(run) => run.run(),
+            Command::Check(check) => check.run(),
             Command::Bisect(bisect) => bisect.run(),
             Command::Daemon(daemon) => daemon.run(),
             Command::Watch(flags) => flags.watch(),
@@ -161,7 +172,7 @@ fn report_panics() {
         let (pass, function) = swell_driver::tools::current_work();
         let pass = if pass.is_empty() { String::new() } else { format!(", in or after the pass `{pass}`") };
         let function = function.map(|name| format!(", while compiling `@{name}`")).unwrap_or_default();
-        say(format_args!("note: this is a bug in swell{pass}{function}"));
+        say(format_args!("note: this is a bug in swell{pass}{function}\n{HOW_TO_REPORT}"));
     }));
 }
 

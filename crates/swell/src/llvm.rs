@@ -247,7 +247,7 @@ impl Llc {
         let mut recipe = self.common.recipe(emit);
         recipe.options.level = self.level;
         recipe.passes = format!("whole-program<{0:?}>,codegen<{0:?}>", self.level);
-        recipe.verify_machine_code = self.verify_machineinstrs;
+        recipe.options.verify = self.verify_machineinstrs;
         if !self.run_pass.is_empty() {
             let file = InputFile { path: self.common.input, is_library: false };
             let text = run_on_mir(&recipe, &self.run_pass, &file.name(), &file.read()?)?;

@@ -21,7 +21,7 @@ pub fn run_with(setup: &Setup, case: &Entry, flag: &str) -> Result<()> {
 }
 
 fn run(setup: &Setup, case: &Entry, module: &Module, flag: &str) -> Result<()> {
-    succeed(setup.swell("run", module).args([flag, "--launch"]).arg(case.launch(setup))).map(drop)
+    succeed(setup.swell("run", module).args([flag, "--verify", "--launch"]).arg(case.launch(setup))).map(drop)
 }
 
 fn emulation(setup: &Setup, case: &Entry, code_object: &Path) -> std::process::Command {
@@ -51,7 +51,9 @@ pub fn through_llc(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> 
 }
 
 pub fn llvm_code(setup: &Setup, case: &Entry, _: &Path) -> Result<()> {
-    run_llvms(setup, case, &setup.llvm_build(&case.kernel(setup))?.join("llvm.hsaco"))
+    let code_object = setup.llvm_build(&case.kernel(setup))?.join("llvm.hsaco");
+    succeed(&mut command!(setup.swell, "check", code_object))?;
+    run_llvms(setup, case, &code_object)
 }
 
 fn run_llvms(setup: &Setup, case: &Entry, code_object: &Path) -> Result<()> {
@@ -91,7 +93,11 @@ pub fn missing_waits(setup: &Setup, case: &Entry, directory: &Path) -> Result<()
         std::fs::write(&assembly, rest.join("\n") + "\n")?;
         assembly
     };
-    let ran = finish(&mut limited(&emulation(setup, case, &setup.assemble(&assembly)?)))?;
+    let code_object = setup.assemble(&assembly)?;
+    if case.path != MISSING_WAIT {
+        ensure!(is_refused(setup, &code_object, "wait for")?, "the static check finds no missing wait");
+    }
+    let ran = finish(&mut limited(&emulation(setup, case, &code_object)))?;
     ensure!(
         ran.status == Some(1) && ran.stderr.contains("wait for"),
         "no missing wait was reported\n{}",
@@ -100,16 +106,15 @@ pub fn missing_waits(setup: &Setup, case: &Entry, directory: &Path) -> Result<()
     Ok(())
 }
 
+fn is_refused(setup: &Setup, code_object: &Path, reason: &str) -> Result<bool> {
+    let ran = finish(&mut limited(&command!(setup.swell, "check", code_object)))?;
+    Ok(ran.status == Some(1) && ran.stderr.contains(reason))
+}
+
 pub fn encodings(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
     let kernel = case.kernel(setup);
     let ours = build(setup, &kernel, &["--emit", "obj"], directory.join("ours.o"))?;
     let listing = disassemble(setup, &ours)?;
-    if let Some(line) = listing
-        .lines()
-        .find(|line| ["<unknown>", ".long", "Invalid", "invalid"].iter().any(|word| line.contains(word)))
-    {
-        bail!("llvm-objdump does not decode {}", line.trim());
-    }
     let assembly = build(setup, &kernel, &["--emit", "asm"], directory.join("text.s"))?;
     let theirs = setup.assemble(&assembly)?.with_extension("o");
     if text_section(&ours)? != text_section(&theirs)? {
@@ -150,7 +155,15 @@ pub fn assembler(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
 
 fn disassemble(setup: &Setup, object: &Path) -> Result<String> {
     let mut command = command!("llvm-objdump-22", "--disassemble", object);
-    Ok(succeed(command.args(setup.wave64.then_some("--mattr=+wavefrontsize64")))?.stdout)
+    let listing = succeed(command.args(setup.wave64.then_some("--mattr=+wavefrontsize64")))?.stdout;
+    let is_undecoded = |line: &&str| {
+        line.starts_with('\t')
+            && ["<unknown>", ".long", "Invalid", "invalid "].iter().any(|word| line.contains(word))
+    };
+    if let Some(line) = listing.lines().find(is_undecoded) {
+        bail!("llvm-objdump does not decode {}", line.trim());
+    }
+    Ok(listing)
 }
 
 fn text_section(path: &Path) -> Result<Vec<u8>> {
@@ -169,15 +182,16 @@ fn kernels(path: &Path) -> Result<Vec<KernelMetadata>> {
 }
 
 /// Which hidden arguments a kernel needs depends on the optimizer, so only their places must agree.
-pub fn layouts(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
-    let module = case.kernel(setup);
-    let ours = kernels(&build(setup, &module, &[], directory.join("ours.hsaco"))?)?;
+pub fn layouts(setup: &Setup, module: &Module, directory: &Path) -> Result<()> {
+    let ours = kernels(&build(setup, module, &[], directory.join("ours.hsaco"))?)?;
     let layout =
         |arg: &Argument| (arg.value_kind, arg.offset, arg.size, arg.address_space.clone(), arg.pointee_align);
     let explicit = |kernel: &KernelMetadata| {
         kernel.args.iter().filter(|arg| !arg.value_kind.is_hidden()).map(layout).collect::<Vec<_>>()
     };
-    for theirs in kernels(&setup.llvm_build(&module)?.join("llvm.hsaco"))? {
+    let all_theirs = kernels(&setup.llvm_build(module)?.join("llvm.hsaco"))?;
+    ensure!(ours.len() == all_theirs.len(), "we have {} kernels, and LLVM {}", ours.len(), all_theirs.len());
+    for theirs in all_theirs {
         let name = &theirs.name;
         let ours = ours
             .iter()
@@ -212,5 +226,24 @@ pub fn threads(setup: &Setup, module: &Module, directory: &Path) -> Result<()> {
 }
 
 pub fn corpus(setup: &Setup, entry: &Entry, directory: &Path) -> Result<()> {
-    threads(setup, &entry.unpack(setup, directory)?, directory)
+    let module = entry.unpack(setup, directory)?;
+    for level in ["-O0", "-O3"] {
+        disassemble(setup, &build(setup, &module, &[level, "--verify", "-j", "1"], directory.join(level))?)?;
+    }
+    let expected = std::fs::read(directory.join("-O3"))?;
+    let is_same = |module: &Module| -> Result<bool> {
+        Ok(std::fs::read(build(setup, module, &["-j", "2"], directory.join("again"))?)? == expected)
+    };
+    ensure!(is_same(&module)?, "-j 1 and -j 2 give different bytes");
+    let bitcode = Module { path: directory.join("module.bc"), ..module.clone() };
+    succeed(&mut command!("llvm-as-22", module.path, "-o", bitcode.path))?;
+    ensure!(is_same(&bitcode)?, "text and bitcode give different bytes");
+    Ok(())
+}
+
+/// LLVM's code for a real program passes our static check, and has the kernels that ours has.
+pub fn corpus_beside_llvm(setup: &Setup, entry: &Entry, directory: &Path) -> Result<()> {
+    let module = entry.unpack(setup, directory)?;
+    succeed(&mut command!(setup.swell, "check", setup.llvm_build(&module)?.join("llvm.hsaco")))?;
+    layouts(setup, &module, directory)
 }

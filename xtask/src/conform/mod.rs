@@ -54,6 +54,8 @@ struct Suite {
 }
 
 const LLVM: &[&str] = &["opt-22", "llc-22", "ld.lld-22", "llvm-mc-22", "llvm-objdump-22"];
+const CORPUS: &[&str] =
+    &["zstd", "opt-22", "llc-22", "ld.lld-22", "llvm-as-22", "llvm-link-22", "llvm-objdump-22"];
 const LIT: &[&str] = &["FileCheck-22", "python3"];
 
 const fn on_cases(
@@ -74,12 +76,13 @@ const SUITES: &[Suite] = &[
     Suite { name: "llc", claim: "Our optimized IR gives the outputs through llc", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::through_llc) },
     on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, cases::encodings),
     on_cases("assembler", "Our assembler gives llvm-mc's bytes for LLVM's assembly", LLVM, cases::assembler),
-    on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, cases::layouts),
+    on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, |setup, case, directory| cases::layouts(setup, &case.kernel(setup), directory)),
     on_cases("threads", "-j 1 and -j 2 give the same bytes", &[], |setup, case, directory| cases::threads(setup, &case.kernel(setup), directory)),
     Suite { name: "opcodes", claim: "Every opcode agrees with llvm-mc, both ways", tools: &["llvm-mc-22"], checks: Checks::Targets(opcodes::check) },
-    Suite { name: "emulator", claim: "LLVM's code gives the outputs on our strict emulator", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::llvm_code) },
+    Suite { name: "emulator", claim: "LLVM's code passes our static check, and gives the outputs on our strict emulator", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::llvm_code) },
     Suite { name: "strictness", claim: "The emulator rejects LLVM's code without its waits", tools: LLVM, checks: Checks::Indexed("cases", cases::needs_waits, cases::missing_waits) },
-    Suite { name: "corpus", claim: "The corpus compiles, to the same bytes with -j 1 and -j 2", tools: &["zstd"], checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
+    Suite { name: "corpus", claim: "The corpus compiles, passes the checkers and decodes; threads and bitcode change nothing", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
+    Suite { name: "corpus-llvm", claim: "LLVM's builds of the corpus have our kernels and layouts, and pass our static check", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus_beside_llvm) },
     Suite { name: "bad-input", claim: "Mistakes are refused with their cause and place", tools: &[], checks: Checks::Files("bad-input", text::bad_input) },
     Suite { name: "spec", claim: "The lit files that fix the pipelines pass", tools: LIT, checks: Checks::Files("spec", text::lit) },
     Suite { name: "passes", claim: "The lit file of each pass passes", tools: LIT, checks: Checks::Files("passes", text::lit) },

@@ -1,8 +1,12 @@
 //! The registers that the hardware fills before a kernel's first instruction.
 
 use bitflags::bitflags;
-use swell_ir::Header;
+use swell_ir::{Attr, Header};
 use swell_isa::{Feature, Reg, Target};
+
+use super::{ArgumentLayout, Launch};
+
+const MAX_USER_SGPRS: u16 = 16;
 
 bitflags! {
     /// Values that a kernel can ask for, in the order of their registers.
@@ -60,15 +64,34 @@ pub struct Arrival {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InputLayout {
     inputs: Inputs,
+    preloaded: u16,
     target: Target,
 }
 
 impl InputLayout {
-    pub fn new(target: &Target, inputs: Inputs) -> InputLayout {
-        InputLayout { inputs, target: *target }
+    pub fn new(target: &Target, launch: &Launch) -> InputLayout {
+        InputLayout { inputs: launch.inputs, preloaded: launch.preloaded, target: *target }
     }
 
-    /// Where one of the inputs given to [`InputLayout::new`] arrives.
+    /// The dwords of the leading `inreg` arguments that fit in the user SGPRs beside `inputs`.
+    pub fn preloadable(target: &Target, inputs: Inputs, header: &Header, arguments: &ArgumentLayout) -> u16 {
+        if !target.has(Feature::KernargPreload) || !inputs.contains(Inputs::KERNARG_PTR) {
+            return 0;
+        }
+        let room = MAX_USER_SGPRS - InputLayout { inputs, preloaded: 0, target: *target }.user_sgprs();
+        let slots = arguments.explicit.iter().enumerate();
+        let leading = slots
+            .take_while(|(index, slot)| header.attrs.param(*index).has(Attr::INREG) && !slot.by_reference);
+        let ends = leading.map(|(_, slot)| (slot.offset + slot.ty.store_size()).div_ceil(4));
+        ends.take_while(|&end| end <= room.into()).last().unwrap_or(0) as u16
+    }
+
+    /// The SGPRs of the preloaded dwords, which are the last user SGPRs.
+    pub fn preloaded(&self) -> impl ExactSizeIterator<Item = Reg> + use<> {
+        (self.user_sgprs() - self.preloaded..self.user_sgprs()).map(Reg::sgpr)
+    }
+
+    /// Where one of the launch's inputs arrives.
     pub fn arrival(&self, input: Inputs) -> Arrival {
         assert!(self.inputs.contains(input), "{input:?} was not asked for");
         let earlier = self.inputs & Inputs::from_bits_retain(input.bits() - 1);
@@ -100,9 +123,10 @@ impl InputLayout {
 
     /// The SGPRs that the command processor fills, padding included.
     pub fn user_sgprs(&self) -> u16 {
-        let used = 2 * (count(self.inputs & Inputs::POINTERS) + u16::from(self.scratch_setup_needed()));
+        let used = 2 * (count(self.inputs & Inputs::POINTERS) + u16::from(self.scratch_setup_needed()))
+            + self.preloaded;
         let padded = self.target.has(Feature::UserSgprInitBug) && !self.target.is_wave64();
-        if padded { used.max(16 - self.workgroup_sgprs()) } else { used }
+        if padded { used.max(MAX_USER_SGPRS - self.workgroup_sgprs()) } else { used }
     }
 
     /// All SGPRs that may be filled on entry.

@@ -14,8 +14,9 @@ use swell_ir::Header;
 /// What selection found that a kernel needs of its launch, its callees included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Launch {
-    /// What was given to [`InputLayout::new`].
     pub inputs: Inputs,
+    /// How many dwords from the start of the arguments arrive in SGPRs.
+    pub preloaded: u16,
     /// The LDS variables of known size, padded to the alignment of any that follow.
     pub lds_bytes: u32,
     pub dynamic_lds: bool,

@@ -52,8 +52,10 @@ struct Branch {
     literals: [usize; 2],
 }
 
+/// `start` goes first, as it is.
 pub(super) fn encode(
     code: &mut Code,
+    start: &[Instruction],
     symbols: &PrimaryMap<mir::Symbol, Name>,
 ) -> Result<Encoded, Unencodable> {
     let mut forms = Vec::new();
@@ -61,6 +63,7 @@ pub(super) fn encode(
         let mut writer =
             Writer { target: &code.target, symbols, out: Encoded::default(), branches: Vec::new(), pc: 0 };
         writer.out.bytes.reserve(8 * code.blocks.iter().map(Vec::len).sum::<usize>());
+        start.iter().try_for_each(|inst| writer.inst(inst))?;
         let mut starts = Vec::with_capacity(code.blocks.len());
         for items in &code.blocks {
             starts.push(writer.out.bytes.len());

@@ -9,6 +9,7 @@ mod hazards;
 mod hints;
 mod item;
 mod pair;
+mod preload;
 mod shrink;
 #[cfg(test)]
 mod tests;
@@ -77,8 +78,10 @@ pub fn emit(
     let mut code = Code::from_mir(target, header, func)?;
     let has_calls = code.items().any(|item| item.is(Flags::CALL));
     let mut registers = Registers::default();
+    let mut start = Vec::new();
     if func.is_kernel {
-        let inputs = InputLayout::new(target, summary.launch.inputs);
+        let inputs = InputLayout::new(target, &summary.launch);
+        start = preload::fallback(target, &inputs);
         registers.sgprs = inputs.sgprs().into();
         registers.vgprs = 1 + u32::from(inputs.highest_workitem_dimension())
             * u32::from(!target.has(Feature::PackedWorkitemIds));
@@ -90,7 +93,8 @@ pub fn emit(
     }
     code.items().for_each(|item| registers.count(item));
     finish(&mut code, registers, optimize);
-    let encoded = encode::encode(&mut code, &func.symbols).map_err(|error| error.in_function(header))?;
+    let encoded =
+        encode::encode(&mut code, &start, &func.symbols).map_err(|error| error.in_function(header))?;
     if encoded.has_long_branches {
         registers.sgprs = registers.sgprs.max(u32::from(mir::abi::SAVED_EXEC.0) + 2);
     }

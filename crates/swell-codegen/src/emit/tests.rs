@@ -27,7 +27,7 @@ fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
     let mut registers = Registers::default();
     code.items().for_each(|item| registers.count(item));
     finish(&mut code, registers, optimize);
-    let Ok(encoded) = encode::encode(&mut code, &Default::default()) else { panic!("cannot encode") };
+    let Ok(encoded) = encode::encode(&mut code, &[], &Default::default()) else { panic!("cannot encode") };
     let mut rest = &encoded.bytes[..];
     let mut next = || {
         let (packet, size) = decode(&target, rest).ok()?;

@@ -28,7 +28,7 @@ pub(super) fn describe(
     needs: &Needs,
 ) -> KernelDescriptor {
     let (target, inputs) = (&compiled.target, compiled.summary.launch.inputs);
-    let (layout, mode) = (InputLayout::new(target, inputs), FloatMode::of(header));
+    let (layout, mode) = (InputLayout::new(target, &compiled.summary.launch), FloatMode::of(header));
     let mut descriptor = KernelDescriptor::default();
     descriptor.set(Field::GROUP_SEGMENT_FIXED_SIZE, kernel.group_segment_fixed_size);
     descriptor.set(Field::PRIVATE_SEGMENT_FIXED_SIZE, kernel.private_segment_fixed_size);
@@ -37,6 +37,7 @@ pub(super) fn describe(
 
     INPUT_FIELDS.into_iter().for_each(|(input, field)| descriptor.set(field, inputs.contains(input)));
     descriptor.set(Field::USER_SGPR_COUNT, layout.user_sgprs());
+    descriptor.set(Field::KERNARG_PRELOAD_LENGTH, compiled.summary.launch.preloaded);
     descriptor.set(Field::VGPR_WORKITEM_ID, layout.highest_workitem_dimension());
     let sets_up_scratch = layout.scratch_setup().is_some();
     let has_stack = needs.stack_bytes > 0 || needs.dynamic_stack;

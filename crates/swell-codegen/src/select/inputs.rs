@@ -54,10 +54,15 @@ impl Selector<'_> {
         if layout.is_some() && self.body.params().any(|param| !self.body.is_unused(param)) {
             inputs |= Inputs::KERNARG_PTR;
         }
+        let preloaded =
+            layout.as_ref().map_or(0, |it| InputLayout::preloadable(&e.target, inputs, self.header, it));
+        let dynamic_lds = self.header.text("amdgpu-dynamic-lds").is_some();
+        let launch = Launch { inputs, preloaded, lds_bytes: self.static_lds_bytes(), dynamic_lds };
+        let places = InputLayout::new(&e.target, &launch);
         let mut pinned: Vec<(Val, Reg)> = Vec::new();
         for &(input, _, in_calls) in INPUTS.iter().filter(|row| inputs.contains(row.0)) {
             let arrival = match axis(input) {
-                _ if layout.is_some() => InputLayout::new(&e.target, inputs).arrival(input),
+                _ if layout.is_some() => places.arrival(input),
                 Some(axis) => Arrival { reg: in_calls, dwords: 1, bits: Some((10 * axis as u8, 10)) },
                 None => Arrival {
                     reg: in_calls,
@@ -74,15 +79,16 @@ impl Selector<'_> {
         }
         match layout {
             Some(layout) => {
+                let preloaded =
+                    places.preloaded().map(|reg| self.pin(&mut pinned, reg, 1)).enumerate().collect();
                 self.push_entry(&pinned);
                 self.arrived.hidden_offset = layout.hidden_start;
                 self.arrived.argument_offsets = layout.explicit.iter().map(|slot| slot.offset).collect();
-                self.load_kernel_arguments(&layout);
+                self.load_kernel_arguments(&layout, preloaded);
             }
             None => self.receive_arguments(pinned),
         }
-        let dynamic_lds = self.header.text("amdgpu-dynamic-lds").is_some();
-        Launch { inputs, lds_bytes: self.static_lds_bytes(), dynamic_lds }
+        launch
     }
 
     pub(super) fn static_lds_bytes(&self) -> u32 {
@@ -196,8 +202,8 @@ impl Selector<'_> {
         passed
     }
 
-    /// Loads the used arguments with as few scalar loads as cover them.
-    fn load_kernel_arguments(&mut self, layout: &ArgumentLayout) {
+    /// Loads the used arguments with as few scalar loads as cover them. The first dwords may be `loaded`.
+    fn load_kernel_arguments(&mut self, layout: &ArgumentLayout, mut loaded: Vec<(usize, Val)>) {
         let e = self.e;
         let base = self.arrival(Inputs::KERNARG_PTR).map(|(base, _)| base.split());
         let is_used = |index: usize| !self.body.is_unused(Value::param(index));
@@ -206,9 +212,10 @@ impl Selector<'_> {
         let mut wanted: Vec<usize> = slots()
             .filter(|&(index, slot)| is_used(index) && !slot.by_reference)
             .flat_map(|(_, slot)| span(slot.offset, slot.ty.store_size()))
+            .filter(|&dword| dword >= loaded.len())
             .collect();
         wanted.dedup();
-        let mut loaded: Vec<(usize, Val)> = Vec::new();
+
         let mut rest = &wanted[..];
         while let (Some(&first), Some(base)) = (rest.first(), &base) {
             let covered = |size: usize| rest.partition_point(|&dword| dword < first + size);

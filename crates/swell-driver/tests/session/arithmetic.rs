@@ -155,6 +155,7 @@ impl Kernel<'_> {
             };
             let mut options = Options::default();
             (options.gpu, options.level, options.threads) = (Some(gpu.into()), Level::O0, 1);
+            options.verify = true;
             let mut session = Session::new(options).unwrap();
             session.set_sources([Source::new("k.ll", text.clone())]);
             let code = session.compile().unwrap_or_else(|error| panic!("{error}")).output;

@@ -1,6 +1,7 @@
 //! What a session compiles again after each kind of edit, and that the output is a clean build's.
 
 mod arithmetic;
+mod kernels;
 mod lines;
 mod random;
 mod registers;
@@ -27,6 +28,7 @@ attributes #0 = { nounwind }
 fn session(level: Level, threads: usize) -> Session {
     let mut options = Options::default();
     (options.gpu, options.level, options.threads) = (Some("gfx1100".into()), level, threads);
+    options.verify = true;
     Session::new(options).unwrap()
 }
 

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use swell_driver::tools::Recipe;
 use swell_driver::{Error, Level, Options, Session, Source};
 use swell_emu::{Arg, Array, Launch};
 use swell_isa::Target;
+use swell_object::Field;
 
 const LANES: u32 = 64;
 const GPUS: [&str; 3] = ["gfx1100", "gfx942", "gfx1010"];
@@ -49,7 +49,8 @@ fn results(outcome: swell_emu::Outcome) -> Vec<u32> {
 fn compile(text: &str, gpu: &str, level: Level) -> Result<Vec<u8>, Error> {
     let mut options = Options::default();
     (options.gpu, options.level, options.threads) = (Some(gpu.into()), level, 1);
-    let mut session = Session::with_recipe(Recipe { verify_machine_code: true, ..Recipe::build(options) })?;
+    options.verify = true;
+    let mut session = Session::new(options)?;
     session.set_sources([Source::new("k.ll", text)]);
     Ok(session.compile()?.output)
 }
@@ -186,5 +187,28 @@ fn inline_assembly_that_cannot_be_followed_is_refused() {
         let text = kernel("", &format!(r#"%result = call i32 asm "{text}", "{constraints}"()"#));
         let error = compile(&text, "gfx1100", Level::O0).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
+    }
+}
+
+/// Firmware that cannot preload arguments starts 256 bytes earlier, and must find code that loads them.
+#[test]
+fn inreg_arguments_are_preloaded_with_a_fallback() {
+    let text = kernel(
+        "",
+        "%wide = zext i16 %small to i32\n%sum = add i32 %wide, %late\n%result = add i32 %sum, %id",
+    )
+    .replace("%out)", "inreg %out, i8 inreg %unused, i16 inreg %small, i32 %late)");
+    let mut launch = launch();
+    launch.args.extend([vec![9], vec![7, 1], vec![0, 0, 1, 0]].map(Arg::Value));
+    let code = compile(&text, "gfx942", Level::O3).unwrap();
+    let mut descriptor = swell_object::CodeObject::read(&code).unwrap().kernels[0].descriptor;
+    assert_eq!(descriptor.get(Field::KERNARG_PRELOAD_LENGTH), 3);
+    let place = code.windows(descriptor.0.len()).position(|bytes| bytes == descriptor.0).unwrap();
+    descriptor.set(Field::KERNARG_PRELOAD_LENGTH, 0u32);
+    let mut on_old_firmware = code.clone();
+    on_old_firmware[place..][..descriptor.0.len()].copy_from_slice(&descriptor.0);
+    for code in [code, on_old_firmware] {
+        let outcome = swell_emu::emulate(&code, &launch, &Default::default()).unwrap();
+        assert_eq!(results(outcome), Vec::from_iter(0x1_0107..0x1_0107 + LANES));
     }
 }

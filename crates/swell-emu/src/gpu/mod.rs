@@ -6,6 +6,7 @@
 mod access;
 mod control;
 mod lanes;
+mod paths;
 mod program;
 mod setup;
 mod strict;
@@ -14,9 +15,10 @@ mod vector;
 mod wave;
 
 use swell_isa::{Target, Unit};
-use swell_object::{CodeObject, Field};
+use swell_object::{CodeObject, Field, KernelDescriptor};
 
-use self::program::{Action, Program, Step};
+pub use self::paths::check_paths;
+use self::program::{Action, Program, Registers, Step};
 use self::setup::Setup;
 use self::strict::{Sharing, Watch};
 use self::timing::{Event, Model};
@@ -31,16 +33,9 @@ pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outco
     let object = CodeObject::read(bytes)?;
     let kernel =
         find_kernel(&launch.kernel, object.kernels.iter().map(|kernel| (&*kernel.metadata.name, kernel)))?;
-    let descriptor = &kernel.descriptor;
-    let target = Target::from_elf_flags(object.flags)
-        .ok_or_else(|| format!("the code object is for an unknown GPU, number {:#x}", object.flags & 0xff))?
-        .with_wave_size(if descriptor.has(Field::WAVEFRONT_SIZE32) { 32 } else { 64 });
-    let target = target
-        .with_features(if descriptor.has(Field::WGP_MODE) { "" } else { "+cumode" })
-        .map_err(|error| error.0)?;
-
+    let target = target_of(&object, &kernel.descriptor)?;
     let mut global = GlobalMemory::default();
-    let program = Program::load(&object, descriptor, target, &mut global)?;
+    let program = Program::load(&object, Registers::of(&kernel.descriptor, &target), target, &mut global)?;
     let dispatch =
         Dispatch::new(launch, &setup::as_the_hardware_sees(kernel), target.max_lds_bytes(), &mut global)?;
     let setup = Setup::new(&program, kernel, launch, &dispatch, &mut global)?;
@@ -76,6 +71,15 @@ pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outco
         wave_instructions: machine.wave_instructions,
         cycles: machine.model.map(Model::finish),
     })
+}
+
+fn target_of(object: &CodeObject, descriptor: &KernelDescriptor) -> Result<Target, String> {
+    let target = Target::from_elf_flags(object.flags)
+        .ok_or_else(|| format!("the code object is for an unknown GPU, number {:#x}", object.flags & 0xff))?
+        .with_wave_size(if descriptor.has(Field::WAVEFRONT_SIZE32) { 32 } else { 64 });
+    target
+        .with_features(if descriptor.has(Field::WGP_MODE) { "" } else { "+cumode" })
+        .map_err(|error| error.0)
 }
 
 struct Machine<'p> {
@@ -173,7 +177,9 @@ impl<'p> Machine<'p> {
         self.touched.clear();
         wave.pc += step.size;
         let (next, exec) = (wave.pc, wave.exec());
-        match &step.action {
+        let refuse =
+            || format!("the emulator does not have `{}`", step.instruction().display(&self.program.target));
+        match step.action.as_ref().ok_or_else(refuse)? {
             Action::Vector(first, second) => vector::execute(first, second.as_deref(), wave, &mut self.lanes),
             Action::Lanes(operation) => operation.execute(step.instruction(), wave),
             Action::Control(control) => {

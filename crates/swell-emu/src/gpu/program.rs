@@ -34,10 +34,26 @@ pub(super) struct Registers {
     pub vgprs: usize,
 }
 
+impl Registers {
+    pub const ALL: Registers = Registers { total: 512, vgprs: 256 };
+
+    pub fn of(descriptor: &KernelDescriptor, target: &Target) -> Registers {
+        let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1)
+            * target.vgpr_encoding_granule() as usize;
+        let vgprs = if target.has(Feature::Agprs) {
+            (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4
+        } else {
+            256
+        };
+        Registers { total, vgprs: vgprs.min(total) }
+    }
+}
+
 /// What a wave issues at once, ready to execute.
 pub(super) struct Step {
     pub packet: Packet,
-    pub action: Action,
+    /// `None` if the emulator does not have the instruction.
+    pub action: Option<Action>,
     pub size: u64,
     pub unit: Unit,
     /// With the implicit ones.
@@ -60,7 +76,7 @@ pub(super) enum Action {
 impl<'a> Program<'a> {
     pub fn load(
         object: &'a CodeObject<'a>,
-        descriptor: &KernelDescriptor,
+        registers: Registers,
         target: Target,
         global: &mut GlobalMemory,
     ) -> Result<Program<'a>, String> {
@@ -102,21 +118,7 @@ impl<'a> Program<'a> {
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
         let steps =
             std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
-        let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1)
-            * target.vgpr_encoding_granule() as usize;
-        let vgprs = if target.has(Feature::Agprs) {
-            (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4
-        } else {
-            256
-        };
-        Ok(Program {
-            object,
-            target,
-            base,
-            registers: Registers { total, vgprs: vgprs.min(total) },
-            code_start,
-            steps,
-        })
+        Ok(Program { object, target, base, registers, code_start, steps })
     }
 
     #[inline]
@@ -139,6 +141,12 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Whether `other` lies in the function that holds `pc`. Without symbols, it does.
+    pub fn is_same_function(&self, pc: u64, other: u64) -> bool {
+        let function = self.object.function_at(pc.wrapping_sub(self.base)).filter(|it| it.size > 0);
+        function.is_none_or(|it| other.wrapping_sub(self.base).wrapping_sub(it.address) < it.size)
+    }
+
     fn decode(&self, pc: u64) -> Result<Step, String> {
         let target = self.target;
         let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base))
@@ -150,8 +158,7 @@ impl<'a> Program<'a> {
             list_registers(instruction, &target, &mut reads, &mut writes);
         }
         let (first, opcode) = (&packet.first, packet.first.opcode);
-        let action = plan(&packet, &target)
-            .ok_or_else(|| format!("the emulator does not have `{}`", first.display(&target)))?;
+        let action = plan(&packet, &target);
         let is_padding = matches!(opcode, Opcode::S_DELAY_ALU | Opcode::S_CLAUSE | Opcode::S_NOP);
         let waits = Waits::of(opcode, first.modifiers.imm, &target)
             .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));

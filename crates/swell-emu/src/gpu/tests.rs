@@ -113,6 +113,7 @@ impl Kernel {
         let error = self.launch(&self.build(&format!("{before}; {after}"))).expect_err(reason);
         assert!(error.contains(reason), "{error}");
         self.launch(&self.build(&format!("{before}; {cure}; {after}"))).unwrap();
+        check_paths(&self.build(&format!("{before}; {cure}; {after}"))).unwrap();
     }
 
     fn cycles(&self, code: &str) -> u64 {
@@ -333,4 +334,53 @@ fn only_these_opcodes_are_not_emulated() {
         v_mqsad_u32_u8
         v_swaprel_b32"#]]
     .assert_eq(&Vec::from_iter(missing).join("\n"));
+}
+
+/// Each fault lies on a path that the launch does not take, so only the static check can see it.
+#[test]
+fn faults_are_found_on_paths_that_do_not_run() {
+    let load = "global_load_b32 v2, v1, s[2:3]";
+    let rows = [
+        (
+            "gfx1100",
+            format!("{load}; s_cbranch_execz 1; s_waitcnt vmcnt(0); CURE"),
+            "s_waitcnt vmcnt(0)",
+            "v2 is read",
+        ),
+        (
+            "gfx1100",
+            format!("{load}; s_cbranch_execz 2; global_load_b32 v3, v1, s[2:3]; s_waitcnt vmcnt(1); CURE"),
+            "s_waitcnt vmcnt(0)",
+            "v2 is read",
+        ),
+        (
+            "gfx1100",
+            format!(
+                "v_mov_b32 v2, 0; CURE; v_mov_b32 v3, v2; {load}; s_cbranch_execz 65531; s_waitcnt vmcnt(0)"
+            ),
+            "s_waitcnt vmcnt(0)",
+            "v2 is read",
+        ),
+        (
+            "gfx1100",
+            "v_rcp_f32 v3, v1; s_cbranch_execz 1; s_waitcnt_depctr 0xfff; CURE; v_mov_b32 v2, v3".into(),
+            "s_waitcnt_depctr 0xfff",
+            "transcendental",
+        ),
+        (
+            "gfx942",
+            "v_cmp_eq_u32 vcc, v0, v1; s_cbranch_execz 1; s_nop 7; CURE; v_div_fmas_f32 v2, v1, v1, v1"
+                .into(),
+            "s_nop 2",
+            "wait states",
+        ),
+    ];
+    for (gpu, code, cure, reason) in rows {
+        let kernel = Kernel::on(gpu, 32);
+        let broken = kernel.build(&code.replace("CURE", "s_nop 0"));
+        kernel.launch(&broken).unwrap();
+        let error = check_paths(&broken).expect_err(&code);
+        assert!(error.contains(reason), "{error}");
+        check_paths(&kernel.build(&code.replace("CURE", cure))).expect(&code);
+    }
 }

@@ -40,7 +40,7 @@ pub struct Error {
 impl Input {
     /// The module in a file, or each one in an archive. The members of an archive that is to be
     /// linked [`Role::Whole`] are linked if they are needed.
-    pub fn open(path: &str, bytes: Vec<u8>, role: Role, options: Options) -> Result<Vec<Input>, Error> {
+    pub fn open(path: &str, bytes: Arc<Vec<u8>>, role: Role, options: Options) -> Result<Vec<Input>, Error> {
         if !bytes.starts_with(b"!<arch>\n") && !bytes.starts_with(b"!<thin>\n") {
             return Ok(vec![Input::open_module(path, bytes, role, options)?]);
         }
@@ -54,13 +54,17 @@ impl Input {
         let members = archive.members().map(|member| {
             let member = member.map_err(damaged)?;
             let path = format!("{path}({})", String::from_utf8_lossy(member.name()));
-            Input::open_module(&path, member.data(&bytes[..]).map_err(damaged)?.to_vec(), role, options)
+            Input::open_module(
+                &path,
+                member.data(&bytes[..]).map_err(damaged)?.to_vec().into(),
+                role,
+                options,
+            )
         });
         members.collect()
     }
 
-    fn open_module(path: &str, bytes: Vec<u8>, role: Role, options: Options) -> Result<Input, Error> {
-        let bytes = Arc::new(bytes);
+    fn open_module(path: &str, bytes: Arc<Vec<u8>>, role: Role, options: Options) -> Result<Input, Error> {
         let open = if role == Role::Library { Unit::open_library } else { Unit::open };
         match open(bytes.clone(), options) {
             Ok(unit) => Ok(Input { path: path.into(), unit: Arc::new(unit), role }),

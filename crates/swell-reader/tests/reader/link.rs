@@ -7,7 +7,7 @@ use crate::read;
 
 fn check(inputs: &[(Role, &[u8])], expected: Expect) {
     let open = |(index, &(role, bytes)): (usize, &(Role, &[u8]))| {
-        Input::open(&format!("input{index}"), bytes.to_vec(), role, Options::default()).unwrap()
+        Input::open(&format!("input{index}"), bytes.to_vec().into(), role, Options::default()).unwrap()
     };
     match Program::link(inputs.iter().enumerate().flat_map(open).collect())
         .and_then(|program| program.to_module())

@@ -71,6 +71,11 @@ fn several_gpus_give_a_bundle_of_their_code_objects() {
     let bundle = folder.read("k.hipfb");
     assert!(String::from_utf8_lossy(&bundle[..4096]).contains("hipv4-amdgcn-amd-amdhsa--gfx942:xnack-"));
     assert!(bundle.ends_with(&folder.read("k.hsaco")));
+    expect![[r#"
+        {"functions":1,"parsed":1,"optimized":2,"generated":2}
+        exit 0
+    "#]]
+    .assert_eq(&folder.run("build k.ll -o k.hipfb --mcpu gfx942,gfx1100 --stats -"));
     assert!(folder.run("build k.ll -o k.s --mcpu gfx942,gfx1100 --emit asm").ends_with("exit 2\n"));
 }
 

@@ -8,11 +8,12 @@ use std::collections::VecDeque;
 
 use swell_isa::{Feature, Flags, Format, Generation, Opcode, Reg, Target, Unit, Waits};
 
+use super::{Concern, Listener};
 use crate::gpu::Touch;
 use crate::gpu::program::Step;
 use crate::memory::Space;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::gpu) enum Queue {
     Load,
     Store,
@@ -21,20 +22,30 @@ pub(in crate::gpu) enum Queue {
     /// gfx9's flat accesses, which may overtake others on either counter.
     FlatMemory,
     FlatLds,
+    /// gfx12's image samples.
+    Sample,
 }
 
 impl Queue {
-    pub const ALL: [Queue; 6] =
-        [Queue::Load, Queue::Store, Queue::Lds, Queue::Scalar, Queue::FlatMemory, Queue::FlatLds];
+    pub const ALL: [Queue; 7] = [
+        Queue::Load,
+        Queue::Store,
+        Queue::Lds,
+        Queue::Scalar,
+        Queue::FlatMemory,
+        Queue::FlatLds,
+        Queue::Sample,
+    ];
 
     /// How many of the newest operations may be unfinished after `waits`; any number if `None`.
     pub fn left_by(self, waits: Waits) -> Option<u32> {
-        let count = [waits.load, waits.store, waits.lds, waits.scalar, waits.load, waits.lds][self as usize];
+        let count = [waits.load, waits.store, waits.lds, waits.scalar, waits.load, waits.lds, waits.sample]
+            [self as usize];
         (count == 0 || count != Waits::ANY && self.is_ordered()).then_some(count.into())
     }
 
     fn is_ordered(self) -> bool {
-        matches!(self, Queue::Load | Queue::Store | Queue::Lds)
+        matches!(self, Queue::Load | Queue::Store | Queue::Lds | Queue::Sample)
     }
 }
 
@@ -51,6 +62,9 @@ pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2]
         }
         Unit::Vmem if opcode == Opcode::GLOBAL_INV => [None, Some(Queue::Load)],
         Unit::Vmem if opcode.is(Flags::EFFECT) => [None, None],
+        Unit::Vmem if opcode.is(Flags::SAMPLE) && target.generation() == Generation::Gfx12 => {
+            [None, Some(Queue::Sample)]
+        }
         Unit::Vmem if opcode.format() != Format::Flat => [None, Some(memory)],
         Unit::Vmem if target.generation() == Generation::Gfx9 => {
             [Some(Queue::FlatLds), Some(Queue::FlatMemory)]
@@ -63,12 +77,14 @@ pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2]
 /// A queue and a place in it.
 type Ticket = (Queue, u32);
 
+#[derive(Clone)]
 struct Operation<'p> {
     step: &'p Step,
     /// It has finished when both have.
     tickets: [Option<Ticket>; 2],
 }
 
+#[derive(Clone)]
 pub(super) struct Counters<'p> {
     target: Target,
     issued: [u32; Queue::ALL.len()],
@@ -80,11 +96,11 @@ pub(super) struct Counters<'p> {
 
 impl<'p> Counters<'p> {
     pub fn new(target: &Target, keeps_stores: bool) -> Counters<'p> {
-        let loads = std::iter::repeat_with(|| None).take(Reg::COUNT).collect();
+        let loads = vec![None; Reg::COUNT];
         Counters {
             target: *target,
-            issued: [0; 6],
-            finished: [0; 6],
+            issued: Default::default(),
+            finished: Default::default(),
             loads,
             stores: keeps_stores.then(VecDeque::new),
         }
@@ -93,6 +109,18 @@ impl<'p> Counters<'p> {
     fn unfinished(&self, operation: &Operation) -> impl Iterator<Item = Queue> {
         let tickets = operation.tickets.into_iter().flatten();
         tickets.filter(|&(queue, ticket)| ticket > self.finished[queue as usize]).map(|(queue, _)| queue)
+    }
+
+    /// A load ages with each operation that joins its queue, if that is ordered.
+    pub fn for_each_concern(&self, listener: Listener) {
+        for (reg, load) in (0..).map(Reg).zip(&self.loads) {
+            for &(queue, ticket) in load.iter().flat_map(|load| load.tickets.iter().flatten()) {
+                if ticket > self.finished[queue as usize] {
+                    let age = if queue.is_ordered() { self.issued[queue as usize] - ticket } else { 0 };
+                    listener(Concern::Load(reg, queue), age);
+                }
+            }
+        }
     }
 
     pub fn check_reads(&mut self, step: &Step) -> Result<(), String> {
@@ -110,7 +138,8 @@ impl<'p> Counters<'p> {
         Ok(())
     }
 
-    pub fn advance(&mut self, step: &'p Step, touched: &[Touch]) -> Result<(), String> {
+    /// `touched` is unknown for a step that is not executed.
+    pub fn advance(&mut self, step: &'p Step, touched: Option<&[Touch]>) -> Result<(), String> {
         if let Some(waits) = step.waits {
             for queue in Queue::ALL {
                 self.finish(queue, queue.left_by(waits));
@@ -118,7 +147,7 @@ impl<'p> Counters<'p> {
         }
         let queues = queues(step, &self.target);
         let mut tickets = queues.map(|queue| queue.map(|queue| self.issue(queue)));
-        if let [Some(_), Some(_)] = tickets {
+        if let ([Some(_), Some(_)], Some(touched)) = (tickets, touched) {
             // A flat access counts on both, but its data come only from where its lanes went.
             let went = |lds: bool| touched.iter().any(|touch| (touch.place.space == Space::Lds) == lds);
             tickets = [tickets[0].filter(|_| went(true)), tickets[1].filter(|_| went(false))];
@@ -139,7 +168,7 @@ impl<'p> Counters<'p> {
                 self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
             }
         }
-        if step.opcode().is(Flags::STORE | Flags::ATOMIC) {
+        if let Some(touched) = touched.filter(|_| step.opcode().is(Flags::STORE | Flags::ATOMIC)) {
             self.remember_store(Operation { step, tickets }, touched);
         }
         Ok(())

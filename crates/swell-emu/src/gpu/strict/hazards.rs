@@ -8,6 +8,7 @@ use swell_isa::{
 };
 
 use super::wait_states::{self, MAX_WAIT_STATES, Pair};
+use super::{Concern, Listener};
 use crate::gpu::program::Step;
 
 /// How much a wave has issued.
@@ -36,10 +37,15 @@ const VM_VSRC: u16 = 7 << 2;
 const VA_SDST: u16 = 7 << 9;
 const VA_VDST: u16 = 15 << 12;
 
+/// No rule of RDNA's looks back over more VALU instructions.
+const MAX_VALUS: u64 = 8;
+
 type Check<'p> = fn(&mut Hazards<'p>, &'p Step) -> Result<(), String>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Hazards<'p> {
+    /// Whether results of any VALU instruction can be a hazard while they are forwarded.
+    forwards_partially: bool,
     checks: Vec<Check<'p>>,
     isa: Option<Isa>,
     clock: Clock,
@@ -115,6 +121,7 @@ impl<'p> Hazards<'p> {
         Hazards {
             checks: checks.into_iter().filter(|check| check.0).map(|check| check.1).collect(),
             isa: Some(target.isa()),
+            forwards_partially: is_gfx11 && target.is_wave64(),
             writers: vec![None; Reg::COUNT],
             late_readers: vec![None; if generation == Generation::Gfx9 { Reg::COUNT } else { 0 }],
             ..Hazards::default()
@@ -137,6 +144,49 @@ impl<'p> Hazards<'p> {
         }
         step.writes.iter().for_each(|reg| self.writers[usize::from(reg.0)] = Some((step, self.clock)));
         Ok(())
+    }
+
+    pub fn for_each_concern(&self, listener: Listener) {
+        let mut note = |rule, what, age: u64| listener(Concern::Hazard(rule, what), age as u32);
+        let (now, id) = (self.clock, |step: &Step| std::ptr::from_ref(step).addr());
+        let counts_states = !self.late_readers.is_empty();
+        let exec = self.writers[usize::from(Reg::EXEC.0)].filter(|_| self.forwards_partially);
+        for (rule, stamps) in [("write", &self.writers), ("late read", &self.late_readers)] {
+            for (reg, (step, then)) in stamps.iter().enumerate().filter_map(|(reg, it)| Some((reg, (*it)?))) {
+                let (states, valus) = (now.states - then.states, now.valus - then.valus);
+                let is_forwarded = step.unit == Unit::Valu && then.drains == now.drains && valus <= MAX_VALUS;
+                if counts_states && states < MAX_WAIT_STATES {
+                    note(rule, [reg, id(step), 0], states);
+                } else if is_forwarded && !counts_states && (exec.is_some() || step.opcode().is(Flags::TRANS))
+                {
+                    let since_exec = exec.map_or(0, |(_, exec)| (now.valus - exec.valus).min(MAX_VALUS));
+                    let context = (now.transcendentals - then.transcendentals) << 8 | since_exec << 4 | valus;
+                    note(rule, [reg, id(step), context as usize], 0);
+                }
+            }
+        }
+        if let Some((step, then)) = self.last_setreg.filter(|(_, then)| now.states - then.states <= 2) {
+            note("setreg", [id(step), 0, 0], now.states - then.states);
+        }
+        let flags = [
+            ("wmma", self.last_valu.filter(|step| step.opcode().is(Flags::MATRIX)).map(id)),
+            ("cmpx", self.last_real_valu.filter(|step| step.writes.contains(&Reg::EXEC)).map(|_| 0)),
+            ("exec read", self.salu_read_exec.then_some(0)),
+            ("access", self.last_access.map(|(unit, branched)| 2 * unit as usize + usize::from(branched))),
+        ];
+        flags
+            .into_iter()
+            .for_each(|(rule, what)| what.into_iter().for_each(|what| note(rule, [what, 0, 0], 0)));
+        let sets = [
+            self.read_by_vmem,
+            self.read_by_smem,
+            self.read_by_valu,
+            self.unsettled_by_salu,
+            self.unsettled_by_valu,
+        ];
+        for (index, set) in sets.into_iter().enumerate().filter(|&(_, set)| set != 0) {
+            (0..128).filter(|reg| set >> reg & 1 != 0).for_each(|reg| note("sgpr", [index, reg, 0], 0));
+        }
     }
 
     fn wait_states(&mut self, second: &'p Step) -> Result<(), String> {

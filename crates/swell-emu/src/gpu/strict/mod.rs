@@ -6,7 +6,7 @@ mod hazards;
 mod sharing;
 mod wait_states;
 
-use swell_isa::{Opcode, Target};
+use swell_isa::{Opcode, Reg, Target};
 
 use self::counters::Counters;
 pub(super) use self::counters::{Queue, queues};
@@ -16,7 +16,19 @@ pub(super) use self::wait_states::passes;
 use super::Touch;
 use super::program::Step;
 
+/// Something in a watch that could make a later instruction fault.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Concern {
+    Load(Reg, Queue),
+    /// A rule of the hazards, and what it has noted.
+    Hazard(&'static str, [usize; 3]),
+}
+
+/// Hears of a concern and its age. The younger, the more it can break.
+pub(super) type Listener<'a> = &'a mut dyn FnMut(Concern, u32);
+
 /// Watches one wave.
+#[derive(Clone)]
 pub(super) struct Watch<'p> {
     counters: Counters<'p>,
     hazards: Hazards<'p>,
@@ -45,6 +57,17 @@ impl<'p> Watch<'p> {
                 .outstanding_stores()
                 .for_each(|(store, touch)| sharing.arrive_with(wave, store, touch));
         }
-        self.counters.advance(step, touched)
+        self.counters.advance(step, Some(touched))
+    }
+
+    /// Takes a step that is not executed, and so may access any memory.
+    pub fn foresee(&mut self, step: &'p Step) -> Result<(), String> {
+        self.before(step)?;
+        self.counters.advance(step, None)
+    }
+
+    pub fn for_each_concern(&self, listener: Listener) {
+        self.counters.for_each_concern(listener);
+        self.hazards.for_each_concern(listener);
     }
 }

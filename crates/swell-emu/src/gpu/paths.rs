@@ -1,0 +1,168 @@
+//! Checks waits and hazards along every path through a code object, without running it.
+//!
+//! The strict emulator's watch is taken down both sides of each branch. A path ends where it brings
+//! nothing that an earlier one has not: every load that it has outstanding, and every hazard that it
+//! has open, was there before and at least as young. So each report is about a path that exists.
+//!
+//! Any call may reach any function that is not a kernel, and any return any call.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use swell_isa::{Flags, Opcode, Operand, Target};
+use swell_object::{CodeObject, Field};
+
+use super::program::{Program, Registers, Step};
+use super::strict::{Concern, Watch};
+use super::target_of;
+use crate::memory::GlobalMemory;
+
+/// Checks all code that the kernels in `bytes` can reach, and gives the number of its instructions.
+pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
+    let object = CodeObject::read(bytes)?;
+    let kernels: FxHashSet<u64> = object.kernels.iter().map(|kernel| kernel.entry()).collect();
+    let mut instructions = 0;
+    for is_wave32 in [false, true] {
+        let alike =
+            || object.kernels.iter().filter(|it| it.descriptor.has(Field::WAVEFRONT_SIZE32) == is_wave32);
+        let Some(first) = alike().next() else { continue };
+        let target = target_of(&object, &first.descriptor)?;
+        let program = Program::load(&object, Registers::ALL, target, &mut GlobalMemory::default())?;
+        let callable = object.functions.iter().map(|it| it.address).filter(|it| !kernels.contains(it));
+        let at = |address: u64| address.wrapping_add(program.base);
+        let entries: Vec<u64> = alike().map(|kernel| at(kernel.entry())).collect();
+        let graph = Graph::of(&program, &entries, callable.map(at).collect())?;
+        graph.explore(&target, &entries)?;
+        instructions += graph.steps.len();
+    }
+    Ok(instructions)
+}
+
+/// Where a path can be. The order is that of exploring: it finishes the paths into a place first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Point {
+    At(u64),
+    Calling,
+    Returning,
+}
+
+#[derive(Default)]
+struct Graph<'p> {
+    /// What is at each address that can be reached, and what can follow it.
+    steps: FxHashMap<u64, (&'p Step, [Option<Point>; 2])>,
+    /// The places where paths can meet.
+    joins: FxHashSet<Point>,
+    functions: Vec<u64>,
+    after_calls: Vec<u64>,
+}
+
+impl<'p> Graph<'p> {
+    fn of(program: &'p Program, entries: &[u64], functions: Vec<u64>) -> Result<Graph<'p>, String> {
+        let mut graph = Graph { functions, ..Graph::default() };
+        let mut pending: Vec<Point> = entries.iter().map(|&pc| Point::At(pc)).collect();
+        let mut has_calls = false;
+        while let Some(point) = pending.pop() {
+            let Point::At(mut pc) = point else {
+                if !std::mem::replace(&mut has_calls, true) {
+                    pending.extend(graph.functions.iter().map(|&pc| Point::At(pc)));
+                    graph.joins.extend([Point::Calling, Point::Returning]);
+                }
+                continue;
+            };
+            let mut computed = None;
+            while !graph.steps.contains_key(&pc) {
+                let step =
+                    program.step(pc).map_err(|error| format!("{error}\n  at {}", program.locate(pc)))?;
+                let next = pc + step.size;
+                let [onward, jump] = successors(program, step, pc, &mut computed);
+                graph.steps.insert(pc, (step, [onward, jump]));
+                graph.joins.extend(jump);
+                pending.extend(jump);
+                // A call that never returns may be the last instruction of its function.
+                if step.opcode().is(Flags::CALL) && program.is_same_function(pc, next) {
+                    graph.after_calls.push(next);
+                    pending.push(Point::At(next));
+                }
+                pc = if onward.is_some() { next } else { pc };
+            }
+        }
+        Ok(graph)
+    }
+
+    fn explore(&self, target: &Target, entries: &[u64]) -> Result<(), String> {
+        let mut seen: FxHashMap<Point, FxHashMap<Concern, u32>> = FxHashMap::default();
+        let mut is_new = |point: Point, watch: &Watch| {
+            let mut is_new = !seen.contains_key(&point);
+            let known = seen.entry(point).or_default();
+            watch.for_each_concern(&mut |concern, age| {
+                let youngest = known.entry(concern).or_insert(u32::MAX);
+                is_new |= age < *youngest;
+                *youngest = age.min(*youngest);
+            });
+            is_new
+        };
+        let mut pending: BTreeMap<Point, Vec<Watch>> = BTreeMap::new();
+        let mut entries = entries.iter();
+        let mut start = || Some((Point::At(*entries.next()?), vec![Watch::new(target, false)]));
+        while let Some((point, watches)) = pending.pop_first().or_else(&mut start) {
+            for mut watch in watches {
+                let onward: Vec<Point> = match point {
+                    Point::At(pc) => self.follow(pc, &mut watch)?.into_iter().flatten().collect(),
+                    Point::Calling => self.functions.iter().map(|&pc| Point::At(pc)).collect(),
+                    Point::Returning => self.after_calls.iter().map(|&pc| Point::At(pc)).collect(),
+                };
+                for next in onward.into_iter().filter(|&next| is_new(next, &watch)) {
+                    pending.entry(next).or_default().push(watch.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a watch to the end of a block, and gives what follows that.
+    fn follow(&self, mut pc: u64, watch: &mut Watch<'p>) -> Result<[Option<Point>; 2], String> {
+        loop {
+            let (step, onward) = self.steps[&pc];
+            watch.foresee(step).map_err(|reason| format!("{reason}\n  at {step}"))?;
+            match onward {
+                [Some(point @ Point::At(next)), None] if !self.joins.contains(&point) => pc = next,
+                _ => return Ok(onward),
+            }
+        }
+    }
+}
+
+/// The next instruction, if a wave can go on to it, and where it can jump. `computed` follows the
+/// address that a long branch builds: `s_getpc_b64`, and a literal added to its low half.
+fn successors(
+    program: &Program,
+    step: &Step,
+    pc: u64,
+    computed: &mut Option<(Operand, u64)>,
+) -> [Option<Point>; 2] {
+    let (instruction, opcode, next) = (step.instruction(), step.opcode(), pc + step.size);
+    match (opcode, &instruction.sources[..], computed.as_mut()) {
+        (Opcode::S_GETPC_B64, ..) => *computed = Some((instruction.defs[0], next)),
+        (Opcode::S_ADD_U32, &[low, Operand::Literal(offset)], Some((pair, address)))
+            if low.reg() == pair.reg() =>
+        {
+            *address = address.wrapping_add_signed((offset as i32).into());
+        }
+        _ => {}
+    }
+    let jump = match opcode {
+        _ if opcode.is(Flags::BRANCH) => {
+            Some(Point::At(next.wrapping_add_signed(i64::from(instruction.modifiers.imm as i16) * 4)))
+        }
+        _ if opcode.is(Flags::CALL) => Some(Point::Calling),
+        Opcode::S_SETPC_B64 => Some(match computed.filter(|(pair, _)| *pair == instruction.sources[0]) {
+            Some((_, address)) if program.is_same_function(pc, address) => Point::At(address),
+            None if instruction.sources[0] == Operand::sgpr(30, 2) => Point::Returning,
+            _ => Point::Calling,
+        }),
+        _ => None,
+    };
+    // Code ends without a jump where the IR was unreachable.
+    let goes_on = !opcode.is(Flags::JUMP | Flags::CALL) && program.is_same_function(pc, next);
+    [goes_on.then_some(Point::At(next)), jump]
+}
