@@ -151,5 +151,5 @@ fn open(recipe: Recipe, text: &[u8]) -> Result<Session> {
 }
 
 fn compile(recipe: Recipe, text: &[u8]) -> Result<Vec<u8>> {
-    Ok(open(recipe, text)?.compile()?.output)
+    Ok(open(recipe, text)?.compile_once()?.output)
 }

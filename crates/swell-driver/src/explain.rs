@@ -16,25 +16,26 @@ const NEW: &str = "it is new";
 pub struct Tally(BTreeMap<Name, Redone>);
 
 impl Tally {
-    /// Counts units that ran with nothing remembered.
-    pub fn add(&mut self, records: &[Record], stats: &mut Stats) {
-        records.iter().for_each(|record| self.count(record, stats, |_| NEW.into()));
+    /// Counts a unit that ran with nothing remembered.
+    pub fn add(&mut self, unit: &Unit, generated: bool, stats: &mut Stats) {
+        self.count(unit, generated, stats, |_| NEW.into());
     }
 
     fn count(
         &mut self,
-        Record { unit, outcome, .. }: &Record,
+        unit: &Unit,
+        generated: bool,
         stats: &mut Stats,
         cause: impl Fn(&Function) -> String,
     ) {
         for member in &unit.members {
             let name = member.header.name();
             let first = || {
-                stats.optimized += usize::from(outcome.is_some());
+                stats.optimized += usize::from(!generated);
                 Redone { function: name.to_string(), cause: cause(member), generated: false }
             };
-            self.0.entry(name.clone()).or_insert_with(first).generated |= outcome.is_none();
-            stats.generated += usize::from(outcome.is_none());
+            self.0.entry(name.clone()).or_insert_with(first).generated |= generated;
+            stats.generated += usize::from(generated);
         }
     }
 
@@ -79,8 +80,8 @@ impl History {
     pub fn explain(&self, before: &History, mut ran: Vec<(usize, Name)>, stats: &mut Stats) -> Vec<Redone> {
         ran.sort_by_key(|&(step, _)| step);
         let mut tally = Tally::default();
-        for record in ran.into_iter().filter_map(|key| self.units.get(&key)) {
-            tally.count(record, stats, |member| self.cause(before, record.step, &record.unit, member));
+        for Record { step, unit, outcome } in ran.into_iter().filter_map(|key| self.units.get(&key)) {
+            tally.count(unit, outcome.is_none(), stats, |member| self.cause(before, *step, unit, member));
         }
         tally.redone()
     }

@@ -18,7 +18,8 @@ use swell_pass::{Message, Unit};
 use swell_reader::Program;
 
 use crate::Diagnostic;
-use crate::queries::{Record, Run};
+use crate::queries::Record;
+use crate::stages::Run;
 
 /// Stands for the name of a value that has only a number. What is made beside a value has no name.
 const NUMBERED: &str = "\0";
@@ -88,7 +89,7 @@ pub(crate) fn trail(name: &Name, inst_count: usize, source: &SourceMap) -> Sourc
 
 impl Inspection {
     pub(crate) fn new(
-        mut run: Run,
+        (run, records): (Run, Vec<Record>),
         (target, options): (Target, swell_codegen::Options),
         program: Arc<Program>,
         warnings: Vec<Diagnostic>,
@@ -98,7 +99,7 @@ impl Inspection {
         let object =
             swell_codegen::link::link(&target, &bare, &|name| run.code.get(name).map(|code| &**code))?;
         let (mut optimized, mut units, mut remarks) = (NameMap::default(), NameMap::default(), Vec::new());
-        for Record { unit, outcome, .. } in std::mem::take(&mut run.units) {
+        for Record { unit, outcome, .. } in records {
             let Some(outcome) = outcome else {
                 units.insert(unit.members[0].header.name().clone(), unit);
                 continue;

@@ -7,12 +7,14 @@ mod budgets;
 mod explain;
 #[doc(hidden)]
 pub mod inspect;
+mod once;
 mod options;
 mod output;
 mod queries;
 mod read;
 mod report;
 mod session;
+mod stages;
 mod target;
 #[doc(hidden)]
 pub mod tools;

@@ -8,7 +8,7 @@ use swell_object::Object;
 use swell_reader::write_bitcode;
 
 use crate::budgets::Excess;
-use crate::queries::Run;
+use crate::stages::Run;
 use crate::tools::Recipe;
 use crate::{Emit, Kernel};
 

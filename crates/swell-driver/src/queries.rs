@@ -1,42 +1,23 @@
-//! The database, its queries, and the parallel schedule.
+//! The database and its queries.
 //!
 //! A *layer* is the module between two stages, cut into one unit of *work* for each function or
 //! component. `run` takes one unit through its stage. `next_layer` gathers the outcomes, runs the module
 //! passes that follow and cuts the result again. A unit that comes out as it was keeps its outcome, so
 //! an edit goes no further than the units that it changes.
 //!
-//! A build that will not be repeated runs the same queries, but takes a new database for each layer, so
-//! that it holds one stage's revisions and analyses at a time.
-//!
 //! Threads are started only outside queries: the work of a layer is asked for in parallel, and the query
 //! for the next layer then finds it all done.
 
-use std::cmp::Reverse;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use salsa::Setter;
 use swell_analysis::Analyses;
-use swell_codegen::compile_function;
 use swell_codegen::emit::Compiled;
-use swell_ir::{Diagnostic, Hashed, Module, Name, NameMap};
-use swell_isa::Target;
-use swell_pass::{
-    Answer, Export, Host, Instruments, Job, Level, Message, Outcome, Pipeline, Setup, Step, Unit, split,
-};
+use swell_ir::{Diagnostic, Hashed, Module, Name};
+use swell_pass::{Answer, Export, Host, Job, Message, Outcome, Setup, Unit, split};
 
-/// What never changes in the life of a database.
-pub struct Config {
-    pub pipeline: Arc<Pipeline>,
-    pub target: Target,
-    pub level: Level,
-    /// `None` stops at IR.
-    pub codegen: Option<swell_codegen::Options>,
-    pub wants_remarks: bool,
-    pub instruments: Option<Arc<Instruments>>,
-    pub cancelled: Arc<AtomicBool>,
-    pub progress: Option<crate::tools::Progress>,
-}
+use crate::stages::{Config, Run, by_urgency, instruction_count};
 
 #[salsa::db]
 #[derive(Clone)]
@@ -68,8 +49,7 @@ impl Db for Database {
     }
 
     fn setup(&self) -> Setup<'_> {
-        let Config { target, level, wants_remarks, ref instruments, .. } = self.shared.config;
-        Setup { target, level, wants_remarks, instruments: instruments.as_deref(), host: self }
+        self.shared.config.setup(self)
     }
 }
 
@@ -79,9 +59,7 @@ impl Host for Database {
     }
 
     fn poll(&self) {
-        if self.shared.config.cancelled.load(Ordering::Relaxed) {
-            std::panic::resume_unwind(Box::new(()));
-        }
+        self.shared.config.stop_if_cancelled();
     }
 
     fn run_job(&self, function: &Name, job: Hashed<Job>) -> Answer {
@@ -92,8 +70,6 @@ impl Host for Database {
 #[salsa::input]
 struct Input {
     module: Ordered,
-    #[returns(copy)]
-    first_step: usize,
 }
 
 /// A module that is equal to another only if its symbols are in the same order, as the output's are.
@@ -151,20 +127,14 @@ fn run_job<'db>(db: &'db dyn Db, key: JobKey<'db>) -> Answer {
 
 #[salsa::tracked(returns(copy))]
 fn first_layer<'db>(db: &'db dyn Db, input: Input) -> Layer<'db> {
-    make_layer(db, input.module(db).0.clone(), input.first_step(db))
+    make_layer(db, input.module(db).0.clone(), 0)
 }
 
 #[salsa::tracked(returns(copy))]
 fn next_layer<'db>(db: &'db dyn Db, layer: Layer<'db>) -> Layer<'db> {
-    let (module, next_step) = gather(db, layer);
-    make_layer(db, module, next_step)
-}
-
-/// The module after a layer's stage, and the step that follows.
-fn gather(db: &dyn Db, layer: Layer) -> (Module, usize) {
     let mut module = layer.module(db).0.clone();
     layer.work(db).iter().for_each(|&work| run(db, work).apply(&mut module));
-    (module, layer.step(db).expect("the last layer has no next") + 1)
+    make_layer(db, module, layer.step(db).expect("the last layer has no next") + 1)
 }
 
 fn make_layer(db: &dyn Db, mut module: Module, first_step: usize) -> Layer<'_> {
@@ -197,16 +167,9 @@ fn exports<'db>(db: &'db dyn Db, work: Work<'db>) -> Vec<Export> {
 
 #[salsa::tracked]
 fn generate<'db>(db: &'db dyn Db, work: Work<'db>) -> Result<Arc<Compiled>, Diagnostic> {
-    let (Unit { members, env }, setup) = (&**work.unit(db), db.setup());
-    let (header, body) = (&members[0].header, members[0].body.as_ref().expect("a unit holds definitions"));
-    let _span = tracing::debug_span!("generate", function = %header.name()).entered();
-    db.poll();
-    let options = db.shared().config.codegen.expect("the configuration asks for code");
-    let compiled = swell_pass::working_on(header.name(), || {
-        compile_function(header, body, env, &setup.target, &db.analyses(), options, setup.instruments)
-    });
+    let compiled = db.shared().config.generate(work.unit(db), db.setup().host);
     note_run(db, work);
-    compiled.map(Arc::new)
+    compiled
 }
 
 fn note_run(db: &dyn Db, work: Work) {
@@ -217,17 +180,7 @@ fn note_run(db: &dyn Db, work: Work) {
         .push((work.step(db), work.name(db).clone()));
 }
 
-/// How far a module got.
-#[derive(Default)]
-pub struct Run {
-    /// As the last pass left it.
-    pub module: Module,
-    pub messages: Vec<Message>,
-    pub code: NameMap<Arc<Compiled>>,
-    /// Every unit of every stage that was reached.
-    pub units: Vec<Record>,
-}
-
+/// A unit of a stage that a build reached.
 #[derive(Clone)]
 pub struct Record {
     pub step: usize,
@@ -252,67 +205,38 @@ impl Database {
     }
 
     /// Takes a module through the pipeline, or as far as the first stage with an error.
-    pub fn compile(&mut self, module: Module) -> Run {
+    pub fn compile(&mut self, module: Module) -> (Run, Vec<Record>) {
         let input = self.set_module(Ordered(module));
-        let (db, mut result) = (&*self, Run::default());
+        let (db, mut result, mut records) = (&*self, Run::default(), Vec::new());
         let mut layer = first_layer(db, input);
-        while db.run_layer(layer, &mut result) {
+        loop {
+            result.messages.extend_from_slice(layer.messages(db));
+            let Some(step) = layer.step(db) else { break };
+            db.in_parallel(layer.work(db), |db, work| _ = run(db, work));
+            for &work in layer.work(db) {
+                let (unit, outcome) = (work.unit(db).clone(), run(db, work).clone());
+                result.add_messages(&unit, &outcome.messages);
+                records.push(Record { step, unit, outcome: Some(outcome) });
+            }
+            if result.has_failed() {
+                break;
+            }
             layer = next_layer(db, layer);
         }
-        result
-    }
-
-    /// As [`Database::compile`], but `forget` takes the units of each layer, and nothing is remembered.
-    pub fn compile_once(mut self, module: Module, mut forget: impl FnMut(Vec<Record>)) -> Run {
-        let (mut result, mut next) = (Run::default(), Some((module, 0)));
-        while let Some((module, first_step)) = next {
-            self.storage = salsa::Storage::new(None);
-            let layer = first_layer(&self, Input::new(&self, Ordered(module), first_step));
-            next = self.run_layer(layer, &mut result).then(|| gather(&self, layer));
-            forget(std::mem::take(&mut result.units));
-        }
-        // Freeing the last layer would only delay the output.
-        std::mem::forget(self);
-        result
-    }
-
-    /// Runs a layer's stage, or after the last stage generates code. False if the run ends here.
-    fn run_layer<'db>(&'db self, layer: Layer<'db>, result: &mut Run) -> bool {
-        result.messages.extend_from_slice(layer.messages(self));
-        if let Some(step) = layer.step(self) {
-            self.in_parallel(layer.work(self), |db, work| _ = run(db, work));
-            for &work in layer.work(self) {
-                let (unit, outcome) = (work.unit(self).clone(), run(self, work).clone());
-                result.messages.extend(outcome.messages.iter().map(|it| it.clone().located(&unit.members)));
-                result.units.push(Record { step, unit, outcome: Some(outcome) });
+        if db.config().codegen.is_some() && !result.has_failed() {
+            db.in_parallel(layer.work(db), |db, work| _ = generate(db, work));
+            for &work in layer.work(db) {
+                result.add_code(work.unit(db), generate(db, work).clone());
+                records.push(Record { step: work.step(db), unit: work.unit(db).clone(), outcome: None });
             }
         }
-        let failed = result.messages.iter().any(Message::is_error);
-        if layer.step(self).is_some() && !failed {
-            return true;
-        }
-        if self.config().codegen.is_some() && !failed {
-            self.generate_all(layer.work(self), result);
-        }
-        result.module = layer.module(self).0.clone();
-        false
-    }
-
-    fn generate_all<'db>(&'db self, work: &[Work<'db>], result: &mut Run) {
-        self.in_parallel(work, |db, work| _ = generate(db, work));
-        for &work in work {
-            let unit = work.unit(self).clone();
-            match generate(self, work).clone() {
-                Ok(code) => _ = result.code.insert(work.name(self).clone(), code),
-                Err(error) => result.messages.push(Message::Error(error).located(&unit.members)),
-            }
-            result.units.push(Record { step: work.step(self), unit, outcome: None });
-        }
+        result.module = layer.module(db).0.clone();
+        (result, records)
     }
 
     fn set_module(&mut self, module: Ordered) -> Input {
         let Some(&input) = self.shared.input.get() else {
-            return *self.shared.input.get_or_init(|| Input::new(self, module, 0));
+            return *self.shared.input.get_or_init(|| Input::new(self, module));
         };
         if *input.module(self) != module {
             input.set_module(self).to(module);
@@ -322,49 +246,15 @@ impl Database {
 
     /// Asks for each unit, on all threads of the current pool.
     fn in_parallel<'db>(&'db self, work: &[Work<'db>], ask: impl Fn(&Database, Work) + Sync) {
-        let done = AtomicUsize::new(0);
-        let ask = |db: &Database, unit: Work| {
-            ask(db, unit);
-            if let Some(progress) = db.config().progress {
-                let steps = &db.config().pipeline.steps;
-                let stages =
-                    |steps: &[Step]| steps.iter().filter(|step| matches!(step, Step::Stage(_))).count();
-                let done =
-                    stages(&steps[..unit.step(db)]) * work.len() + done.fetch_add(1, Ordering::Relaxed) + 1;
-                progress(done as u64, ((stages(steps) + 1) * work.len()) as u64);
-            }
-        };
-        let threads = rayon::current_num_threads().min(work.len());
-        if threads <= 1 {
-            return work.iter().for_each(|&work| ask(self, work));
-        }
-        let queue = self.by_urgency(work);
-        let next = AtomicUsize::new(0);
-        let drain = |db: Database| {
-            while let Some(&work) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
-                ask(&db, work);
-            }
-        };
-        let (own, others) = (self.clone(), vec![self.clone(); threads - 1]);
-        rayon::in_place_scope(|scope| {
-            others.into_iter().for_each(|db| scope.spawn(|_| drain(db)));
-            drain(own);
-        });
-    }
-
-    /// Callees come before their callers, so a thread seldom waits and no query nests deeply.
-    /// Otherwise large units come first, so that all threads finish together.
-    fn by_urgency<'db>(&'db self, work: &[Work<'db>]) -> Vec<Work<'db>> {
-        let mut depths = rustc_hash::FxHashMap::<Work, usize>::default();
-        for &unit in work {
-            let depth = unit.callees(self).iter().map(|callee| depths[callee] + 1).max();
-            depths.insert(unit, depth.unwrap_or(0));
-        }
-        let size = |work: Work| {
-            work.unit(self).members.iter().flat_map(|it| &it.body).map(|it| it.inst_count()).sum::<usize>()
-        };
-        let mut queue = work.to_vec();
-        queue.sort_by_cached_key(|&work| (depths[&work], Reverse(size(work))));
-        queue
+        let Some(first) = work.first() else { return };
+        let order =
+            || {
+                let places: FxHashMap<Work, usize> = work.iter().copied().zip(0..).collect();
+                by_urgency(work.iter().map(|it| {
+                    (instruction_count(it.unit(self)), it.callees(self).iter().map(|it| places[it]))
+                }))
+            };
+        self.config()
+            .in_parallel((first.step(self), work.len()), order, self, |db, place| ask(db, work[place]));
     }
 }

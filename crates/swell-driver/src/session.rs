@@ -11,10 +11,11 @@ use swell_pass::{Message, Pipeline};
 
 use crate::explain::{History, Tally};
 use crate::inspect::Inspection;
-use crate::queries::{Config, Database, Run};
+use crate::queries::Database;
 use crate::read::{Mode, Reader};
+use crate::stages::{Config, Run};
 use crate::tools::Recipe;
-use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, output, target};
+use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, once, output, target};
 
 /// Types and constants may nest a thousand deep. Untouched stack costs no memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -97,13 +98,11 @@ impl Session {
         self.run(State::compile)
     }
 
-    /// Compiles with less memory than [`Session::compile`], for a process that ends next: it never
-    /// frees what is left.
+    /// Compiles with less time and memory than [`Session::compile`], and remembers nothing.
     #[doc(hidden)]
-    pub fn compile_and_leak(mut self) -> Result<Build, Error> {
-        let result = self.run(State::compile_once);
-        std::mem::forget(self);
-        result
+    pub fn compile_once(&mut self) -> Result<Build, Error> {
+        // A trace shows the queries at work.
+        self.run(if self.state.recipe.instruments.is_some() { State::compile } else { State::compile_once })
     }
 
     /// Makes the next compilation be for another GPU. What has been read is kept.
@@ -146,9 +145,9 @@ impl State {
         let (mode, mut stats) = (self.mode(), Stats::default());
         let (input, target) = self.read(mode, &mut stats)?;
         let database = self.database(target, mode);
-        let mut run = database.compile(input.clone());
+        let (run, records) = database.compile(input.clone());
         let ran = database.take_ran();
-        let history = History::new(input, std::mem::take(&mut run.units));
+        let history = History::new(input, records);
         let redone = history.explain(&std::mem::take(&mut self.history), ran, &mut stats);
         self.history = history;
         self.finish(run, target, stats, redone)
@@ -158,7 +157,8 @@ impl State {
         let (mode, mut stats, mut tally) = (self.mode(), Stats::default(), Tally::default());
         let (input, target) = self.read(mode, &mut stats)?;
         self.reader.forget_bodies();
-        let run = self.new_database(target, mode).compile_once(input, |units| tally.add(&units, &mut stats));
+        let note = |unit: &_, generated| tally.add(unit, generated, &mut stats);
+        let run = once::compile(&self.config(target, mode), input, note);
         self.finish(run, target, stats, tally.redone())
     }
 
@@ -186,7 +186,7 @@ impl State {
         let (input, target) = self.read(Mode::Traced, &mut Stats::default())?;
         let database = self.database(target, Mode::Traced);
         let (run, options) = (database.compile(input), database.config().codegen.unwrap_or_default());
-        let warnings = self.diagnostics(&run, target, Mode::Traced)?;
+        let warnings = self.diagnostics(&run.0, target, Mode::Traced)?;
         Inspection::new(run, (target, options), self.reader.program().clone(), warnings)
             .map_err(|error| self.reader.refuse(error))
     }
@@ -200,7 +200,7 @@ impl State {
         if kept.is_none() {
             self.history = History::default();
         }
-        let entry = kept.unwrap_or_else(|| (self.new_database(target, mode), mode));
+        let entry = kept.unwrap_or_else(|| (Database::new(self.config(target, mode)), mode));
         let (database, _) = self.database.insert(entry);
         database.take_ran();
         database
@@ -213,14 +213,14 @@ impl State {
         Ok((module, target))
     }
 
-    fn new_database(&self, target: Target, mode: Mode) -> Database {
+    fn config(&self, target: Target, mode: Mode) -> Config {
         let options = &self.recipe.options;
         let codegen = swell_codegen::Options {
             optimize: options.level != Level::O0,
             verify: options.verify,
             ..Default::default()
         };
-        Database::new(Config {
+        Config {
             codegen: self.recipe.generates().then_some(options.budgets.limit(&target, codegen)),
             pipeline: self.pipeline.clone(),
             target,
@@ -229,7 +229,7 @@ impl State {
             progress: self.recipe.progress,
             instruments: self.recipe.instruments.clone(),
             cancelled: self.cancelled.clone(),
-        })
+        }
     }
 
     /// What there is to say of a run. Any error fails the build.
@@ -238,7 +238,7 @@ impl State {
             && run.messages.iter().any(is_error_at_instruction)
         {
             let (input, _) = self.read(Mode::Located, &mut Stats::default())?;
-            let run = self.new_database(target, Mode::Located).compile(input);
+            let run = once::compile(&self.config(target, Mode::Located), input, |_, _| {});
             return self.diagnostics(&run, target, Mode::Located);
         }
         let is_wanted = |message: &&Message| match message {

@@ -270,5 +270,8 @@ pub fn compile_once(
     sources: Vec<Source>,
 ) -> Result<swell_driver::Build, swell_driver::Error> {
     session.set_sources(sources);
-    session.compile_and_leak()
+    let result = session.compile_once();
+    // The process is about to end, which frees it all faster.
+    std::mem::forget(session);
+    result
 }

@@ -37,6 +37,13 @@ fn compile(session: &mut Session, text: &str) -> Result<Build, Error> {
     session.compile()
 }
 
+/// As the command does, with no database.
+fn compile_clean(level: Level, text: &str) -> Result<Build, Error> {
+    let mut session = session(level, 2);
+    session.set_sources([Source::new("test.ll", text)]);
+    session.compile_once()
+}
+
 /// Applies the replacements to [`PROGRAM`] after a first build.
 fn check(replacements: &[(&str, &str)], expected: Expect) {
     let edited = replacements.iter().fold(PROGRAM.to_string(), |text, (old, new)| {
@@ -46,7 +53,7 @@ fn check(replacements: &[(&str, &str)], expected: Expect) {
     let mut warm = session(Level::O3, 1);
     compile(&mut warm, PROGRAM).unwrap();
     let Build { output, stats, redone, .. } = compile(&mut warm, &edited).unwrap();
-    assert!(output == compile(&mut session(Level::O3, 2), &edited).unwrap().output);
+    assert!(output == compile_clean(Level::O3, &edited).unwrap().output);
     let mut text =
         format!("parsed {}, optimized {}, generated {}\n", stats.parsed, stats.optimized, stats.generated);
     for it in redone {

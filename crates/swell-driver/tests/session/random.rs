@@ -5,7 +5,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 use swell_driver::Level;
 
-use super::{compile, session};
+use super::{compile, compile_clean, session};
 
 const VARIABLES: usize = 3;
 const ATTRIBUTES: [&str; 5] =
@@ -138,8 +138,7 @@ fn warm_builds_equal_clean_ones() {
         let (mut warm, mut earlier) = (session(level, 2), Vec::new());
         for step in 0..25 {
             let text = program.text();
-            let clean =
-                compile(&mut session(level, 1), &text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+            let clean = compile_clean(level, &text).unwrap_or_else(|error| panic!("{error}\n{text}"));
             assert!(
                 compile(&mut warm, &text).unwrap().output == clean.output,
                 "seed {seed}, step {step}:\n{text}"
