@@ -29,7 +29,7 @@ macro_rules! examples {
 
 /// An incremental compiler from LLVM IR to AMD GPU code objects
 #[derive(Parser)]
-#[command(name = "swell", version, args_override_self = true, after_help = EXAMPLES)]
+#[command(name = "swell", version, args_override_self = true, defer = true, after_help = EXAMPLES)]
 enum Command {
     /// Compile and link IR into a code object
     #[command(after_help = examples!("swell build kernel.ll -o kernel.hsaco --mcpu gfx1100", "swell build kernel.cl -o - --emit asm --mcpu gfx1100 --device-libs /opt/rocm/amdgcn/bitcode"))]
@@ -144,10 +144,11 @@ fn arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     if let Some((_, tool)) = toolchain::SHIMS.into_iter().find(|&(name, _)| name == unversioned) {
         arguments.insert(1, tool.into());
     }
-    let root = Command::command();
-    let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand(name)) else {
+    let mut root = Command::command();
+    let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand_mut(name)) else {
         return arguments;
     };
+    command.build();
     let is_long =
         |name: &str| name == "help" || command.get_arguments().any(|flag| flag.get_long() == Some(name));
     for argument in arguments.iter_mut().skip(2).take_while(|argument| *argument != "--") {
@@ -188,4 +189,17 @@ fn start_logging() {
         }
         Err(error) => say(format_args!("warning: SWELL_LOG is ignored: {error}")),
     }
+}
+
+/// A doc comment on a struct of flags would take the place of its command's.
+#[test]
+fn commands_keep_their_descriptions_once_their_flags_are_added() {
+    let descriptions = |root: &clap::Command| -> Vec<_> {
+        let commands = root.get_subcommands().filter(|command| command.get_name() != "help");
+        commands.map(|command| command.get_about().map(ToString::to_string)).collect()
+    };
+    let mut root = Command::command();
+    let before = descriptions(&root);
+    root.build();
+    assert_eq!(descriptions(&root), before);
 }

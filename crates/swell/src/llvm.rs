@@ -49,7 +49,7 @@ pub struct Opt {
     pass_flags: PassFlags,
 }
 
-/// Flags that LLVM has globally and swell hands to one pass as parameters.
+// Flags that LLVM has globally and swell hands to one pass as parameters.
 #[derive(clap::Args)]
 struct PassFlags {
     /// For forceattrs: [FUNCTION:]ATTRIBUTE
@@ -94,7 +94,7 @@ pub struct Llc {
     always_on: AlwaysOn,
 }
 
-/// Switches for what swell has one way of doing.
+// Switches for what swell has one way of doing.
 #[derive(clap::Args)]
 struct AlwaysOn {
     #[arg(long, hide = true)]

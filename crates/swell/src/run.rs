@@ -35,7 +35,7 @@ pub struct Run {
     ir: IrFlags,
 }
 
-/// The flags that say how to run a kernel.
+// The flags that say how to run a kernel.
 #[derive(clap::Args)]
 pub struct LaunchFlags {
     /// The launch file: the kernel, its grid, its arguments and the expected results

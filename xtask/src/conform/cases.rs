@@ -111,11 +111,10 @@ fn is_refused(setup: &Setup, code_object: &Path, reason: &str) -> Result<bool> {
     Ok(ran.status == Some(1) && ran.stderr.contains(reason))
 }
 
-pub fn encodings(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
-    let kernel = case.kernel(setup);
-    let ours = build(setup, &kernel, &["--emit", "obj"], directory.join("ours.o"))?;
+pub fn encodings(setup: &Setup, module: &Module, directory: &Path) -> Result<()> {
+    let ours = build(setup, module, &["--emit", "obj"], directory.join("ours.o"))?;
     let listing = disassemble(setup, &ours)?;
-    let assembly = build(setup, &kernel, &["--emit", "asm"], directory.join("text.s"))?;
+    let assembly = build(setup, module, &["--emit", "asm"], directory.join("text.s"))?;
     let theirs = setup.assemble(&assembly)?.with_extension("o");
     if text_section(&ours)? != text_section(&theirs)? {
         let other = disassemble(setup, &theirs)?;
@@ -238,7 +237,7 @@ pub fn corpus(setup: &Setup, entry: &Entry, directory: &Path) -> Result<()> {
     let bitcode = Module { path: directory.join("module.bc"), ..module.clone() };
     succeed(&mut command!("llvm-as-22", module.path, "-o", bitcode.path))?;
     ensure!(is_same(&bitcode)?, "text and bitcode give different bytes");
-    Ok(())
+    encodings(setup, &module, directory)
 }
 
 /// LLVM's code for a real program passes our static check, and has the kernels that ours has.

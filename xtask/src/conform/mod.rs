@@ -55,7 +55,7 @@ struct Suite {
 
 const LLVM: &[&str] = &["opt-22", "llc-22", "ld.lld-22", "llvm-mc-22", "llvm-objdump-22"];
 const CORPUS: &[&str] =
-    &["zstd", "opt-22", "llc-22", "ld.lld-22", "llvm-as-22", "llvm-link-22", "llvm-objdump-22"];
+    &["zstd", "opt-22", "llc-22", "ld.lld-22", "llvm-as-22", "llvm-mc-22", "llvm-link-22", "llvm-objdump-22"];
 const LIT: &[&str] = &["FileCheck-22", "python3"];
 
 const fn on_cases(
@@ -74,7 +74,7 @@ const SUITES: &[Suite] = &[
     on_cases("interpreter", "The cases give their outputs on the interpreter", &[], |setup, case, _| cases::run_with(setup, case, "--interpret")),
     on_cases("optimizer", "Our optimized IR passes LLVM's verifier and gives the outputs on the interpreter", LLVM, cases::optimized_ir),
     Suite { name: "llc", claim: "Our optimized IR gives the outputs through llc", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::through_llc) },
-    on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, cases::encodings),
+    on_cases("encodings", "llvm-objdump decodes our code, and llvm-mc gives the same bytes for our assembly", LLVM, |setup, case, directory| cases::encodings(setup, &case.kernel(setup), directory)),
     on_cases("assembler", "Our assembler gives llvm-mc's bytes for LLVM's assembly", LLVM, cases::assembler),
     on_cases("layouts", "Arguments are laid out as LLVM lays them out", LLVM, |setup, case, directory| cases::layouts(setup, &case.kernel(setup), directory)),
     on_cases("threads", "-j 1 and -j 2 give the same bytes", &[], |setup, case, directory| cases::threads(setup, &case.kernel(setup), directory)),

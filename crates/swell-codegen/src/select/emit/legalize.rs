@@ -31,7 +31,9 @@ impl Bus {
         if info.kinds.contains(Kinds::INLINE) && info.ty.is_inline(bits) {
             return true;
         }
-        let allowed = self.takes_literal && info.kinds.contains(Kinds::LITERAL);
+        // Assembly text has no way to write a 32-bit literal for a mixed-precision source.
+        let allowed =
+            self.takes_literal && info.kinds.contains(Kinds::LITERAL) && info.ty != OperandType::Mix;
         let Some(literal) = info.ty.literal_for(bits).filter(|_| allowed) else { return false };
         if self.literal.is_none() && self.room > 0 {
             self.room -= 1;
