@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use dashmap::DashMap;
 use swell_codegen::emit::Compiled;
 pub use swell_codegen::{Observed, Pressure, Spill};
-use swell_ir::{Function, Location, Module, Name, NameMap, Origin, Place, SourceMap};
+use swell_ir::{Function, Inst, Location, Module, Name, NameMap, Op, Origin, Place, SourceMap};
 use swell_isa::Target;
 use swell_object::Object;
 use swell_pass::{Message, Unit};
@@ -23,6 +23,10 @@ use crate::stages::Run;
 
 /// Stands for the name of a value that has only a number. What is made beside a value has no name.
 const NUMBERED: &str = "\0";
+
+/// clang moves an OpenCL kernel's body into a function with this prefix. The user never wrote its call.
+const OPENCL_BODY: &str = "__clang_ocl_kern_imp_";
+const MAX_PHIS_FOLLOWED: usize = 8;
 
 pub struct Inspection {
     pub target: Target,
@@ -139,6 +143,11 @@ impl Inspection {
         Some((&location.subprogram.name, Origin(location.line)))
     }
 
+    /// What the object calls a function.
+    pub fn symbol(header: &swell_ir::Header) -> String {
+        swell_codegen::link::symbol_name(header.name(), header.symbol.linkage)
+    }
+
     /// The names to print a function with.
     pub fn names(function: &Function) -> SourceMap {
         let (Some(source), Some(body)) = (&function.source, &function.body) else {
@@ -166,8 +175,28 @@ impl Inspection {
                 site.offset.get_or_insert((input, offset as usize));
                 site.ir.push(self.line_at(input, offset as usize));
             }
+            let caller = frame.inlined_at.as_ref().map(|call| call.subprogram.name.as_str());
+            if caller.is_some() && name.strip_prefix(OPENCL_BODY) == caller {
+                break;
+            }
         }
         site
+    }
+
+    /// Where a value is computed. A phi only carries one, so it stands for the last that flows into it.
+    pub fn site_of_value(&self, function: &Function, origin: Origin) -> Site {
+        let Some(body) = &function.body else { return Site::default() };
+        let incoming = |&inst: &Inst| {
+            let values = (body.op(inst) == Op::Phi).then(|| body.operands(inst))?;
+            let computed = values.iter().filter_map(|value| value.as_inst()).filter(|&other| other != inst);
+            computed.max_by_key(|&other| (body.op(other) != Op::Phi || other > inst, other))
+        };
+        let first = origin
+            .index()
+            .filter(|&index| index < body.inst_limit())
+            .map(|index| Inst::from_u32(index as u32));
+        let last = successors(first, incoming).take(MAX_PHIS_FOLLOWED).last();
+        self.site(function, last.map_or(origin, |inst| Origin(inst.as_u32())))
     }
 
     /// Where a function is defined.

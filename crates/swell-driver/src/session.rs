@@ -94,6 +94,12 @@ impl Session {
         self.run(State::inspect)
     }
 
+    /// Runs `work` on the session's threads, whose stacks have room for the deepest IR.
+    #[doc(hidden)]
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool.install(work)
+    }
+
     pub fn compile(&mut self) -> Result<Build, Error> {
         self.run(State::compile)
     }

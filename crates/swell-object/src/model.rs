@@ -125,6 +125,11 @@ impl RelocationKind {
         (Self::Rel32Hi, "@rel32@hi"),
     ];
 
+    /// What follows a symbol's name in assembly.
+    pub fn suffix(self) -> &'static str {
+        Self::SUFFIXES.iter().find(|entry| entry.0 == self).map_or("", |entry| entry.1)
+    }
+
     pub fn size_bytes(self) -> usize {
         if matches!(self, Self::Abs64 | Self::Rel64) { 8 } else { 4 }
     }

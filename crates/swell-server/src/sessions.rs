@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use dashmap::DashMap;
@@ -33,6 +33,20 @@ struct Entry {
     /// The number of the build that used it last.
     last_use: AtomicU64,
     memory_bytes: AtomicUsize,
+    /// Measuring takes a while, so it is left until the client has its reply.
+    is_measured: AtomicBool,
+}
+
+impl Entry {
+    /// One that is building counts as it last was.
+    fn memory_bytes(&self) -> usize {
+        if let Ok(slot) = self.session.try_lock()
+            && !self.is_measured.swap(true, Relaxed)
+        {
+            self.memory_bytes.store(slot.as_ref().map_or(0, Session::memory_bytes), Relaxed);
+        }
+        self.memory_bytes.load(Relaxed)
+    }
 }
 
 impl Sessions {
@@ -44,7 +58,7 @@ impl Sessions {
         let result = catch_unwind(AssertUnwindSafe(|| {
             let mut session = slot.take().map_or_else(|| Session::new(key.options.clone()), Ok)?;
             let result = compile(&mut session);
-            entry.memory_bytes.store(session.memory_bytes(), Relaxed);
+            entry.is_measured.store(false, Relaxed);
             *slot = Some(session);
             result
         }));
@@ -87,13 +101,11 @@ impl Sessions {
     }
 
     fn by_recency(&self) -> Vec<(Key, usize)> {
-        let entries = self
-            .entries
-            .iter()
-            .map(|it| (it.last_use.load(Relaxed), it.key().clone(), it.memory_bytes.load(Relaxed)));
+        let entries =
+            self.entries.iter().map(|it| (it.last_use.load(Relaxed), it.key().clone(), it.value().clone()));
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|entry| Reverse(entry.0));
-        entries.into_iter().map(|(_, key, memory_bytes)| (key, memory_bytes)).collect()
+        entries.into_iter().map(|(_, key, entry)| (key, entry.memory_bytes())).collect()
     }
 }
 

@@ -17,12 +17,13 @@ const MAX_NAMES: usize = 8;
 pub type Loaded = (Result<Vec<Source>, String>, Vec<PathBuf>);
 
 /// Builds now and after each change, for ever. `load` starts from `files`, and may find more to watch.
-/// `deliver` gets each good build, and `say` each report.
+/// `deliver` gets each good build, `refuse` each failed one's error, and `say` each other report.
 pub fn watch(
     mut session: Session,
     files: &[PathBuf],
     load: &dyn Fn() -> Loaded,
     deliver: &dyn Fn(&Build) -> Result<(), String>,
+    refuse: &dyn Fn(Error),
     say: &dyn Fn(&str),
 ) -> Result<(), String> {
     let (sender, saves) = mpsc::channel();
@@ -76,7 +77,7 @@ pub fn watch(
                     Err(message) => say(&format!("error: {message}")),
                 },
                 Ok(Err(Error::Cancelled)) => seen = None,
-                Ok(Err(error)) => say(&error.to_string()),
+                Ok(Err(error)) => refuse(error),
                 Err(report) => say(&report),
             }
         }

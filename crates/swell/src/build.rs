@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use swell_driver::tools::Recipe;
 use swell_driver::{Emit, Level, Options, Session, Source, Stats};
 use swell_isa::Target;
 use swell_server::{Client, InputFile, Reply, default_daemon, watch, write_output};
 
 use crate::inputs::{InputFlags, Inputs, is_source};
-use crate::{Failure, HOW_TO_REPORT, say};
+use crate::{Failure, HOW_TO_REPORT, console, say};
 
 #[derive(clap::Args)]
 pub struct IrFlags {
@@ -30,7 +31,10 @@ pub struct IrFlags {
     #[arg(long, alias = "verify-machineinstrs")]
     verify: bool,
     #[command(flatten)]
-    inputs: InputFlags,
+    pub inputs: InputFlags,
+    /// How to write errors and warnings on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "human")]
+    message_format: console::Format,
     /// Use at most so many VGPRs in a kernel, or fail
     #[arg(long, value_name = "N", help_heading = "Budgets", value_parser = clap::value_parser!(u32).range(1..))]
     max_vgprs: Option<u32>,
@@ -126,8 +130,8 @@ impl IrFlags {
     /// The code object for one file.
     pub fn compile(&self, file: InputFile, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
         let options = self.options_for(std::slice::from_ref(&file.path));
-        let build = compile_once(Session::new(options)?, self.sources(file, bytes)?)?;
-        build.diagnostics.iter().for_each(say);
+        let build = compile_once(session(options)?, self.sources(file, bytes)?)?;
+        build.diagnostics.iter().for_each(crate::console::show);
         Ok(build.output)
     }
 }
@@ -149,12 +153,13 @@ impl BuildFlags {
             (inputs.map(Inputs::sources).map_err(|failure| failure.text), read)
         };
         let session = Session::new(options.clone())?;
-        Ok(watch(session, &self.inputs, &load, &|build| self.deliver(build), &|text| say(text))?)
+        let refuse = |error| Failure::from(error).show();
+        Ok(watch(session, &self.inputs, &load, &|build| self.deliver(build), &refuse, &|text| say(text))?)
     }
 
     /// Shows and writes all that a build gave.
     fn deliver(&self, build: &swell_driver::Build) -> Result<(), String> {
-        build.diagnostics.iter().for_each(say);
+        build.diagnostics.iter().for_each(crate::console::show);
         for redone in build.redone.iter().filter(|_| self.explain) {
             let work = if redone.generated { "compiled" } else { "optimized" };
             say(format_args!("{work} `@{}`: {}", redone.function, redone.cause));
@@ -202,7 +207,7 @@ impl Build {
                 Some(_) => self.compile(inputs.clone(), options)?,
                 None => self.compile_sharing(&mut session, inputs.clone(), options)?,
             };
-            build.diagnostics.iter().for_each(say);
+            build.diagnostics.iter().for_each(crate::console::show);
             stats.functions = stats.functions.max(build.stats.functions);
             stats.parsed += build.stats.parsed;
             stats.optimized += build.stats.optimized;
@@ -223,11 +228,11 @@ impl Build {
         let sources = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?.sources();
         let session = match session {
             Some(session) => session,
-            None => session.insert(Session::new(options.clone())?),
+            None => session.insert(self::session(options.clone())?),
         };
         session.set_gpu(&options.gpu.unwrap_or_default())?;
         session.set_sources(sources);
-        Ok(session.compile()?)
+        Ok(session.compile().inspect(|_| console::clear_progress())?)
     }
 
     fn daemon(&self) -> Option<PathBuf> {
@@ -254,15 +259,17 @@ pub fn compile_files(
         Some(Reply::Built { build, .. }) => build,
         Some(Reply::Failed(error)) => return Err(error.into()),
         Some(Reply::Panicked(message)) => {
-            return Err(Failure {
-                status: 101,
-                text: format!(
-                    "the daemon panicked: {message}\nnote: this is a bug in swell\n{HOW_TO_REPORT}"
-                ),
-            });
+            let text =
+                format!("the daemon panicked: {message}\nnote: this is a bug in swell\n{HOW_TO_REPORT}");
+            return Err(Failure::new(101, text));
         }
-        _ => compile_once(Session::new(options)?, inputs.sources())?,
+        _ => compile_once(session(options)?, inputs.sources())?,
     })
+}
+
+/// One that shows its progress.
+pub fn session(options: Options) -> Result<Session, swell_driver::Error> {
+    Session::with_recipe(Recipe { progress: Some(console::compiling), ..Recipe::build(options) })
 }
 
 pub fn compile_once(
@@ -271,6 +278,7 @@ pub fn compile_once(
 ) -> Result<swell_driver::Build, swell_driver::Error> {
     session.set_sources(sources);
     let result = session.compile_once();
+    console::clear_progress();
     // The process is about to end, which frees it all faster.
     std::mem::forget(session);
     result

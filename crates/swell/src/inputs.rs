@@ -70,6 +70,11 @@ pub fn is_source(path: &Path) -> bool {
 }
 
 impl InputFlags {
+    /// Has the front end say which line each instruction comes from.
+    pub fn ask_for_line_tables(&mut self) {
+        self.cflag.insert(0, "-gline-tables-only".into());
+    }
+
     /// `read` gains the libraries and the headers that were used, even on failure.
     pub fn complete(
         &self,
@@ -126,7 +131,7 @@ impl InputFlags {
         headers.extend(prerequisites(&std::fs::read_to_string(&rule).unwrap_or_default()));
         let said = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
-            return Err(Failure { status: 1, text: format!("{said}error: clang cannot compile {name}") });
+            return Err(Failure::new(1, format!("{said}error: clang cannot compile {name}")));
         }
         said.lines().for_each(say);
         Ok(output.stdout)

@@ -5,22 +5,26 @@
 mod bisect;
 mod build;
 mod check;
+mod console;
 mod daemon;
 mod inputs;
 mod llvm;
+mod lsp;
+mod report;
 mod run;
 mod targets;
 mod toolchain;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use swell_driver::Error;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
+
+use crate::console::say;
 
 /// The end of a command's help.
 macro_rules! examples {
@@ -40,6 +44,12 @@ enum Command {
     /// Check a code object's waits and hazards along every path, without running it
     #[command(after_help = examples!("swell check kernel.hsaco"))]
     Check(check::Check),
+    /// Show each kernel's registers, occupancy and spills, and their causes
+    #[command(after_help = examples!("swell report kernel.ll --mcpu gfx1100", "swell report kernel.hip --mcpu gfx1100 --html report.html", "swell report --diff llvm.hsaco swell.hsaco"))]
+    Report(report::Report),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    #[command(after_help = examples!("swell lsp --mcpu gfx942 -I include"))]
+    Lsp(lsp::Lsp),
     /// Find the first pass after which a kernel's result changes
     #[command(after_help = examples!("swell bisect kernel.ll --mcpu gfx1100 --launch launch.json"))]
     Bisect(bisect::Bisect),
@@ -88,17 +98,30 @@ const HOW_TO_REPORT: &str = concat!(
 struct Failure {
     status: u8,
     text: String,
+    /// What `text` is made of, if it is about the IR.
+    diagnostics: Vec<swell_driver::Diagnostic>,
+}
+
+impl Failure {
+    fn new(status: u8, text: String) -> Failure {
+        Failure { status, text, diagnostics: Vec::new() }
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        Failure { status: if matches!(error, Error::Usage(_)) { 2 } else { 1 }, text: error.to_string() }
+        let text = error.to_string();
+        match error {
+            Error::Input(diagnostics) => Failure { status: 1, text, diagnostics },
+            Error::Usage(_) => Failure::new(2, text),
+            _ => Failure::new(1, text),
+        }
     }
 }
 
 impl From<String> for Failure {
     fn from(message: String) -> Failure {
-        Failure { status: 1, text: format!("error: {message}") }
+        Failure::new(1, format!("error: {message}"))
     }
 }
 
@@ -107,8 +130,15 @@ pub fn main(program: PathBuf, command_line: Vec<OsString>) -> u8 {
     report_panics();
     start_logging();
     _ = toolchain::PROGRAM.set(program);
-    let Err(failure) = Command::parse_from(arguments(command_line)).run() else { return 0 };
-    say(&failure.text);
+    let matches = Command::command().get_matches_from(arguments(command_line));
+    if let Some(Ok(Some(&format))) =
+        matches.subcommand().map(|(_, flags)| flags.try_get_one("message_format"))
+    {
+        _ = console::FORMAT.set(format);
+    }
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Err(failure) = command.run() else { return 0 };
+    failure.show();
     failure.status
 }
 
@@ -118,6 +148,8 @@ impl Command {
             Command::Build(build) => build.run(),
             Command::Run(run) => run.run(),
             Command::Check(check) => check.run(),
+            Command::Report(report) => report.run(),
+            Command::Lsp(lsp) => lsp.run(),
             Command::Bisect(bisect) => bisect.run(),
             Command::Daemon(daemon) => daemon.run(),
             Command::Watch(flags) => flags.watch(),
@@ -159,11 +191,6 @@ fn arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
         }
     }
     arguments
-}
-
-/// Writes a line on standard error. If that is closed, the exit status has to do.
-fn say(text: impl std::fmt::Display) {
-    _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 fn report_panics() {

@@ -251,7 +251,7 @@ impl Llc {
         if !self.run_pass.is_empty() {
             let file = InputFile { path: self.common.input, is_library: false };
             let text = run_on_mir(&recipe, &self.run_pass, &file.name(), &file.read()?)?;
-            let text = text.map_err(|text| Failure { status: 1, text })?;
+            let text = text.map_err(|text| Failure::new(1, text))?;
             return Ok(write_output(&self.common.output.unwrap_or("-".into()), text.as_bytes())?);
         }
         if self.debug_pass.is_some() {
@@ -295,7 +295,7 @@ impl Common {
         let session = Session::with_recipe(recipe)?;
         let file = InputFile { path: self.input, is_library: false };
         let mut build = compile_once(session, vec![file.source(file.read()?)])?;
-        build.diagnostics.iter().for_each(say);
+        build.diagnostics.iter().for_each(crate::console::show);
         instruments.iter().for_each(|instruments| instruments.finish());
         if let Some(pass) = self.watch.stop_before.or(self.watch.stop_after) {
             let stopped = instruments.and_then(|instruments| instruments.stopped());

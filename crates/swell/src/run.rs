@@ -75,6 +75,7 @@ impl Run {
             races: self.races,
             trace: self.trace,
             timing: self.stats.is_some(),
+            progress: if self.trace { |_, _| {} } else { crate::console::running },
             ..self.launch.options()
         };
         let outcome = match (bytes.starts_with(b"\x7fELF"), self.interpret) {
@@ -87,6 +88,7 @@ impl Run {
             (false, true) => interpret(&self.ir.options(), self.ir.sources(file, bytes)?, &launch, &options)?,
             (false, false) => swell_emu::emulate(&self.ir.compile(file, bytes)?, &launch, &options)?,
         };
+        crate::console::clear_progress();
         Ok(self.report(&launch, &outcome)?)
     }
 

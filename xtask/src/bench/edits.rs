@@ -1,66 +1,186 @@
-//! Rebuilds through the daemon.
+//! Rebuilds through the daemon: their time, their work and the daemon's memory.
 
-use std::path::Path;
-use std::process::Stdio;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use regex_lite::Regex;
+use serde_json::Value;
 
 use super::{Bench, cell, measure, milliseconds};
-use crate::material::{self, Module, decompress};
+use crate::material::{Module, decompress};
 use crate::tools::command;
+
+/// LLVM builds it in 1 to 2 s.
+const HIP_MODULE: &str = "corpus/hip/ggml_softmax.ll.zst";
+const HIP_EDITS: usize = 5;
+/// Each series is played so often, and a step counts with its median.
+const ROUNDS: usize = 5;
+const MEMORY_EDITS: [usize; 3] = [100, 1000, 10_000];
+const MAX_GROWTH: f64 = 1.5;
+
+/// A version of a module, and how many kernels the edit that made it reaches.
+struct Step {
+    text: String,
+    reached: usize,
+}
+
+struct Daemon {
+    process: Child,
+    socket: PathBuf,
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+        _ = std::fs::remove_file(&self.socket);
+    }
+}
+
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
 
 impl Bench {
     pub(super) fn edits(&self) -> Result<()> {
+        let index: Value = serde_json::from_slice(&std::fs::read(self.setup.shared.join("corpus/edits/edits.json"))?)?;
+        let step = |step: &Value| {
+            let text = self.unpacked(&format!("corpus/edits/{}", step["path"].as_str().context("no path")?))?;
+            Ok(Step { text, reached: step["affected_kernels"].as_array().map_or(0, Vec::len) })
+        };
+        let steps = index["steps"].as_array().context("edits.json has no steps")?;
+        self.series("edits", &steps.iter().map(step).collect::<Result<Vec<_>>>()?)?;
+        self.series("edits to a HIP module", &constant_edits(self.unpacked(HIP_MODULE)?))
+    }
+
+    /// Each edit gives a random constant of the module a value that it never had.
+    pub(super) fn memory(&self) -> Result<()> {
+        println!("\n{:44}{:>22}", "the daemon's memory", "resident MiB");
+        let (daemon, mut text) = (self.daemon()?, self.unpacked("corpus/edits/0.ll.zst")?);
+        let (mut random, mut sizes) = (fastrand::Rng::with_seed(1), Vec::new());
+        let mut places: Vec<Range<usize>> = constants(&text).collect();
+        for edit in 1..=MEMORY_EDITS[2] {
+            let (index, value) = (random.usize(..places.len()), (1000 + edit).to_string());
+            let old = places[index].clone();
+            text.replace_range(old.clone(), &value);
+            let moved = |offset: usize| if offset >= old.end { offset + value.len() - old.len() } else { offset };
+            places.iter_mut().for_each(|place| *place = moved(place.start)..moved(place.end));
+            self.rebuild(&daemon, &text)?;
+            if MEMORY_EDITS.contains(&edit) {
+                let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.process.id()))?;
+                let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+                let size = resident.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;
+                println!("{:44}{size:22.1}", format!("after {edit} edits"));
+                sizes.push(size);
+            }
+        }
+        self.check_against_clean()?;
+        ensure!(sizes[2] <= MAX_GROWTH * sizes[0], "the daemon grew more than {MAX_GROWTH} times");
+        Ok(())
+    }
+
+    pub(super) fn unpacked(&self, path: &str) -> Result<String> {
+        decompress(&self.setup.shared.join(path), &self.path("unpacked.ll"))?;
+        Ok(std::fs::read_to_string(self.path("unpacked.ll"))?)
+    }
+
+    fn daemon(&self) -> Result<Daemon> {
         let socket = self.path("socket");
-        let mut daemon = command!(self.setup.swell, "daemon", "--socket", socket)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let process = command!(self.setup.swell, "daemon", "--socket", socket).stderr(Stdio::null()).spawn()?;
         for _ in (0..500).take_while(|_| !socket.exists()) {
             std::thread::sleep(Duration::from_millis(10));
         }
-        let result = self.rebuilds(&socket);
-        daemon.kill()?;
-        daemon.wait()?;
-        result
+        Ok(Daemon { process, socket })
     }
 
-    fn rebuilds(&self, socket: &Path) -> Result<()> {
-        println!("\n{:44}{:>22}{:>22}", "edits: swell/LLVM", "clock ms", "functions generated");
-        let (module, stats) = (Module::at(self.path("edited.ll")), self.path("stats.json"));
-        let mut speedups = Vec::new();
-        for (step, file) in
-            material::files(&self.setup.shared.join("corpus/edits"), &["zst"])?.iter().enumerate()
-        {
-            decompress(file, &module.path)?;
-            let mut build = self.setup.swell("build", &module);
-            let ours = measure(
-                build
-                    .arg("--daemon")
-                    .arg(socket)
-                    .arg("--stats")
-                    .arg(&stats)
-                    .arg("-o")
-                    .arg(self.path("warm.hsaco")),
-            )?;
-            let generated =
-                &serde_json::from_slice::<serde_json::Value>(&std::fs::read(&stats)?)?["generated"]
-                    .to_string();
-            self.time_swell(&module)?;
-            ensure!(
-                std::fs::read(self.path("warm.hsaco"))? == std::fs::read(self.path("swell.hsaco"))?,
-                "step {step} differs from a clean build"
-            );
-            let theirs =
-                if self.code_only { None } else { Some(milliseconds(self.time_llvm(&module)?.wall)) };
-            println!("step {step:<39}{}{generated:>22}", cell([Some(milliseconds(ours.wall)), theirs]));
-            speedups.extend(theirs.filter(|_| step > 0).map(|theirs| theirs / milliseconds(ours.wall)));
+    fn edited(&self) -> Module {
+        Module::at(self.path("edited.ll"))
+    }
+
+    /// The milliseconds on the client's clock, and how many functions were generated.
+    fn rebuild(&self, daemon: &Daemon, text: &str) -> Result<(f64, usize)> {
+        std::fs::write(self.edited().path, text)?;
+        let (mut build, stats) = (self.setup.swell("build", &self.edited()), self.path("stats.json"));
+        build.arg("--daemon").arg(&daemon.socket).arg("--stats").arg(&stats).arg("-o").arg(self.path("warm.hsaco"));
+        let time = milliseconds(measure(&mut build)?.wall);
+        let stats: Value = serde_json::from_slice(&std::fs::read(&stats)?)?;
+        Ok((time, stats["generated"].as_u64().context("no count")? as usize))
+    }
+
+    fn check_against_clean(&self) -> Result<()> {
+        self.time_swell(&self.edited())?;
+        let [warm, clean] = ["warm.hsaco", "swell.hsaco"].map(|name| std::fs::read(self.path(name)));
+        ensure!(warm? == clean?, "a rebuild differs from a clean build");
+        Ok(())
+    }
+
+    /// Each round has a new daemon, so no step has been seen before.
+    fn series(&self, title: &str, steps: &[Step]) -> Result<()> {
+        println!("\n{:44}{:>22}{:>22}", format!("{title}: swell/LLVM"), "clock ms", "generated/reached");
+        let (mut times, mut counts) = (vec![Vec::new(); steps.len()], vec![0; steps.len()]);
+        for round in 0..ROUNDS {
+            let daemon = self.daemon()?;
+            for (index, step) in steps.iter().enumerate() {
+                let (time, generated) = self.rebuild(&daemon, &step.text)?;
+                ensure!(index == 0 || generated <= step.reached, "step {index} generates {generated} functions");
+                if round == 0 {
+                    self.check_against_clean().with_context(|| format!("step {index}"))?;
+                }
+                times[index].push(time);
+                counts[index] = generated;
+            }
         }
-        speedups.sort_by(f64::total_cmp);
-        if let Some(median) = speedups.get(speedups.len() / 2) {
-            println!("the median rebuild is {median:.0} times faster than LLVM's");
+        let mut speedups = Vec::new();
+        for (index, (step, times)) in steps.iter().zip(times).enumerate().skip(1) {
+            std::fs::write(self.edited().path, &step.text)?;
+            let theirs = (!self.code_only).then(|| self.time_llvm(&self.edited())).transpose()?;
+            let (ours, theirs) = (median(times), theirs.map(|usage| milliseconds(usage.wall)));
+            println!("step {index:<39}{}{:>22}", cell([Some(ours), theirs]), format!("{}/{}", counts[index], step.reached));
+            speedups.extend(theirs.map(|theirs| theirs / ours));
+        }
+        if !speedups.is_empty() {
+            println!("the median rebuild is {:.0} times faster than LLVM's", median(speedups));
         }
         Ok(())
     }
+}
+
+/// The constant operands of 32-bit arithmetic in a module's text.
+pub(super) fn constants(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let pattern = Regex::new(r"(?m) = (?:add|sub|mul|xor)(?: nsw| nuw)* i32 %\w+, (\d+)$").expect("it is valid");
+    pattern.captures_iter(text).filter_map(|it| Some(it.get(1)?.range())).collect::<Vec<_>>().into_iter()
+}
+
+/// The module, and then one more changed constant at a time, at even distances through it.
+fn constant_edits(mut text: String) -> Vec<Step> {
+    let mut steps = vec![Step { text: text.clone(), reached: 0 }];
+    for edit in 0..HIP_EDITS {
+        let places: Vec<_> = constants(&text).collect();
+        let place = places[(2 * edit + 1) * places.len() / (2 * HIP_EDITS)].clone();
+        text.insert(place.end, '3');
+        steps.push(Step { reached: kernels_reaching(&text, place.start), text: text.clone() });
+    }
+    steps
+}
+
+/// How many kernels hold `offset`, or call a function that does, by the names in their text.
+fn kernels_reaching(text: &str, offset: usize) -> usize {
+    let functions = text.match_indices("\ndefine ").filter_map(|(start, _)| {
+        let body = &text[start..start + text[start..].find("\n}")?];
+        let name = &body[body.find('@')?..];
+        Some((&name[..=name.find('(')?], body, (start..start + body.len()).contains(&offset)))
+    });
+    let functions: Vec<_> = functions.collect();
+    let mut reached: BTreeSet<&str> = functions.iter().filter(|it| it.2).map(|it| it.0).collect();
+    while let Some(caller) =
+        functions.iter().find(|(name, body, _)| !reached.contains(name) && reached.iter().any(|it| body.contains(it)))
+    {
+        reached.insert(caller.0);
+    }
+    functions.iter().filter(|(name, body, _)| reached.contains(name) && body.contains("amdgpu_kernel")).count()
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: swell and LLVM on the same inputs, in one run.
 
 mod compare;
+mod editor;
 mod edits;
 mod plot;
 mod stress;
@@ -43,6 +44,10 @@ enum Part {
     Threads,
     /// Rebuilds through the daemon
     Edits,
+    /// The daemon's memory over 10,000 edits
+    Memory,
+    /// The language server after a keystroke
+    Editor,
     /// Each stress shape at its usual size and ten times that
     Stress,
 }
@@ -80,6 +85,8 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Corpus => bench.compare("corpus")?,
             Part::Threads => bench.threads().map(|()| 0)?,
             Part::Edits => bench.edits().map(|()| 0)?,
+Part::Memory => bench.memory().map(|()| 0)?,
+Part::Editor => bench.editor().map(|()| 0)?,
             Part::Stress => bench.stress()?,
         };
     }

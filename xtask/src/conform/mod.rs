@@ -2,6 +2,7 @@
 
 mod cases;
 mod opcodes;
+mod report;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -83,6 +84,7 @@ const SUITES: &[Suite] = &[
     Suite { name: "strictness", claim: "The emulator rejects LLVM's code without its waits", tools: LLVM, checks: Checks::Indexed("cases", cases::needs_waits, cases::missing_waits) },
     Suite { name: "corpus", claim: "The corpus compiles, passes the checkers and decodes; threads and bitcode change nothing", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
     Suite { name: "corpus-llvm", claim: "LLVM's builds of the corpus have our kernels and layouts, and pass our static check", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus_beside_llvm) },
+    Suite { name: "report", claim: "The report on LLVM's builds of the corpus has LLVM's figures", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, report::llvm_figures) },
     Suite { name: "bad-input", claim: "Mistakes are refused with their cause and place", tools: &[], checks: Checks::Files("bad-input", text::bad_input) },
     Suite { name: "spec", claim: "The lit files that fix the pipelines pass", tools: LIT, checks: Checks::Files("spec", text::lit) },
     Suite { name: "passes", claim: "The lit file of each pass passes", tools: LIT, checks: Checks::Files("passes", text::lit) },

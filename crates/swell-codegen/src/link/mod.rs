@@ -74,6 +74,13 @@ pub fn check_defined(object: &Object) -> Result<(), Diagnostic> {
     }
 }
 
+/// What the object calls a global.
+pub fn symbol_name(name: &Name, linkage: Linkage) -> String {
+    let prefix = if linkage == Linkage::Private { ".L" } else { "" };
+    // A leading 1 tells LLVM to leave the rest of a name as it is.
+    format!("{prefix}{}", name.trim_start_matches('\u{1}'))
+}
+
 fn error(symbol: &Name, message: String) -> Diagnostic {
     Diagnostic::new(Place::Symbol(symbol.clone()), message)
 }
@@ -118,9 +125,7 @@ impl Linker<'_> {
                 swell_ir::Visibility::Hidden => Visibility::Hidden,
                 swell_ir::Visibility::Protected => Visibility::Protected,
             };
-            let prefix = if linkage == Linkage::Private { ".L" } else { "" };
-            // A leading 1 tells LLVM to leave the rest of a name as it is.
-            let name = format!("{prefix}{}", name.trim_start_matches('\u{1}'));
+            let name = symbol_name(name, linkage);
             object.add_symbol(Symbol { name, binding, visibility, ..Symbol::default() })
         })
     }

@@ -12,8 +12,8 @@ use swell_isa::{Feature, Flags, Packet, Substitute, Target, decode};
 use super::yaml::to_yaml;
 use crate::directives::{directives, special_sgprs};
 use crate::{
-    Binding, Field, KernelDescriptor, KernelMetadata, Object, Relocation, RelocationKind, Section,
-    SectionKind, Symbol, SymbolKind, Visibility,
+    Binding, Field, KernelDescriptor, KernelMetadata, Object, Relocation, Section, SectionKind, Symbol,
+    SymbolKind, Visibility,
 };
 
 impl Object {
@@ -154,8 +154,7 @@ impl Printer<'_> {
     }
 
     fn reference(&self, relocation: &Relocation) -> String {
-        let suffix =
-            RelocationKind::SUFFIXES.iter().find(|entry| entry.0 == relocation.kind).map_or("", |it| it.1);
+        let suffix = relocation.kind.suffix();
         let addend = if relocation.addend == 0 { String::new() } else { format!("{:+}", relocation.addend) };
         format!("{}{suffix}{addend}", quoted(&self.object.symbols[relocation.symbol].name))
     }

@@ -2,7 +2,9 @@
 //! what it stands for. Comments, debug records and positions are left out.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use swell_ir::{ContentHasher, Header, content_hash};
@@ -27,20 +29,14 @@ pub(super) fn key(text: &Text, header: &Header, definition: &Definition) -> u128
 
 fn hash_body(text: &Text, definition: &Definition, hasher: &mut ContentHasher) -> Result<()> {
     let (bytes, end) = (&text.bytes[..], definition.body.end);
-    let mut is_stop = [false; 256];
-    b"\";!#@".iter().for_each(|&byte| is_stop[usize::from(byte)] = true);
-    is_stop[usize::from(b'%')] = !text.types.is_empty();
-    let numbered_types = text.numbered_types;
     let mut parser = text.parser(end);
     let mut number = upgrade::first_use_numbering();
-    let mut nodes = FxHashMap::default();
+    let (mut nodes, mut groups) = (FxHashMap::default(), FxHashMap::default());
     let params = definition.params.iter().flatten().map(|&offset| Lexer::new(bytes, offset).content());
     let mut names = params.zip(0..).collect();
     let (mut copied, mut offset) = (definition.body.start, definition.body.start);
-    while let Some(length) = bytes[offset.min(end)..end].iter().position(|&byte| is_stop[usize::from(byte)]) {
-        let start = offset + length;
-        offset = start + 1;
-        if bytes[start] == b'%' && bytes[offset].is_ascii_digit() && !numbered_types {
+    for start in Stops::new(text, definition.body.clone()) {
+        if start < offset {
             continue;
         }
         let meaning = if bytes[start] == b';' {
@@ -69,7 +65,7 @@ fn hash_body(text: &Text, definition: &Definition, hasher: &mut ContentHasher) -
                     offset = parser.token.end + parser.bracketed(b'(')?.len() + 1;
                     None
                 }
-                _ => match reference(&mut parser, &mut names)? {
+                _ => match reference(&mut parser, &mut names, &mut groups)? {
                     Some(hash) => Some(hash),
                     None => continue,
                 },
@@ -87,10 +83,60 @@ fn hash_body(text: &Text, definition: &Definition, hasher: &mut ContentHasher) -
     Ok(())
 }
 
+/// The offsets in a body at which a string, a comment or a reference may start. They are rare, so
+/// bytes are tested a block at a time, in a loop without branches that the compiler vectorizes.
+struct Stops<'a> {
+    bytes: &'a [u8],
+    /// What is still to be tested.
+    rest: Range<usize>,
+    /// Whether a type may have a name that starts with a digit, and one that does not.
+    types: (bool, bool),
+    /// A 1 in each byte that stands for a stop, of the block that ends where `rest` starts.
+    found: u128,
+}
+
+const BLOCK: usize = size_of::<u128>();
+
+impl<'a> Stops<'a> {
+    fn new(text: &'a Text, body: Range<usize>) -> Stops<'a> {
+        let types = (text.numbered_types, !text.types.is_empty());
+        Stops { bytes: &text.bytes[..body.end], rest: body, types, found: 0 }
+    }
+
+    /// The last byte is only looked ahead to.
+    fn test(&self, block: &[u8; BLOCK + 1]) -> u128 {
+        u128::from_le_bytes(std::array::from_fn(|index| {
+            let (byte, is_number) = (block[index], block[index + 1].wrapping_sub(b'0') < 10);
+            let may_be_type = is_number & self.types.0 | !is_number & self.types.1;
+            let is_mark = (byte.wrapping_sub(b'!') <= b'#' - b'!') | (byte == b';') | (byte == b'@');
+            u8::from(is_mark | (byte == b'%') & may_be_type)
+        }))
+    }
+}
+
+impl Iterator for Stops<'_> {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        while self.found == 0 {
+            let rest = self.bytes.get(self.rest.clone()).filter(|rest| !rest.is_empty())?;
+            self.found = match rest.first_chunk() {
+                Some(block) => self.test(block),
+                None => self.test(&std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))),
+            };
+            self.rest.start += BLOCK;
+        }
+        let index = self.found.trailing_zeros() as usize / 8;
+        self.found &= self.found - 1;
+        Some(self.rest.start - BLOCK + index)
+    }
+}
+
 /// The meaning of a global, an attribute group or a named type. `None` where the text says all.
 fn reference<'a>(
     parser: &mut Parser<'a>,
     names: &mut FxHashMap<Cow<'a, [u8]>, usize>,
+    groups: &mut FxHashMap<Option<u32>, u128>,
 ) -> Result<Option<u128>> {
     let (text, token) = (parser.text, parser.token);
     Ok(match token.kind {
@@ -99,7 +145,10 @@ fn reference<'a>(
             .get(&*token.content())
             .filter(|global| global.builtin.is_none())
             .map(|global| content_hash(&(&global.name, global.space))),
-        Kind::Hash => Some(content_hash(&parser.group()?)),
+        Kind::Hash => Some(match groups.entry(token.id()) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(entry) => *entry.insert(content_hash(&parser.group()?)),
+        }),
         Kind::Local if text.types.contains_key(&*token.content()) => {
             // A value may have a type's name, so which mentions share a name counts too.
             let next = names.len();

@@ -124,10 +124,7 @@ fn list_steps(clang: &mut Command) -> Vec<Step> {
 /// The step without LLVM's passes and back end.
 fn front_end(step: &Step, output: &Path) -> Result<Vec<String>, Failure> {
     if let Some(option) = step.values("-mllvm").find(|option| !is_harmless_for_llvm(option)) {
-        return Err(Failure {
-            status: 2,
-            text: format!("error: `-mllvm {option}` is not supported for the GPU"),
-        });
+        return Err(Failure::new(2, format!("error: `-mllvm {option}` is not supported for the GPU")));
     }
     // The last of these flags wins.
     let form = step.emits().map(|_| ["-emit-llvm-bc".into(), "-o".into(), output.display().to_string()]);

@@ -70,7 +70,7 @@ pub(super) fn is_for_gpu(line: &LinkLine) -> bool {
 
 pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
     if let Some(problem) = line.problem {
-        return Err(Failure { status: 2, text: format!("error: {problem}") });
+        return Err(Failure::new(2, format!("error: {problem}")));
     }
     let mut contents = Contents::default();
     line.inputs.iter().try_for_each(|input| contents.add(input))?;

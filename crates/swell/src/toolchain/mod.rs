@@ -12,9 +12,9 @@ use std::sync::OnceLock;
 use swell_driver::Options;
 use swell_server::default_daemon;
 
+use crate::Failure;
 use crate::build::compile_files;
 use crate::inputs::Inputs;
-use crate::{Failure, say};
 
 /// The file that starts swell.
 pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
@@ -64,7 +64,7 @@ pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
 /// Compiles for another tool, in the daemon if `SWELL_DAEMON` names one.
 fn compile(inputs: Inputs, options: Options) -> Result<Vec<u8>, Failure> {
     let build = compile_files(inputs, options, default_daemon().as_deref())?;
-    build.diagnostics.iter().for_each(say);
+    build.diagnostics.iter().for_each(crate::console::show);
     Ok(build.output)
 }
 
@@ -74,9 +74,8 @@ fn run_tool(command: &mut Command) -> Result<(), Failure> {
     let status = command.status().map_err(|error| format!("cannot run {name}: {error}"))?;
     match status.code() {
         Some(0) => Ok(()),
-        code => Err(Failure {
-            status: code.map_or(1, |code| code as u8),
-            text: format!("error: {name} failed ({status})"),
-        }),
+        code => {
+            Err(Failure::new(code.map_or(1, |code| code as u8), format!("error: {name} failed ({status})")))
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! The command line, run as users run it.
 
 mod daemon;
+mod editor;
 mod linking;
+mod report;
 mod tools;
 
 use std::io::{BufRead, BufReader};

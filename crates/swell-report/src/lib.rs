@@ -1,0 +1,20 @@
+//! What each kernel costs, and why: as data, as a table, as a difference and as a page.
+//!
+//! Internal to swell: this API may change in any release.
+
+mod binary;
+mod diff;
+mod divergence;
+mod listing;
+mod model;
+mod page;
+mod reasons;
+mod table;
+mod text;
+
+pub use binary::Binary;
+pub use diff::Diff;
+pub use model::*;
+pub use page::page;
+pub use reasons::Explained;
+pub use text::{demangle, occupancy_advice};
