@@ -33,9 +33,9 @@ pub struct Entry {
     pub kernels: usize,
     #[serde(default)]
     link: Vec<String>,
-/// For the corpus, what LLVM made of it.
-#[serde(default)]
-pub llvm: serde_json::Value,
+    /// For the corpus, what LLVM made of it.
+    #[serde(default)]
+    pub llvm: serde_json::Value,
 }
 
 /// An entry that lists this many targets holds for every GPU and wave size.

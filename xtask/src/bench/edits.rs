@@ -48,9 +48,11 @@ pub(super) fn median(mut values: Vec<f64>) -> f64 {
 
 impl Bench {
     pub(super) fn edits(&self) -> Result<()> {
-        let index: Value = serde_json::from_slice(&std::fs::read(self.setup.shared.join("corpus/edits/edits.json"))?)?;
+        let index: Value =
+            serde_json::from_slice(&std::fs::read(self.setup.shared.join("corpus/edits/edits.json"))?)?;
         let step = |step: &Value| {
-            let text = self.unpacked(&format!("corpus/edits/{}", step["path"].as_str().context("no path")?))?;
+            let text =
+                self.unpacked(&format!("corpus/edits/{}", step["path"].as_str().context("no path")?))?;
             Ok(Step { text, reached: step["affected_kernels"].as_array().map_or(0, Vec::len) })
         };
         let steps = index["steps"].as_array().context("edits.json has no steps")?;
@@ -68,12 +70,14 @@ impl Bench {
             let (index, value) = (random.usize(..places.len()), (1000 + edit).to_string());
             let old = places[index].clone();
             text.replace_range(old.clone(), &value);
-            let moved = |offset: usize| if offset >= old.end { offset + value.len() - old.len() } else { offset };
+            let moved =
+                |offset: usize| if offset >= old.end { offset + value.len() - old.len() } else { offset };
             places.iter_mut().for_each(|place| *place = moved(place.start)..moved(place.end));
             self.rebuild(&daemon, &text)?;
             if MEMORY_EDITS.contains(&edit) {
                 let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.process.id()))?;
-                let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+                let resident =
+                    status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
                 let size = resident.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;
                 println!("{:44}{size:22.1}", format!("after {edit} edits"));
                 sizes.push(size);
@@ -91,7 +95,8 @@ impl Bench {
 
     fn daemon(&self) -> Result<Daemon> {
         let socket = self.path("socket");
-        let process = command!(self.setup.swell, "daemon", "--socket", socket).stderr(Stdio::null()).spawn()?;
+        let process =
+            command!(self.setup.swell, "daemon", "--socket", socket).stderr(Stdio::null()).spawn()?;
         for _ in (0..500).take_while(|_| !socket.exists()) {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -106,7 +111,13 @@ impl Bench {
     fn rebuild(&self, daemon: &Daemon, text: &str) -> Result<(f64, usize)> {
         std::fs::write(self.edited().path, text)?;
         let (mut build, stats) = (self.setup.swell("build", &self.edited()), self.path("stats.json"));
-        build.arg("--daemon").arg(&daemon.socket).arg("--stats").arg(&stats).arg("-o").arg(self.path("warm.hsaco"));
+        build
+            .arg("--daemon")
+            .arg(&daemon.socket)
+            .arg("--stats")
+            .arg(&stats)
+            .arg("-o")
+            .arg(self.path("warm.hsaco"));
         let time = milliseconds(measure(&mut build)?.wall);
         let stats: Value = serde_json::from_slice(&std::fs::read(&stats)?)?;
         Ok((time, stats["generated"].as_u64().context("no count")? as usize))
@@ -127,7 +138,10 @@ impl Bench {
             let daemon = self.daemon()?;
             for (index, step) in steps.iter().enumerate() {
                 let (time, generated) = self.rebuild(&daemon, &step.text)?;
-                ensure!(index == 0 || generated <= step.reached, "step {index} generates {generated} functions");
+                ensure!(
+                    index == 0 || generated <= step.reached,
+                    "step {index} generates {generated} functions"
+                );
                 if round == 0 {
                     self.check_against_clean().with_context(|| format!("step {index}"))?;
                 }
@@ -140,7 +154,11 @@ impl Bench {
             std::fs::write(self.edited().path, &step.text)?;
             let theirs = (!self.code_only).then(|| self.time_llvm(&self.edited())).transpose()?;
             let (ours, theirs) = (median(times), theirs.map(|usage| milliseconds(usage.wall)));
-            println!("step {index:<39}{}{:>22}", cell([Some(ours), theirs]), format!("{}/{}", counts[index], step.reached));
+            println!(
+                "step {index:<39}{}{:>22}",
+                cell([Some(ours), theirs]),
+                format!("{}/{}", counts[index], step.reached)
+            );
             speedups.extend(theirs.map(|theirs| theirs / ours));
         }
         if !speedups.is_empty() {
@@ -152,7 +170,8 @@ impl Bench {
 
 /// The constant operands of 32-bit arithmetic in a module's text.
 pub(super) fn constants(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let pattern = Regex::new(r"(?m) = (?:add|sub|mul|xor)(?: nsw| nuw)* i32 %\w+, (\d+)$").expect("it is valid");
+    let pattern =
+        Regex::new(r"(?m) = (?:add|sub|mul|xor)(?: nsw| nuw)* i32 %\w+, (\d+)$").expect("it is valid");
     pattern.captures_iter(text).filter_map(|it| Some(it.get(1)?.range())).collect::<Vec<_>>().into_iter()
 }
 
@@ -177,10 +196,14 @@ fn kernels_reaching(text: &str, offset: usize) -> usize {
     });
     let functions: Vec<_> = functions.collect();
     let mut reached: BTreeSet<&str> = functions.iter().filter(|it| it.2).map(|it| it.0).collect();
-    while let Some(caller) =
-        functions.iter().find(|(name, body, _)| !reached.contains(name) && reached.iter().any(|it| body.contains(it)))
+    while let Some(caller) = functions
+        .iter()
+        .find(|(name, body, _)| !reached.contains(name) && reached.iter().any(|it| body.contains(it)))
     {
         reached.insert(caller.0);
     }
-    functions.iter().filter(|(name, body, _)| reached.contains(name) && body.contains("amdgpu_kernel")).count()
+    functions
+        .iter()
+        .filter(|(name, body, _)| reached.contains(name) && body.contains("amdgpu_kernel"))
+        .count()
 }

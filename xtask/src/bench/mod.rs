@@ -85,8 +85,8 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Corpus => bench.compare("corpus")?,
             Part::Threads => bench.threads().map(|()| 0)?,
             Part::Edits => bench.edits().map(|()| 0)?,
-Part::Memory => bench.memory().map(|()| 0)?,
-Part::Editor => bench.editor().map(|()| 0)?,
+            Part::Memory => bench.memory().map(|()| 0)?,
+            Part::Editor => bench.editor().map(|()| 0)?,
             Part::Stress => bench.stress()?,
         };
     }
