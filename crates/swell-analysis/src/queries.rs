@@ -35,19 +35,10 @@ type Stamp = (u64, usize);
 pub trait Analysis: Send + Sync + 'static {
     /// As `-debug-pass-manager` prints it.
     const NAME: &'static str;
-    /// All that it reads besides the control flow graph: an extract of the body, or a [`Snapshot`].
+    /// All that it reads besides the control flow graph: an extract of the body.
     type Input: PartialEq + Send + Sync + 'static;
 
     fn compute(input: &Self::Input, shape: &Shape) -> Self;
-}
-
-/// A copy of a whole body. No two are equal.
-pub struct Snapshot(pub Body);
-
-impl PartialEq for Snapshot {
-    fn eq(&self, _: &Self) -> bool {
-        false
-    }
 }
 
 impl<'db> Analyses<'db> {
@@ -108,14 +99,36 @@ impl<'db> Analyses<'db> {
 
     /// Runs an analysis of the instructions, unless the body is as it was last time.
     pub fn of_body<A: Analysis>(&self, body: &Body, input: impl FnOnce() -> A::Input) -> Arc<A> {
+        self.until_edited(body, |shape| shape.run::<A>(input()))
+    }
+
+    /// For an analysis that reads too much of the body for an extract. As a query it would need a copy
+    /// of the body for its key, which costs more than the analysis and is never met again.
+    pub(crate) fn of_whole_body<A: Any + Send + Sync>(
+        &self,
+        body: &Body,
+        name: &'static str,
+        compute: impl FnOnce(&Shape) -> A,
+    ) -> Arc<A> {
+        self.until_edited(body, |shape| {
+            let result = Arc::new(compute(shape));
+            self.trace.inspect(|trace| trace(name));
+            result
+        })
+    }
+
+    fn until_edited<A: Any + Send + Sync>(
+        &self,
+        body: &Body,
+        compute: impl FnOnce(&Shape) -> Arc<A>,
+    ) -> Arc<A> {
         let Version { edits, .. } = body.version();
         let (id, stamp) = (TypeId::of::<A>(), (edits, body.inst_limit()));
         self.results.borrow_mut().retain(|result| result.1 == stamp);
         if let Some((.., known)) = self.results.borrow().iter().find(|result| result.0 == id) {
             return known.clone().downcast().expect("results are filed by their type");
         }
-        let input = input();
-        let result = self.shape(body).run::<A>(input);
+        let result = compute(&self.shape(body));
         self.results.borrow_mut().push((id, stamp, result.clone()));
         result
     }

@@ -12,6 +12,8 @@ pub mod loops;
 pub mod lower;
 pub mod memory;
 mod pipelines;
+#[cfg(test)]
+mod registry_tests;
 pub mod scalar;
 #[cfg(test)]
 pub mod testing;

@@ -1,6 +1,6 @@
 //! The predefined pipelines. Each is one table of pipeline text, whose rows apply at some levels.
 //!
-//! The order of `default` and `lto` is LLVM's. A pass that the registry lacks is left out.
+//! The order of `default` and `lto` is LLVM's.
 
 use swell_ir::Module;
 use swell_pass::Level::{self, O0, O1, O2, O3, Os, Oz};
@@ -201,20 +201,6 @@ fn table(name: &str, params: &str, extensions: &Extensions) -> Option<Table> {
         }
     };
     Some(Table { text, required: false })
-}
-
-/// The passes that the tables name and the registry lacks, in order of name.
-pub fn absent_passes() -> Vec<&'static str> {
-    const SYNTAX: &[&str] = &["function", "cgscc", "devirt", "loop", "region", "ep", "late-simplifycfg"];
-    let texts = TABLES.iter().flat_map(|table| table.1).flat_map(|row| row.1.split([',', '(', ')', ' ']));
-    let mut names: Vec<&str> = texts.filter_map(|word| word.split('<').next()).collect();
-    let passes = crate::PASSES.iter().flat_map(|topic| topic.1).map(|pass| pass.name);
-    let groups = TABLES.iter().map(|table| table.0).chain(WRAPPERS.iter().map(|wrapper| wrapper.name));
-    let known: Vec<&str> = passes.chain(groups).chain(SYNTAX.iter().copied()).collect();
-    names.retain(|name| !name.is_empty() && !known.contains(name));
-    names.sort_unstable();
-    names.dedup();
-    names
 }
 
 #[cfg(test)]

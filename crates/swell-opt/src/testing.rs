@@ -38,12 +38,12 @@ pub fn run(gpu: &str, passes: &str, ir: &str) -> (Module, Vec<Message>) {
     run_with(setup(gpu), passes, ir)
 }
 
-fn setup(gpu: &str) -> Setup<'static> {
+pub fn setup(gpu: &str) -> Setup<'static> {
     let target = Target::from_name(gpu).unwrap();
     Setup { target, level: Level::O3, wants_remarks: false, instruments: None, host: &Direct }
 }
 
-fn run_with(setup: Setup, passes: &str, ir: &str) -> (Module, Vec<Message>) {
+pub fn run_with(setup: Setup, passes: &str, ir: &str) -> (Module, Vec<Message>) {
     let pipeline = crate::parse_pipeline(passes, &Default::default()).unwrap();
     let mut module = swell_reader::parse(ir).unwrap_or_else(|error| panic!("{error:?}"));
     swell_ir::verify(&module).unwrap();
@@ -53,7 +53,7 @@ fn run_with(setup: Setup, passes: &str, ir: &str) -> (Module, Vec<Message>) {
     (module, messages)
 }
 
-fn messages_text(messages: &[Message]) -> String {
+pub fn messages_text(messages: &[Message]) -> String {
     let text = |message: &Message| match message {
         Message::Error(diagnostic) => format!("error: {diagnostic}\n"),
         Message::Warning(diagnostic) => format!("warning: {diagnostic}\n"),

@@ -17,7 +17,7 @@ pub struct Registry<'a> {
     pub extra_params: &'a [(String, String)],
 }
 
-/// A predefined pipeline. The passes that it names and the registry lacks are left out.
+/// A predefined pipeline.
 pub struct Table {
     pub text: String,
     /// Whether the code would be wrong without its passes.
@@ -30,7 +30,7 @@ impl Registry<'_> {
     }
 
     pub fn find(&self, name: &str) -> Option<&'static Pass> {
-        self.all().find(|pass| pass.name == name)
+        self.passes.iter().find_map(|(_, passes)| passes.iter().find(|pass| pass.name == name))
     }
 
     pub fn parse(&self, text: &str) -> Result<Pipeline, String> {
@@ -119,7 +119,7 @@ impl Parser<'_> {
                 items.push(Item::Pass(self.invoke(pass, params, table)));
             } else if let Some(Table { text, required }) = (self.registry.tables)(name, params) {
                 items.extend(self.items(&text, Some(required), depth + 1)?);
-            } else if table.is_none() {
+            } else {
                 return Err(self.unknown(head));
             }
         }
@@ -246,13 +246,16 @@ fn gather(items: Vec<Item>, scope_for: impl Fn(&Item) -> Option<Scope>) -> Vec<I
 
 /// Splits at the commas outside brackets.
 fn split(text: &str) -> Result<Vec<&str>, String> {
-    let mut depth = 0_isize;
-    let mut balanced = true;
-    let is_separator = |c| {
-        depth += isize::from(matches!(c, '(' | '<')) - isize::from(matches!(c, ')' | '>'));
-        balanced &= depth >= 0;
-        c == ',' && depth == 0
-    };
-    let parts = text.split(is_separator).map(str::trim).filter(|part| !part.is_empty()).collect();
+    let (mut parts, mut start, mut depth, mut balanced) = (Vec::new(), 0, 0_isize, true);
+    for (index, byte) in text.bytes().enumerate() {
+        match byte {
+            b'(' | b'<' => depth += 1,
+            b')' | b'>' => (depth, balanced) = (depth - 1, balanced && depth > 0),
+            b',' if depth == 0 => parts.push(text[std::mem::replace(&mut start, index + 1)..index].trim()),
+            _ => {}
+        }
+    }
+    parts.push(text[start..].trim());
+    parts.retain(|part| !part.is_empty());
     if balanced && depth == 0 { Ok(parts) } else { Err(format!("the brackets of `{text}` do not match")) }
 }

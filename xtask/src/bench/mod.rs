@@ -3,7 +3,9 @@
 mod compare;
 mod editor;
 mod edits;
+mod optimizer;
 mod plot;
+mod shapes;
 mod stress;
 mod threads;
 
@@ -40,6 +42,10 @@ enum Part {
     Real,
     /// The corpus: compiling
     Corpus,
+    /// The instructions that default<O3> leaves of the corpus
+    Ir,
+    /// The time of each pass on IR, over the corpus
+    Passes,
     /// One thread against two, on the modules of the corpus with many kernels
     Threads,
     /// Rebuilds through the daemon
@@ -83,6 +89,8 @@ pub fn run(flags: Flags) -> Result<()> {
         failures += match part {
             Part::Real => bench.compare("cases")?,
             Part::Corpus => bench.compare("corpus")?,
+            Part::Ir => bench.optimized_ir().map(|()| 0)?,
+            Part::Passes => bench.pass_times().map(|()| 0)?,
             Part::Threads => bench.threads().map(|()| 0)?,
             Part::Edits => bench.edits().map(|()| 0)?,
             Part::Memory => bench.memory().map(|()| 0)?,

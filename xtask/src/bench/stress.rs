@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::shapes::{SHAPES, Writer};
 use super::{Bench, cell, mebibytes, milliseconds, print_failure};
 use crate::material::{Module, is_selected};
 use crate::tools::{command, succeed};
@@ -12,17 +13,22 @@ impl Bench {
         println!("\n{:44}{:>22}{:>22}", "stress: ten times/usual size", "CPU ms", "peak MiB");
         let (script, module) = (self.setup.shared.join("stress/make.py"), Module::at(self.path("stress.ll")));
         let list = succeed(&mut command!("python3", script, "--list"))?.stdout;
+        let mut shapes: Vec<(&str, usize, Option<Writer>)> = Vec::new();
+        for (shape, size) in list.lines().filter_map(|line| line.split_once(' ')) {
+            shapes.push((shape, size.parse()?, None));
+        }
+        shapes.extend(SHAPES.iter().map(|&(shape, size, write)| (shape, size, Some(write))));
         let mut failures = 0;
-        for (shape, size) in list
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter(|(shape, _)| is_selected(shape, &self.filter))
-        {
-            let time = |size: &str| {
-                std::fs::write(&module.path, succeed(&mut command!("python3", script, shape, size))?.stdout)?;
+        for (shape, size, write) in shapes.into_iter().filter(|shape| is_selected(shape.0, &self.filter)) {
+            let time = |size: usize| {
+                let text = match write {
+                    Some(write) => write(size),
+                    None => succeed(&mut command!("python3", script, shape, size.to_string()))?.stdout,
+                };
+                std::fs::write(&module.path, text)?;
                 self.time_swell(&module)
             };
-            match time(size).and_then(|usual| Ok([time(&format!("{size}0"))?, usual])) {
+            match time(size).and_then(|usual| Ok([time(10 * size)?, usual])) {
                 Ok(pair) => println!(
                     "{shape:44}{}{}",
                     cell(pair.map(|usage| Some(milliseconds(usage.cpu)))),

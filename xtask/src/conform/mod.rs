@@ -2,6 +2,7 @@
 
 mod cases;
 mod opcodes;
+mod optimizer;
 mod report;
 mod text;
 
@@ -72,6 +73,8 @@ const fn on_cases(
 const SUITES: &[Suite] = &[
     on_cases("O0", "The cases give their outputs at -O0", &[], |setup, case, _| cases::run_with(setup, case, "-O0")),
     on_cases("O3", "The cases give their outputs at -O3", &[], |setup, case, _| cases::run_with(setup, case, "-O3")),
+    on_cases("levels", "The cases give their outputs at -O1, -O2, -Os and -Oz", &[], optimizer::levels),
+    on_cases("lto", "The cases give their outputs after lto<O3>", &[], optimizer::lto),
     on_cases("interpreter", "The cases give their outputs on the interpreter", &[], |setup, case, _| cases::run_with(setup, case, "--interpret")),
     on_cases("optimizer", "Our optimized IR passes LLVM's verifier and gives the outputs on the interpreter", LLVM, cases::optimized_ir),
     Suite { name: "llc", claim: "Our optimized IR gives the outputs through llc", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::through_llc) },
@@ -85,6 +88,7 @@ const SUITES: &[Suite] = &[
     Suite { name: "corpus", claim: "The corpus compiles, passes the checkers and decodes; threads and bitcode change nothing", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
     Suite { name: "corpus-llvm", claim: "LLVM's builds of the corpus have our kernels and layouts, and pass our static check", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus_beside_llvm) },
     Suite { name: "report", claim: "The report on LLVM's builds of the corpus has LLVM's figures", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, report::llvm_figures) },
+    Suite { name: "corpus-ir", claim: "LLVM's verifier accepts what default<O3> makes of the corpus", tools: &["zstd", "opt-22"], checks: Checks::Indexed("corpus", |_| true, optimizer::corpus_ir) },
     Suite { name: "bad-input", claim: "Mistakes are refused with their cause and place", tools: &[], checks: Checks::Files("bad-input", text::bad_input) },
     Suite { name: "spec", claim: "The lit files that fix the pipelines pass", tools: LIT, checks: Checks::Files("spec", text::lit) },
     Suite { name: "passes", claim: "The lit file of each pass passes", tools: LIT, checks: Checks::Files("passes", text::lit) },

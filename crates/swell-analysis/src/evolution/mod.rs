@@ -1,6 +1,6 @@
 //! Scalar evolution: how values change from one iteration of a loop to the next, and when it ends.
 //!
-//! The query finds the counted exits of every loop. The [`Recurrence`] of a single value is cheap, and
+//! The analysis finds the counted exits of every loop. The [`Recurrence`] of a single value is cheap, and
 //! worked out on demand.
 
 mod polynomial;
@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use swell_ir::{Block, Body, Flags, IntPred, Op, low_mask, sign_extend};
 
 pub use self::polynomial::{Factor, Factors, Polynomial, Recurrence, Widening};
-use crate::{Analyses, Analysis, Loop, Loops, Shape, Snapshot};
+use crate::{Analyses, Loop, Loops, Shape};
 
 /// The exits of one loop that are examined.
 const MAX_EXITS: usize = 8;
@@ -37,15 +37,12 @@ pub struct CountedExit {
 impl Analyses<'_> {
     /// Its loops are those of [`Analyses::loops`].
     pub fn scalar_evolution(&self, body: &Body) -> Arc<ScalarEvolution> {
-        self.of_body(body, || Snapshot(body.clone()))
+        self.of_whole_body(body, "ScalarEvolutionAnalysis", |shape| ScalarEvolution::new(body, shape))
     }
 }
 
-impl Analysis for ScalarEvolution {
-    const NAME: &'static str = "ScalarEvolutionAnalysis";
-    type Input = Snapshot;
-
-    fn compute(Snapshot(body): &Snapshot, shape: &Shape) -> ScalarEvolution {
+impl ScalarEvolution {
+    fn new(body: &Body, shape: &Shape) -> ScalarEvolution {
         let (loops, dominators) = (shape.loops(), shape.dominators());
         let counted = |id| {
             let (Some(latch), exiting) = (loops.latch(id, body), loops.exiting(id, body)) else {
@@ -58,9 +55,7 @@ impl Analysis for ScalarEvolution {
         };
         ScalarEvolution { exits: loops.inner_first().map(counted).collect() }
     }
-}
 
-impl ScalarEvolution {
     pub fn counted_exits(&self, of: Loop) -> &[CountedExit] {
         &self.exits[of.index()]
     }

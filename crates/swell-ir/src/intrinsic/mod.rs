@@ -36,6 +36,8 @@ struct Row {
 }
 
 impl Intrinsic {
+    pub const COUNT: usize = table::ROWS.len();
+
     #[inline]
     fn row(self) -> &'static Row {
         &table::ROWS[self as usize]

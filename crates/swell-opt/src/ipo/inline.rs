@@ -16,8 +16,8 @@ use crate::utils::inline::{inline_call, obstacle};
 const TINY: usize = 20;
 /// The largest callee that is inlined at several calls, when optimizing for speed.
 const LARGE: usize = 900;
-/// Inlining may let memory that is passed by address live in registers.
-const STACK_ARGUMENT_FACTOR: usize = 3;
+/// The same if it is passed the address of a variable, which may then live in registers.
+const LARGE_WITH_STACK: usize = 10 * LARGE;
 /// A caller takes in at most this much, and so many times its own size.
 const GROWTH: (usize, usize) = (20_000, 10);
 /// Smaller functions are simplified before they are inlined even at their only call. The code of
@@ -193,13 +193,13 @@ fn refusal(caller: &Header, callee: &Header) -> Option<&'static str> {
 }
 
 fn threshold(body: &Body, call: Inst, level: Level) -> usize {
-    let base = match level {
-        Level::Oz => TINY,
-        Level::Os => 5 * TINY,
-        _ => LARGE,
+    let (base, with_stack) = match level {
+        Level::Oz => (TINY, 3 * TINY),
+        Level::Os => (5 * TINY, 15 * TINY),
+        _ => (LARGE, LARGE_WITH_STACK),
     };
     let passes_stack = body.args(call).iter().any(|&arg| points_to_stack(body, arg));
-    if passes_stack { STACK_ARGUMENT_FACTOR * base } else { base }
+    if passes_stack { with_stack } else { base }
 }
 
 fn points_to_stack(body: &Body, pointer: Value) -> bool {

@@ -1,5 +1,7 @@
 //! Warns of the loops that still demand a transformation when all passes have had their turn.
 
+use std::collections::BTreeSet;
+
 use swell_ir::Body;
 use swell_pass::Context;
 
@@ -16,12 +18,10 @@ const DEMANDS: [(&str, u64, &str); 5] = [
 
 pub fn run(body: &mut Body, cx: &Context) {
     let is_demanded = |block, name, least| hint(body, block, name).is_some_and(|value| value >= least);
-    for block in body.blocks().filter(|&block| !body.attachments(body.terminator(block)).is_empty()) {
-        if let Some((.., done)) = DEMANDS.iter().find(|&&(name, least, _)| is_demanded(block, name, least)) {
-            cx.warn(format!(
-                "loop not {done} in `@{}`, although its metadata asks for that",
-                cx.header.name()
-            ));
-        }
+    let hinted = body.blocks().filter(|&block| !body.attachments(body.terminator(block)).is_empty());
+    let unmet =
+        hinted.filter_map(|block| DEMANDS.iter().find(|&&(name, least, _)| is_demanded(block, name, least)));
+    for done in unmet.map(|demand| demand.2).collect::<BTreeSet<_>>() {
+        cx.warn(format!("loop not {done} in `@{}`, although its metadata asks for that", cx.header.name()));
     }
 }

@@ -157,6 +157,22 @@ fn merges_two_ifs_on_one_condition() {
           %r = add i32 %x, %y
           ret i32 %r
         }",
-        expect![[r#""#]],
+        expect![[r#"
+            define i32 @f(i1 %c, ptr %p, ptr %q) {
+            entry:
+              br i1 %c, label %first, label %exit
+
+            first:                                            ; preds = %entry
+              %a = load i32, ptr %p, align 4
+              %b = load i32, ptr %q, align 4
+              br label %exit
+
+            exit:                                             ; preds = %first, %entry
+              %0 = phi i32 [ 0, %entry ], [ %a, %first ]
+              %y = phi i32 [ %b, %first ], [ 0, %entry ]
+              %r = add i32 %0, %y
+              ret i32 %r
+            }
+        "#]],
     );
 }

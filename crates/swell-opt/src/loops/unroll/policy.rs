@@ -18,6 +18,8 @@ const FULL_FOR_LDS: u64 = 1000;
 const MAX_PRIVATE_BYTES: u64 = 960;
 /// More for each branch that unrolling decides.
 const BRANCH_BONUS: u64 = 200;
+/// More for each computation on a counter that only unrolling in full removes, and the most for all.
+const ARITHMETIC_BONUS: (u64, u64) = (75, FULL);
 const PARTIAL: u64 = 150;
 /// The size of the largest loop whose first iteration is split off.
 const PEELED: u64 = 100;
@@ -161,6 +163,7 @@ struct Cost {
     /// What is left of an iteration when its counters are constants.
     unrolled: u64,
     decided_branches: u64,
+    folded_arithmetic: u64,
     frees_private: bool,
     indexes_lds: bool,
     convergent: bool,
@@ -208,6 +211,13 @@ impl Cost {
                 };
                 if folds && (op.is_binary() || op.is_cast() || matches!(op, Op::ICmp(_))) {
                     constant.insert(inst.into());
+                    // Unrolling in part does away with the step, the test and the indices too.
+                    let is_kept = |user| {
+                        !matches!(body.op(user), Op::Phi | Op::Gep(_) | Op::Add | Op::Or | Op::ICmp(_))
+                            && !body.operands(user).iter().all(|it| it.is_constant() || constant.contains(it))
+                    };
+
+                    cost.folded_arithmetic += u64::from(op.is_binary() && body.users(inst).any(is_kept));
                 }
                 let stays_inside = || body.succs(block).iter().all(|&succ| shape.contains(succ));
                 cost.decided_branches +=
@@ -240,7 +250,8 @@ impl Cost {
             Cost { indexes_lds: true, .. } => FULL_FOR_LDS,
             _ => 0,
         };
-        (base + BRANCH_BONUS * self.decided_branches)
+        let arithmetic = (ARITHMETIC_BONUS.0 * self.folded_arithmetic).min(ARITHMETIC_BONUS.1);
+        (base + arithmetic + BRANCH_BONUS * self.decided_branches)
             .min(base.max(FULL_FOR_PRIVATE))
             .max(raised)
             .min(BY_PRAGMA)

@@ -102,7 +102,7 @@ fn swap_until_unchanged(body: &mut Body, at: Inst, atomic: Inst, access: Access)
             new = b.binary(Op::Or, placed, kept);
         }
         let swap = b.op(
-            Op::CmpXchg { access, failure, weak: true },
+            Op::CmpXchg { access, failure, weak: false },
             Type::structure(&[word, Type::I1], false),
             &[pointer, expected, new],
         );

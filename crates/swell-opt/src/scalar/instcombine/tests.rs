@@ -193,7 +193,13 @@ fn loads_the_type_that_is_wanted() {
           %r = bitcast float %v to i32
           ret i32 %r
         }",
-        expect![[r#""#]],
+        expect![[r#"
+            define i32 @f(ptr addrspace(1) %p) {
+              %flat = addrspacecast ptr addrspace(1) %p to ptr
+              %v = load i32, ptr %flat, align 4
+              ret i32 %v
+            }
+        "#]],
     );
 }
 
@@ -214,6 +220,22 @@ fn counts_the_steps_of_a_pointer() {
         exit:
           ret void
         }",
-        expect![[r#""#]],
+        expect![[r#"
+            define void @f(ptr addrspace(3) %first) {
+            entry:
+              br label %loop
+
+            loop:                                             ; preds = %loop, %entry
+              %0 = phi i32 [ 0, %entry ], [ %2, %loop ]
+              %1 = getelementptr i8, ptr addrspace(3) %first, i32 %0
+              store i32 0, ptr addrspace(3) %1, align 4
+              %done = icmp eq i32 %0, 60
+              %2 = add i32 %0, 4
+              br i1 %done, label %exit, label %loop
+
+            exit:                                             ; preds = %loop
+              ret void
+            }
+        "#]],
     );
 }

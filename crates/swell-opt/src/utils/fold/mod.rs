@@ -5,6 +5,8 @@
 mod float;
 mod int;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 use smallvec::SmallVec;
 use swell_analysis::{constant_address, constant_gep_offset};

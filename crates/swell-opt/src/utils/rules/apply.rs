@@ -8,7 +8,7 @@ use super::{Kind, Literal, Node, Query, Rule, SLOTS, Term, index, invert_predica
 use crate::utils::classes::possible_classes;
 use crate::utils::conditions::unsigned_predicate;
 use crate::utils::fold::{Format, flushes_denormals, fold_int_binary, fold_int_intrinsic};
-use crate::utils::poison::is_never_poison;
+
 use crate::utils::simplify::Simplifier;
 
 /// An operation to rewrite.
@@ -48,7 +48,7 @@ impl Simplifier<'_> {
             swaps,
             result: site.head.ty,
         };
-        if !found.node(body, rule.root(), site.head, site.operands) {
+        if !found.node(body, &rule.pattern, site.head, site.operands) {
             return None;
         }
         let holds = |condition| found.evaluate(self, body, condition, Type::I1).as_constant() == Some(1);
@@ -259,8 +259,7 @@ impl Bindings {
             Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
             Query::OneBit => has_at_most_one_bit(body, value(), None, 4),
             Query::IsInt => ty(0).scalar().is_int(),
-            Query::IsScalar => !ty(0).is_vector(),
-            Query::NeverPoison => is_never_poison(body, facts.header, value()),
+
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),
             Query::Never(classes) => possible_classes(body, value()) & classes == 0,
             Query::HasExactInverse => float().is_some_and(|value| {
@@ -286,7 +285,7 @@ impl Bindings {
     fn build(&self, facts: &Simplifier, body: &mut Body, term: &Term, ty: Type, site: Site) -> Value {
         let node = match term {
             Term::Value(slot, _) | Term::Constant(slot) => return self.values[*slot],
-            Term::Literal(Literal::Int(value)) => return body.int(ty, *value),
+            Term::Literal(Literal::Int(value)) => return body.int(ty, (*value).into()),
             Term::Literal(literal) => {
                 return body.constant(Constant::from_bits(
                     ty,

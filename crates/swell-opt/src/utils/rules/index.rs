@@ -1,43 +1,22 @@
 //! Finds the few rules that could match an instruction, from a glance at its operands.
 //!
-//! The rules for an operation are read when it is first met, so a small kernel pays for few of them.
+//! An operation's index is built when it is first met, so a small kernel pays for few of them.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use swell_ir::{Body, Op, Value, ValueKind, low_mask};
+use swell_ir::{Body, Intrinsic, Op, Value, ValueKind, low_mask};
 
-use super::{Literal, Node, Rule, SOURCES, Term, parse, set_bits, swap_predicate};
+use super::{Literal, Node, RULES, Rule, Term, set_bits, swap_predicate};
 
 const KEYS: usize = 64;
 const FIRST_INTRINSIC_KEY: usize = 40;
 
-/// By [`root_key`].
-static ROOTS: LazyLock<Vec<Root>> = LazyLock::new(|| {
-    let mut roots: Vec<Root> = Vec::new();
-    for line in SOURCES.iter().flat_map(|source| parse::lines(source)) {
-        parse::root_ops(line, &mut |op| {
-            for key in [op, swap_predicate(op)].map(root_key) {
-                roots.resize_with(roots.len().max(key + 1), Root::default);
-                let lines = &mut roots[key].lines;
-                lines.extend((!lines.last().is_some_and(|&last| std::ptr::eq(last, line))).then_some(line));
-            }
-        });
-    }
-    roots
-});
+const FIRST_INTRINSIC_ROOT: usize = FIRST_INTRINSIC_KEY + 26;
+const ROOTS: usize = FIRST_INTRINSIC_ROOT + Intrinsic::COUNT;
 
-#[derive(Default)]
-struct Root {
-    lines: Vec<&'static str>,
-    index: OnceLock<Index>,
-}
-
-/// The rules for one operation.
-struct Index {
-    rules: Vec<Rule>,
-    chunks: Vec<Chunk>,
-}
+/// By [`root_key`], the rules for an operation.
+static INDEX: [OnceLock<Vec<Chunk>>; ROOTS] = [const { OnceLock::new() }; ROOTS];
 
 /// Up to 64 rules, each with one choice of swaps. A mask has a bit for each.
 struct Chunk {
@@ -67,9 +46,7 @@ pub(super) fn find(
     only_simplifying: bool,
     mut apply: impl FnMut(&mut Body, &Rule, u32) -> Option<Value>,
 ) -> Option<Value> {
-    let root = ROOTS.get(root_key(op)).filter(|root| !root.lines.is_empty())?;
-    let index = root.index.get_or_init(|| Index::new(op, &root.lines));
-    for chunk in &index.chunks {
+    for chunk in INDEX[root_key(op)].get_or_init(|| chunks(op)) {
         let mut open = if only_simplifying { chunk.simplifying } else { u64::MAX };
         for (masks, &value) in chunk.operands.iter().zip(operands) {
             open &= masks.admits[ANY] | masks.admits[value_key(body, value)];
@@ -86,7 +63,7 @@ pub(super) fn find(
             open &= !chunk.repeating;
         }
         for (rule, swaps) in set_bits(open).map(|entry| chunk.entries[entry]) {
-            if let Some(result) = apply(body, &index.rules[usize::from(rule)], swaps.into()) {
+            if let Some(result) = apply(body, &RULES[usize::from(rule)], swaps.into()) {
                 return Some(result);
             }
         }
@@ -108,27 +85,22 @@ fn has_repeat(body: &Body, operands: &[Value]) -> bool {
     false
 }
 
-impl Index {
-    fn new(op: Op, lines: &[&str]) -> Index {
-        let mut rules = Vec::new();
-        let is_wanted = |other| other == op || other == swap_predicate(op);
-        lines.iter().for_each(|line| parse::rules(line, &is_wanted, &mut rules));
-        rules.sort_by_key(|rule| !rule.simplifies);
-        let mut chunks: Vec<Chunk> = Vec::new();
-        for (number, rule) in rules.iter().enumerate() {
-            for swaps in 0..1_u32 << rule.swaps {
-                let wanted = if swaps & rule.root().swap != 0 { swap_predicate(op) } else { op };
-                if rule.root().kind.ops().any(|other| other == wanted) {
-                    if chunks.last().is_none_or(|chunk| chunk.entries.len() == 64) {
-                        let operands = [Masks { admits: [0; KEYS], single_use: 0, constant: 0 }; 3];
-                        chunks.push(Chunk { entries: Vec::new(), operands, simplifying: 0, repeating: 0 });
-                    }
-                    chunks.last_mut().expect("a chunk with room").add(number, rule, swaps);
+fn chunks(op: Op) -> Vec<Chunk> {
+    let (mut chunks, swapped) = (Vec::<Chunk>::new(), swap_predicate(op));
+    let may_match =
+        |rule: &Rule| rule.pattern.kind.matches(op) || swapped != op && rule.pattern.kind.matches(swapped);
+    for (number, rule) in RULES.iter().enumerate().filter(|(_, rule)| may_match(rule)) {
+        for swaps in 0..1_u32 << rule.swaps {
+            if rule.pattern.kind.matches(if swaps & rule.pattern.swap != 0 { swapped } else { op }) {
+                if chunks.last().is_none_or(|chunk| chunk.entries.len() == 64) {
+                    let operands = [Masks { admits: [0; KEYS], single_use: 0, constant: 0 }; 3];
+                    chunks.push(Chunk { entries: Vec::new(), operands, simplifying: 0, repeating: 0 });
                 }
+                chunks.last_mut().expect("a chunk with room").add(number, rule, swaps);
             }
         }
-        Index { rules, chunks }
     }
+    chunks
 }
 
 impl Chunk {
@@ -137,9 +109,9 @@ impl Chunk {
         let when = |holds: bool| if holds { bit } else { 0 };
         self.entries.push((number as u16, swaps as u8));
         self.simplifying |= when(rule.simplifies);
-        self.repeating |= when(rule.root().repeats());
+        self.repeating |= when(rule.pattern.repeats());
         for (position, masks) in self.operands.iter_mut().enumerate() {
-            let term = rule.root().operand(position, swaps);
+            let term = rule.pattern.operand(position, swaps);
             set_bits(term.map_or(1 << ANY, Term::keys)).for_each(|key| masks.admits[key] |= bit);
             if let Some(Term::Node(node)) = term {
                 masks.single_use |= when(node.single_use);
@@ -211,12 +183,9 @@ fn value_key(body: &Body, value: Value) -> usize {
     }
 }
 
-/// The operations without details, with their names in rules. An operation's key is five more than
-/// its place here.
+/// The operations without details. An operation's key is five more than its place here.
 macro_rules! plain_ops {
-    ($($op:ident $name:literal)*) => {
-        pub(super) const PLAIN_OPS: &[(Op, &str)] = &[$((Op::$op, $name)),*];
-
+    ($($op:ident)*) => {
         #[inline]
         fn op_key(op: Op) -> usize {
             enum Place { $($op),* }
@@ -232,10 +201,8 @@ macro_rules! plain_ops {
 }
 
 plain_ops! {
-    Add "add" Sub "sub" Mul "mul" UDiv "udiv" SDiv "sdiv" URem "urem" SRem "srem" Shl "shl" LShr "lshr"
-    AShr "ashr" And "and" Or "or" Xor "xor" FAdd "fadd" FSub "fsub" FMul "fmul" FDiv "fdiv" FNeg "fneg"
-    Trunc "trunc" ZExt "zext" SExt "sext" FpTrunc "fptrunc" FpExt "fpext" FpToUi "fptoui" FpToSi "fptosi"
-    UiToFp "uitofp" SiToFp "sitofp" BitCast "bitcast" Select "select"
+    Add Sub Mul UDiv SDiv URem SRem Shl LShr AShr And Or Xor FAdd FSub FMul FDiv FNeg
+    Trunc ZExt SExt FpTrunc FpExt FpToUi FpToSi UiToFp SiToFp BitCast Select
 }
 
 /// Unlike an operand's key, this tells predicates and intrinsics apart.
@@ -244,7 +211,7 @@ pub(super) fn root_key(op: Op) -> usize {
     match op {
         Op::ICmp(pred) => FIRST_INTRINSIC_KEY + pred as usize,
         Op::FCmp(pred) => FIRST_INTRINSIC_KEY + 10 + pred as usize,
-        Op::Intrinsic(intrinsic) => FIRST_INTRINSIC_KEY + 26 + intrinsic as usize,
+        Op::Intrinsic(intrinsic) => FIRST_INTRINSIC_ROOT + intrinsic as usize,
         _ => op_key(op),
     }
 }

@@ -2,37 +2,33 @@
 //!
 //! A rule is one line, `PATTERN => RESULT if CONDITION...`. `docs/peepholes.md` describes the
 //! language. Rules whose result needs no new instruction are *simplifications* and are tried first;
-//! otherwise the order is that of the files. A test evaluates every rule.
+//! otherwise the order is that of the files. The build script turns them into the tables of
+//! this module, and a test evaluates every rule.
 
 mod apply;
 mod index;
-mod parse;
+
 #[cfg(test)]
 mod tests;
 
-use swell_ir::{Flags, FloatPred, IntPred, Op};
+use std::ops::Deref;
+
+use swell_ir::{Flags, FloatPred, IntPred, Intrinsic, Op};
 
 pub(crate) use self::apply::Site;
+use super::classes;
 
-const SOURCES: [&str; 7] = [
-    include_str!("arithmetic.rules"),
-    include_str!("bitwise.rules"),
-    include_str!("shift.rules"),
-    include_str!("cast.rules"),
-    include_str!("compare.rules"),
-    include_str!("select.rules"),
-    include_str!("float.rules"),
-];
+include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 struct Rule {
-    pattern: Term,
+    pattern: NodeRef,
     result: Term,
-    conditions: Vec<Term>,
+    conditions: Terms,
     /// How many of the pattern's operations may be matched with their operands swapped.
     swaps: u32,
     simplifies: bool,
     #[cfg(test)]
-    text: String,
+    text: &'static str,
 }
 
 /// The variables `a` to `z`, then the constants `C` to `H`.
@@ -44,12 +40,37 @@ enum Term {
     Value(Slot, Option<u32>),
     Constant(Slot),
     Literal(Literal),
-    Node(Box<Node>),
+    Node(NodeRef),
+}
+
+/// A place in `NODES`.
+#[derive(Clone, Copy)]
+struct NodeRef(u16);
+
+/// A start and a length in `TERMS`.
+struct Terms(u16, u8);
+
+impl Deref for NodeRef {
+    type Target = Node;
+
+    #[inline]
+    fn deref(&self) -> &Node {
+        &NODES[usize::from(self.0)]
+    }
+}
+
+impl Deref for Terms {
+    type Target = [Term];
+
+    #[inline]
+    fn deref(&self) -> &[Term] {
+        &TERMS[usize::from(self.0)..][..usize::from(self.1)]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Literal {
-    Int(i128),
+    Int(i64),
     Float(f64),
     SignedMin,
     SignedMax,
@@ -59,7 +80,7 @@ enum Literal {
 
 struct Node {
     kind: Kind,
-    operands: Vec<Term>,
+    operands: Terms,
     /// In a pattern those that it needs, in a result those that it gets.
     flags: Flags,
     /// In a pattern it lends its flags. In a result it gets those that all lenders have.
@@ -94,8 +115,7 @@ enum Query {
     /// The operation being rewritten gives this value's type, which has arithmetic of its own.
     Gives,
     IsInt,
-    IsScalar,
-    NeverPoison,
+
     /// At most one bit is set.
     OneBit,
     KeepsDenormals,
@@ -114,14 +134,17 @@ fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Rule {
-    fn root(&self) -> &Node {
-        let Term::Node(root) = &self.pattern else { panic!("a pattern is an operation") };
-        root
-    }
-}
-
 impl Kind {
+    #[inline]
+    fn matches(self, op: Op) -> bool {
+        match (self, op) {
+            (Kind::Op(wanted), _) => index::root_key(wanted) == index::root_key(op),
+            (Kind::IntCompare(set), Op::ICmp(pred)) => set >> pred as u16 & 1 != 0,
+            (Kind::FloatCompare, Op::FCmp(_)) => true,
+            _ => false,
+        }
+    }
+
     /// The operations that a pattern of this kind matches.
     fn ops(self) -> impl Iterator<Item = Op> {
         let (exact, ints, floats) = match self {

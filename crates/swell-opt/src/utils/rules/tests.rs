@@ -7,7 +7,7 @@ use swell_ir::{
 };
 
 use super::apply::{is_comparison, operand_type, valid_flags};
-use super::{Kind, Node, Rule, SLOTS, SOURCES, Site, Term, index, parse};
+use super::{Kind, NODES, Node, RULES, Rule, SLOTS, Site, Term, index, is_swappable};
 use crate::utils::evaluate::{evaluate, inputs, random_bits, refines};
 use crate::utils::fold::Format;
 use crate::utils::simplify::Simplifier;
@@ -129,14 +129,14 @@ fn instantiate(rng: &mut Rng, rule: &Rule) -> Option<(Body, Inst)> {
     let shape = if rng.u8(..8) == 0 { Type::vector(Type::I1, 2) } else { Type::I1 };
     let mut instance = Instance { rng, body: Body::new(&[]), values: [None; SLOTS], shape };
     instance.body.add_block();
-    let kind = rule.root().kind;
+    let kind = rule.pattern.kind;
     let float = takes_and_gives_floats(kind).map_or(instance.rng.u8(..3) == 0, |floats| floats.1);
     let ty = if is_comparison(kind) || !float && instance.rng.u8(..6) == 0 {
         shape
     } else {
         instance.random_type(float)
     };
-    let root = instance.term(&rule.pattern, ty)?.as_inst()?;
+    let root = instance.term(&Term::Node(rule.pattern), ty)?.as_inst()?;
     Some((instance.body, root))
 }
 
@@ -170,7 +170,7 @@ fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
             return Some(format!("{}\n  is missing from the index", rule.text));
         }
         let types: Vec<Type> = body.params().map(|param| body.ty(param)).collect();
-        let licence = rule.root().flags | head.flags & Flags::NSZ;
+        let licence = rule.pattern.flags | head.flags & Flags::NSZ;
         // Regrouping is close only where no term swamps the others.
         let swamps = |value: &Constant| {
             (0..2).any(|lane| {
@@ -209,12 +209,13 @@ fn check(rng: &mut Rng, rule: &Rule, rounds: usize) -> Option<String> {
 #[test]
 fn every_rule_keeps_the_value() {
     let rounds = std::env::var("SWELL_RULE_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
-    let mut rules = Vec::new();
-    SOURCES
-        .iter()
-        .flat_map(|source| parse::lines(source))
-        .for_each(|line| parse::rules(line, &|_| true, &mut rules));
     let faults: Vec<String> =
-        rules.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
+        RULES.iter().filter_map(|rule| check(&mut Rng::with_seed(7), rule, rounds)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// The build script has a list of its own.
+#[test]
+fn only_commutative_operations_are_swapped() {
+    assert!(NODES.iter().filter(|node| node.swap != 0).flat_map(|node| node.kind.ops()).all(is_swappable));
 }

@@ -1,0 +1,27 @@
+; passes: inline
+
+define internal i32 @square(i32 %x) {
+  %m = mul i32 %x, %x
+  ret i32 %m
+}
+
+define i32 @caller(i32 %x) {
+  %a = call i32 @square(i32 %x)
+  %b = call i32 @square(i32 %a)
+  ret i32 %b
+}
+
+define i32 @keep_noinline(i32 %x) noinline {
+  ret i32 %x
+}
+
+define weak i32 @keep_replaceable(i32 %x) {
+  ret i32 %x
+}
+
+define i32 @keep_calls(i32 %x) {
+  %a = call i32 @keep_noinline(i32 %x)
+  %b = call i32 @keep_replaceable(i32 %a)
+  %c = call i32 @keep_calls(i32 %b)
+  ret i32 %c
+}

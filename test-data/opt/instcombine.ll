@@ -1,0 +1,52 @@
+; passes: instcombine
+
+define i32 @strength(i32 %x) {
+  %a = mul i32 %x, 8
+  %b = udiv i32 %a, 4
+  %c = urem i32 %b, 16
+  ret i32 %c
+}
+
+define i32 @minimum(i32 %x, i32 %y) {
+  %c = icmp slt i32 %x, %y
+  %m = select i1 %c, i32 %x, i32 %y
+  ret i32 %m
+}
+
+define i1 @range_of_the_id() "amdgpu-flat-work-group-size"="1,64" {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %c = icmp ult i32 %id, 64
+  ret i1 %c
+}
+
+; As an `and`, poison in %b would get through.
+define i1 @keep_select(i1 %a, i1 %b) {
+  %s = select i1 %a, i1 %b, i1 false
+  ret i1 %s
+}
+
+; Nothing uses the results, but the accesses have effects.
+define void @keep_accesses(ptr addrspace(1) %p) {
+  %v = load volatile i32, ptr addrspace(1) %p
+  %a = load atomic i32, ptr addrspace(1) %p acquire, align 4
+  ret void
+}
+
+; The product may wrap.
+define i32 @keep_quotient(i32 %x) {
+  %a = mul i32 %x, 3
+  %b = sdiv i32 %a, 3
+  ret i32 %b
+}
+
+; In the branch, fewer lanes would vote.
+define void @keep_ballot(i1 %c, i1 %v, ptr addrspace(1) %p) {
+entry:
+  %b = call i32 @llvm.amdgcn.ballot.i32(i1 %v)
+  br i1 %c, label %then, label %join
+then:
+  store i32 %b, ptr addrspace(1) %p
+  br label %join
+join:
+  ret void
+}
