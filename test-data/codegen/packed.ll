@@ -1,4 +1,4 @@
-; Two halves are added and scaled by one instruction each.
+; Halves are picked by modifiers, and packed again by one instruction.
 
 define amdgpu_kernel void @k(ptr addrspace(1) %data) {
 entry:

@@ -169,19 +169,19 @@ fn picks_shorter_forms() {
         "gfx1100",
         text,
         expect![[r#"
-        v_fmac_f32_e32 v0, s2, v1
-        v_fmaak_f32 v0, v1, v2, 0x40490fdb
-        v_fmamk_f32 v0, v1, 0x40490fdb, v2
-        v_fma_f32 v0, -v1, v2, v0
-        v_subrev_f32_e32 v0, s0, v1
-        v_sub_f32_e32 v0, s0, v1
+            v_fmac_f32_e32 v0, s2, v1
+            v_fmaak_f32 v0, v1, v2, 0x40490fdb
+            v_fmamk_f32 v0, v1, 0x40490fdb, v2
+            v_fma_f32 v0, -v1, v2, v0
+            v_subrev_f32_e32 v0, s0, v1
+            v_sub_f32_e32 v0, s0, v1
             v_cmp_gt_u32_e32 vcc_lo, 5, v1
-        s_movk_i32 s0, 0xfc18
-        s_brev_b32 s0, 1
-        s_addk_i32 s1, 0x64
-        s_add_i32 s1, s2, 0x64
-        s_cmpk_gt_u32 s0, 0xffff
-    "#]],
+            s_movk_i32 s0, 0xfc18
+            s_brev_b32 s0, 1
+            s_addk_i32 s1, 0x64
+            s_add_i32 s1, s2, 0x64
+            s_cmpk_gt_u32 s0, 0xffff
+        "#]],
     );
 }
 

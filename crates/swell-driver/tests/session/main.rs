@@ -124,9 +124,9 @@ fn dead_code() {
     check(
         &[("33", "34")],
         expect![[r#"
-        parsed 1, optimized 1, generated 1
-        generated a: its body changed
-    "#]],
+            parsed 1, optimized 1, generated 0
+            optimized a: its body changed
+        "#]],
     );
 }
 
