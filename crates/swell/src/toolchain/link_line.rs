@@ -13,7 +13,7 @@ const HARMLESS: &[&str] = &[
     "shared", "no-undefined", "gc-sections", "no-gc-sections", "start-group", "end-group", "as-needed", "no-as-needed",
     "Bstatic", "Bdynamic", "Bsymbolic", "eh-frame-hdr", "strip-debug", "strip-all", "S", "s", "build-id", "build-id=",
     "hash-style=", "no-rosegment", "fatal-warnings", "color-diagnostics", "no-color-diagnostics", "lto-partitions=",
-    "lto-CGO", "thinlto-jobs=", "thinlto-cache-dir=", "O",
+    "lto-CGO", "save-temps", "thinlto-jobs=", "thinlto-cache-dir=", "O",
 ];
 
 /// The same for LLVM's own options, which come after `-plugin-opt` or `-mllvm`.
