@@ -1,7 +1,7 @@
 """Trains a small convolutional network for a few steps, and prints each step's loss.
 
-    DEV=SWELL python train.py       # compiled by swell, and run on its emulator
-    DEV=AMD:LLVM python train.py    # compiled by swell, and run on a GPU
+DEV=SWELL python train.py       # compiled by swell, and run on its emulator
+DEV=AMD:LLVM python train.py    # compiled by swell, and run on a GPU
 """
 
 from collections.abc import Iterator

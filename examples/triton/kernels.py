@@ -1,7 +1,7 @@
 """Four Triton kernels: compiles them for an AMD GPU, runs them on the emulator and compares with numpy.
 
-    python kernels.py                                                  # with swell.triton.enable()
-    TRITON_AMD_CODEGEN_PATH=libswell_capi.so python kernels.py --stock  # only the code generator is swell's
+python kernels.py                                                  # with swell.triton.enable()
+TRITON_AMD_CODEGEN_PATH=libswell_capi.so python kernels.py --stock  # only the code generator is swell's
 """
 
 import argparse
@@ -48,7 +48,9 @@ def matmul(a: tl.tensor, b: tl.tensor, out: tl.tensor, size: tl.tensor, block: t
 
 
 @triton.jit
-def attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, block: tl.constexpr, width: tl.constexpr) -> None:
+def attention(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, block: tl.constexpr, width: tl.constexpr
+) -> None:
     """Attend causally, with a running softmax."""
     step, feature = tl.arange(0, block), tl.arange(0, width)[None, :]
     rows = tl.program_id(0) * block + step

@@ -45,7 +45,9 @@ def _describe(index: int, arg: Any) -> tuple[int, object, int]:  # noqa: ANN401
     try:
         view = memoryview(bytes(8) if arg is None else arg)
     except TypeError:
-        message = f"argument {index} is a {type(arg).__name__}; give an array, or a scalar such as numpy.int32(1)"
+        message = (
+            f"argument {index} is a {type(arg).__name__}; give an array, or a scalar such as numpy.int32(1)"
+        )
         raise TypeError(message) from None
     if not view.c_contiguous:
         message = f"argument {index} is not contiguous in row-major order"

@@ -40,7 +40,9 @@ class SwellCompiler(Compiler):
     def compile(self, src: str) -> bytes:
         """Compile one kernel."""
         try:
-            return swell.compile(src, mcpu=self.arch, mattr="+cumode", opt=3 if self.optimize else 0, threads=1)
+            return swell.compile(
+                src, mcpu=self.arch, mattr="+cumode", opt=3 if self.optimize else 0, threads=1
+            )
         except swell.Error as error:
             raise CompileError(str(error)) from error
 
@@ -71,7 +73,15 @@ class SwellProgram(Program["SwellDevice"]):
         types = [dtype for _, _, dtype, _ in signature[len(signature) - len(vals) :]]
         values = [struct.pack(f"<{dtype.fmt}", value) for dtype, value in zip(types, vals, strict=True)]
         start = time.perf_counter()
-        swell.run(code, self.obj.name, *bufs, *values, grid=global_size, block=local_size, max_instructions=_MAX_INSTRUCTIONS)
+        swell.run(
+            code,
+            self.obj.name,
+            *bufs,
+            *values,
+            grid=global_size,
+            block=local_size,
+            max_instructions=_MAX_INSTRUCTIONS,
+        )
         return time.perf_counter() - start if wait else None
 
 
@@ -81,4 +91,5 @@ class SwellDevice(Compiled):
     def __init__(self, device: str) -> None:
         """Keep buffers in the host's memory."""
         arch = DEV.target("SWELL", arch="gfx1100").arch
-        super().__init__(device, PythonAllocator(self), [AMDLLVMRenderer], SwellProgram, arch=arch)
+        allocator = PythonAllocator(self)  # type: ignore[arg-type]
+        super().__init__(device, allocator, [AMDLLVMRenderer], SwellProgram, arch=arch)

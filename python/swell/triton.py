@@ -52,4 +52,6 @@ def run(kernel: CompiledKernel, *args: object, grid: int | Sequence[int]) -> Non
     sizes = facts.global_scratch_size, facts.profile_scratch_size
     scratch = [bytearray(size * programs) if size else None for size in sizes]
     block = facts.num_warps * facts.warp_size
-    swell.run(kernel.asm["hsaco"], facts.name, *args, *scratch, grid=grid, block=block, dynamic_lds=facts.shared)
+    swell.run(
+        kernel.asm["hsaco"], facts.name, *args, *scratch, grid=grid, block=block, dynamic_lds=facts.shared
+    )

@@ -6,7 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DEVICE_LIBS, EXAMPLES, OPENCL, assert_not_llvms, check_squares, daemon, needs_device_libs, read, running, save, sh, unbundle
+from support import (
+    DEVICE_LIBS,
+    EXAMPLES,
+    OPENCL,
+    assert_not_llvms,
+    check_squares,
+    daemon,
+    needs_device_libs,
+    read,
+    running,
+    save,
+    sh,
+    unbundle,
+)
 
 import swell
 
@@ -59,6 +72,12 @@ def test_the_linker_takes_objects_and_archives_of_ir_or_code(library: str, input
     swell.run(read("k.hsaco"), "other")
 
 
+def test_the_launcher_optimizes_opencl_by_default_as_clang_does() -> None:
+    unoptimized = OPENCL.removesuffix("-O3")
+    assert "scratch_" not in sh("swell cc clang-22", unoptimized, SQUARES, "-S -o -")
+    assert "scratch_" in sh("swell cc clang-22", unoptimized, SQUARES, "-S -o - -cl-opt-disable")
+
+
 def test_a_host_link_goes_to_the_real_linker() -> None:
     save("main.c", "int main(void) { return 7; }")
     sh("swell shims shims")
@@ -67,7 +86,9 @@ def test_a_host_link_goes_to_the_real_linker() -> None:
 
 
 def test_what_the_launcher_cannot_do_is_named() -> None:
-    assert "`-mllvm -amdgpu-sdwa-peephole=0`" in sh("swell cc clang-22", OPENCL, SQUARES, "-mllvm -amdgpu-sdwa-peephole=0", status=2)
+    assert "`-mllvm -amdgpu-sdwa-peephole=0`" in sh(
+        "swell cc clang-22", OPENCL, SQUARES, "-mllvm -amdgpu-sdwa-peephole=0", status=2
+    )
     save("bad.cl", "kernel void k(void) { missing = 1; }")
     for command in f"swell cc clang-22 {OPENCL} bad.cl", "swell build bad.cl --mcpu gfx1100 -o k":
         assert "bad.cl:1:23: error: use of undeclared identifier" in sh(command, status=1)
@@ -75,7 +96,9 @@ def test_what_the_launcher_cannot_do_is_named() -> None:
 
 
 @needs_device_libs
-@pytest.mark.parametrize("flags", ["-c --offload-arch=gfx1201", "-c --offload-new-driver -g", "-c -save-temps"])
+@pytest.mark.parametrize(
+    "flags", ["-c --offload-arch=gfx1201", "-c --offload-new-driver -g", "-c -save-temps"]
+)
 def test_hip_runs_from_its_host_object(flags: str) -> None:
     sh("swell cc clang++-22 -O3 --offload-arch=gfx1100", *HIP, flags, SAXPY)
     code_objects = unbundle(read("saxpy.o"))
@@ -100,8 +123,13 @@ def test_build_takes_hip() -> None:
 @pytest.mark.parametrize("driver", ["--no-offload-new-driver", "--offload-new-driver"])
 def test_relocatable_device_code_links_across_files(driver: str) -> None:
     save("value.hip", "__attribute__((device)) int value() { return 42; }")
-    save("k.hip", """extern "C" int hipLaunchKernel(...); __attribute__((device)) int value();
-        extern "C" __attribute__((global)) void k(int *out) { *out = value(); } int main() {}""")
+    save(
+        "k.hip",
+        """struct dim3 { unsigned x, y, z; };
+        extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+        __attribute__((device)) int value();
+        extern "C" __attribute__((global)) void k(int *out) { *out = value(); } int main() {}""",
+    )
     sh("swell cc clang++-22 -fgpu-rdc -c k.hip value.hip", BARE_HIP, driver)
     sh("swell cc clang++-22 -fgpu-rdc --hip-link k.o value.o -lamdhip64", BARE_HIP, driver)
     code = unbundle(read("a.out"))["gfx1100"]
@@ -114,16 +142,35 @@ def test_cmake_takes_the_launcher() -> None:
     # CMake wants ROCm's layout, which Debian does not have.
     package = Path("rocm/lib/cmake/hip-lang")
     package.mkdir(parents=True)
-    runtime = "add_library(hip-lang::device INTERFACE IMPORTED)\nset(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)"
-    save(f"{package}/hip-lang-config.cmake", f"if(NOT TARGET hip-lang::device)\n{runtime}\nendif()")
-    settings = "COMPILER=clang++-22", "ARCHITECTURES=gfx1100", "COMPILER_LAUNCHER=swell;cc", f"COMPILER_ROCM_ROOT={Path('rocm').absolute()}", "COMPILER_FORCED=1"
-    sh("cmake -B build -DCMAKE_BUILD_TYPE=Release -S", SAXPY.parent, *(f"-DCMAKE_HIP_{it}" for it in settings), HIPFLAGS=" ".join(HIP))
+    save(
+        f"{package}/hip-lang-config.cmake",
+        """if(NOT TARGET hip-lang::device)
+          add_library(hip-lang::device INTERFACE IMPORTED)
+          target_link_libraries(hip-lang::device INTERFACE amdhip64)
+          set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)
+        endif()""",
+    )
+    settings = (
+        "COMPILER=clang++-22",
+        "ARCHITECTURES=gfx1100",
+        "COMPILER_LAUNCHER=swell;cc",
+        f"COMPILER_ROCM_ROOT={Path('rocm').absolute()}",
+        "COMPILER_FORCED=1",
+    )
+    sh(
+        "cmake -B build -DCMAKE_BUILD_TYPE=Release -S",
+        SAXPY.parent,
+        *(f"-DCMAKE_HIP_{it}" for it in settings),
+        HIPFLAGS=" ".join(HIP),
+    )
     sh("cmake --build build")
     check_saxpy(unbundle(read("build/saxpy"))["gfx1100"])
 
 
 @pytest.mark.parametrize("route", ["swell cc clang-22", "clang-22 -flto --ld-path=shims/ld.lld"])
-def test_the_output_is_the_same_in_any_folder_and_from_one_session_of_the_daemon(route: str, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_the_output_is_the_same_in_any_folder_and_from_one_session_of_the_daemon(
+    route: str, monkeypatch: pytest.MonkeyPatch
+) -> None:
     sh("swell shims shims")
     with daemon() as socket:
         for _ in range(2):
@@ -143,7 +190,9 @@ def test_watching_follows_headers() -> None:
     Path("headers").mkdir()
     save("headers/value.h", "#define VALUE 1")
     save("k.cl", "#include <value.h>\nkernel void k(global int *out) { *out = VALUE + MORE; }")
-    with running("swell watch k.cl -I headers -D MORE=10 --mcpu gfx1100 --clang clang-22 -o k.hsaco") as lines:
+    with running(
+        "swell watch k.cl -I headers -D MORE=10 --mcpu gfx1100 --clang clang-22 -o k.hsaco"
+    ) as lines:
         wait_for(lines, "built in")
         assert stored(read("k.hsaco")) == 11
         save("headers/value.h", "#error broken")

@@ -21,10 +21,12 @@ def cached(pattern: str) -> list[bytes]:
 
 def test_triton_takes_the_library_and_then_the_hook() -> None:
     with daemon() as socket:
-        assert sh(PYTHON, TRITON, "--stock", TRITON_AMD_CODEGEN_PATH=LIBRARY, SWELL_DAEMON=socket) == ALL_RIGHT
+        assert (
+            sh(PYTHON, TRITON, "--stock", TRITON_AMD_CODEGEN_PATH=LIBRARY, SWELL_DAEMON=socket) == ALL_RIGHT
+        )
         assert "builds: 4" in sh("swell daemon --status --socket", socket)
     assert sh(PYTHON, TRITON) == ALL_RIGHT
-    # Neither run has used the other's cache. LLVM's optimizer marks calls `tail`, and it ran only in the first.
+    # Neither run used the other's cache. LLVM's optimizer marks calls `tail`, and ran only in the first.
     assert sorted(b"tail call" in ir for ir in cached("*.llir")) == [False] * 4 + [True] * 4
     assert not any(b".num_vgpr" in assembly for assembly in cached("*.amdgcn"))
     # That run gave swell the bitcode of Triton's LLVM. This is its text.
@@ -38,7 +40,9 @@ def test_triton_compiles_for_other_gpus(gpu: str) -> None:
 
 
 def test_tinygrad_trains_as_it_does_on_the_cpu() -> None:
-    ours, theirs = (np.array(sh(PYTHON, TRAIN, DEV=device, CC="clang-22").split(), float) for device in ("SWELL", "CPU"))
+    ours, theirs = (
+        np.array(sh(PYTHON, TRAIN, DEV=device, CC="clang-22").split(), float) for device in ("SWELL", "CPU")
+    )
     np.testing.assert_allclose(ours, theirs, rtol=1e-4)
     assert ours[3] < ours[0]
 
@@ -55,7 +59,8 @@ import pickle, pathlib
 swell.tinygrad.enable()
 x = Tensor.empty(64, 64, dtype="half")
 Tensor.realize(x @ x, x.float().softmax().sin())
-tables = [name for name, in db_connection().execute("select name from sqlite_master where name like 'compile%'")]
+query = "select name from sqlite_master where name like 'compile%'"
+tables = [name for name, in db_connection().execute(query)]
 assert len(tables) == 1 and swell.__version__ in tables[0], tables
 for index, (blob,) in enumerate(db_connection().execute(f"select val from '{tables[0]}'")):
     code = pickle.loads(blob)

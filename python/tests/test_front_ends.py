@@ -1,8 +1,10 @@
 """Kernels as each version of clang emits them, in text and in bitcode."""
 
+import re
+
 import numpy as np
 import pytest
-from support import DEVICE_LIBS, KERNELS, OPENCL, needs_device_libs, read, sh
+from support import DEVICE_LIBS, KERNELS, OPENCL, needs_device_libs, read, save, sh
 
 import swell
 
@@ -17,7 +19,9 @@ def collatz_steps(n: int) -> int:
 def integer(item: int) -> int:
     value = collatz_steps(64 - item) * -5 + (10, -20, 30)[item % 3]
     digits = np.base_repr(item * 7919, 5).count(str(item % 5))
-    return (value + (2, 3, 5, 7, 11, 13, 17, 19)[item // 8], value - digits, value ^ item.bit_count(), value)[item % 4]
+    return (value + (2, 3, 5, 7, 11, 13, 17, 19)[item // 8], value - digits, value ^ item.bit_count(), value)[
+        item % 4
+    ]
 
 
 def check_mixed(code: bytes) -> None:
@@ -62,11 +66,28 @@ def test_kernels_link_against_the_device_libraries(clang: str, form: str) -> Non
     assert total[0] == sum(32 - at.bit_length() + 64 for at in range(128))
 
 
-@each_clang
-def test_llvm_reads_and_compiles_the_bitcode_that_opt_writes(clang: str) -> None:
-    sh(clang, OPENCL, "-Xclang -disable-llvm-passes -g -c -emit-llvm -o k.bc", KERNELS / "mixed.cl")
+def test_llvm_reads_and_compiles_the_bitcode_that_opt_writes() -> None:
+    sh("clang-22", OPENCL, "-Xclang -disable-llvm-passes -g -c -emit-llvm -o k.bc", KERNELS / "mixed.cl")
     sh("swell opt -O3 k.bc -o ours.bc")
     assert read("ours.bc").startswith(b"BC\xc0\xde")
-    sh("llc-22 -filetype=obj ours.bc -o k.o")
+    sh("llc-22 -mcpu=gfx1100 -filetype=obj ours.bc -o k.o")
     sh("ld.lld-22 -shared k.o -o k.hsaco")
     check_mixed(read("k.hsaco"))
+
+
+@needs_device_libs
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_printf_and_images_have_llvms_metadata(level: str) -> None:
+    def described(path: str) -> list[str]:
+        lines = sh("llvm-readelf-22 --notes", path).splitlines()
+        return [line for line in lines if re.search("printf|image|sampler|access|%", line)]
+
+    save(
+        "k.cl",
+        """kernel void k(read_only image2d_t image, sampler_t sampler, float x) {
+        printf("%d %s %v4hlf", 3, "text", read_imagef(image, sampler, (float2)x)); }""",
+    )
+    sh("clang-22", OPENCL, "-Xclang -disable-llvm-passes -c -emit-llvm k.cl")
+    sh("swell build k.bc -o k.hsaco --verify --device-libs", DEVICE_LIBS, level)
+    sh("clang-22", OPENCL, "-c k.cl")
+    assert described("k.hsaco") == described("k.o") != []

@@ -19,7 +19,7 @@ BUILD = "swell build k.cl --clang clang-22 --mcpu gfx1100 --cflag -g -o k.hsaco"
 def frames_of_the_store() -> list[str]:
     """Give the function and the line of the only store, and of each call that it was inlined through."""
     assert "No errors." in sh("llvm-dwarfdump-22 --verify k.hsaco")
-    (address,) = re.findall(r"global_store.*// (\w+):", sh("llvm-objdump-22 -d k.hsaco"))
+    (address,) = re.findall(r"global_store.*// (\w+):", sh("llvm-objdump-22 --disassemble-symbols=k k.hsaco"))
     frames = json.loads(sh("llvm-symbolizer-22 --output-style=JSON --basenames -e k.hsaco", f"0x{address}"))
     return ["{FunctionName} {FileName}:{Line}".format(**frame) for frame in frames[0]["Symbol"]]
 

@@ -32,7 +32,8 @@ def test_options_give_what_the_command_gives() -> None:
 
 
 def test_a_library_supplies_what_is_missing() -> None:
-    user = "declare i32 @f()\ndefine amdgpu_kernel void @k(ptr %p) { %x = call i32 @f() store i32 %x, ptr %p ret void }"
+    user = """declare i32 @f()
+        define amdgpu_kernel void @k(ptr %p) { %x = call i32 @f() store i32 %x, ptr %p ret void }"""
     out = np.zeros(1, np.int32)
     swell.run(swell.compile(user, link=["define i32 @f() { ret i32 7 }"], mcpu="gfx1100"), "k", out)
     assert out[0] == 7
@@ -59,7 +60,9 @@ def test_an_array_may_be_both_input_and_output() -> None:
         (None, np.int32(2), swell.Error, "faults"),
     ],
 )
-def test_bad_arguments_are_named(source: object, number: object, error: type[Exception], message: str) -> None:
+def test_bad_arguments_are_named(
+    source: object, number: object, error: type[Exception], message: str
+) -> None:
     with pytest.raises(error, match=message):
         swell.run(swell.compile(ADD, mcpu="gfx1100"), "add", np.zeros(1), source, number)
 

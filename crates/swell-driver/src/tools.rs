@@ -84,7 +84,7 @@ pub fn run_on_mir(
     let gpu = recipe.options.gpu.as_deref().or(recipe.fallback_gpu).unwrap_or_default();
     let target = Target::from_name(gpu).and_then(|target| target.with_features(&recipe.options.features));
     let target = target.map_err(|error| Error::Usage(error.to_string()))?;
-    let text = String::from_utf8_lossy(bytes);
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
     let lowered = MirFile::parse(&text, &target).and_then(|mut file| {
         file.verify(&target)?;
         if passes.iter().any(|pass| pass == divergence::NAME) {

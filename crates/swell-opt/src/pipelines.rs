@@ -26,6 +26,7 @@ const WHOLE_PROGRAM: &[Row] = &[
 const CODEGEN: &[Row] = &[
     (ALL,    "resolve-aliases, function("),
     (ALL,        "lower-constant-intrinsics"),
+    (&[O0],      "amdgpu-library-settings"),
     (O1_UP,      "infer-address-spaces, sroa, amdgpu-promote-alloca"),
     (O1_UP,      "amdgpu-atomic-optimizer"),
     (ALL,        "amdgpu-expand"),

@@ -90,6 +90,9 @@ pub struct Llc {
     /// Read MIR text, run only these passes, and print MIR text
     #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = MIR_PASSES)]
     run_pass: Vec<String>,
+    /// The input's language, which `-run-pass` decides already
+    #[arg(short = 'x', value_parser = ["ir", "mir"], hide = true)]
+    language: Option<String>,
     #[command(flatten)]
     always_on: AlwaysOn,
 }

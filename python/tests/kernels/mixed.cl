@@ -44,7 +44,7 @@ kernel void floats(global float4 *vectors, global half *halves, global double *d
 
 kernel void assembly(global uint *out, uint uniform) {
   uint sum, shifted, loaded;
-  __asm__("s_lshl_b32 %0, %1, %2" : "=s"(shifted) : "s"(uniform), "i"(3) : "scc");
+  __asm__("s_lshl_b32 %0, %1, %2" : "=s"(shifted) : "s"(__builtin_amdgcn_readfirstlane(uniform)), "i"(3) : "scc");
   __asm__("v_add_nc_u32 %0, %1, %2" : "=v"(sum) : "s"(shifted), "v"(item()));
   __asm__ volatile("global_load_b32 %0, %1, off\ns_waitcnt vmcnt(0)" : "=&v"(loaded) : "v"(out + item()) : "memory");
   __asm__("v_mov_b32 v7, %1\nv_xor_b32 %0, v7, %0" : "+v"(sum) : "v"(loaded) : "v7");

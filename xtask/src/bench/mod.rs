@@ -5,6 +5,7 @@ mod editor;
 mod edits;
 mod optimizer;
 mod plot;
+mod routes;
 mod shapes;
 mod stress;
 mod threads;
@@ -56,6 +57,10 @@ enum Part {
     Editor,
     /// Each stress shape at its usual size and ten times that
     Stress,
+    /// Each front end's whole compile, with and without swell
+    Routes,
+    /// What linking the device libraries adds to a small kernel
+    Libraries,
 }
 
 struct Bench {
@@ -96,6 +101,8 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Memory => bench.memory().map(|()| 0)?,
             Part::Editor => bench.editor().map(|()| 0)?,
             Part::Stress => bench.stress()?,
+            Part::Routes => bench.routes().map(|()| 0)?,
+            Part::Libraries => bench.libraries().map(|()| 0)?,
         };
     }
     ensure!(failures == 0, "{failures} inputs failed, and are not in the figures");

@@ -172,7 +172,11 @@ impl Item {
             }
             _ => panic!("an operand of {inst:?} is not physical"),
         };
-        let defs = inst.defs().iter().filter_map(&mut physical).collect();
+        let narrowed = |def| match def {
+            Operand::Reg(first, dwords) if mir::writes_half(opcode) => Operand::Reg(first, dwords / 2),
+            def => def,
+        };
+        let defs = inst.defs().iter().filter_map(&mut physical).map(narrowed).collect();
         let sources = inst.sources().iter().filter_map(&mut physical).collect();
         Item {
             link,

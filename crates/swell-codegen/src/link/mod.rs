@@ -68,17 +68,20 @@ pub fn link<'a>(
 
 /// Refuses an object that cannot be loaded because it uses a symbol that it does not define.
 pub fn check_defined(object: &Object) -> Result<(), Diagnostic> {
-    match object.symbols.iter().find(|symbol| symbol.place.is_none() && symbol.binding != Binding::Weak) {
-        Some(Symbol { name, .. }) => Err(error(&Name::new(name), format!("undefined symbol `@{name}`"))),
-        None => Ok(()),
-    }
-}
-
-/// What the object calls a global.
-pub fn symbol_name(name: &Name, linkage: Linkage) -> String {
-    let prefix = if linkage == Linkage::Private { ".L" } else { "" };
-    // A leading 1 tells LLVM to leave the rest of a name as it is.
-    format!("{prefix}{}", name.trim_start_matches('\u{1}'))
+    let is_missing = |symbol: &Symbol| symbol.place.is_none() && symbol.binding != Binding::Weak;
+    let Some(missing) = object.symbols.iter().position(is_missing) else { return Ok(()) };
+    let uses_it = |symbol: &&Symbol| {
+        symbol.place.is_some_and(|(section, start)| {
+            let mut inside = object.sections[section]
+                .relocations
+                .iter()
+                .filter(|it| (start..start + symbol.size_bytes).contains(&it.offset));
+            inside.any(|relocation| relocation.symbol == missing)
+        })
+    };
+    let user = object.symbols.iter().find(uses_it).map(|user| format!(", which `@{}` uses", user.name));
+    let name = &object.symbols[missing].name;
+    Err(error(&Name::new(name), format!("undefined symbol `@{name}`{}", user.unwrap_or_default())))
 }
 
 fn error(symbol: &Name, message: String) -> Diagnostic {

@@ -94,3 +94,18 @@ impl Inst {
         }
     }
 }
+
+/// Whether the result replaces only the first half of the source that it is tied to.
+pub fn writes_half(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        Opcode::BUFFER_ATOMIC_CMPSWAP_B32
+            | Opcode::BUFFER_ATOMIC_CMPSWAP_B64
+            | Opcode::BUFFER_ATOMIC_CMPSWAP_F32
+    )
+}
+
+/// The operand whose registers a result takes until it is encoded.
+pub fn allocated_as(opcode: Opcode, def: &'static swell_isa::OperandInfo) -> &'static swell_isa::OperandInfo {
+    if writes_half(opcode) { &opcode.info().sources[0] } else { def }
+}

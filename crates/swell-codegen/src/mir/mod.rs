@@ -32,6 +32,7 @@ pub use swell_ir::Block;
 use swell_ir::{Cfg, Name};
 use swell_isa::{Feature, Opcode, Reg, Target};
 
+pub use self::effects::{allocated_as, writes_half};
 pub use self::half::Half;
 pub use self::inst::{Access, Inst, Memory, Op, Operand, Part, Slot};
 

@@ -34,6 +34,22 @@ impl Selector<'_> {
                 );
                 smallvec![Val { uniform: false, ..e.in_sgpr(e.tuple(&lanes)).bare() }]
             }
+            SBitreplicate | SQuadmask | SWqm => {
+                let opcode = match (intrinsic, body.ty(inst)) {
+                    (SBitreplicate, _) => S_BITREPLICATE_B64_B32,
+                    (SQuadmask, Type::I32) => S_QUADMASK_B32,
+                    (SQuadmask, Type::I64) => S_QUADMASK_B64,
+                    (_, Type::I32) => S_WQM_B32,
+                    (_, Type::I64) => S_WQM_B64,
+                    _ => return None,
+                };
+                let mask: Words = self
+                    .dwords(body.operand(inst, 0))
+                    .iter()
+                    .map(|&dword| e.read_lane(dword, None))
+                    .collect();
+                one(opcode, plain, &[e.in_sgpr(e.tuple(&mask))]).uniform_if(true).split()
+            }
             Readfirstlane => by_dwords(0, 0, &|value, _| e.read_lane(value, None)),
             Readlane => by_dwords(0, 0, &|value, _| e.read_lane(value, Some(operand(1)))),
             Writelane => by_dwords(0, 2, &|value, old| self.write_lane(value, operand(1), old)),

@@ -19,6 +19,10 @@ const DIRECT: &[(Intrinsic, Opcode)] = &[
     (SadHiU8, V_SAD_HI_U8),
     (SadU16, V_SAD_U16),
     (MsadU8, V_MSAD_U8),
+    (QsadPk, V_QSAD_PK_U16_U8),
+    (MqsadPk, V_MQSAD_PK_U16_U8),
+    (MqsadU32, V_MQSAD_U32_U8),
+    (CvtOff, V_CVT_OFF_F32_I4),
     (Ubfe, V_BFE_U32),
     (Sbfe, V_BFE_I32),
     (Sffbh, V_CLS_I32),
@@ -54,7 +58,7 @@ impl Selector<'_> {
     pub(super) fn direct(&self, inst: Inst, intrinsic: Intrinsic) -> Option<Words> {
         let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
         let mut opcode = DIRECT.iter().find(|row| row.0 == intrinsic)?.1;
-        if ty.bits() > 32 {
+        if ty.bits() > 32 * u32::from(opcode.info().defs[0].dwords(&e.target)) {
             return Some(self.refuse(format!("`llvm.{}` is not supported for `{ty}`", intrinsic.name())));
         }
         let mut extra = Extra::NONE;
@@ -75,6 +79,7 @@ impl Selector<'_> {
                     extra.clamp = !self.words(arg)[0].is(0)
                 }
                 Type::I1 => extra.neg |= u8::from(!self.words(arg)[0].is(0)) << sources.len(),
+                ty if ty.bits() > 32 => sources.push(e.tuple(&self.dwords(arg))),
                 ty if ty.is_vector() => sources.push(self.dwords(arg)[0]),
                 _ => sources.push(self.words(arg)[0]),
             }
@@ -86,7 +91,7 @@ impl Selector<'_> {
         Some(if intrinsic == MbcntHi && !e.target.is_wave64() {
             self.words(body.operand(inst, 1))
         } else {
-            e.unpack(ty, &[result])
+            e.unpack(ty, &result.split())
         })
     }
 }

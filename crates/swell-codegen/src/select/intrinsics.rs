@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use swell_ir::Intrinsic::*;
 use swell_ir::{Inst, IntPred, Intrinsic, Traits, Type, space};
 use swell_isa::Opcode::*;
-use swell_isa::{Feature, Modifiers, Opcode, Reg, Waits};
+use swell_isa::{Feature, Flags, Modifiers, Opcode, Reg, Waits};
 
 use super::Selector;
 use super::emit::{Val, Words, word_count};
@@ -28,6 +28,19 @@ const WITH_IMMEDIATE: &[(Intrinsic, Opcode)] = &[
     (SMemrealtime, S_MEMREALTIME),
     (SSendmsg, S_SENDMSG),
     (SSendmsghalt, S_SENDMSGHALT),
+    (SIncperflevel, S_INCPERFLEVEL),
+    (SDecperflevel, S_DECPERFLEVEL),
+    (STtracedata, S_TTRACEDATA),
+    (STtracedataImm, S_TTRACEDATA_IMM),
+];
+
+const GLOBAL_WAVE_SYNC: &[(Intrinsic, Opcode)] = &[
+    (DsGwsInit, DS_GWS_INIT),
+    (DsGwsBarrier, DS_GWS_BARRIER),
+    (DsGwsSemaBr, DS_GWS_SEMA_BR),
+    (DsGwsSemaP, DS_GWS_SEMA_P),
+    (DsGwsSemaV, DS_GWS_SEMA_V),
+    (DsGwsSemaReleaseAll, DS_GWS_SEMA_RELEASE_ALL),
 ];
 
 /// The ids that the HSA trap handler knows.
@@ -46,6 +59,9 @@ impl Selector<'_> {
         }
         if let Some(step) = reduction_step(intrinsic) {
             return self.reduce(step, &self.operation(inst));
+        }
+        if let Some(&(_, opcode)) = GLOBAL_WAVE_SYNC.iter().find(|row| row.0 == intrinsic) {
+            return self.global_wave_sync(inst, opcode);
         }
         let family = self.matrix(inst, intrinsic.name().trim_start_matches("amdgcn."));
         let family = family.or_else(|| self.direct(inst, intrinsic)).or_else(|| self.buffer(inst, intrinsic));
@@ -66,12 +82,26 @@ impl Selector<'_> {
 
     /// Synchronizes waves across the GPU. `m0` names the resource.
     fn global_wave_sync(&self, inst: Inst, opcode: Opcode) -> Words {
-        let (e, count) = (self.e, self.e.in_vgpr(self.operand(inst, 0)));
-        let resource = e.in_sgpr(e.shl(e.scalar(self.operand(inst, 1)), 16));
-        e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[resource.operand]));
-        e.emit_plain(opcode, &[count]);
+        let (e, last) = (self.e, self.body.operands(inst).len() - 1);
+        let count: Words = (0..last).map(|index| e.in_vgpr(self.operand(inst, index))).collect();
+        self.set_m0(e.shl(e.scalar(self.operand(inst, last)), 16));
+        e.emit_plain(opcode, &count);
         self.wait(Waits::ALL);
         Words::new()
+    }
+
+    fn set_m0(&self, value: Val) {
+        let value = if value.imm().is_some() { value } else { self.e.in_sgpr(value) };
+        self.e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[value.operand]));
+    }
+
+    /// Adds or subtracts the number of active lanes at an address in LDS.
+    fn count_lanes(&self, inst: Inst, opcode: Opcode) -> Words {
+        let e = self.e;
+        self.set_m0(e.scalar(e.plain(self.operand(inst, 0))));
+        let (count, results) = e.build(opcode, Modifiers::default(), &[], true);
+        e.push(count.with_memory(mir::Memory::new(space::LDS as u8, mir::Access::Ordered)));
+        results
     }
 
     fn other_intrinsic(&self, inst: Inst, intrinsic: Intrinsic) -> Words {
@@ -111,8 +141,15 @@ impl Selector<'_> {
                 e.wide_mul(&a, &b)
             }
             SBarrier => self.barrier(),
-            DsGwsInit => self.global_wave_sync(inst, DS_GWS_INIT),
-            DsGwsBarrier => self.global_wave_sync(inst, DS_GWS_BARRIER),
+            DsAppend | DsConsume if body.ty(body.operand(inst, 0)).space() == Some(space::LDS) => {
+                self.count_lanes(inst, if intrinsic == DsAppend { DS_APPEND } else { DS_CONSUME })
+            }
+            SDcacheInv => {
+                self.order_memory();
+                e.emit_plain(S_DCACHE_INV, &[]);
+                self.wait(Waits::ALL);
+                Words::new()
+            }
             SBarrierSignal if self.require(inst, S_BARRIER_SIGNAL) => {
                 e.emit_plain(S_BARRIER_SIGNAL, &first())
             }
@@ -154,13 +191,12 @@ impl Selector<'_> {
 
     fn with_immediate(&self, inst: Inst, opcode: Opcode) -> Words {
         let (e, operands) = (self.e, self.body.operands(inst).len());
-        let modifiers = Modifiers::imm(if operands > 0 { self.immediate(inst, 0) as u16 } else { 0 });
+        let immediates = operands.min(opcode.is(Flags::IMM).into());
+        let modifiers = Modifiers::imm(if immediates > 0 { self.immediate(inst, 0) as u16 } else { 0 });
         let mut sources: Words =
-            (1..operands).map(|index| e.scalar(e.plain(self.operand(inst, index)))).collect();
+            (immediates..operands).map(|index| e.scalar(e.plain(self.operand(inst, index)))).collect();
         if opcode.info().reads.contains(swell_isa::Implicit::M0) {
-            let value = sources.pop().expect("a message has a payload");
-            let value = if value.imm().is_some() { value } else { e.in_sgpr(value) };
-            e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[value.operand]));
+            self.set_m0(sources.pop().expect("a message has a payload"));
         }
         e.emit(opcode, modifiers, &sources).iter().flat_map(|val| val.split()).collect()
     }

@@ -102,3 +102,47 @@ fn refuses_broken_structure() {
     );
     check("%0:_(s32) = COPY $vgpr0", expect!["expected a block's label"]);
 }
+
+#[test]
+fn text_survives_mutation() {
+    const TEXT: &str = "---\nname: f\nregisters:\n  - { id: 0, class: _ }\nbody: |
+  bb.0:
+    successors: %bb.1(0x80000000)
+    liveins: $vgpr0
+    %0:_(s32) = COPY $vgpr0
+    %1:_(s32) = G_CONSTANT i32 0
+    %6:_(s1) = G_TRUNC %1(s32)
+  bb.1:
+    successors: %bb.1, %bb.2
+    %2:_(s32) = G_PHI %1(s32), %bb.0, %3(s32), %bb.1
+    %7:_(s1) = G_PHI %6(s1), %bb.0, %4(s1), %bb.1
+    %4:_(s1) = G_TRUNC %0(s32)
+    %3:sreg_32(s32) = G_INTRINSIC intrinsic(@llvm.amdgcn.if.break), %7(s1), %2(s32)
+    SI_LOOP %3(s32), %bb.1, implicit-def $exec
+    G_BR %bb.2
+  bb.2:
+    %5:_(s1) = G_PHI %4(s1), %bb.1
+    S_ENDPGM 0, implicit %5(s1)\n...\n";
+    let (target, mut survivors) = (Target::from_name("gfx1010").unwrap(), 0);
+    for seed in 0..std::env::var("SWELL_MUTATIONS").map_or(3000, |count| count.parse().unwrap()) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut pieces: Vec<&str> = TEXT.split_inclusive([' ', '\n', '(', '.', ':']).collect();
+        for _ in 0..rng.usize(1..3) {
+            let [a, b] = [(); 2].map(|()| rng.usize(..pieces.len()));
+            let similar = pieces[b..].iter().find(|other| other.bytes().next() == pieces[a].bytes().next());
+            let choices =
+                ["", "é", "4000000000", pieces[b], similar.unwrap_or(&"%9 "), similar.unwrap_or(&"9")];
+            pieces[a] = choices[rng.usize(..choices.len())];
+        }
+        let text = pieces.concat();
+        match MirFile::parse(&text, &target).and_then(|file| file.verify(&target).map(|()| file)) {
+            Err(error) => assert!(error.render("f.mir", text.as_bytes()).starts_with("error: f.mir")),
+            Ok(mut file) => {
+                file.lower_divergence();
+                assert!(file.to_string().starts_with("---"), "{text}");
+                survivors += 1;
+            }
+        }
+    }
+    assert!(survivors > 100, "{survivors}");
+}

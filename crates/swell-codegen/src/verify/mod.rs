@@ -14,7 +14,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use swell_analysis::DomTree;
 use swell_isa::{
-    Feature, Flags, Format, Implicit, Kinds, Opcode, OperandInfo, OperandType, Reg, Target, Unit,
+    Feature, Flags, Format, ImageMode, Implicit, Kinds, Opcode, OperandInfo, OperandType, Reg, Target, Unit,
 };
 
 use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, VReg};
@@ -167,9 +167,20 @@ impl Verifier<'_> {
         let required = info.defs.iter().filter(|def| !def.optional).count();
         ensure((required..=info.defs.len()).contains(&inst.defs().len()), "wrong number of results")?;
         ensure(inst.sources().len() >= info.sources.len(), "too few sources")?;
-        let operands = inst.defs().iter().zip(info.defs).chain(inst.sources().iter().zip(info.sources));
+        let operands = inst
+            .defs()
+            .iter()
+            .zip(info.defs.iter().map(|def| crate::mir::allocated_as(opcode, def)))
+            .chain(inst.sources().iter().zip(info.sources));
         for (index, (&operand, expected)) in operands.enumerate() {
-            self.check_operand(operand, expected).map_err(|fault| format!("operand {index} {fault}"))?;
+            let image = || ImageMode::from_imm(inst.modifiers.imm);
+            let dwords = match expected.ty {
+                OperandType::Texel => image().data_dwords(opcode),
+                OperandType::Address if info.format == Format::Image => image().address_dwords(opcode),
+                _ => expected.dwords(self.target),
+            };
+            self.check_operand(operand, expected, dwords)
+                .map_err(|fault| format!("operand {index} {fault}"))?;
         }
         let has_slot = inst.sources().iter().any(|source| matches!(source, Operand::Slot(..)));
         ensure(!has_slot || info.format == Format::Scratch, "only a scratch instruction takes a slot")?;
@@ -182,7 +193,7 @@ impl Verifier<'_> {
         self.check_constants(inst, opcode)
     }
 
-    fn check_operand(&self, operand: Operand, expected: &OperandInfo) -> Checked {
+    fn check_operand(&self, operand: Operand, expected: &OperandInfo, dwords: u8) -> Checked {
         let Some(class) = self.class(operand) else {
             return match operand {
                 Operand::Off => ensure(expected.optional, "is missing"),
@@ -204,7 +215,6 @@ impl Verifier<'_> {
             Bank::Generic => return Ok(()),
         };
         ensure(expected.kinds.contains(kind) || expected.tied, "is in the wrong file")?;
-        let dwords = expected.dwords(self.target);
         let is_special = matches!(operand, Operand::Reg(Reg::NULL | Reg(128..256), _));
         ensure(
             class.dwords == dwords

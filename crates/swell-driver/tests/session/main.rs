@@ -1,6 +1,7 @@
 //! What a session compiles again after each kind of edit, and that the output is a clean build's.
 
 mod arithmetic;
+mod damage;
 mod kernels;
 mod lines;
 mod random;

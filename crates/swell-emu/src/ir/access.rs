@@ -116,7 +116,9 @@ impl Lane<'_> {
                     }
                 }
             }
-            _ if intrinsic.name().contains(".buffer.") => {
+            _ if intrinsic.buffer_resource(args.len()).is_some()
+                && !intrinsic.name().ends_with(".format") =>
+            {
                 return self.buffer(intrinsic.name(), ty, args, out);
             }
             _ => return Err(super::unsupported(intrinsic)),
@@ -221,9 +223,10 @@ impl Lane<'_> {
             address.map(|address| Place { space: Space::Global, address, lane })
         };
         let mut bytes = vec![0; ty.store_size() as usize];
-        if let Some((_, operation)) = name.split_once("atomic.") {
+        if let Some((_, operation)) = name.split_once("buffer.atomic.") {
+            let operation = operation.replace(".clamp.u32", "_clamp");
             let old = locate(0, bytes.len())
-                .map_or(Ok(0), |place| self.atomic(operation, place, data[0], data[data.len() - 1]))?;
+                .map_or(Ok(0), |place| self.atomic(&operation, place, data[0], data[data.len() - 1]))?;
             unpack(ty, Some(old), out);
             return Ok(());
         }

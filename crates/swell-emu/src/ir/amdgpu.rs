@@ -28,7 +28,8 @@ const INSTRUCTIONS: &[(&str, &str)] = &[
     ("fdot2", "dot2_f32_f16"), ("fdot2.f16.f16", "dot2_f16_f16"), ("fdot2.bf16.bf16", "dot2_bf16_bf16"),
     ("fdot2.f32.bf16", "dot2_f32_bf16"), ("sdot2", "dot2_i32_i16"), ("udot2", "dot2_u32_u16"),
     ("sdot4", "dot4_i32_i8"), ("udot4", "dot4_u32_u8"), ("sdot8", "dot8_i32_i4"), ("udot8", "dot8_u32_u4"),
-    ("mbcnt.lo", "mbcnt_lo_u32"), ("mbcnt.hi", "mbcnt_hi_u32"),
+    ("mbcnt.lo", "mbcnt_lo_u32"), ("mbcnt.hi", "mbcnt_hi_u32"), ("cvt.off.f32.i4", "cvt_off_f32_i4"),
+    ("qsad.pk.u16.u8", "qsad_pk_u16_u8"), ("mqsad.pk.u16.u8", "mqsad_pk_u16_u8"),
 ];
 
 /// The instruction that an intrinsic with these operands stands for. `constant` gives an operand

@@ -55,7 +55,8 @@ impl Intrinsic {
     /// The result's type and then the parameters', separated by spaces.
     ///
     /// `I`, `F`, `P` and `A` each bring in an overloaded type, which adds a suffix to the name: integers,
-    /// floats, pointers, or anything, with their vectors. `=0` is the first overloaded type again, `e0` its
+    /// floats, pointers, or anything, with their vectors. `V` is a vector of whole bytes.
+    /// `=0` is the first overloaded type again, `e0` its
     /// element, and `b0` an `i1` of its shape. `{a,b}` is a struct and `md` metadata. Other types are
     /// spelled as in suffixes. `#` marks a parameter that must be a constant.
     pub fn signature(self) -> &'static str {

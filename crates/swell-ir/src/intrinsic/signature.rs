@@ -12,7 +12,7 @@ use crate::{Type, TypeKind};
 /// One word of [`Intrinsic::signature`].
 enum Pattern {
     Fixed(Type),
-    /// An overloaded type of the class `I`, `F`, `P` or `A`.
+    /// An overloaded type of the class `I`, `F`, `P`, `V` or `A`.
     Overloaded(u8),
     Same(usize),
     ElementOf(usize),
@@ -42,7 +42,7 @@ impl Intrinsic {
         let mut stem = full;
         loop {
             if let Some(&intrinsic) = BY_NAME.get(stem) {
-                let overloaded = || intrinsic.signature().contains(['I', 'F', 'P', 'A']);
+                let overloaded = || intrinsic.signature().contains(['I', 'F', 'P', 'V', 'A']);
                 return (stem == full || overloaded()).then_some(intrinsic);
             }
             stem = stem.rsplit_once('.').filter(|(_, suffix)| is_type_suffix(suffix))?.0;
@@ -94,14 +94,25 @@ impl Intrinsic {
         let fits = patterns.len() == params.len() + 1
             && pairs().all(|(pattern, &ty)| pattern.bind(ty, &mut overloads))
             && pairs().all(|(pattern, &ty)| pattern.matches(ty, &overloads));
-        fits.then_some(overloads)
+        (fits && self.has_right_pointers(ret, params)).then_some(overloads)
+    }
+
+    /// A masked access has one pointer, or one for each element.
+    fn has_right_pointers(self, ret: Type, params: &[Type]) -> bool {
+        match self {
+            Intrinsic::MaskedLoad => params[0].is_ptr(),
+            Intrinsic::MaskedStore => params[1].is_ptr(),
+            Intrinsic::MaskedGather => params[0].with_scalar(Type::I1) == ret.with_scalar(Type::I1),
+            Intrinsic::MaskedScatter => params[1].with_scalar(Type::I1) == params[2],
+            _ => true,
+        }
     }
 }
 
 impl Pattern {
     fn parse(word: &str) -> Pattern {
         match word.as_bytes() {
-            &[class @ (b'I' | b'F' | b'P' | b'A')] => Pattern::Overloaded(class),
+            &[class @ (b'I' | b'F' | b'P' | b'V' | b'A')] => Pattern::Overloaded(class),
             &[b'=', digit] => Pattern::Same(usize::from(digit - b'0')),
             &[b'e', digit] => Pattern::ElementOf(usize::from(digit - b'0')),
             &[b'b', digit] => Pattern::MaskOf(usize::from(digit - b'0')),
@@ -121,6 +132,7 @@ impl Pattern {
                     b'I' => ty.scalar().is_int(),
                     b'F' => ty.scalar().is_float(),
                     b'P' => ty.scalar().is_ptr(),
+                    b'V' => ty.is_vector() && ty.scalar_bits().is_multiple_of(8),
                     _ => ty.is_sized(),
                 }
             }

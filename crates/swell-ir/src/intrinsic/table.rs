@@ -73,6 +73,15 @@ intrinsics! {
         Scmp "scmp" "I I =1"
         Ptrmask "ptrmask" "P =0 I"
     }
+    [SPECULATABLE] [] {
+        Sincos "sincos" "{F,=0} =0"
+        SmulFix "smul.fix" "I =0 =0 #i32"
+        SmulFixSat "smul.fix.sat" "I =0 =0 #i32"
+        UmulFix "umul.fix" "I =0 =0 #i32"
+        UmulFixSat "umul.fix.sat" "I =0 =0 #i32"
+        Clmul "clmul" "I =0 =0"
+        VectorReverse "vector.reverse" "V =0"
+    }
     [SPECULATABLE ELEMENTWISE COMMUTATIVE] [] {
         Fma "fma" "F =0 =0 =0"
         Fmuladd "fmuladd" "F =0 =0 =0"
@@ -120,6 +129,23 @@ intrinsics! {
     [VOLATILE_FLAG] [WRITE_ARGS] {
         Memset "memset" "void P i8 I #i1"
         MemsetInline "memset.inline" "void P i8 I #i1"
+    }
+    [] [READ_ARGS] {
+        LoadRelative "load.relative" "p0 p0 I"
+    }
+    [DIVERGENT] [READ_ARGS] {
+        MaskedLoad "masked.load" "V P b0 =0"
+        MaskedExpandload "masked.expandload" "V p0 b0 =0"
+    }
+    [] [WRITE_ARGS] {
+        MaskedStore "masked.store" "void V P b0"
+        MaskedCompressstore "masked.compressstore" "void V p0 b0"
+    }
+    [DIVERGENT] [READ] {
+        MaskedGather "masked.gather" "V P b0 =0"
+    }
+    [] [WRITE] {
+        MaskedScatter "masked.scatter" "void V P b0"
     }
     [] [HIDDEN] {
         Stacksave "stacksave" "P"
@@ -222,6 +248,10 @@ intrinsics! {
         SadHiU8 "amdgcn.sad.hi.u8" "i32 i32 i32 i32"
         SadU16 "amdgcn.sad.u16" "i32 i32 i32 i32"
         MsadU8 "amdgcn.msad.u8" "i32 i32 i32 i32"
+        QsadPk "amdgcn.qsad.pk.u16.u8" "i64 i64 i32 i64"
+        MqsadPk "amdgcn.mqsad.pk.u16.u8" "i64 i64 i32 i64"
+        MqsadU32 "amdgcn.mqsad.u32.u8" "v4i32 i64 i32 v4i32"
+        CvtOff "amdgcn.cvt.off.f32.i4" "f32 i32"
         Ubfe "amdgcn.ubfe" "I =0 i32 i32"
         Sbfe "amdgcn.sbfe" "I =0 i32 i32"
         Sffbh "amdgcn.sffbh" "I =0"
@@ -259,9 +289,26 @@ intrinsics! {
         AmdFcmp "amdgcn.fcmp" "I F =1 #i32"
         Readfirstlane "amdgcn.readfirstlane" "A =0"
         Readlane "amdgcn.readlane" "A =0 i32"
+        SBitreplicate "amdgcn.s.bitreplicate" "i64 i32"
+        SQuadmask "amdgcn.s.quadmask" "I =0"
+        SWqm "amdgcn.s.wqm" "I =0"
+        WaveReduceAdd "amdgcn.wave.reduce.add" "I =0 #i32"
+        WaveReduceSub "amdgcn.wave.reduce.sub" "I =0 #i32"
+        WaveReduceAnd "amdgcn.wave.reduce.and" "I =0 #i32"
+        WaveReduceOr "amdgcn.wave.reduce.or" "I =0 #i32"
+        WaveReduceXor "amdgcn.wave.reduce.xor" "I =0 #i32"
+        WaveReduceMin "amdgcn.wave.reduce.min" "I =0 #i32"
+        WaveReduceMax "amdgcn.wave.reduce.max" "I =0 #i32"
+        WaveReduceUmin "amdgcn.wave.reduce.umin" "I =0 #i32"
+        WaveReduceUmax "amdgcn.wave.reduce.umax" "I =0 #i32"
+        WaveReduceFadd "amdgcn.wave.reduce.fadd" "F =0 #i32"
+        WaveReduceFsub "amdgcn.wave.reduce.fsub" "F =0 #i32"
+        WaveReduceFmin "amdgcn.wave.reduce.fmin" "F =0 #i32"
+        WaveReduceFmax "amdgcn.wave.reduce.fmax" "F =0 #i32"
     }
     [CONVERGENT DIVERGENT] [] {
         InverseBallot "amdgcn.inverse.ballot" "i1 I"
+        WaveShuffle "amdgcn.wave.shuffle" "A =0 i32"
         Writelane "amdgcn.writelane" "A =0 i32 =0"
         DsBpermute "amdgcn.ds.bpermute" "i32 i32 i32"
         DsPermute "amdgcn.ds.permute" "i32 i32 i32"
@@ -289,24 +336,33 @@ intrinsics! {
     // Buffers.
     [VOLATILE_FLAG] [READ_ARGS] {
         RawPtrBufferLoad "amdgcn.raw.ptr.buffer.load" "A p8 i32 i32 #i32"
+        RawPtrBufferLoadFormat "amdgcn.raw.ptr.buffer.load.format" "A p8 i32 i32 #i32"
         StructPtrBufferLoad "amdgcn.struct.ptr.buffer.load" "A p8 i32 i32 i32 #i32"
+        StructPtrBufferLoadFormat "amdgcn.struct.ptr.buffer.load.format" "A p8 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [WRITE_ARGS] {
         RawPtrBufferStore "amdgcn.raw.ptr.buffer.store" "void A p8 i32 i32 #i32"
+        RawPtrBufferStoreFormat "amdgcn.raw.ptr.buffer.store.format" "void A p8 i32 i32 #i32"
         StructPtrBufferStore "amdgcn.struct.ptr.buffer.store" "void A p8 i32 i32 i32 #i32"
+        StructPtrBufferStoreFormat "amdgcn.struct.ptr.buffer.store.format" "void A p8 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [READ] {
         RawBufferLoad "amdgcn.raw.buffer.load" "A v4i32 i32 i32 #i32"
+        RawBufferLoadFormat "amdgcn.raw.buffer.load.format" "A v4i32 i32 i32 #i32"
         StructBufferLoad "amdgcn.struct.buffer.load" "A v4i32 i32 i32 i32 #i32"
+        StructBufferLoadFormat "amdgcn.struct.buffer.load.format" "A v4i32 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [WRITE] {
         RawBufferStore "amdgcn.raw.buffer.store" "void A v4i32 i32 i32 #i32"
+        RawBufferStoreFormat "amdgcn.raw.buffer.store.format" "void A v4i32 i32 i32 #i32"
         StructBufferStore "amdgcn.struct.buffer.store" "void A v4i32 i32 i32 i32 #i32"
+        StructBufferStoreFormat "amdgcn.struct.buffer.store.format" "void A v4i32 i32 i32 i32 #i32"
     }
     [DIVERGENT VOLATILE_FLAG] [ARGS] {
         RawPtrBufferAtomicSwap "amdgcn.raw.ptr.buffer.atomic.swap" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicAdd "amdgcn.raw.ptr.buffer.atomic.add" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicSub "amdgcn.raw.ptr.buffer.atomic.sub" "A =0 p8 i32 i32 #i32"
+        RawPtrBufferAtomicSubClampU32 "amdgcn.raw.ptr.buffer.atomic.sub.clamp.u32" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicSmin "amdgcn.raw.ptr.buffer.atomic.smin" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicUmin "amdgcn.raw.ptr.buffer.atomic.umin" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicSmax "amdgcn.raw.ptr.buffer.atomic.smax" "A =0 p8 i32 i32 #i32"
@@ -320,6 +376,66 @@ intrinsics! {
         RawPtrBufferAtomicFmin "amdgcn.raw.ptr.buffer.atomic.fmin" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicFmax "amdgcn.raw.ptr.buffer.atomic.fmax" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicCmpswap "amdgcn.raw.ptr.buffer.atomic.cmpswap" "I =0 =0 p8 i32 i32 #i32"
+        RawPtrAtomicBufferLoad "amdgcn.raw.ptr.atomic.buffer.load" "A p8 i32 i32 #i32"
+        StructPtrBufferAtomicSwap "amdgcn.struct.ptr.buffer.atomic.swap" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicAdd "amdgcn.struct.ptr.buffer.atomic.add" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicSub "amdgcn.struct.ptr.buffer.atomic.sub" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicSubClampU32 "amdgcn.struct.ptr.buffer.atomic.sub.clamp.u32" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicSmin "amdgcn.struct.ptr.buffer.atomic.smin" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicUmin "amdgcn.struct.ptr.buffer.atomic.umin" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicSmax "amdgcn.struct.ptr.buffer.atomic.smax" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicUmax "amdgcn.struct.ptr.buffer.atomic.umax" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicAnd "amdgcn.struct.ptr.buffer.atomic.and" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicOr "amdgcn.struct.ptr.buffer.atomic.or" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicXor "amdgcn.struct.ptr.buffer.atomic.xor" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicInc "amdgcn.struct.ptr.buffer.atomic.inc" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicDec "amdgcn.struct.ptr.buffer.atomic.dec" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicFadd "amdgcn.struct.ptr.buffer.atomic.fadd" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicFmin "amdgcn.struct.ptr.buffer.atomic.fmin" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicFmax "amdgcn.struct.ptr.buffer.atomic.fmax" "A =0 p8 i32 i32 i32 #i32"
+        StructPtrBufferAtomicCmpswap "amdgcn.struct.ptr.buffer.atomic.cmpswap" "I =0 =0 p8 i32 i32 i32 #i32"
+        StructPtrAtomicBufferLoad "amdgcn.struct.ptr.atomic.buffer.load" "A p8 i32 i32 i32 #i32"
+    }
+    [DIVERGENT VOLATILE_FLAG] [ALL] {
+        RawBufferAtomicSwap "amdgcn.raw.buffer.atomic.swap" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicAdd "amdgcn.raw.buffer.atomic.add" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicSub "amdgcn.raw.buffer.atomic.sub" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicSubClampU32 "amdgcn.raw.buffer.atomic.sub.clamp.u32" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicSmin "amdgcn.raw.buffer.atomic.smin" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicUmin "amdgcn.raw.buffer.atomic.umin" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicSmax "amdgcn.raw.buffer.atomic.smax" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicUmax "amdgcn.raw.buffer.atomic.umax" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicAnd "amdgcn.raw.buffer.atomic.and" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicOr "amdgcn.raw.buffer.atomic.or" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicXor "amdgcn.raw.buffer.atomic.xor" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicInc "amdgcn.raw.buffer.atomic.inc" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicDec "amdgcn.raw.buffer.atomic.dec" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicFadd "amdgcn.raw.buffer.atomic.fadd" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicFmin "amdgcn.raw.buffer.atomic.fmin" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicFmax "amdgcn.raw.buffer.atomic.fmax" "A =0 v4i32 i32 i32 #i32"
+        RawBufferAtomicCmpswap "amdgcn.raw.buffer.atomic.cmpswap" "I =0 =0 v4i32 i32 i32 #i32"
+        RawAtomicBufferLoad "amdgcn.raw.atomic.buffer.load" "A v4i32 i32 i32 #i32"
+        StructBufferAtomicSwap "amdgcn.struct.buffer.atomic.swap" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicAdd "amdgcn.struct.buffer.atomic.add" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicSub "amdgcn.struct.buffer.atomic.sub" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicSubClampU32 "amdgcn.struct.buffer.atomic.sub.clamp.u32" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicSmin "amdgcn.struct.buffer.atomic.smin" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicUmin "amdgcn.struct.buffer.atomic.umin" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicSmax "amdgcn.struct.buffer.atomic.smax" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicUmax "amdgcn.struct.buffer.atomic.umax" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicAnd "amdgcn.struct.buffer.atomic.and" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicOr "amdgcn.struct.buffer.atomic.or" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicXor "amdgcn.struct.buffer.atomic.xor" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicInc "amdgcn.struct.buffer.atomic.inc" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicDec "amdgcn.struct.buffer.atomic.dec" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicFadd "amdgcn.struct.buffer.atomic.fadd" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicFmin "amdgcn.struct.buffer.atomic.fmin" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicFmax "amdgcn.struct.buffer.atomic.fmax" "A =0 v4i32 i32 i32 i32 #i32"
+        StructBufferAtomicCmpswap "amdgcn.struct.buffer.atomic.cmpswap" "I =0 =0 v4i32 i32 i32 i32 #i32"
+        StructAtomicBufferLoad "amdgcn.struct.atomic.buffer.load" "A v4i32 i32 i32 i32 #i32"
+    }
+    [] [] {
+        SBufferLoad "amdgcn.s.buffer.load" "A v4i32 i32 #i32"
     }
 
     // Control of the wave.
@@ -336,6 +452,17 @@ intrinsics! {
         IglpOpt "amdgcn.iglp.opt" "void #i32"
         DsGwsInit "amdgcn.ds.gws.init" "void i32 i32"
         DsGwsBarrier "amdgcn.ds.gws.barrier" "void i32 i32"
+        DsGwsSemaBr "amdgcn.ds.gws.sema.br" "void i32 i32"
+        DsGwsSemaP "amdgcn.ds.gws.sema.p" "void i32"
+        DsGwsSemaV "amdgcn.ds.gws.sema.v" "void i32"
+        DsGwsSemaReleaseAll "amdgcn.ds.gws.sema.release.all" "void i32"
+    }
+    [CONVERGENT DIVERGENT] [ARGS] {
+        DsAppend "amdgcn.ds.append" "i32 P #i1"
+        DsConsume "amdgcn.ds.consume" "i32 P #i1"
+    }
+    [] [ALL] {
+        SDcacheInv "amdgcn.s.dcache.inv" "void"
     }
     [] [HIDDEN] {
         SSleep "amdgcn.s.sleep" "void #i32"
@@ -343,6 +470,10 @@ intrinsics! {
         SNop "amdgcn.s.nop" "void #i16"
         SSethalt "amdgcn.s.sethalt" "void #i32"
         SSetreg "amdgcn.s.setreg" "void #i32 i32"
+        SIncperflevel "amdgcn.s.incperflevel" "void #i32"
+        SDecperflevel "amdgcn.s.decperflevel" "void #i32"
+        STtracedata "amdgcn.s.ttracedata" "void i32"
+        STtracedataImm "amdgcn.s.ttracedata.imm" "void #i16"
     }
     [UNIFORM] [HIDDEN] {
         SGetreg "amdgcn.s.getreg" "i32 #i32"

@@ -5,6 +5,7 @@ mod attributor;
 mod kernel_attributes;
 mod lds;
 mod library_calls;
+mod library_settings;
 #[cfg(test)]
 mod module_tests;
 mod printf;
@@ -12,7 +13,7 @@ mod printf;
 use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
-Pass::module("amdgpu-printf-runtime-binding", "AMDGPUPrintfRuntimeBindingPass", printf::run).does("Turns OpenCL's `printf` into stores to the runtime's buffer.").omits("Linking in `__printf_alloc`, which an input must define."),
+Pass::module("amdgpu-printf-runtime-binding", "AMDGPUPrintfRuntimeBindingPass", printf::run).does("Turns OpenCL's `printf` into stores to the runtime's buffer."),
 Pass::module("amdgpu-unify-metadata", "AMDGPUUnifyMetadataPass", printf::unify_metadata).does("Merges the OpenCL versions and extension lists of linked modules."),
 
 Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
@@ -20,6 +21,9 @@ Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does(
 Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),
     Pass::function("amdgpu-lower-kernel-attributes", "AMDGPULowerKernelAttributesPass", kernel_attributes::run)
         .does("Folds a kernel's required and uniform workgroup size into loads of launch sizes.")
+        .idempotent(),
+    Pass::function("amdgpu-library-settings", "AMDGPULibrarySettingsPass", library_settings::run)
+        .does("Folds the branches of ROCm's device libraries on their settings, so that code for other GPUs goes.")
         .idempotent(),
     Pass::function("amdgpu-simplifylib", "AMDGPUSimplifyLibCallsPass", library_calls::simplify)
         .does("Turns OpenCL maths calls into intrinsics, and small powers into products.")

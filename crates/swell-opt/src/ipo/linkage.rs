@@ -15,6 +15,11 @@ pub fn roots(module: &Module) -> Vec<Name> {
         .chain(module.aliases.values().map(|alias| &alias.symbol));
     let visible = symbols.filter(|symbol| !symbol.linkage.is_discardable()).map(|symbol| symbol.name.clone());
     let mut roots: Vec<Name> = visible.chain(kernels.map(|kernel| kernel.header.name().clone())).collect();
+    // `amdgpu-printf-runtime-binding` turns calls of the first into calls of the second.
+    let printing = ["printf", "__printf_alloc"].map(Name::new);
+    if printing.iter().all(|name| module.functions.contains_key(name)) {
+        roots.extend(printing.into_iter().skip(1));
+    }
     let mut nodes: Vec<&Metadata> = module.named_metadata.values().flatten().collect();
     while let Some(node) = nodes.pop() {
         nodes.extend(node.operands());

@@ -10,7 +10,7 @@ mod early_cse;
 mod float2int;
 mod hints;
 mod instcombine;
-mod instsimplify;
+pub(crate) mod instsimplify;
 mod reassociate;
 pub mod sccp;
 #[cfg(test)]

@@ -94,6 +94,14 @@ pub(super) fn select(inputs: &[Input]) -> Result<Selection, Error> {
                 libraries.iter().find(|&&library| defines(library, name) != Ok(false))
             {
                 selection.take(inputs, (library, name.clone()))?;
+            } else if name.as_str() == "printf" {
+                // Its calls will become calls of this.
+                let allocator = Name::new("__printf_alloc");
+                if let Some(&library) =
+                    libraries.iter().find(|&&library| defines(library, &allocator) == Ok(true))
+                {
+                    selection.take(inputs, (library, allocator))?;
+                }
             }
         } else if provider == index && inputs[index].role == Role::Library {
             let references =

@@ -9,6 +9,7 @@ mod body;
 mod call;
 mod constant;
 mod debug;
+mod implicit;
 mod inst;
 mod key;
 mod lexer;

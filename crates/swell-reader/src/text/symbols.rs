@@ -26,6 +26,7 @@ impl Text {
         }
         self.note_spaces(&module);
         others.into_iter().try_for_each(|entity| self.read_entity(entity, &mut module))?;
+        self.declare_undeclared(&mut module);
         self.note_spaces(&module);
         self.unclosed_error().map_or(Ok(module), Err)
     }

@@ -1,8 +1,9 @@
 //! Calls of `llvm.*` functions, which become intrinsics, instructions or nothing.
 
+use swell_ir::Intrinsic::{MaskedGather, MaskedLoad, MaskedScatter, MaskedStore};
 use swell_ir::{
-    Access, Attachments, CallSite, Constant, Flags, Hashed, Intrinsic, Metadata, Op, Ordering, RmwOp, Scope,
-    ScopeLevel, Type, Value, space,
+    Access, Align, Attachments, CallSite, Constant, Flags, Hashed, Intrinsic, Metadata, Op, Ordering, RmwOp,
+    Scope, ScopeLevel, Type, Value, space,
 };
 
 use crate::assemble::Assembler;
@@ -13,14 +14,30 @@ pub(crate) enum Builtin {
     Intrinsic(Intrinsic),
     /// What `atomicrmw` has since replaced.
     Atomic(RmwOp),
+    /// A cast of the first argument.
+    Cast(Op),
+    /// A question that a compiler may always answer with yes.
+    True,
+    /// Debug information and annotations, whose arguments are not read.
     Debug,
 }
 
-/// Retired names, by how they start.
-const RETIRED: [(&str, Builtin); 15] = [
+/// Retired names and those that stand for something simpler, by how they start.
+const RETIRED: &[(&str, Builtin)] = &[
+    ("llvm.var.annotation", Builtin::Debug),
+    ("llvm.codeview.annotation", Builtin::Debug),
+    ("llvm.pseudoprobe", Builtin::Debug),
+    ("llvm.fake.use", Builtin::Debug),
+    ("llvm.annotation", Builtin::Cast(Op::BitCast)),
+    ("llvm.ptr.annotation", Builtin::Cast(Op::BitCast)),
+    ("llvm.amdgcn.addrspacecast.nonnull", Builtin::Cast(Op::AddrSpaceCast)),
+    ("llvm.allow.runtime.check", Builtin::True),
+    ("llvm.allow.ubsan.check", Builtin::True),
+    ("llvm.experimental.widenable.condition", Builtin::True),
+    ("llvm.amdgcn.global.atomic.csub", Builtin::Atomic(RmwOp::USubSat)),
     ("llvm.dbg.", Builtin::Debug),
     ("llvm.amdgcn.ldexp.", Builtin::Intrinsic(Intrinsic::Ldexp)),
-    ("llvm.amdgcn.wwm.", Builtin::Intrinsic(Intrinsic::StrictWwm)),
+    ("llvm.amdgcn.wwm", Builtin::Intrinsic(Intrinsic::StrictWwm)),
     ("llvm.amdgcn.atomic.inc.", Builtin::Atomic(RmwOp::UIncWrap)),
     ("llvm.amdgcn.atomic.dec.", Builtin::Atomic(RmwOp::UDecWrap)),
     ("llvm.amdgcn.atomic.cond.sub.", Builtin::Atomic(RmwOp::USubCond)),
@@ -68,6 +85,23 @@ impl Builtin {
                     None => out.push(Op::ZExt, Type::I64, Flags::empty(), &[size], &[]),
                 };
                 out.push(Op::Intrinsic(intrinsic), ty, flags, &[base, stride, size, format], &[])
+            }
+            (Builtin::Cast(op), &[value, ..]) => {
+                return Ok(Some(out.push(op, ty, Flags::empty(), &[value], &[])));
+            }
+            (Builtin::True, _) if ty == Type::I1 => {
+                let yes = out.constant(Constant::from_bits(ty, 1));
+                return Ok(Some(out.push(Op::Freeze, ty, Flags::empty(), &[yes], &[])));
+            }
+            // Before LLVM 22 the alignment was an argument, after the pointer.
+            (Builtin::Intrinsic(MaskedLoad | MaskedStore | MaskedGather | MaskedScatter), [_, _, _, _]) => {
+                let (pointer, mut args) = (usize::from(ty == Type::VOID), args.to_vec());
+                let bytes = out.as_constant(args.remove(pointer + 1)).and_then(Constant::as_int);
+                let align =
+                    bytes.filter(|&bytes| bytes.is_power_of_two() && bytes <= Align::MAX.bytes().into());
+                let mut site = CallSite::default();
+                site.attrs.param_mut(pointer).align = align.map(|bytes| Align::of(bytes as u64));
+                return self.emit(out, ty, flags, &args, Some(Hashed::new(site)));
             }
             (Builtin::Intrinsic(intrinsic), _) => out.push(Op::Intrinsic(intrinsic), ty, flags, args, &[]),
             (Builtin::Atomic(op), &[pointer, value, ref rest @ ..]) if out.ty(value) == ty => {

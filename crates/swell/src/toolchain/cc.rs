@@ -56,8 +56,11 @@ impl Step {
         let mut options = Options::default();
         options.gpu = self.values("-target-cpu").last().map(str::to_string);
         options.features = self.values("-target-feature").collect::<Vec<_>>().join(",");
+        // OpenCL is optimized unless a flag says otherwise.
+        let is_opencl = self.values("-x").any(|language| matches!(language, "cl" | "clcpp"));
+        let usual = if is_opencl && !self.has("-cl-opt-disable") { Level::O2 } else { Level::O0 };
         options.level =
-            self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(Level::O0);
+            self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(usual);
         options
     }
 }
@@ -77,12 +80,13 @@ impl Cc {
                 .env("COMPILER_PATH", std::env::join_paths(folders).unwrap_or_default());
             command
         };
-        let steps = list_steps(command(&self.command).env("TMPDIR", folder.path()));
+        let (steps, warnings) = list_steps(command(&self.command).env("TMPDIR", folder.path()));
         // These steps read files that clang writes itself, between them.
         let needs_driver = steps.iter().flat_map(|step| &step.0).any(|argument| argument.ends_with(".mcin"));
         if needs_driver || !steps.iter().any(Step::compiles_for_gpu) {
             return run_tool(&mut command(&self.command));
         }
+        warnings.iter().for_each(say);
         let mut pending_level = None;
         for step in &steps {
             let output = step.values("-o").last().map(PathBuf::from).unwrap_or_default();
@@ -112,13 +116,14 @@ impl Cc {
     }
 }
 
-/// None if clang has anything to complain of, so that it then says so itself.
-fn list_steps(clang: &mut Command) -> Vec<Step> {
+/// The steps and the driver's warnings. There are none after an error, so that clang then reports it itself.
+fn list_steps(clang: &mut Command) -> (Vec<Step>, Vec<String>) {
     let listing =
         clang.arg("-###").output().ok().filter(|output| output.status.success()).map(|output| output.stderr);
     let listing = String::from_utf8(listing.unwrap_or_default()).unwrap_or_default();
-    listing.lines().filter(|line| line.contains(": warning: ")).for_each(say);
-    listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split).map(Step).collect()
+    let warnings = listing.lines().filter(|line| line.contains(": warning: ")).map(String::from);
+    let steps = listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split);
+    (steps.map(Step).collect(), warnings.collect())
 }
 
 /// The step without LLVM's passes and back end.

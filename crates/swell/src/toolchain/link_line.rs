@@ -24,6 +24,7 @@ const HARMLESS_FOR_LLVM: &[&str] = &[
     "amdgpu-kernarg-preload-count", "amdgpu-enable-lower-module-lds", "amdgpu-coerce-illegal-types", "inline-threshold",
     "unroll-threshold", "amdgpu-unroll-threshold-local", "amdgpu-unroll-threshold-private", "enable-post-misched",
     "lsr-drop-solution", "amdgpu-spill-cfi-saved-regs", "debugger-tune", "dwo_dir", "vectorize-loops", "vectorize-slp",
+    "pass-remarks", "pass-remarks-missed", "pass-remarks-analysis",
 ];
 
 const WITH_VALUE: &[&str] = &["o", "m", "flavor", "L", "l", "z", "mllvm", "plugin", "plugin-opt", "soname"];
@@ -137,6 +138,8 @@ pub fn level(flag: &str) -> Option<Level> {
         ("O3", Level::O3),
         ("Os", Level::Os),
         ("Oz", Level::Oz),
+        ("Og", Level::O1),
+        ("Ofast", Level::O3),
     ];
     levels.iter().find(|row| row.0 == flag).map(|row| row.1)
 }

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod editor;
+mod inputs;
 mod linking;
 mod report;
 mod tools;

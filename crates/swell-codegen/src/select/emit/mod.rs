@@ -192,7 +192,7 @@ impl<'a> Emitter<'a> {
         let mut results = Words::new();
         let mut defs = smallvec::SmallVec::<[Operand; 2]>::new();
         for def in opcode.info().defs.iter().filter(|_| with_results) {
-            let dwords = def.dwords(&self.target);
+            let dwords = crate::mir::allocated_as(opcode, def).dwords(&self.target);
             if drops_carry && !defs.is_empty() {
                 defs.push(Operand::Reg(Reg::NULL, dwords));
                 continue;

@@ -307,16 +307,15 @@ impl Selector<'_> {
         with_result: bool,
     ) -> Words {
         let mut modifiers = Modifiers { cache: transfer.cache, ..Modifiers::default() };
+        let (stored, kept) = if opcode.is(Flags::LOAD) { (&[][..], data) } else { (data, &[][..]) };
         let sources: Words = if let Some(buffer) = transfer.buffer {
-            data.iter()
-                .copied()
-                .chain(self.buffer_operands(buffer, transfer.address, opcode, &mut modifiers))
-                .collect()
+            let address = self.buffer_operands(buffer, transfer.address, opcode, &mut modifiers);
+            stored.iter().chain(&address).chain(kept).copied().collect()
         } else {
             let at = self.addressing(transfer.address, opcode);
             modifiers.offset = at.offset;
             let scalar = matches!(opcode.format(), Format::Global | Format::Scratch).then_some(at.scalar);
-            let (stored, kept) = if opcode.is(Flags::LOAD) { (&[][..], data) } else { (data, &[][..]) };
+
             [at.vector].iter().chain(stored).chain(&scalar).chain(kept).copied().collect()
         };
         let (inst, results) = self.e.build(opcode, modifiers, &sources, with_result);

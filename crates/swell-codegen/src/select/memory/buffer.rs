@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use swell_ir::Intrinsic::{self, *};
-use swell_ir::{Align, Inst, MemoryEffects, space};
+use swell_ir::{Align, Inst, space};
 use swell_isa::{Cache, Modifiers, Opcode};
 
 use super::Address;
@@ -25,6 +25,7 @@ const ATOMICS: &[(&str, &str)] = &[
     ("cmpswap", "cmpswap_b"),
     ("add", "add_u"),
     ("sub", "sub_u"),
+    ("sub.clamp.u32", "csub_u"),
     ("smin", "min_i"),
     ("umin", "min_u"),
     ("smax", "max_i"),
@@ -47,6 +48,9 @@ impl Selector<'_> {
             let with_stride = e.or(e.shl(self.operand(inst, 1), 16), e.zext(high, 16));
             return Some(smallvec![low, with_stride, self.operand(inst, 2), self.operand(inst, 3)]);
         }
+        if intrinsic == SBufferLoad {
+            return self.scalar_buffer_load(inst);
+        }
         let (operands, resource) =
             (body.operands(inst), intrinsic.buffer_resource(body.operands(inst).len())?);
         let &[.., offset, scalar_offset, _] = operands else { return None };
@@ -56,12 +60,16 @@ impl Selector<'_> {
             scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])),
         };
         let mut cache = Cache::from_bits_truncate(self.immediate(inst, operands.len() - 1) as u8);
-        let updates = intrinsic.memory() == MemoryEffects::ARGS;
+        let updates = intrinsic.name().contains("buffer.atomic.");
         let volatile = body.is_volatile_intrinsic(inst);
         if volatile && !updates {
             cache |= self.volatile_policy(resource == 1);
         }
-        let access = if volatile || updates { mir::Access::Ordered } else { mir::Access::Plain };
+        let access = if volatile || intrinsic.name().contains("atomic") {
+            mir::Access::Ordered
+        } else {
+            mir::Access::Plain
+        };
         let memory = Memory::new(space::GLOBAL as u8, access);
         let address = self.buffer_offset(self.words(offset)[0]);
         let transfer =
@@ -72,12 +80,47 @@ impl Selector<'_> {
                 self.refuse(format!("a buffer access of `{data_type}` is not supported"))
             }
             _ if updates => self.buffer_atomic(inst, intrinsic, transfer, resource),
+            _ if intrinsic.name().ends_with(".format") => self.buffer_format(inst, transfer, data_type)?,
             0 => e.unpack(ty, &self.load_bytes(transfer, ty.store_size(), false)),
             _ => {
                 self.store_value(transfer, data_type, &self.words(operands[0]));
                 Words::new()
             }
         })
+    }
+
+    fn scalar_buffer_load(&self, inst: Inst) -> Option<Words> {
+        let (e, ty) = (self.e, self.body.ty(inst));
+        let bits = Some(ty.bits()).filter(|&bits| bits >= 32)?.next_power_of_two();
+        let opcode = Opcode::from_name(&format!("s_buffer_load_b{bits}"))?;
+        let sources = [
+            e.in_sgpr(e.tuple(&self.dwords(self.body.operand(inst, 0)))),
+            e.in_sgpr(e.plain(self.operand(inst, 1))),
+        ];
+        let cache = Cache::from_bits_truncate(self.immediate(inst, 2) as u8);
+        let (load, results) = e.build(opcode, Modifiers { cache, ..Modifiers::default() }, &sources, true);
+        e.push(load.with_memory(Memory::new(space::CONSTANT as u8, mir::Access::Invariant)));
+        Some(e.unpack(ty, &results[0].split()[..Self::dword_count(ty)]))
+    }
+
+    /// A load or a store of up to four channels, which the hardware converts as the resource says.
+    fn buffer_format(&self, inst: Inst, transfer: Transfer, ty: swell_ir::Type) -> Option<Words> {
+        let (e, loads) = (self.e, self.body.ty(inst) == ty);
+        let width = match ty.scalar_bits() {
+            16 => "d16_",
+            32 => "",
+            _ => return None,
+        };
+        let (verb, channels) = (if loads { "load" } else { "store" }, "xyzw".get(..ty.lanes() as usize)?);
+        let opcode = Opcode::from_name(&format!("buffer_{verb}_{width}format_{channels}"))?;
+        if !loads {
+            let data = e.tuple_in(Bank::Vgpr, &self.dwords(self.body.operand(inst, 0)));
+            return Some(self.access(transfer, opcode, &[data], false));
+        }
+        // A single half keeps the rest of its register.
+        let kept = [Val::UNDEF];
+        let kept = &kept[..usize::from(ty.bits() == 16)];
+        Some(self.value_of_dwords(ty, &self.access(transfer, opcode, kept, true)[0].split()))
     }
 
     /// The bounds check sees the parts' sum without wrapping, so a constant is split off only if it cannot wrap.
@@ -95,8 +138,10 @@ impl Selector<'_> {
 
     fn buffer_atomic(&self, inst: Inst, intrinsic: Intrinsic, transfer: Transfer, values: usize) -> Words {
         let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
-        let spelling =
-            ATOMICS.iter().find(|row| intrinsic.name().rsplit('.').next() == Some(row.0)).map(|row| row.1);
+        let spelling = ATOMICS
+            .iter()
+            .find(|row| intrinsic.name().rsplit("atomic.").next() == Some(row.0))
+            .map(|row| row.1);
         let name = match (spelling.unwrap_or_default(), ty.scalar()) {
             ("add_f", swell_ir::Type::F16) if ty.lanes() == 2 => "pk_add_f16".into(),
             ("add_f", swell_ir::Type::BF16) if ty.lanes() == 2 => "pk_add_bf16".into(),
@@ -111,7 +156,7 @@ impl Selector<'_> {
             body.operands(inst)[..values].iter().flat_map(|&value| self.dwords(value)).collect();
         let transfer = Transfer { cache: transfer.cache - Cache::GLC, ..transfer };
         let results = self.access(transfer, opcode, &[e.tuple_in(Bank::Vgpr, &data)], !body.is_unused(inst));
-        e.unpack(ty, &results.first().copied().unwrap_or(Val::undef(2)).split())
+        e.unpack(ty, &results.first().copied().unwrap_or(Val::undef(2)).split()[..Self::dword_count(ty)])
     }
 
     /// A buffer instruction's sources after its data.

@@ -1,22 +1,35 @@
 //! Expands the operations that need control flow or memory of their own.
 //!
-//! Instruction selection does everything that is straight-line code.
+//! Instruction selection does all straight-line code but that of some rare intrinsics.
 
 mod atomics;
 mod division;
+mod masked;
+mod powers;
+mod rare;
 mod shapes;
 mod transfers;
 pub mod waterfall;
+mod waves;
 
-use swell_ir::{Body, Inst, Intrinsic, Op};
+use swell_ir::{Body, Flags, Inst, Intrinsic, Op};
 use swell_pass::Context;
 
 pub fn run(body: &mut Body, cx: &Context) {
     type Expansion = fn(&mut Body, &Context, Inst);
     let expansion = |inst| -> Option<(Inst, Expansion)> {
-        use Intrinsic::{Memcpy, MemcpyInline, Memmove, Memset, MemsetInline};
+        use Intrinsic::*;
         let expand: Expansion = match body.op(inst) {
             Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => transfers::expand,
+            Op::Intrinsic(
+                MaskedLoad | MaskedStore | MaskedGather | MaskedScatter | MaskedExpandload
+                | MaskedCompressstore,
+            ) => masked::expand,
+            Op::Intrinsic(Pow) if !body.flags(inst).contains(Flags::AFN) => powers::expand_float,
+            Op::Intrinsic(Powi) if !body.operand(inst, 1).is_constant() => powers::expand_integer,
+            Op::Intrinsic(WaveShuffle) => waves::shuffle,
+            Op::Intrinsic(intrinsic) if waves::is_reduction(intrinsic) => waves::reduce,
+            Op::Intrinsic(intrinsic) if rare::formula(intrinsic).is_some() => rare::expand,
             Op::Call => transfers::copy_by_value_arguments,
             Op::AtomicRmw(..) | Op::CmpXchg { .. } => atomics::expand,
             Op::UDiv | Op::SDiv | Op::URem | Op::SRem if body.ty(inst).scalar_bits() > 32 => {

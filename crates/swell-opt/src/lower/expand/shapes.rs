@@ -80,7 +80,13 @@ pub fn replace_by_lanes(
     let (ty, operands) = (body.ty(inst), [0, 1].map(|index| body.operand(inst, index)));
     let result = if ty.is_vector() {
         (0..ty.lanes()).fold(body.poison(ty), |vector, lane| {
-            let [a, b] = operands.map(|operand| body.before(inst).extract_element(operand, lane));
+            let [a, b] = operands.map(|operand| {
+                if body.ty(operand).is_vector() {
+                    body.before(inst).extract_element(operand, lane)
+                } else {
+                    operand
+                }
+            });
             let element = scalar(body, a, b);
             body.before(inst).insert_element(vector, element, lane)
         })

@@ -33,6 +33,7 @@ fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
             [resource, resource.map(|resource| resource + 1).filter(|&sampler| is_dwords(sampler, 4))]
         }
         Op::Call => [Some(count - 1), None],
+        Op::Intrinsic(Intrinsic::SBufferLoad) => [Some(0), Some(1)],
         Op::Intrinsic(intrinsic) => {
             intrinsic.buffer_resource(count).map_or([None; 2], |resource| [Some(resource), Some(count - 2)])
         }
