@@ -84,6 +84,13 @@ pub fn check_defined(object: &Object) -> Result<(), Diagnostic> {
     Err(error(&Name::new(name), format!("undefined symbol `@{name}`{}", user.unwrap_or_default())))
 }
 
+/// What the object calls a global.
+pub fn symbol_name(name: &Name, linkage: Linkage) -> String {
+    let prefix = if linkage == Linkage::Private { ".L" } else { "" };
+    // A leading 1 tells LLVM to leave the rest of a name as it is.
+    format!("{prefix}{}", name.trim_start_matches('\u{1}'))
+}
+
 fn error(symbol: &Name, message: String) -> Diagnostic {
     Diagnostic::new(Place::Symbol(symbol.clone()), message)
 }
