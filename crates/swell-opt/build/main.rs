@@ -2,7 +2,7 @@
 
 mod parse;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use parse::{Node, Rule, Term};
@@ -18,11 +18,19 @@ fn main() {
     }
     rules.sort_by_key(|rule| !rule.simplifies());
     let mut tables = Tables::default();
+    let mut roots = BTreeMap::<&str, Vec<usize>>::new();
+    rules
+        .iter()
+        .enumerate()
+        .for_each(|(number, rule)| roots.entry(&rule.pattern.kind).or_default().push(number));
+    let roots: Vec<String> =
+        roots.iter().map(|(kind, numbers)| format!("(Kind::{kind}, &{numbers:?})")).collect();
     let rules: Vec<String> = rules.iter().map(|rule| tables.rule(rule)).collect();
     let table = |name, ty, rows: &[String]| {
         format!("static {name}: [{ty}; {}] = [\n{}\n];\n", rows.len(), rows.join(",\n"))
     };
     let text = table("RULES", "Rule", &rules)
+        + &table("ROOTS", "(Kind, &[u16])", &roots)
         + &table("NODES", "Node", &tables.nodes.rows)
         + &table("TERMS", "Term", &tables.terms.rows);
     let path = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets it")).join("rules.rs");

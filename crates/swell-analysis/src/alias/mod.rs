@@ -17,7 +17,7 @@ use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
 
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term, operand_extension};
-pub use self::objects::{Object, UNSHARED, alloca_size, is_within_alloca};
+pub use self::objects::{Object, READS_UNSHARED, UNSHARED, WRITES_UNSHARED, alloca_size, is_within_alloca};
 use self::stems::Stems;
 pub use self::stems::{Base, Stem, StemId, absolute_address};
 pub use self::transfer::Transfer;

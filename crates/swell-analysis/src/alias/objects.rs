@@ -10,8 +10,12 @@ use super::stems::global_address;
 use super::{AliasAnalysis, Base, Location};
 use crate::strip_constant_offset;
 
-/// The attribute of a variable whose address is never stored or passed.
+/// The attribute of a variable whose address is never stored or passed. Its value is a class below 64.
 pub const UNSHARED: &str = "swell-unshared";
+/// The attributes of a function that give, as bit masks, the classes of the [`UNSHARED`] variables that
+/// it or its callees may read and write. Classes outlast the renaming that linking does.
+pub const READS_UNSHARED: &str = "swell-reads-unshared";
+pub const WRITES_UNSHARED: &str = "swell-writes-unshared";
 
 /// Bounds the values visited in the search for an object.
 const MAX_SOURCES: usize = 48;
@@ -21,8 +25,8 @@ pub enum Object {
     Alloca(Inst),
     /// A variable, by the hash of its name.
     Variable(u128),
-    /// The same, if it is [`UNSHARED`].
-    Unshared(u128),
+    /// The same with its class, if it is [`UNSHARED`].
+    Unshared(u128, u8),
     /// A `noalias` or `byval` parameter.
     Restricted(usize),
     /// Any other parameter, or a global that may share its address.
@@ -120,8 +124,10 @@ fn source(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -
                 Some(variable) if space == space::LDS && variable.initializer.is_none() => {
                     (Object::Variable(0), space)
                 }
-                Some(variable) if variable.attrs.text(UNSHARED).is_some() => {
-                    (Object::Unshared(content_hash(name)), space)
+                Some(variable)
+                    if let Some(Ok(class @ ..64)) = variable.attrs.text(UNSHARED).map(str::parse) =>
+                {
+                    (Object::Unshared(content_hash(name), class), space)
                 }
                 Some(_) => (Object::Variable(content_hash(name)), space),
                 None => (Object::Outside, space),
@@ -136,7 +142,7 @@ impl AliasAnalysis<'_> {
         match (a, b) {
             _ if a == b => false,
             (Object::Unknown, _) | (_, Object::Unknown) => false,
-            (Object::Unshared(_), _) | (_, Object::Unshared(_)) => true,
+            (Object::Unshared(..), _) | (_, Object::Unshared(..)) => true,
             (Object::Loaded, other) | (other, Object::Loaded) => !self.escapes(body, other),
             (Object::Variable(_), Object::Variable(_)) => true,
             _ => a.local().is_some() || b.local().is_some(),

@@ -1,7 +1,7 @@
-//! Prints the answers of alias analysis, and memory SSA.
+//! Prints the answers of alias analysis, memory SSA, and the dependences in loops.
 
 use indexmap::{IndexMap, IndexSet};
-use swell_analysis::{Alias, AliasAnalysis, Location, MemoryState};
+use swell_analysis::{Alias, AliasAnalysis, Dependence, Location, MemoryState, loop_accesses};
 use swell_ir::{Body, FunctionPrinter, Inst, Op};
 use swell_pass::Context;
 
@@ -92,6 +92,33 @@ pub fn print_memory_ssa(body: &mut Body, cx: &Context) {
                 None => {}
             }
             cx.print(format_args!("  {}\n", printer.inst(inst)));
+        }
+    }
+}
+
+/// `print<access-info>`.
+pub fn print_loop_accesses(body: &mut Body, cx: &Context) {
+    let (printer, loops) = (FunctionPrinter::new(cx.header, body, cx.source), cx.analyses.loops(body));
+    let text = |inst| printer.inst(inst).to_string().trim().to_owned();
+    let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
+    cx.print(format_args!("Printing analysis 'Loop Access Analysis' for function '{}':\n", cx.header.name()));
+    for id in loops.inner_first() {
+        cx.print(format_args!("  Loop {}:\n", printer.block(loops.header(id))));
+        let Some(accesses) = loop_accesses(body, cx.symbols, &mut aliases, &loops, id) else {
+            cx.print("    It has several latches, or effects other than plain loads and stores.\n");
+            continue;
+        };
+        for (index, access) in accesses.iter().enumerate() {
+            let stride = access.stride.map_or("unknown".into(), |stride| stride.to_string());
+            cx.print(format_args!("    {}  ; stride {stride}\n", text(access.inst)));
+            for earlier in &accesses[..index] {
+                let dependence = match earlier.dependence(body, &mut aliases, access) {
+                    Dependence::None => continue,
+                    Dependence::Distance(iterations) => format!("distance {iterations}"),
+                    Dependence::Unknown => "unknown distance".into(),
+                };
+                cx.print(format_args!("      {dependence} from {}\n", text(earlier.inst)));
+            }
         }
     }
 }

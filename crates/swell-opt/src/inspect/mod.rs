@@ -18,6 +18,10 @@ pub(crate) const PASSES: &[Pass] = &[
         .omits("Totals; calls."),
     Pass::function("print<memoryssa>", "MemorySSAPrinterPass", memory::print_memory_ssa)
         .does("Prints the state of memory that each access sees."),
+    Pass::function("print<access-info>", "LoopAccessInfoPrinterPass", memory::print_loop_accesses)
+        .does("Prints the stride of each access in a loop, and the dependences between them."),
+    Pass::module("print-callgraph", "CallGraphPrinterPass", basic::print_call_graph)
+        .does("Prints who calls whom."),
     Pass::function("print<domtree>", "DominatorTreePrinterPass", analyses::dominators)
         .does("Prints the dominator tree."),
     Pass::function("require<domtree>", "RequireAnalysisPass<DominatorTreeAnalysis>", |body, cx| {

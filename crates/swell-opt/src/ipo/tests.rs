@@ -128,6 +128,22 @@ fn a_large_function_is_inlined_only_at_its_only_call() {
 }
 
 #[test]
+fn a_large_function_is_inlined_where_it_gets_a_variable() {
+    let stores = "store volatile i32 0, ptr %p\n".repeat(3000);
+    let ir = format!(
+        "define void @large(ptr %p) {{ {stores} ret void }}
+         define void @f(ptr %p) {{
+           %own = alloca i32, addrspace(5)  %flat = addrspacecast ptr addrspace(5) %own to ptr
+           call void @large(ptr %p)  call void @large(ptr %flat)  ret void }}"
+    );
+    let expected = expect![[r#"
+        remark: 'large' inlined into 'f'
+        remark: 'large' not inlined into 'f' because it is too large
+    "#]];
+    check_messages("inline", &ir, expected);
+}
+
+#[test]
 fn mandatory_inlining_nests_and_stops_at_recursion() {
     check(
         "always-inline,globaldce",

@@ -7,7 +7,6 @@ use swell_pass::Context;
 use super::hints::hint;
 use crate::utils::branches::jump_to;
 use crate::utils::edges::{phis_of, remove_unreachable_blocks};
-use crate::utils::loop_form::restoring_forms;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let (loops, evolution) = (cx.analyses.loops(body), cx.analyses.scalar_evolution(body));
@@ -16,23 +15,21 @@ pub fn run(body: &mut Body, cx: &Context) {
         let children_are = loops.children(id).iter().all(|child| is_idle[child.as_u32() as usize]);
         is_idle[id.as_u32() as usize] = children_are && is_finite_and_pure(body, cx, &loops, &evolution, id);
     }
-    restoring_forms(body, cx.analyses, |body| {
-        let (mut work, before) = (loops.outermost().to_vec(), body.version());
-        while let Some(id) = work.pop() {
-            if is_idle[id.as_u32() as usize] && bypass(body, &loops, id).is_some() {
-                continue;
-            }
-            let at_once = evolution.counted_exits(id).iter().find(|exit| exit.constant_count() == Some(0));
-            if let Some(exit) = at_once {
-                let after = body.succs(exit.exiting).iter().find(|&&succ| !loops.contains(id, succ));
-                jump_to(body, exit.exiting, *after.expect("an exiting block has an exit"));
-            }
-            work.extend(loops.children(id));
+    let (mut work, before) = (loops.outermost().to_vec(), body.version());
+    while let Some(id) = work.pop() {
+        if is_idle[id.as_u32() as usize] && bypass(body, &loops, id).is_some() {
+            continue;
         }
-        if body.version() != before {
-            remove_unreachable_blocks(body);
+        let at_once = evolution.counted_exits(id).iter().find(|exit| exit.constant_count() == Some(0));
+        if let Some(exit) = at_once {
+            let after = body.succs(exit.exiting).iter().find(|&&succ| !loops.contains(id, succ));
+            jump_to(body, exit.exiting, *after.expect("an exiting block has an exit"));
         }
-    });
+        work.extend(loops.children(id));
+    }
+    if body.version() != before {
+        remove_unreachable_blocks(body);
+    }
 }
 
 /// Looks at the blocks that are in no inner loop.

@@ -9,23 +9,22 @@ use swell_pass::Context;
 use super::expand;
 use crate::utils::dead::remove_dead_code;
 use crate::utils::edges::phis_of;
-use crate::utils::loop_form::{remove_dead_counters, restoring_forms};
+use crate::utils::loop_form::remove_dead_counters;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let (loops, evolution) = (cx.analyses.loops(body), cx.analyses.scalar_evolution(body));
+    let before = body.version();
     // Nothing is removed before the end, since the analysis names values.
-    let changed = restoring_forms(body, cx.analyses, |body| {
-        for id in loops.inner_first() {
-            merge_counters(body, &loops, id);
-            if let Some(most) = evolution.most_back_edges(id) {
-                decide_comparisons(body, cx, &loops, id, most);
-            }
-            if let Some(exit) = evolution.only_exit(id) {
-                compute_exit_values(body, cx, &loops, id, exit);
-            }
+    for id in loops.inner_first() {
+        merge_counters(body, &loops, id);
+        if let Some(most) = evolution.most_back_edges(id) {
+            decide_comparisons(body, cx, &loops, id, most);
         }
-    });
-    if changed {
+        if let Some(exit) = evolution.only_exit(id) {
+            compute_exit_values(body, cx, &loops, id, exit);
+        }
+    }
+    if body.version() != before {
         remove_dead_code(body, cx.symbols);
         loops.inner_first().for_each(|id| remove_dead_counters(body, cx.symbols, loops.header(id)));
     }

@@ -1,65 +1,106 @@
 //! Finds the internal variables whose addresses are only ever accessed through, and marks them, so that
-//! alias analysis can tell them from any pointer that is passed or loaded.
+//! alias analysis can tell them from any pointer that is passed or loaded. Each function that is called
+//! is marked with those that it may read and write.
 
 use rustc_hash::FxHashSet;
-use swell_analysis::{UNSHARED, constant_address};
-use swell_ir::{Body, ConstKind, Constant, Header, Module, Name, Op};
+use smallvec::SmallVec;
+use swell_analysis::{READS_UNSHARED, UNSHARED, WRITES_UNSHARED, constant_address};
+use swell_ir::{Body, Header, MemoryEffects, Module, Name, Op, Use, Variable, content_hash};
 use swell_pass::ModuleContext;
 
+use crate::ipo::call_graph::CallGraph;
+
+/// Each mention of a global, with what is done through it; `None` if its address may be passed on.
+type Mentions = Vec<(Name, Option<MemoryEffects>)>;
+
 pub fn run(module: &mut Module, cx: &ModuleContext) {
-    let is_candidate =
-        |variable: &swell_ir::Variable| variable.symbol.linkage.is_local() && !variable.constant;
+    let is_candidate = |variable: &Variable| variable.symbol.linkage.is_local() && !variable.constant;
     if !module.variables.values().any(|variable| is_candidate(variable)) {
         return;
     }
-    let mut shared = FxHashSet::default();
-    for summary in module.functions.values().filter_map(|function| cx.summarize(function, shared_globals)) {
-        shared.extend(summary.iter().cloned());
-    }
+    let mentions: Vec<_> = module
+        .functions
+        .values()
+        .map(|function| cx.summarize(function, mentions).unwrap_or_default())
+        .collect();
+    let passed_on = mentions.iter().flat_map(|own| own.iter()).filter(|mention| mention.1.is_none());
+    let mut shared: FxHashSet<Name> = passed_on.map(|mention| mention.0.clone()).collect();
     let initializers = module.variables.values().filter_map(|variable| variable.initializer.as_ref());
     for constant in initializers.chain(module.aliases.values().map(|alias| &alias.target)) {
         constant.for_each_global(&mut |name| _ = shared.insert(name.clone()));
     }
     for (name, variable) in &mut module.variables {
-        let mark = (is_candidate(variable) && !shared.contains(name)).then_some("");
-        if variable.attrs.text(UNSHARED) != mark {
-            *variable = variable.edited(|variable| variable.attrs.set_text(UNSHARED, mark));
+        let mark = (is_candidate(variable) && !shared.contains(name)).then(|| class(name).to_string());
+        if variable.attrs.text(UNSHARED) != mark.as_deref() {
+            *variable = variable.edited(|variable| variable.attrs.set_text(UNSHARED, mark.as_deref()));
         }
     }
-}
-
-/// The globals whose addresses a body may pass on.
-fn shared_globals(_: &Header, body: &Body) -> Vec<Name> {
-    let mut shared = Vec::new();
-    for inst in body.all_insts() {
-        for (index, constant) in body
-            .operands(inst)
-            .iter()
-            .enumerate()
-            .filter_map(|(index, &v)| Some((index, body.as_constant(v)?)))
-        {
-            if !constant.ty.is_int() || !constant.children().is_empty() {
-                let is_kept = || is_plain_address(constant) && is_only_accessed(body, inst, index);
-                constant.for_each_global(&mut |name| shared.extend((!is_kept()).then(|| name.clone())));
+    let graph = CallGraph::new(module, cx);
+    for (key, effect) in [(READS_UNSHARED, MemoryEffects::READ), (WRITES_UNSHARED, MemoryEffects::WRITE)] {
+        let counts =
+            |(_, effects): &&(Name, Option<MemoryEffects>)| effects.is_some_and(|it| it.intersects(effect));
+        let own =
+            |index: usize| mentions[index].iter().filter(counts).fold(0, |mask, it| mask | 1 << class(&it.0));
+        let masks = with_callees(module, &graph, own);
+        for (function, mask) in module.functions.values_mut().zip(masks) {
+            let mark = (mask != u64::MAX && !function.header.is_kernel()).then(|| mask.to_string());
+            if function.header.text(key) != mark.as_deref() {
+                function.header =
+                    function.header.edited(|header| header.attrs.function.set_text(key, mark.as_deref()));
             }
         }
     }
-    shared
 }
 
-fn is_plain_address(constant: &Constant) -> bool {
-    matches!(constant_address(constant).0.kind, ConstKind::Global(_))
+/// It follows from the name alone, so that adding a variable changes no other's.
+fn class(name: &Name) -> u32 {
+    (content_hash(name) % 64) as u32
 }
 
-/// Whether an operand is just the address of accesses, after any arithmetic.
-fn is_only_accessed(body: &Body, inst: swell_ir::Inst, index: usize) -> bool {
-    let mut pending = smallvec::SmallVec::<[_; 8]>::from_slice(&[swell_ir::Use { inst, index }]);
+/// By function, the union of its own mask and those of all that it calls. Unknown code may call anything.
+fn with_callees(module: &Module, graph: &CallGraph, own: impl Fn(usize) -> u64) -> Vec<u64> {
+    let mut masks = vec![0; module.functions.len()];
+    for component in graph.components() {
+        let of_member = |&index: &usize| match &graph.summaries[index] {
+            Some(summary)
+                if !summary.calls_indirectly
+                    && summary.calls.len() == graph.callees[index].len()
+                    && !module.functions[index].header.symbol.linkage.is_interposable() =>
+            {
+                graph.callees[index].iter().fold(own(index), |mask, &callee| mask | masks[callee])
+            }
+            _ => u64::MAX,
+        };
+        let mask = component.iter().map(of_member).fold(0, |all, mask| all | mask);
+        component.iter().for_each(|&index| masks[index] = mask);
+    }
+    masks
+}
+
+fn mentions(_: &Header, body: &Body) -> Mentions {
+    let mut mentions = Vec::new();
+    for inst in body.all_insts() {
+        for (index, &operand) in body.operands(inst).iter().enumerate() {
+            let Some(constant) = body.as_constant(operand) else { continue };
+            let is_plain = || constant_address(constant).0.as_global().is_some();
+            let effects = || is_plain().then(|| accesses(body, Use { inst, index })).flatten();
+            constant.for_each_global(&mut |name| mentions.push((name.clone(), effects())));
+        }
+    }
+    mentions
+}
+
+/// What is done through an operand, if it is just the address of accesses, after any arithmetic.
+fn accesses(body: &Body, start: Use) -> Option<MemoryEffects> {
+    let (mut pending, mut effects) = (SmallVec::<[_; 8]>::from_slice(&[start]), MemoryEffects::empty());
     while let Some(at) = pending.pop() {
         match body.op(at.inst) {
             Op::Gep(_) => pending.extend(body.uses(at.inst)),
-            op if op.pointer_index() == Some(at.index) => {}
-            _ => return false,
+            op if op.pointer_index() != Some(at.index) => return None,
+            Op::Load(access) if access.is_plain() => effects |= MemoryEffects::READ,
+            Op::Store(access) if access.is_plain() => effects |= MemoryEffects::WRITE,
+            _ => effects = MemoryEffects::ALL,
         }
     }
-    true
+    Some(effects)
 }

@@ -91,8 +91,8 @@ pub(crate) const PASSES: &[Pass] = &[
     .omits("Addresses that pass through a phi.")
     .idempotent(),
     Pass::module("recompute-globalsaa", "RecomputeGlobalsAAPass", globals::run)
-        .does("Marks the internal variables whose addresses are never passed on, for alias analysis.")
-        .omits("Which variables each function reads and writes."),
+        .does("Marks the internal variables whose addresses are never passed on, and which of them each function may read and write.")
+        .omits("Telling more than 64 classes of variables apart."),
 ];
 
 /// The type that a load or a store moves.

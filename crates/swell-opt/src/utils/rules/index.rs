@@ -7,16 +7,16 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 use swell_ir::{Body, Intrinsic, Op, Value, ValueKind, low_mask};
 
-use super::{Literal, Node, RULES, Rule, Term, set_bits, swap_predicate};
+use super::{Literal, Node, ROOTS, RULES, Rule, Term, set_bits, swap_predicate};
 
 const KEYS: usize = 64;
 const FIRST_INTRINSIC_KEY: usize = 40;
 
 const FIRST_INTRINSIC_ROOT: usize = FIRST_INTRINSIC_KEY + 26;
-const ROOTS: usize = FIRST_INTRINSIC_ROOT + Intrinsic::COUNT;
+const ROOT_KEYS: usize = FIRST_INTRINSIC_ROOT + Intrinsic::COUNT;
 
 /// By [`root_key`], the rules for an operation.
-static INDEX: [OnceLock<Vec<Chunk>>; ROOTS] = [const { OnceLock::new() }; ROOTS];
+static INDEX: [OnceLock<Vec<Chunk>>; ROOT_KEYS] = [const { OnceLock::new() }; ROOT_KEYS];
 
 /// Up to 64 rules, each with one choice of swaps. A mask has a bit for each.
 struct Chunk {
@@ -87,9 +87,10 @@ fn has_repeat(body: &Body, operands: &[Value]) -> bool {
 
 fn chunks(op: Op) -> Vec<Chunk> {
     let (mut chunks, swapped) = (Vec::<Chunk>::new(), swap_predicate(op));
-    let may_match =
-        |rule: &Rule| rule.pattern.kind.matches(op) || swapped != op && rule.pattern.kind.matches(swapped);
-    for (number, rule) in RULES.iter().enumerate().filter(|(_, rule)| may_match(rule)) {
+    let roots = ROOTS.iter().filter(|(kind, _)| kind.matches(op) || kind.matches(swapped));
+    let mut numbers: Vec<usize> = roots.flat_map(|root| root.1).map(|&number| number.into()).collect();
+    numbers.sort_unstable();
+    for (number, rule) in numbers.into_iter().map(|number| (number, &RULES[number])) {
         for swaps in 0..1_u32 << rule.swaps {
             if rule.pattern.kind.matches(if swaps & rule.pattern.swap != 0 { swapped } else { op }) {
                 if chunks.last().is_none_or(|chunk| chunk.entries.len() == 64) {

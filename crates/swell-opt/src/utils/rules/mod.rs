@@ -18,6 +18,7 @@ use swell_ir::{Flags, FloatPred, IntPred, Intrinsic, Op};
 pub(crate) use self::apply::Site;
 use super::classes;
 
+// `RULES`, with simplifications first; `ROOTS`, their numbers by what a pattern begins with; `NODES`; `TERMS`.
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 struct Rule {
