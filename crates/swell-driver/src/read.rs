@@ -15,6 +15,8 @@ use crate::{Error, Severity, Source, Stats};
 pub struct Reader {
     pub sources: Vec<Source>,
     pub internalize: bool,
+/// No later read will ask what has changed.
+pub is_last_read: bool,
     /// The sources of the last read, which need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
     program: Option<Arc<Program>>,
@@ -99,7 +101,7 @@ impl Reader {
             };
             let functions = wave.par_iter().filter(|name| program.is_defined(name));
             for (name, result) in
-                functions.map(|name| (name, read_body(program, name, known(name)))).collect::<Vec<_>>()
+                functions.map(|name| (name, read_body(program, name, known(name), self.is_last_read))).collect::<Vec<_>>()
             {
                 let (key, body, source) = result?;
                 stats.parsed += usize::from(source.is_some());
@@ -131,7 +133,7 @@ impl Reader {
             module.variables.retain(|name, _| reached.contains(name));
             module.aliases.retain(|name, _| reached.contains(name));
         }
-        (self.bodies, self.trails) = (bodies, trails);
+        if !self.is_last_read { (self.bodies, self.trails) = (bodies, trails); }
         Ok(module)
     }
 
@@ -148,11 +150,6 @@ impl Reader {
                     Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
             }
         }
-    }
-
-    /// The next read parses everything again.
-    pub fn forget_bodies(&mut self) {
-        self.bodies = FxHashMap::default();
     }
 
     pub fn refuse(&self, error: Diagnostic) -> Error {
@@ -218,9 +215,8 @@ fn internalize(module: &mut Module, program: &Program) {
 fn read_body(
     program: &Program,
     name: &Name,
-    known: Option<&(u128, Revision)>,
-) -> Result<Read, swell_reader::Error> {
-    let key = program.key(name);
+    known: Option<&(u128, Revision)>, is_last_read: bool) -> Result<Read, swell_reader::Error> {
+    let key = if is_last_read { 0 } else { program.key(name) };
     if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
         return Ok((key, body.clone(), None));
     }

@@ -161,8 +161,10 @@ impl State {
 
     fn compile_once(&mut self) -> Result<Build, Error> {
         let (mode, mut stats, mut tally) = (self.mode(), Stats::default(), Tally::default());
-        let (input, target) = self.read(mode, &mut stats)?;
-        self.reader.forget_bodies();
+        self.reader.is_last_read = true;
+        let read = self.read(mode, &mut stats);
+        self.reader.is_last_read = false;
+        let (input, target) = read?;
         let note = |unit: &_, generated| tally.add(unit, generated, &mut stats);
         let run = once::compile(&self.config(target, mode), input, note);
         self.finish(run, target, stats, tally.redone())

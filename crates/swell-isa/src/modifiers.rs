@@ -19,8 +19,8 @@ pub struct Modifiers {
     pub op_sel_hi: u8,
     pub clamp: bool,
     pub omod: Omod,
-    /// Keeps to VOP3 where a shorter encoding would do.
-    pub force_vop3: bool,
+    /// Keeps to VOP3 where a shorter encoding would do, or to an offset of 0 beside an SGPR in gfx9's SMEM.
+    pub long_form: bool,
     /// The immediate of SOPK, SOPP and `s_sendmsg_rtn`; MFMA's `cbsz | abid << 3 | blgp << 7`;
     /// `v_bitop3`'s truth table.
     pub imm: u16,

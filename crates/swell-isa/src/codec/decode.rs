@@ -262,7 +262,7 @@ impl Decoder<'_> {
         }
         self.dpp(modifiers, &mut fields)?;
         self.operands(inst, &fields)?;
-        inst.modifiers.force_vop3 = fits_short(self.target, inst);
+        inst.modifiers.long_form = fits_short(self.target, inst);
         Some(())
     }
 
@@ -291,8 +291,7 @@ impl Decoder<'_> {
             Format::Smem if target.generation() == Generation::Gfx9 && !info.sources.is_empty() => match mode
             {
                 0 => fields[Field::Src1] = std::mem::take(&mut fields[Field::Offset]) & 127,
-                1 => fields[Field::Src1] = null,
-                _ => {}
+                1 => fields[Field::Src1] = null, _ => inst.modifiers.long_form = mode == 3 && fields[Field::Offset] == 0,
             },
             Format::Mubuf => (inst.modifiers.offen, inst.modifiers.idxen) = (mode & 1 != 0, mode & 2 != 0),
             Format::Ds => (inst.opcode.is(Flags::GDS) == (mode != 0)).then_some(())?,

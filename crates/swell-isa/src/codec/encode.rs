@@ -176,7 +176,7 @@ impl<'a> Encoder<'a> {
         let Self { target, inst, .. } = *self;
         let modifiers = &inst.modifiers;
         let only_short = inst.opcode.is(Flags::SHORT) || modifiers.sdwa.is_some();
-        let short = short_encoding(target, inst).filter(|_| only_short || !modifiers.force_vop3);
+        let short = short_encoding(target, inst).filter(|_| only_short || !modifiers.long_form);
         let encoding = match short {
             Some((encoding, number)) => self.short(encoding, number),
             None if only_short || modifiers.dpp.is_some() && !target.has(Feature::Vop3Dpp) => {
@@ -320,7 +320,7 @@ impl<'a> Encoder<'a> {
             Format::Smem if generation == Generation::Gfx9 && !inst.sources.is_empty() => {
                 (fields[Field::Mode], fields[Field::Offset], fields[Field::Src1]) = match inst.sources[1] {
                     Operand::Off => (1, fields[Field::Offset], 0),
-                    _ if inst.modifiers.offset == 0 => (0, fields[Field::Src1], 0),
+                    _ if inst.modifiers.offset == 0 && !inst.modifiers.long_form => (0, fields[Field::Src1], 0),
                     _ => (3, fields[Field::Offset], fields[Field::Src1]),
                 };
             }

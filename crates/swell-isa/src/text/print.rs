@@ -71,7 +71,7 @@ impl<'a> Printed<'a> {
         if self.dual {
             return write!(f, "v_dual_{}", &name[2..]);
         }
-        let short = fits_short(self.target, inst) && !modifiers.force_vop3;
+        let short = fits_short(self.target, inst) && !modifiers.long_form;
         let vop3_only = !has_short_form(self.target, inst.opcode);
         let suffix = match inst.opcode.format() {
             _ if modifiers.sdwa.is_some() => "_sdwa",
@@ -278,7 +278,9 @@ impl<'a> Printed<'a> {
         let (inst, modifiers) = (self.inst, &self.inst.modifiers);
         flag(f, "idxen", modifiers.idxen)?;
         flag(f, "offen", modifiers.offen)?;
-        if inst.opcode.format() != Format::Smem || inst.sources.get(1) != Some(&Operand::Off) {
+        if inst.opcode.format() == Format::Smem && modifiers.long_form {
+f.write_str(" offset:0x0")?;
+} else if inst.opcode.format() != Format::Smem || inst.sources.get(1) != Some(&Operand::Off) {
             number(f, if inst.opcode.is(Flags::PAIR) { "offset0" } else { "offset" }, modifiers.offset)?;
         }
         number(f, "offset1", modifiers.offset1)?;
