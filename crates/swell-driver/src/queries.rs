@@ -8,14 +8,14 @@
 //! Threads are started only outside queries: the work of a layer is asked for in parallel, and the query
 //! for the next layer then finds it all done.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use salsa::Setter;
 use swell_analysis::Analyses;
 use swell_codegen::emit::Compiled;
 use swell_ir::{Diagnostic, Hashed, Module, Name};
-use swell_pass::{Answer, Export, Host, Job, Message, Outcome, Setup, Unit, split};
+use swell_pass::{Answer, Export, Host, Job, Message, Outcome, Setup, Singles, Unit, split_again};
 
 use crate::stages::{Config, Run, by_urgency, instruction_count};
 
@@ -31,6 +31,10 @@ struct Shared {
     input: std::sync::OnceLock<Input>,
     /// The step and name of each unit that ran rather than being remembered.
     ran: Mutex<Vec<(usize, Name)>>,
+    /// By the first step of each layer. They save work, and change no result.
+    singles: Mutex<FxHashMap<usize, Singles>>,
+    /// The addresses of the units that the last build finished, as a hint of which need no thread.
+    finished: Mutex<FxHashSet<usize>>,
 }
 
 #[salsa::db]
@@ -142,8 +146,10 @@ fn make_layer(db: &dyn Db, mut module: Module, first_step: usize) -> Layer<'_> {
     let pipeline = &db.shared().config.pipeline;
     let mut messages = Vec::new();
     let step = pipeline.advance(first_step, &mut module, db.setup(), &mut messages);
-    let mut work: Vec<Work> = Vec::new();
-    for piece in split(&module, step.is_some_and(|step| pipeline.stage(step).bottom_up)) {
+    let bottom_up = step.is_some_and(|step| pipeline.stage(step).bottom_up);
+    let pieces = split_again(&module, bottom_up, lock(&db.shared().singles).entry(first_step).or_default());
+    let mut work: Vec<Work> = Vec::with_capacity(pieces.len());
+    for piece in pieces {
         let name = piece.unit.members[0].header.name().clone();
         let callees = piece.callees.iter().map(|&callee| work[callee]).collect();
         work.push(Work::new(db, step.unwrap_or(pipeline.steps.len()), name, piece.unit, callees));
@@ -173,11 +179,15 @@ fn generate<'db>(db: &'db dyn Db, work: Work<'db>) -> Result<Arc<Compiled>, Diag
 }
 
 fn note_run(db: &dyn Db, work: Work) {
-    db.shared()
-        .ran
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .push((work.step(db), work.name(db).clone()));
+    lock(&db.shared().ran).push((work.step(db), work.name(db).clone()));
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn address(unit: &Arc<Unit>) -> usize {
+    Arc::as_ptr(unit).addr()
 }
 
 /// A unit of a stage that a build reached.
@@ -191,7 +201,13 @@ pub struct Record {
 
 impl Database {
     pub fn new(config: Config) -> Database {
-        let shared = Shared { config, input: Default::default(), ran: Mutex::default() };
+        let shared = Shared {
+            config,
+            input: Default::default(),
+            ran: Mutex::default(),
+            singles: Mutex::default(),
+            finished: Mutex::default(),
+        };
         Database { storage: salsa::Storage::new(None), shared: Arc::new(shared) }
     }
 
@@ -201,7 +217,7 @@ impl Database {
 
     /// The units that ran since this was last asked.
     pub fn take_ran(&self) -> Vec<(usize, Name)> {
-        std::mem::take(&mut self.shared.ran.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.shared.ran))
     }
 
     /// Takes a module through the pipeline, or as far as the first stage with an error.
@@ -231,6 +247,7 @@ impl Database {
             }
         }
         result.module = layer.module(db).0.clone();
+        *lock(&db.shared.finished) = records.iter().map(|record| address(&record.unit)).collect();
         (result, records)
     }
 
@@ -244,16 +261,23 @@ impl Database {
         input
     }
 
-    /// Asks for each unit, on all threads of the current pool.
-    fn in_parallel<'db>(&'db self, work: &[Work<'db>], ask: impl Fn(&Database, Work) + Sync) {
+    /// Asks for each unit that may have changed, on all threads of the current pool. Confirming the others
+    /// is quicker on one thread.
+    fn in_parallel<'db>(&'db self, all: &[Work<'db>], ask: impl Fn(&Database, Work) + Sync) {
+        let (mut work, mut places) = (Vec::new(), FxHashMap::default());
+        let finished = lock(&self.shared.finished);
+        for &it in all {
+            if !finished.contains(&address(it.unit(self)))
+                || it.callees(self).iter().any(|it| places.contains_key(it))
+            {
+                places.insert(it, work.len());
+                work.push(it);
+            }
+        }
+        drop(finished);
         let Some(first) = work.first() else { return };
-        let order =
-            || {
-                let places: FxHashMap<Work, usize> = work.iter().copied().zip(0..).collect();
-                by_urgency(work.iter().map(|it| {
-                    (instruction_count(it.unit(self)), it.callees(self).iter().map(|it| places[it]))
-                }))
-            };
+        let callees = |it: Work<'db>| it.callees(self).iter().filter_map(|it| places.get(it).copied());
+        let order = || by_urgency(work.iter().map(|&it| (instruction_count(it.unit(self)), callees(it))));
         self.config()
             .in_parallel((first.step(self), work.len()), order, self, |db, place| ask(db, work[place]));
     }

@@ -15,8 +15,8 @@ use crate::{Error, Severity, Source, Stats};
 pub struct Reader {
     pub sources: Vec<Source>,
     pub internalize: bool,
-/// No later read will ask what has changed.
-pub is_last_read: bool,
+    /// No later read will ask what has changed.
+    pub is_last_read: bool,
     /// The sources of the last read, which need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
     program: Option<Arc<Program>>,
@@ -52,7 +52,6 @@ impl Reader {
     fn link(&mut self, mode: Mode) -> Result<(), swell_reader::Error> {
         self.program = None;
         let options = swell_reader::Options { content_names: mode != Mode::Verbatim };
-        self.opened.retain(|(source, _)| self.sources.contains(source));
         let mut inputs = Vec::new();
         for source in &self.sources {
             if let Some((_, known)) = self.opened.iter().find(|(old, _)| old == source) {
@@ -60,10 +59,15 @@ impl Reader {
                 continue;
             }
             let role = if source.is_library { Role::Library } else { Role::Whole };
-            let opened = Input::open(&source.name, source.bytes.clone(), role, options)?;
+            let earlier =
+                self.opened.iter().find(|(old, _)| old.name == source.name).and_then(|it| it.1.first());
+            let earlier = earlier.map(|input| &*input.unit);
+            let opened = Input::open_after(earlier, &source.name, source.bytes.clone(), role, options)?;
             inputs.extend_from_slice(&opened);
+            self.opened.retain(|(old, _)| old.name != source.name || self.sources.contains(old));
             self.opened.push((source.clone(), opened));
         }
+        self.opened.retain(|(source, _)| self.sources.contains(source));
         if inputs.is_empty() {
             inputs = Input::open(&self.sources[0].name, Arc::default(), Role::Whole, options)?;
         }
@@ -100,8 +104,9 @@ impl Reader {
                 })
             };
             let functions = wave.par_iter().filter(|name| program.is_defined(name));
-            for (name, result) in
-                functions.map(|name| (name, read_body(program, name, known(name), self.is_last_read))).collect::<Vec<_>>()
+            for (name, result) in functions
+                .map(|name| (name, read_body(program, name, known(name), self.is_last_read)))
+                .collect::<Vec<_>>()
             {
                 let (key, body, source) = result?;
                 stats.parsed += usize::from(source.is_some());
@@ -133,7 +138,9 @@ impl Reader {
             module.variables.retain(|name, _| reached.contains(name));
             module.aliases.retain(|name, _| reached.contains(name));
         }
-        if !self.is_last_read { (self.bodies, self.trails) = (bodies, trails); }
+        if !self.is_last_read {
+            (self.bodies, self.trails) = (bodies, trails);
+        }
         Ok(module)
     }
 
@@ -215,7 +222,9 @@ fn internalize(module: &mut Module, program: &Program) {
 fn read_body(
     program: &Program,
     name: &Name,
-    known: Option<&(u128, Revision)>, is_last_read: bool) -> Result<Read, swell_reader::Error> {
+    known: Option<&(u128, Revision)>,
+    is_last_read: bool,
+) -> Result<Read, swell_reader::Error> {
     let key = if is_last_read { 0 } else { program.key(name) };
     if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
         return Ok((key, body.clone(), None));

@@ -255,8 +255,12 @@ impl State {
             }
             _ => true,
         };
-        let diagnostics =
-            run.messages.iter().filter(is_wanted).map(|message| self.reader.render(message)).collect();
+        let mut messages: Vec<&Message> = run.messages.iter().filter(is_wanted).collect();
+        // Without positions, the warnings about a function's several loops read alike.
+        messages.dedup_by(|later, earlier| {
+            mode != Mode::Verbatim && matches!(later, Message::Warning(_)) && later == earlier
+        });
+        let diagnostics = messages.into_iter().map(|message| self.reader.render(message)).collect();
         if run.messages.iter().any(Message::is_error) {
             Err(Error::Input(diagnostics))
         } else {

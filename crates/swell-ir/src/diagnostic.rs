@@ -68,7 +68,7 @@ pub fn line_and_column(text: &[u8], offset: usize) -> (usize, usize) {
     let before = &text[..offset.min(text.len())];
     let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
     let line = before.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    let newlines = before.iter().filter(|&&byte| byte == b'\n').count();
+    let newlines = memchr::memchr_iter(b'\n', before).count();
     (newlines + 1, String::from_utf8_lossy(line).chars().count() + 1)
 }
 

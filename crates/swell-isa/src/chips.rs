@@ -52,6 +52,8 @@ pub enum Feature {
     Vop3Literal,
     /// Every 16-bit operand and result may be either half of a register; the other half is preserved.
     True16,
+    /// LLVM's tools take `v0` for a low half, and know the high halves only with `+real-true16`.
+    UnnamedHalves,
     Sdwa,
     Dpp8,
     /// DPP's `row_share` and `row_xmask`, in place of wave shifts and row broadcasts.
@@ -137,8 +139,8 @@ const DUAL_ISSUE: u64 = RDNA
     | set(&[ScratchNoAddress, ScratchBothAddresses]);
 const RDNA3: u64 = DUAL_ISSUE | set(&[IeeeMode, MadOverlapBug, ScratchSwizzleBug, TransUseHazard]);
 const RDNA3_5: u64 = DUAL_ISSUE | set(&[IeeeMode, ScalarFloat, ScratchSwizzleBug]);
-const RDNA4: u64 =
-    DUAL_ISSUE | set(&[ScalarFloat, ArchitectedSgprs, SplitWaitCounters, SplitBarriers, TemporalHints]);
+const RDNA4: u64 = DUAL_ISSUE
+    | set(&[ScalarFloat, ArchitectedSgprs, SplitWaitCounters, SplitBarriers, TemporalHints, UnnamedHalves]);
 const LARGE: u64 = LargeVgprFile.bit();
 
 pub(crate) struct Chip {

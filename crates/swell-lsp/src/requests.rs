@@ -76,7 +76,7 @@ fn show_assembly(server: &mut Server, params: &Value) -> Result<Value, Refusal> 
         let folder = server.folder.insert(folder.map_err(unwritten)?);
         let stem: String =
             function.chars().filter(|it| it.is_ascii_alphanumeric() || *it == '_').take(60).collect();
-        let file = tempfile::Builder::new().prefix(&format!("{stem}-")).suffix(".s").tempfile_in(&folder);
+        let file = tempfile::Builder::new().prefix(&format!("{stem}-")).suffix(".s").tempfile_in(folder);
         let (_, path) = file.and_then(|file| Ok(file.keep()?)).map_err(unwritten)?;
         std::fs::write(&path, &text).map_err(unwritten)?;
         server.ask("window/showDocument", json!({ "uri": file_uri(&path), "takeFocus": true }));

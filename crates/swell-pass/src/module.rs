@@ -69,6 +69,19 @@ impl ModuleContext<'_> {
         }
     }
 
+    /// A function's header as `edit` changes it according to `facts`.
+    pub fn edited_header<T: Hash + Send + Sync + 'static>(
+        &self,
+        function: &Function,
+        facts: T,
+        edit: fn(&mut Header, &T),
+    ) -> Hashed<Header> {
+        let header = function.header.clone();
+        let key = content_hash(&(edit as usize, &header, &facts));
+        let job = move || -> Answer { Arc::new(header.edited(|header| edit(header, &facts))) };
+        Hashed::clone(&self.run_job::<Hashed<Header>>(function, key, Box::new(job)))
+    }
+
     /// Replaces globals by constants in all bodies, initializers and aliases.
     pub fn replace_globals(&self, module: &mut Module, replacements: &NameMap<Constant>) {
         if replacements.is_empty() {

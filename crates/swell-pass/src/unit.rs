@@ -158,36 +158,69 @@ impl Finished {
 /// One unit for each defined function, in the module's order; or for a bottom-up stage, one for each
 /// component of the graph of references, callees first.
 pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
+    split_again(module, bottom_up, &mut Singles::default())
+}
+
+/// The unit that each function made by itself when a module was last split.
+#[derive(Default)]
+pub struct Singles(FxHashMap<Name, Arc<Unit>>);
+
+impl Unit {
+    /// Whether a function would make this unit again, which takes no look at its body.
+    fn is_current(&self, function: &Function, module: &Module) -> bool {
+        let is_current = |(name, known): (&Name, &Known)| match known {
+            Known::Function { header, .. } => {
+                module.functions.get(name).is_some_and(|it| it.header == *header)
+            }
+            Known::Variable(variable) => module.variables.get(name) == Some(variable),
+        };
+        self.members[0] == *function && self.env.0.iter().all(is_current)
+    }
+}
+
+/// As [`split`], but shares the units that have not changed since `last`.
+pub fn split_again(module: &Module, bottom_up: bool, last: &mut Singles) -> Vec<Piece> {
     let lookup = |name: &Name| match module.functions.get(name) {
         Some(function) => Some(Known::Function { header: function.header.clone(), finished: None }),
         None => module.variables.get(name).cloned().map(Known::Variable),
     };
     let pointers = &mut Pointers::default();
-    let env_of = |function: &Function| Some(Env::of(function.body.as_ref()?, &lookup, pointers));
-    let mut envs: Vec<Option<Env>> = module.functions.values().map(env_of).collect();
-    if !bottom_up {
-        let unit = |(function, env): (&Function, Option<Env>)| {
-            Some(Unit { env: env?, members: vec![function.clone()] })
-        };
-        let units = module.functions.values().zip(envs).filter_map(unit);
-        return units.map(|unit| Piece { unit: Arc::new(unit), callees: Vec::new() }).collect();
+    let single = |(name, function): (&Name, &Function)| {
+        if let Some(unit) = last.0.get(name).filter(|unit| unit.is_current(function, module)) {
+            return Some(unit.clone());
+        }
+        let env = Env::of(function.body.as_ref()?, &lookup, pointers);
+        let unit = Arc::new(Unit { env, members: vec![function.clone()] });
+        // An environment has no entry for an alias, so it could not tell when that becomes something else.
+        last.0.extend(module.aliases.is_empty().then(|| (name.clone(), unit.clone())));
+        Some(unit)
+    };
+    let singles: Vec<Option<Arc<Unit>>> = module.functions.iter().map(single).collect();
+    if last.0.len() > singles.len() {
+        last.0.retain(|name, _| module.functions.contains_key(name));
     }
-    let defined = |name| module.functions.get_index_of(name).filter(|&index| envs[index].is_some());
-    let edges: Vec<Vec<usize>> = envs
+    if !bottom_up {
+        return singles.into_iter().flatten().map(|unit| Piece { unit, callees: Vec::new() }).collect();
+    }
+    let defined = |name| module.functions.get_index_of(name).filter(|&index| singles[index].is_some());
+    let edges: Vec<Vec<usize>> = singles
         .iter()
-        .map(|env| env.iter().flat_map(|env| env.0.keys()).filter_map(defined).collect())
+        .map(|unit| unit.iter().flat_map(|unit| unit.env.0.keys()).filter_map(defined).collect())
         .collect();
-    let mut piece_of = vec![usize::MAX; envs.len()];
+    let mut piece_of = vec![usize::MAX; singles.len()];
     let mut pieces = Vec::new();
     for mut members in components(&edges) {
         members.sort_by_key(|&index| module.functions[index].header.name());
-        let Some(mut env) = envs[members[0]].take() else { continue };
-        members.iter().filter_map(|&index| envs[index].as_ref()).for_each(|other| env.absorb(other));
+        let Some(mut unit) = singles[members[0]].clone() else { continue };
+        for other in members[1..].iter().flat_map(|&index| &singles[index]) {
+            let Unit { members, env } = Arc::make_mut(&mut unit);
+            members.extend_from_slice(&other.members);
+            env.absorb(&other.env);
+        }
         let callees = members.iter().flat_map(|&index| &edges[index]).map(|&callee| piece_of[callee]);
         let callees = callees.filter(|&piece| piece != usize::MAX).collect();
         members.iter().for_each(|&index| piece_of[index] = pieces.len());
-        let members = members.iter().map(|&index| module.functions[index].clone()).collect();
-        pieces.push(Piece { unit: Arc::new(Unit { members, env }), callees });
+        pieces.push(Piece { unit, callees });
     }
     pieces
 }

@@ -15,6 +15,8 @@ use crate::{MAX_ERRORS, Options, Unit, mentions};
 #[derive(Default)]
 pub struct Checker {
     sound: FxHashSet<u128>,
+    /// The last text that could be opened.
+    last: Option<Unit>,
 }
 
 impl Checker {
@@ -27,14 +29,16 @@ impl Checker {
             span(error).and_then(|span| bytes.get(span)).is_none_or(|token| !lost.contains(token))
         };
         for _ in 0..MAX_ERRORS {
-            let error = match Unit::open(bytes.clone(), Options { content_names: true }) {
-                Ok(unit) => {
-                    errors.extend(unit.check_target().err());
-                    errors.extend(self.check_bodies(&unit, &|error| is_news(error, &bytes, &lost)));
-                    break;
-                }
-                Err(error) => error,
-            };
+            let error =
+                match Unit::open_after(self.last.as_ref(), bytes.clone(), Options { content_names: true }) {
+                    Ok(unit) => {
+                        errors.extend(unit.check_target().err());
+                        errors.extend(self.check_bodies(&unit, &|error| is_news(error, &bytes, &lost)));
+                        self.last = Some(unit);
+                        break;
+                    }
+                    Err(error) => error,
+                };
             let entity = span(&error).map(|span| entity_at(&bytes, span.start));
             errors.extend(is_news(&error, &bytes, &lost).then_some(error));
             let entity = entity.filter(|entity| !bytes[entity.clone()].trim_ascii().is_empty());

@@ -37,7 +37,16 @@ type ReadBody = (Revision, Arc<SourceMap>);
 impl Unit {
     /// Tells text from bitcode by the first bytes.
     pub fn open(bytes: impl Into<Arc<Vec<u8>>>, options: Options) -> Result<Unit, Diagnostic> {
-        let mut unit = Unit::open_library(bytes.into(), options)?;
+        Unit::open_after(None, bytes.into(), options)
+    }
+
+    /// As [`Unit::open`], but faster where `earlier` is a text that differs only in some functions.
+    pub fn open_after(
+        earlier: Option<&Unit>,
+        bytes: Arc<Vec<u8>>,
+        options: Options,
+    ) -> Result<Unit, Diagnostic> {
+        let mut unit = Unit::open_library(earlier, bytes, options)?;
         if let Form::Bitcode(bitcode) = &unit.form {
             for header in bitcode.headers() {
                 let header = header.map_err(|error| *error)?.clone();
@@ -52,7 +61,11 @@ impl Unit {
     }
 
     /// Verifies no symbol, and leaves bitcode's functions out of [`Unit::symbols`].
-    pub(crate) fn open_library(bytes: Arc<Vec<u8>>, options: Options) -> Result<Unit, Diagnostic> {
+    pub(crate) fn open_library(
+        earlier: Option<&Unit>,
+        bytes: Arc<Vec<u8>>,
+        options: Options,
+    ) -> Result<Unit, Diagnostic> {
         let refuse = |message| Err(Diagnostic::new(Place::Nowhere, message));
         let opened = match &bytes[..] {
             _ if bytes.len() >= MAX_INPUT_BYTES => {
@@ -67,7 +80,8 @@ impl Unit {
             }
             start if is_bitcode(start) => Bitcode::open(bytes, options)
                 .map(|(bitcode, module)| (Form::Bitcode(Box::new(bitcode)), module)),
-            _ => Text::open(bytes, options).map(|(text, module)| (Form::Text(Box::new(text)), module)),
+            _ => Text::open(bytes, options, earlier.and_then(Unit::text))
+                .map(|(text, module)| (Form::Text(Box::new(text)), module)),
         };
         let (form, module) = opened.map_err(|error| *error)?;
         Ok(Unit { module, form, kept: Mutex::default() })

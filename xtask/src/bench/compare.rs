@@ -130,6 +130,12 @@ impl Bench {
             };
             println!("{name:44}{}", columns.iter().map(figure).collect::<String>());
         }
+        let times = rows.iter().filter_map(|[ours, theirs]| ours.usage.zip(theirs.usage));
+        let slow = times.filter(|(_, theirs)| theirs.cpu.as_secs() >= 1);
+        if let Some(least) = slow.map(|(ours, theirs)| theirs.cpu.div_duration_f64(ours.cpu)).reduce(f64::min)
+        {
+            println!("where LLVM takes over a second, swell is at least {least:.1} times faster");
+        }
         let same_kernels = rows.iter().flat_map(|[ours, theirs]| {
             theirs.kernels.iter().filter_map(|theirs| {
                 Some((ours.kernels.iter().find(|ours| ours.name == theirs.name)?, theirs))

@@ -15,7 +15,7 @@ use crate::material::{Module, decompress};
 use crate::tools::command;
 
 /// LLVM builds it in 1 to 2 s.
-const HIP_MODULE: &str = "corpus/hip/ggml_softmax.ll.zst";
+const HIP_MODULE: &str = "corpus/hip/ggml_convert.ll.zst";
 const HIP_EDITS: usize = 5;
 /// Each series is played so often, and a step counts with its median.
 const ROUNDS: usize = 5;
@@ -57,7 +57,7 @@ impl Bench {
         };
         let steps = index["steps"].as_array().context("edits.json has no steps")?;
         self.series("edits", &steps.iter().map(step).collect::<Result<Vec<_>>>()?)?;
-        self.series("edits to a HIP module", &constant_edits(self.unpacked(HIP_MODULE)?))
+        self.series("edits to a HIP module", &self.constant_edits(self.unpacked(HIP_MODULE)?)?)
     }
 
     /// Each edit gives a random constant of the module a value that it never had.
@@ -130,6 +130,30 @@ impl Bench {
         Ok(())
     }
 
+    /// The module, and then one more changed constant at a time, at even distances through it. A constant
+    /// that does not bear on the code, as in a template's dead branch, is passed over.
+    fn constant_edits(&self, mut text: String) -> Result<Vec<Step>> {
+        let code = |text: &str| {
+            std::fs::write(self.edited().path, text)?;
+            self.time_swell(&self.edited())?;
+            anyhow::Ok(std::fs::read(self.path("swell.hsaco"))?)
+        };
+        let mut steps = vec![Step { text: text.clone(), reached: 0 }];
+        for edit in 0..HIP_EDITS {
+            let (places, before): (Vec<_>, _) = (constants(&text).collect(), code(&text)?);
+            for place in &places[(2 * edit + 1) * places.len() / (2 * HIP_EDITS)..] {
+                let edited = [&text[..place.end], "3", &text[place.end..]].concat();
+                if code(&edited)? != before {
+                    steps
+                        .push(Step { reached: kernels_reaching(&edited, place.start), text: edited.clone() });
+                    text = edited;
+                    break;
+                }
+            }
+        }
+        Ok(steps)
+    }
+
     /// Each round has a new daemon, so no step has been seen before.
     fn series(&self, title: &str, steps: &[Step]) -> Result<()> {
         println!("\n{:44}{:>22}{:>22}", format!("{title}: swell/LLVM"), "clock ms", "generated/reached");
@@ -173,18 +197,6 @@ pub(super) fn constants(text: &str) -> impl Iterator<Item = Range<usize>> {
     let pattern =
         Regex::new(r"(?m) = (?:add|sub|mul|xor)(?: nsw| nuw)* i32 %\w+, (\d+)$").expect("it is valid");
     pattern.captures_iter(text).filter_map(|it| Some(it.get(1)?.range())).collect::<Vec<_>>().into_iter()
-}
-
-/// The module, and then one more changed constant at a time, at even distances through it.
-fn constant_edits(mut text: String) -> Vec<Step> {
-    let mut steps = vec![Step { text: text.clone(), reached: 0 }];
-    for edit in 0..HIP_EDITS {
-        let places: Vec<_> = constants(&text).collect();
-        let place = places[(2 * edit + 1) * places.len() / (2 * HIP_EDITS)].clone();
-        text.insert(place.end, '3');
-        steps.push(Step { reached: kernels_reaching(&text, place.start), text: text.clone() });
-    }
-    steps
 }
 
 /// How many kernels hold `offset`, or call a function that does, by the names in their text.

@@ -61,6 +61,8 @@ enum Part {
     Routes,
     /// What linking the device libraries adds to a small kernel
     Libraries,
+    /// A whole process on one small kernel
+    StartUp,
 }
 
 struct Bench {
@@ -103,6 +105,7 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Stress => bench.stress()?,
             Part::Routes => bench.routes().map(|()| 0)?,
             Part::Libraries => bench.libraries().map(|()| 0)?,
+            Part::StartUp => bench.start_up().map(|()| 0)?,
         };
     }
     ensure!(failures == 0, "{failures} inputs failed, and are not in the figures");

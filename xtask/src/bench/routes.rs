@@ -1,4 +1,4 @@
-//! Each front end's whole compile with and without swell, and what linking the device libraries costs.
+//! Each front end's whole compile with and without swell, and what starting and linking libraries cost.
 
 use std::process::Command;
 
@@ -122,6 +122,16 @@ impl Bench {
         println!("\n{:44}{:>22}", "device libraries: with/without", "CPU ms");
         println!("{:44}{}", "a kernel that calls sin", cell([Some(with), Some(without)]));
         println!("linking them and compiling their sin adds {:.1} ms", with - without);
+        Ok(())
+    }
+
+    /// A whole process on the example kernel.
+    pub(super) fn start_up(&self) -> Result<()> {
+        let module = Module::at(workspace().join("examples/squares/squares.ll"));
+        let ours = fastest(RUNS, || Ok(milliseconds(self.time_swell(&module)?.wall)))?;
+        let theirs = fastest(RUNS, || Ok(milliseconds(self.time_llvm(&module)?.wall)))?;
+        println!("\n{:44}{:>22}", "start-up: swell/LLVM", "clock ms");
+        println!("{:44}{}", "examples/squares", cell([Some(ours), Some(theirs)]));
         Ok(())
     }
 }

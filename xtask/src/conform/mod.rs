@@ -122,8 +122,10 @@ pub fn run(flags: Flags) -> Result<()> {
             println!("FAIL {} {name}{}", suite.name, excerpt(&format!("{error:#}"), lines));
             true
         };
+        let start = std::time::Instant::now();
         let failed = checks.par_iter().filter(fails).count();
-        println!("{}: {} passed, {failed} failed", suite.name, checks.len() - failed);
+        let (passed, seconds) = (checks.len() - failed, start.elapsed().as_secs());
+        println!("{}: {passed} passed, {failed} failed, in {seconds} s", suite.name);
         failures += failed;
     }
     ensure!(failures == 0, "{failures} checks failed");

@@ -47,7 +47,13 @@ pub fn check(target: &Target, directory: &Path) -> Result<()> {
     let samples: Vec<_> = packets.into_iter().filter_map(encoded).collect();
 
     let texts: Vec<String> = samples.iter().map(|(_, packet)| packet.display(target).to_string()).collect();
-    let assembled = llvm_mc(target, directory, "-show-encoding", &texts, MARKER)?;
+    let halves = if target.has(Feature::True16) { ",+real-true16" } else { "" };
+    let assemble = |features| llvm_mc(target, features, directory, "-show-encoding", &texts, MARKER);
+    let mut assembled = assemble("")?;
+    if target.has(Feature::UnnamedHalves) {
+        assembled =
+            assembled.into_iter().zip(assemble(halves)?).map(|(plain, named)| plain.or(named)).collect();
+    }
     let hex = |bytes: &[u8], separator| {
         format!("[{}]", bytes.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(separator))
     };
@@ -69,7 +75,7 @@ pub fn check(target: &Target, directory: &Path) -> Result<()> {
 
     let inputs: Vec<String> = confirmed.iter().map(|(bytes, _)| hex(bytes, " ")).collect();
     for ((bytes, opcode), line) in
-        confirmed.iter().zip(llvm_mc(target, directory, "-disassemble", &inputs, MARKER_BYTES)?)
+        confirmed.iter().zip(llvm_mc(target, halves, directory, "-disassemble", &inputs, MARKER_BYTES)?)
     {
         let line = line.unwrap_or_else(|| format!("nothing for {opcode}"));
         match parse(target, &line).map(|parsed| encoded(parsed.packet)) {
@@ -88,6 +94,7 @@ pub fn check(target: &Target, directory: &Path) -> Result<()> {
 /// What `llvm-mc` makes of each line.
 fn llvm_mc(
     target: &Target,
+    features: &str,
     directory: &Path,
     mode: &str,
     lines: &[String],
@@ -95,9 +102,10 @@ fn llvm_mc(
 ) -> Result<Vec<Option<String>>> {
     let path = directory.join("input.s");
     std::fs::write(&path, lines.iter().map(|line| format!("{line}\n{marker}\n")).collect::<String>())?;
-    let halves = if target.has(Feature::True16) { ",+real-true16" } else { "" };
-    let flags =
-        [format!("-mcpu={}", target.name()), format!("-mattr=+wavefrontsize{}{halves}", target.wave_size())];
+    let flags = [
+        format!("-mcpu={}", target.name()),
+        format!("-mattr=+wavefrontsize{}{features}", target.wave_size()),
+    ];
     let output = finish(command!("llvm-mc-22", "-triple=amdgcn-amd-amdhsa", mode, path).args(flags))?.stdout;
     let printed: Vec<&str> = output
         .lines()

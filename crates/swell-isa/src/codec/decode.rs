@@ -291,7 +291,8 @@ impl Decoder<'_> {
             Format::Smem if target.generation() == Generation::Gfx9 && !info.sources.is_empty() => match mode
             {
                 0 => fields[Field::Src1] = std::mem::take(&mut fields[Field::Offset]) & 127,
-                1 => fields[Field::Src1] = null, _ => inst.modifiers.long_form = mode == 3 && fields[Field::Offset] == 0,
+                1 => fields[Field::Src1] = null,
+                _ => inst.modifiers.long_form = mode == 3 && fields[Field::Offset] == 0,
             },
             Format::Mubuf => (inst.modifiers.offen, inst.modifiers.idxen) = (mode & 1 != 0, mode & 2 != 0),
             Format::Ds => (inst.opcode.is(Flags::GDS) == (mode != 0)).then_some(())?,

@@ -320,7 +320,9 @@ impl<'a> Encoder<'a> {
             Format::Smem if generation == Generation::Gfx9 && !inst.sources.is_empty() => {
                 (fields[Field::Mode], fields[Field::Offset], fields[Field::Src1]) = match inst.sources[1] {
                     Operand::Off => (1, fields[Field::Offset], 0),
-                    _ if inst.modifiers.offset == 0 && !inst.modifiers.long_form => (0, fields[Field::Src1], 0),
+                    _ if inst.modifiers.offset == 0 && !inst.modifiers.long_form => {
+                        (0, fields[Field::Src1], 0)
+                    }
                     _ => (3, fields[Field::Offset], fields[Field::Src1]),
                 };
             }

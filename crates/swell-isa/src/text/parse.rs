@@ -102,8 +102,10 @@ impl<'a> Parser<'a, '_, '_> {
         modifiers.iter().try_for_each(|text| modifier::apply(self.target, &mut inst, text, self.scope))?;
         self.operands(&mut inst, operands)?;
         let short = fits_short(self.target, &inst);
-        let has_zero_offset = inst.modifiers.offset == 0 && modifiers.iter().any(|it| it.starts_with("offset:"));
-        let is_gfx9_smem = inst.opcode.format() == crate::Format::Smem && self.target.generation() == crate::Generation::Gfx9;
+        let has_zero_offset =
+            inst.modifiers.offset == 0 && modifiers.iter().any(|it| it.starts_with("offset:"));
+        let is_gfx9_smem = inst.opcode.format() == crate::Format::Smem
+            && self.target.generation() == crate::Generation::Gfx9;
         inst.modifiers.long_form = short && suffix.starts_with("_e64") || is_gfx9_smem && has_zero_offset;
         if suffix == "_e32" && !short || suffix.ends_with("_dpp") && inst.modifiers.dpp.is_none() {
             return Err(format!("these operands do not fit `{mnemonic}`"));

@@ -147,7 +147,8 @@ impl<'a> Printed<'a> {
     }
 
     fn shows_half(&self, operand: Operand, expected: &OperandInfo) -> bool {
-        operand.is_vgpr() && expected.ty.is_16_bit() && self.target.has(Feature::True16)
+        let is_named = self.inst.modifiers.op_sel != 0 || !self.target.has(Feature::UnnamedHalves);
+        operand.is_vgpr() && expected.ty.is_16_bit() && self.target.has(Feature::True16) && is_named
     }
 
     fn operand(
@@ -279,8 +280,8 @@ impl<'a> Printed<'a> {
         flag(f, "idxen", modifiers.idxen)?;
         flag(f, "offen", modifiers.offen)?;
         if inst.opcode.format() == Format::Smem && modifiers.long_form {
-f.write_str(" offset:0x0")?;
-} else if inst.opcode.format() != Format::Smem || inst.sources.get(1) != Some(&Operand::Off) {
+            f.write_str(" offset:0x0")?;
+        } else if inst.opcode.format() != Format::Smem || inst.sources.get(1) != Some(&Operand::Off) {
             number(f, if inst.opcode.is(Flags::PAIR) { "offset0" } else { "offset" }, modifiers.offset)?;
         }
         number(f, "offset1", modifiers.offset1)?;

@@ -64,7 +64,7 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         for &index in component {
             let function = &mut module.functions[index];
             if function.body.is_some() {
-                function.header = function.header.edited(|header| mark(header, needs[index], inherited));
+                function.header = cx.edited_header(function, (needs[index], inherited), mark);
             }
             let size = function
                 .header
@@ -76,7 +76,7 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     }
 }
 
-fn mark(header: &mut Header, needs: Inputs, workgroup_size: Option<u32>) {
+fn mark(header: &mut Header, &(needs, workgroup_size): &(Inputs, Option<u32>)) {
     let attrs = &mut header.attrs.function;
     let others = attrs.texts().iter().filter(|attr| ATTRIBUTES.iter().all(|ours| ours.key != attr.key));
     let unneeded =

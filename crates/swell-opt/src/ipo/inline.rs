@@ -45,8 +45,9 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
         let inlined = graph.calls(module, index).map(|(callee, calls)| sizes[callee] * calls.count);
         sizes[index] = (body.inst_count() + inlined.sum::<usize>()).min(DEFERRED_SIZE);
         if counts[index] == 1 && sizes[index] == DEFERRED_SIZE && graph.knows_callers(module, index) {
-            let header = &mut module.functions[index].header;
-            *header = header.edited(|header| header.attrs.function.set_text(INLINE_ONCE, Some("")));
+            module.functions[index].header = cx.edited_header(function, (), |header, ()| {
+                header.attrs.function.set_text(INLINE_ONCE, Some(""))
+            });
         }
     }
     true

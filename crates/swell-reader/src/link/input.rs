@@ -41,8 +41,19 @@ impl Input {
     /// The module in a file, or each one in an archive. The members of an archive that is to be
     /// linked [`Role::Whole`] are linked if they are needed.
     pub fn open(path: &str, bytes: Arc<Vec<u8>>, role: Role, options: Options) -> Result<Vec<Input>, Error> {
+        Input::open_after(None, path, bytes, role, options)
+    }
+
+    /// `earlier` is another version of the file: see [`Unit::open_after`].
+    pub fn open_after(
+        earlier: Option<&Unit>,
+        path: &str,
+        bytes: Arc<Vec<u8>>,
+        role: Role,
+        options: Options,
+    ) -> Result<Vec<Input>, Error> {
         if !bytes.starts_with(b"!<arch>\n") && !bytes.starts_with(b"!<thin>\n") {
-            return Ok(vec![Input::open_module(path, bytes, role, options)?]);
+            return Ok(vec![Input::open_module(earlier, path, bytes, role, options)?]);
         }
         let fault = |message: String| Error::new(path.into(), &[], Diagnostic::new(Place::Nowhere, message));
         let damaged = |error: object::Error| fault(format!("the archive is damaged: {error}"));
@@ -55,6 +66,7 @@ impl Input {
             let member = member.map_err(damaged)?;
             let path = format!("{path}({})", String::from_utf8_lossy(member.name()));
             Input::open_module(
+                None,
                 &path,
                 member.data(&bytes[..]).map_err(damaged)?.to_vec().into(),
                 role,
@@ -64,9 +76,15 @@ impl Input {
         members.collect()
     }
 
-    fn open_module(path: &str, bytes: Arc<Vec<u8>>, role: Role, options: Options) -> Result<Input, Error> {
-        let open = if role == Role::Library { Unit::open_library } else { Unit::open };
-        match open(bytes.clone(), options) {
+    fn open_module(
+        earlier: Option<&Unit>,
+        path: &str,
+        bytes: Arc<Vec<u8>>,
+        role: Role,
+        options: Options,
+    ) -> Result<Input, Error> {
+        let open = if role == Role::Library { Unit::open_library } else { Unit::open_after };
+        match open(earlier, bytes.clone(), options) {
             Ok(unit) => Ok(Input { path: path.into(), unit: Arc::new(unit), role }),
             Err(diagnostic) => Err(Error::new(path.into(), &bytes, diagnostic)),
         }

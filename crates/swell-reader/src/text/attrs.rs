@@ -40,7 +40,8 @@ impl<'a> Parser<'a> {
 
     /// As in LLVM, a group that is not defined is empty.
     pub(super) fn group(&mut self) -> Result<Option<&'a Attrs>> {
-        let Some(entity) = self.bump().id().and_then(|id| self.text.groups.get(&id)) else { return Ok(None) };
+        let entity = self.bump().id().and_then(|id| self.text.groups.get(&id));
+        let Some(entity) = self.text.noting_absence(entity) else { return Ok(None) };
         if entity.value.get().is_none() {
             let attrs = self.detour(entity.offset, |p| {
                 let mut builder = AttrsBuilder::default();

@@ -22,6 +22,7 @@ pub(super) fn key(text: &Text, header: &Header, definition: &Definition) -> u128
     }
     // A body that cannot be keyed cannot be read either, and then its key does not matter.
     if let Err(error) = hash_body(text, definition, &mut hasher) {
+        text.noting_absence(None::<()>);
         (error, &text.bytes[definition.body.clone()]).hash(&mut hasher);
     }
     hasher.finish_wide()
@@ -91,11 +92,13 @@ struct Stops<'a> {
     rest: Range<usize>,
     /// Whether a type may have a name that starts with a digit, and one that does not.
     types: (bool, bool),
-    /// A 1 in each byte that stands for a stop, of the block that ends where `rest` starts.
-    found: u128,
+    /// A bit for each stop of the block that ends where `rest` starts.
+    found: u64,
 }
 
-const BLOCK: usize = size_of::<u128>();
+const BLOCK: usize = u64::BITS as usize;
+/// Multiplying by this moves the lowest bits of eight bytes into the highest byte.
+const GATHER: u64 = 0x0102_0408_1020_4080;
 
 impl<'a> Stops<'a> {
     fn new(text: &'a Text, body: Range<usize>) -> Stops<'a> {
@@ -104,13 +107,17 @@ impl<'a> Stops<'a> {
     }
 
     /// The last byte is only looked ahead to.
-    fn test(&self, block: &[u8; BLOCK + 1]) -> u128 {
-        u128::from_le_bytes(std::array::from_fn(|index| {
+    fn test(&self, block: &[u8; BLOCK + 1]) -> u64 {
+        let mut flags = [0; BLOCK];
+        for (index, flag) in flags.iter_mut().enumerate() {
             let (byte, is_number) = (block[index], block[index + 1].wrapping_sub(b'0') < 10);
             let may_be_type = is_number & self.types.0 | !is_number & self.types.1;
             let is_mark = (byte.wrapping_sub(b'!') <= b'#' - b'!') | (byte == b';') | (byte == b'@');
-            u8::from(is_mark | (byte == b'%') & may_be_type)
-        }))
+            *flag = u8::from(is_mark | (byte == b'%') & may_be_type);
+        }
+        let gather =
+            |bits: u64, word: &[u8; 8]| bits << 8 | u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56;
+        flags.as_chunks().0.iter().rev().fold(0, gather)
     }
 }
 
@@ -126,7 +133,7 @@ impl Iterator for Stops<'_> {
             };
             self.rest.start += BLOCK;
         }
-        let index = self.found.trailing_zeros() as usize / 8;
+        let index = self.found.trailing_zeros() as usize;
         self.found &= self.found - 1;
         Some(self.rest.start - BLOCK + index)
     }
@@ -141,8 +148,7 @@ fn reference<'a>(
     let (text, token) = (parser.text, parser.token);
     Ok(match token.kind {
         Kind::Global => text
-            .globals
-            .get(&*token.content())
+            .noting_absence(text.globals.get(&*token.content()))
             .filter(|global| global.builtin.is_none())
             .map(|global| content_hash(&(&global.name, global.space))),
         Kind::Hash => Some(match groups.entry(token.id()) {

@@ -9,6 +9,7 @@ mod body;
 mod call;
 mod constant;
 mod debug;
+mod earlier;
 mod implicit;
 mod inst;
 mod key;
@@ -22,10 +23,11 @@ mod symbols;
 mod types;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Attrs, Header, Module, Name, Place, Revision, SourceMap, Type};
+use swell_ir::{Attrs, Hashed, Header, Module, Name, Place, Revision, SourceMap, Type};
 
 pub use self::mentions::{Mention, Namespace, mentions};
 use self::parser::Parser;
@@ -46,6 +48,10 @@ pub(crate) struct Text {
     /// By the names in the module, which may differ from those in the text.
     symbols: FxHashMap<Name, Range<usize>>,
     definitions: FxHashMap<Name, Definition>,
+    /// The whole text and the header of each, declarations too.
+    functions: FxHashMap<Name, (Range<usize>, Hashed<Header>)>,
+    /// Whether a header or a key was made of text that mentions something undefined.
+    misses_something: AtomicBool,
     triple: Option<Range<usize>>,
     data_layout: Option<Range<usize>>,
     /// A bracket that is never closed, so that whatever seems undefined may have been cut off.
@@ -56,6 +62,8 @@ pub(crate) struct Text {
 struct Lazy<T> {
     /// After the `=`.
     offset: usize,
+    /// Where the next entity starts.
+    end: usize,
     value: OnceLock<T>,
 }
 
@@ -74,6 +82,7 @@ struct Definition {
     /// After its `!dbg`.
     subprogram: Option<usize>,
     body: Range<usize>,
+    key: OnceLock<u128>,
 }
 
 impl Definition {
@@ -83,9 +92,13 @@ impl Definition {
 }
 
 impl Text {
-    pub(crate) fn open(bytes: Arc<Vec<u8>>, options: Options) -> Result<(Text, Module)> {
+    pub(crate) fn open(
+        bytes: Arc<Vec<u8>>,
+        options: Options,
+        earlier: Option<&Text>,
+    ) -> Result<(Text, Module)> {
         let (mut text, entities) = scan::scan(bytes)?;
-        let module = text.read_symbols(&entities, options)?;
+        let module = text.read_symbols(&entities, options, earlier)?;
         Ok((text, module))
     }
 
@@ -106,7 +119,8 @@ impl Text {
     }
 
     pub(crate) fn key(&self, header: &Header) -> u128 {
-        key::key(self, header, &self.definitions[header.name()])
+        let definition = &self.definitions[header.name()];
+        *definition.key.get_or_init(|| key::key(self, header, definition))
     }
 
     pub(crate) fn param_names(&self, name: &Name) -> swell_ir::Names {
@@ -125,6 +139,14 @@ impl Text {
     pub(crate) fn target_places(&self) -> (Place, Place) {
         let place = |span: &Option<Range<usize>>| span.clone().map_or(Place::Nowhere, Place::Text);
         (place(&self.triple), place(&self.data_layout))
+    }
+
+    /// Passes on the result of a look-up, and remembers a failure.
+    fn noting_absence<T>(&self, found: Option<T>) -> Option<T> {
+        if found.is_none() {
+            self.misses_something.store(true, Ordering::Relaxed);
+        }
+        found
     }
 
     fn parser(&self, offset: usize) -> Parser<'_> {

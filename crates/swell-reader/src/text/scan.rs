@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
+use swell_ir::Name;
 
 use super::lexer::{Kind, Lexer};
 use super::parser::{error_at, name_of, unexpected};
@@ -19,12 +20,13 @@ pub(super) struct Entity {
     pub(super) span: Range<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(super) enum EntityKind {
     Target,
     Variable,
     Alias,
-    Function,
+    /// Without a name it is an error.
+    Function(Option<Name>),
     NamedMetadata,
 }
 
@@ -90,11 +92,13 @@ impl Text {
             }
             (_, b"define" | b"declare", _) => {
                 self.skip_until(lexer, |lexer| lexer.kind == Kind::Global);
-                let is_builtin = lexer.kind == Kind::Global && self.declare(lexer)?;
+                let (name, is_builtin) =
+                    (lexer.kind == Kind::Global).then(|| self.declare(lexer)).transpose()?.unzip();
+                let is_builtin = is_builtin == Some(true);
                 if is_builtin && first.word() == b"define" {
                     return Err(error_at(lexer, "an intrinsic cannot be defined"));
                 }
-                kind = (!is_builtin).then_some(EntityKind::Function);
+                kind = (!is_builtin).then_some(EntityKind::Function(name));
             }
             (_, b"target" | b"source_filename" | b"module", _) => kind = Some(EntityKind::Target),
             _ => {}
@@ -109,7 +113,20 @@ impl Text {
         } else {
             self.skip_until(lexer, |_| false);
         }
+        if let Some(end) = self.end_of(&first).filter(|end| **end < lexer.start) {
+            *end = lexer.start;
+        }
         Ok(kind)
+    }
+
+    /// Of the type, group or node whose definition starts with this token.
+    fn end_of(&mut self, first: &Lexer<'_>) -> Option<&mut usize> {
+        Some(match (first.kind, first.word()) {
+            (Kind::Meta, _) => &mut self.nodes.get_mut(&first.id()?)?.end,
+            (Kind::Local, _) => &mut self.types.get_mut(&*first.content())?.end,
+            (_, b"attributes") => &mut self.groups.get_mut(&first.peek().id()?)?.end,
+            _ => return None,
+        })
     }
 
     /// Whether the token was found before the next entity.
@@ -134,15 +151,15 @@ impl Text {
         is_bracket
     }
 
-    /// Whether the name is a builtin's. Those may be declared more than once.
-    fn declare(&mut self, token: &Lexer<'_>) -> Result<bool> {
+    /// The name, and whether it is a builtin's. Those may be declared more than once.
+    fn declare(&mut self, token: &Lexer<'_>) -> Result<(Name, bool)> {
         let name = name_of(token)?;
         let builtin = Builtin::from_name(&name);
         if builtin.is_none() && self.symbols.insert(name.clone(), token.start..token.end).is_some() {
             return Err(error_at(token, format!("`@{name}` is defined twice")));
         }
-        self.globals.insert(token.content().into(), Global { name, space: None, builtin });
-        Ok(builtin.is_some())
+        self.globals.insert(token.content().into(), Global { name: name.clone(), space: None, builtin });
+        Ok((name, builtin.is_some()))
     }
 }
 
@@ -156,7 +173,9 @@ fn define<K: Hash + Eq, T>(
         return Err(unexpected(equals, "`=`"));
     }
     match table.entry(key) {
-        Entry::Vacant(entry) => _ = entry.insert(Lazy { offset: equals.end, value: OnceLock::new() }),
+        Entry::Vacant(entry) => {
+            _ = entry.insert(Lazy { offset: equals.end, end: equals.end, value: OnceLock::new() })
+        }
         Entry::Occupied(_) => return Err(error_at(name, format!("{} is defined twice", name.quoted()))),
     }
     Ok(())

@@ -14,7 +14,12 @@ use crate::nodes::symbol_attachments;
 use crate::{Options, Result, layout, upgrade};
 
 impl Text {
-    pub(super) fn read_symbols(&mut self, entities: &[Entity], options: Options) -> Result<Module> {
+    pub(super) fn read_symbols(
+        &mut self,
+        entities: &[Entity],
+        options: Options,
+        earlier: Option<&Text>,
+    ) -> Result<Module> {
         let mut module = Module::default();
         let (variables, others): (Vec<&Entity>, Vec<_>) =
             entities.iter().partition(|entity| entity.kind == EntityKind::Variable);
@@ -25,9 +30,22 @@ impl Text {
             }
         }
         self.note_spaces(&module);
-        others.into_iter().try_for_each(|entity| self.read_entity(entity, &mut module))?;
+        let earlier = earlier.filter(|earlier| self.extends(earlier));
+        for entity in others {
+            let same = match (&entity.kind, earlier) {
+                (EntityKind::Function(Some(name)), Some(earlier)) => {
+                    self.same_function(earlier, name, &entity.span)
+                }
+                _ => None,
+            };
+            match same {
+                Some(function) => self.add_function(entity, function, &mut module),
+                None => self.read_entity(entity, &mut module)?,
+            }
+        }
         self.declare_undeclared(&mut module);
         self.note_spaces(&module);
+        earlier.inspect(|earlier| self.forget_outdated_keys(earlier));
         self.unclosed_error().map_or(Ok(module), Err)
     }
 
@@ -39,7 +57,7 @@ impl Text {
 
     fn read_entity(&mut self, entity: &Entity, module: &mut Module) -> Result<()> {
         let mut parser = self.parser(entity.span.start);
-        let (mut definition, mut target) = (None, None);
+        let (mut function, mut target) = (None, None);
         match entity.kind {
             EntityKind::Target => target = parser.target(module)?,
             EntityKind::NamedMetadata => parser.named_metadata(module)?,
@@ -51,13 +69,9 @@ impl Text {
                 let alias = parser.alias()?;
                 module.aliases.insert(alias.symbol.name.clone(), Hashed::new(alias));
             }
-            EntityKind::Function => {
-                let (header, body) = parser.function()?;
-                let name = header.name().clone();
-                definition = body.map(|body| (name.clone(), body));
-                module
-                    .functions
-                    .insert(name, Function { header: Hashed::new(header), body: None, source: None });
+            EntityKind::Function(_) => {
+                let (header, definition) = parser.function()?;
+                function = Some((Hashed::new(header), definition));
             }
         }
         if parser.token.start < entity.span.end {
@@ -66,9 +80,21 @@ impl Text {
         match target {
             Some((true, span)) => self.triple = Some(span),
             Some((false, span)) => self.data_layout = Some(span),
-            None => self.definitions.extend(definition),
+            None => function.into_iter().for_each(|function| self.add_function(entity, function, module)),
         }
         Ok(())
+    }
+
+    fn add_function(
+        &mut self,
+        entity: &Entity,
+        (header, definition): (Hashed<Header>, Option<Definition>),
+        module: &mut Module,
+    ) {
+        let name = header.name().clone();
+        self.definitions.extend(definition.map(|definition| (name.clone(), definition)));
+        self.functions.insert(name.clone(), (entity.span.clone(), header.clone()));
+        module.functions.insert(name, Function { header, body: None, source: None });
     }
 }
 
@@ -227,8 +253,13 @@ impl Parser<'_> {
         if !defined {
             return Ok((header, None));
         }
-        let mut definition =
-            Definition { name: name.start, params, subprogram, body: self.token.end..self.token.end };
+        let mut definition = Definition {
+            name: name.start,
+            params,
+            subprogram,
+            body: self.token.end..self.token.end,
+            key: Default::default(),
+        };
         if self.text.unclosed == Some(self.token.start) {
             // Reading the body finds a better place for the error than its opening brace.
             definition.body.end = self.text.bytes.len();

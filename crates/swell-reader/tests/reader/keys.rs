@@ -65,3 +65,48 @@ fn a_change_of_meaning_changes_the_key() {
         assert_eq!(survives(from, to), (false, false), "{from} to {to}");
     }
 }
+
+/// Whatever changes, and in either direction, a text that follows another reads as it does alone.
+#[test]
+fn an_earlier_version_changes_nothing() {
+    let text = format!(
+        "{TEXT}define void @h(ptr %p) #4 !kind !17 {{ call void @f(ptr %p, ptr @use) #4  ret void }}\n"
+    );
+    let edits = [
+        ("i32 1, ptr", "i32 12345, ptr"),
+        ("{ i32, i32 }", "{ i64, i32 }"),
+        ("nounwind", "cold"),
+        ("attributes", "attributes #4 = { cold }\nattributes"),
+        ("!19 = distinct !{!19}", "!19 = !{i32 7}"),
+        ("!20 = distinct !{!20}", ""),
+        ("c\"a", "c\"b"),
+        ("@g = addrspace(1)", "@g ="),
+        ("@g = addrspace(1) global i32 0", ""),
+        ("@g = addrspace(1) global i32 0", "declare void @g() addrspace(1)"),
+        ("@use(ptr addrspace(4))", "@use(ptr addrspace(4)) addrspace(1)"),
+        ("@use(ptr addrspace(4))", "@other(ptr addrspace(4))"),
+        ("@g =", "%field = type i8\n@g ="),
+        ("declare", "; longer\ndefine void @new() { ret void }\ndeclare"),
+    ];
+    let open = |earlier: Option<&Unit>, text: &String| {
+        Unit::open_after(earlier, text.clone().into_bytes().into(), Options { content_names: true })
+    };
+    let contents = |unit: &Unit| {
+        let functions = ["f", "h"]
+            .map(|name| (unit.key(&name.into()), unit.body(&name.into()), unit.param_names(&name.into())));
+        (unit.symbols().clone(), functions)
+    };
+    for base in [text.clone(), text.replace("#4", "#3")] {
+        for (from, to) in edits {
+            assert!(base.contains(from), "{from}");
+            let edited = base.replace(from, to);
+            for (old, new) in [(&base, &edited), (&edited, &base)] {
+                let Ok(earlier) = open(None, old) else { continue };
+                _ = contents(&earlier);
+                let [alone, after] =
+                    [None, Some(&earlier)].map(|it| open(it, new).map(|unit| contents(&unit)));
+                assert!(alone == after, "{from} to {to}");
+            }
+        }
+    }
+}

@@ -51,8 +51,13 @@ fn ranges(entries: &Value) -> String {
 impl Editor {
     fn open(flags: &str, text: &str) -> Editor {
         let mut command = Folder::new().command(&format!("lsp{flags}"));
-        let mut server =
-            command.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = command
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(server.stdout.take().unwrap());
         let mut editor = Editor { server, output, count: 0, heard: Vec::new() };
         let capabilities = json!({ "window": { "showDocument": { "support": true } } });

@@ -103,10 +103,10 @@ fn without_line_tables_the_lines_are_the_inputs() {
     let table = folder.run("report k.ll --mcpu gfx1100");
     let calls = table.lines().skip_while(|line| !line.contains("not inlined")).take(3);
     expect![[r#"
-          calls not inlined
+        calls not inlined
             k.ll:8: `slow`: it is `noinline`
             k.ll:9: it goes through a pointer"#]]
-    .assert_eq(&calls.collect::<Vec<_>>().join("\n"));
+    .assert_eq(calls.collect::<Vec<_>>().join("\n").trim_start());
     assert!(table.contains("\ncaller<int> ") && !table.contains('\u{1b}'), "{table}");
     assert!(json(&folder, "k.ll --mcpu gfx1100")["kernels"]["_Z6callerIiEvPT_"].is_object());
 }

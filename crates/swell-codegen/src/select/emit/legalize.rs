@@ -102,7 +102,8 @@ impl Emitter<'_> {
             modifiers.abs |= if val.abs { bit } else { 0 };
             (val.neg, val.abs) = (false, false);
         }
-        let picks_half = ty == OperandType::Mix || self.has(Feature::True16) && val.vector;
+        let has_halves = self.has(Feature::True16) && !self.has(Feature::UnnamedHalves);
+        let picks_half = ty == OperandType::Mix || has_halves && val.vector;
         if general && half && picks_half && val.shift == 16 && !val.neg && !val.abs {
             modifiers.op_sel |= bit;
             return val.bare();
