@@ -136,3 +136,13 @@ fn damaged_input_never_panics() {
     }
     assert!(survivors > 100, "{survivors}");
 }
+
+#[test]
+fn rdna1_never_branches_by_63_dwords() {
+    let text = format!("s_branch .Lend\n{}.Lend: s_endpgm", "s_mov_b32 s0, 0\n".repeat(63));
+    for (gpu, offset) in [("gfx1010", 64), ("gfx1030", 63)] {
+        let object = assemble(&Target::from_name(gpu).unwrap(), &text).unwrap();
+        let code = &object.sections[0].bytes;
+        assert_eq!((usize::from(code[0]), code.len()), (offset, 4 * (offset + 2)), "{gpu}");
+    }
+}

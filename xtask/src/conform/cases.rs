@@ -106,6 +106,24 @@ pub fn missing_waits(setup: &Setup, case: &Entry, directory: &Path) -> Result<()
     Ok(())
 }
 
+/// A lone `s_nop 0` proves nothing: LLVM also puts it where AMD's tables ask for no wait.
+pub fn missing_delays(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
+    let assembly = llc(setup, &setup.llvm_build(&case.kernel(setup))?.join("llvm.bc"), directory)?;
+    let text = std::fs::read_to_string(&assembly)?;
+    let is_delay = |line: &&str| {
+        ["s_nop", "v_nop", "s_waitcnt_depctr", "s_wait_alu"].iter().any(|it| line.trim().starts_with(it))
+    };
+    let (delays, rest): (Vec<&str>, Vec<&str>) = text.lines().partition(is_delay);
+    if delays.iter().any(|line| line.trim() != "s_nop 0") {
+        std::fs::write(&assembly, rest.join("\n") + "\n")?;
+        ensure!(
+            is_refused(setup, &setup.assemble(&assembly)?, "hazard")?,
+            "the static check finds no hazard"
+        );
+    }
+    Ok(())
+}
+
 fn is_refused(setup: &Setup, code_object: &Path, reason: &str) -> Result<bool> {
     let ran = finish(&mut limited(&command!(setup.swell, "check", code_object)))?;
     Ok(ran.status == Some(1) && ran.stderr.contains(reason))

@@ -85,6 +85,7 @@ const SUITES: &[Suite] = &[
     Suite { name: "opcodes", claim: "Every opcode agrees with llvm-mc, both ways", tools: &["llvm-mc-22"], checks: Checks::Targets(opcodes::check) },
     Suite { name: "emulator", claim: "LLVM's code passes our static check, and gives the outputs on our strict emulator", tools: LLVM, checks: Checks::Indexed("cases", |case| case.confirmed, cases::llvm_code) },
     Suite { name: "strictness", claim: "The emulator rejects LLVM's code without its waits", tools: LLVM, checks: Checks::Indexed("cases", cases::needs_waits, cases::missing_waits) },
+    Suite { name: "hazards", claim: "The static check rejects LLVM's code without its s_nops", tools: LLVM, checks: Checks::Indexed("cases", |case| case.path.starts_with("real/") || case.path.starts_with("crosslane/"), cases::missing_delays) },
     Suite { name: "corpus", claim: "The corpus compiles, passes the checkers and decodes; threads and bitcode change nothing", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus) },
     Suite { name: "corpus-llvm", claim: "LLVM's builds of the corpus have our kernels and layouts, and pass our static check", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, cases::corpus_beside_llvm) },
     Suite { name: "report", claim: "The report on LLVM's builds of the corpus has LLVM's figures", tools: CORPUS, checks: Checks::Indexed("corpus", |_| true, report::llvm_figures) },

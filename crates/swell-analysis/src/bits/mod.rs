@@ -38,10 +38,11 @@ pub fn known_align(body: &Body, header: &Header, symbols: &dyn Symbols, pointer:
     Align::from_log2(BitAnalysis::new(header, Some(symbols)).of(body, pointer).trailing_zeros())
 }
 
-/// The size that `reqd_work_group_size` fixes along an axis, 0 being x.
+/// The size that `reqd_work_group_size` fixes along an axis, 0 being x. clang also puts it on the function
+/// that holds a kernel's body, where it does not hold if another kernel is the caller.
 pub fn required_workgroup_size(header: &Header, axis: usize) -> Option<u32> {
     let size = header.symbol.metadata.get("reqd_work_group_size")?.operands().get(axis)?.as_int()?;
-    u32::try_from(size).ok().filter(|&size| size != 0)
+    u32::try_from(size).ok().filter(|&size| size != 0 && header.is_kernel())
 }
 
 /// The most work-items that a workgroup can have along an axis.

@@ -4,9 +4,11 @@
 //! nothing that an earlier one has not: every load that it has outstanding, and every hazard that it
 //! has open, was there before and at least as young. So each report is about a path that exists.
 //!
-//! Any call may reach any function that is not a kernel, and any return any call.
+//! A call whose target is not computed just before it may reach any function that is not a kernel.
+//! A return may reach any call that may have reached its function.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use swell_isa::{Flags, Opcode, Operand, Target};
@@ -42,8 +44,12 @@ pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Point {
     At(u64),
+    /// On the way into an unknown function.
     Calling,
-    Returning,
+    /// On the way out of the function at an address.
+    Returning(u64),
+    /// On the way back to a call that any function may return to.
+    ReturningAnywhere,
 }
 
 #[derive(Default)]
@@ -52,41 +58,58 @@ struct Graph<'p> {
     steps: FxHashMap<u64, (&'p Step, [Option<Point>; 2])>,
     /// The places where paths can meet.
     joins: FxHashSet<Point>,
+    /// In order of address.
     functions: Vec<u64>,
-    after_calls: Vec<u64>,
+    /// What follows the calls, by their `Point::Returning` or `Point::ReturningAnywhere`.
+    after_calls: FxHashMap<Point, Vec<u64>>,
 }
 
 impl<'p> Graph<'p> {
-    fn of(program: &'p Program, entries: &[u64], functions: Vec<u64>) -> Result<Graph<'p>, String> {
+    fn of(program: &'p Program, entries: &[u64], mut functions: Vec<u64>) -> Result<Graph<'p>, String> {
+        functions.sort_unstable();
         let mut graph = Graph { functions, ..Graph::default() };
         let mut pending: Vec<Point> = entries.iter().map(|&pc| Point::At(pc)).collect();
-        let mut has_calls = false;
+        let (mut has_calls, mut tail_callers) = (false, Vec::new());
         while let Some(point) = pending.pop() {
             let Point::At(mut pc) = point else {
-                if !std::mem::replace(&mut has_calls, true) {
+                if point == Point::Calling && !std::mem::replace(&mut has_calls, true) {
                     pending.extend(graph.functions.iter().map(|&pc| Point::At(pc)));
-                    graph.joins.extend([Point::Calling, Point::Returning]);
                 }
                 continue;
             };
+            let home = Point::Returning(graph.function_at(pc));
             let mut computed = None;
             while !graph.steps.contains_key(&pc) {
                 let step =
                     program.step(pc).map_err(|error| format!("{error}\n  at {}", program.locate(pc)))?;
                 let next = pc + step.size;
-                let [onward, jump] = successors(program, step, pc, &mut computed);
+                let [onward, jump] = successors(program, step, (pc, home), &mut computed);
                 graph.steps.insert(pc, (step, [onward, jump]));
                 graph.joins.extend(jump);
                 pending.extend(jump);
                 // A call that never returns may be the last instruction of its function.
                 if step.opcode().is(Flags::CALL) && program.is_same_function(pc, next) {
-                    graph.after_calls.push(next);
+                    let callee = match jump {
+                        Some(Point::At(callee)) => Point::Returning(graph.function_at(callee)),
+                        _ => Point::ReturningAnywhere,
+                    };
+                    graph.after_calls.entry(callee).or_default().push(next);
                     pending.push(Point::At(next));
+                } else if jump == Some(Point::Calling) {
+                    tail_callers.push(home);
                 }
                 pc = if onward.is_some() { next } else { pc };
             }
         }
+        for function in tail_callers {
+            let calls = graph.after_calls.remove(&function).unwrap_or_default();
+            graph.after_calls.entry(Point::ReturningAnywhere).or_default().extend(calls);
+        }
         Ok(graph)
+    }
+
+    fn function_at(&self, pc: u64) -> u64 {
+        self.functions[..self.functions.partition_point(|&start| start <= pc)].last().copied().unwrap_or(0)
     }
 
     fn explore(&self, target: &Target, entries: &[u64]) -> Result<(), String> {
@@ -101,15 +124,23 @@ impl<'p> Graph<'p> {
             });
             is_new
         };
-        let mut pending: BTreeMap<Point, Vec<Watch>> = BTreeMap::new();
+        let mut pending: BTreeMap<Point, Vec<Rc<Watch>>> = BTreeMap::new();
         let mut entries = entries.iter();
-        let mut start = || Some((Point::At(*entries.next()?), vec![Watch::new(target, false)]));
+        let mut start = || Some((Point::At(*entries.next()?), vec![Rc::new(Watch::new(target, false))]));
         while let Some((point, watches)) = pending.pop_first().or_else(&mut start) {
             for mut watch in watches {
                 let onward: Vec<Point> = match point {
-                    Point::At(pc) => self.follow(pc, &mut watch)?.into_iter().flatten().collect(),
+                    Point::At(pc) => {
+                        self.follow(pc, Rc::make_mut(&mut watch))?.into_iter().flatten().collect()
+                    }
                     Point::Calling => self.functions.iter().map(|&pc| Point::At(pc)).collect(),
-                    Point::Returning => self.after_calls.iter().map(|&pc| Point::At(pc)).collect(),
+                    Point::Returning(_) | Point::ReturningAnywhere => {
+                        let calls =
+                            self.after_calls.get(&point).into_iter().flatten().map(|&pc| Point::At(pc));
+                        calls
+                            .chain((point != Point::ReturningAnywhere).then_some(Point::ReturningAnywhere))
+                            .collect()
+                    }
                 };
                 for next in onward.into_iter().filter(|&next| is_new(next, &watch)) {
                     pending.entry(next).or_default().push(watch.clone());
@@ -133,14 +164,15 @@ impl<'p> Graph<'p> {
 }
 
 /// The next instruction, if a wave can go on to it, and where it can jump. `computed` follows the
-/// address that a long branch builds: `s_getpc_b64`, and a literal added to its low half.
+/// address that a long branch or a call builds: `s_getpc_b64`, and a literal added to its low half.
 fn successors(
     program: &Program,
     step: &Step,
-    pc: u64,
+    (pc, returning): (u64, Point),
     computed: &mut Option<(Operand, u64)>,
 ) -> [Option<Point>; 2] {
     let (instruction, opcode, next) = (step.instruction(), step.opcode(), pc + step.size);
+    let known = computed.filter(|(pair, _)| instruction.sources.first() == Some(pair)).map(|it| it.1);
     match (opcode, &instruction.sources[..], computed.as_mut()) {
         (Opcode::S_GETPC_B64, ..) => *computed = Some((instruction.defs[0], next)),
         (Opcode::S_ADD_U32, &[low, Operand::Literal(offset)], Some((pair, address)))
@@ -148,16 +180,18 @@ fn successors(
         {
             *address = address.wrapping_add_signed((offset as i32).into());
         }
+        (Opcode::S_ADDC_U32 | Opcode::S_SEXT_I32_I16, ..) => {}
+        (_, _, Some((pair, _))) if instruction.defs.iter().any(|def| def.overlaps(*pair)) => *computed = None,
         _ => {}
     }
     let jump = match opcode {
         _ if opcode.is(Flags::BRANCH) => {
             Some(Point::At(next.wrapping_add_signed(i64::from(instruction.modifiers.imm as i16) * 4)))
         }
-        _ if opcode.is(Flags::CALL) => Some(Point::Calling),
-        Opcode::S_SETPC_B64 => Some(match computed.filter(|(pair, _)| *pair == instruction.sources[0]) {
-            Some((_, address)) if program.is_same_function(pc, address) => Point::At(address),
-            None if instruction.sources[0] == Operand::sgpr(30, 2) => Point::Returning,
+        _ if opcode.is(Flags::CALL) => Some(known.map_or(Point::Calling, Point::At)),
+        Opcode::S_SETPC_B64 => Some(match known {
+            Some(address) if program.is_same_function(pc, address) => Point::At(address),
+            None if instruction.sources[0] == Operand::sgpr(30, 2) => returning,
             _ => Point::Calling,
         }),
         _ => None,

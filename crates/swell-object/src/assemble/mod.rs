@@ -2,13 +2,14 @@
 //!
 //! It reads the text once. What names a later symbol is noted and filled in at the end, which works
 //! because such a value always takes a literal, so no size depends on it. Debug information is dropped.
+//! Only RDNA 1 can need another reading, to pad the branches by 0x3f dwords, which it gets wrong.
 
 mod directive;
 mod kernel;
 mod symbols;
 mod yaml;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use swell_isa::{Flags, Target, encode_packet, parse_in, split_name};
@@ -25,14 +26,18 @@ pub struct AssemblyError {
 }
 
 pub fn assemble(target: &Target, text: &str) -> Result<Object, AssemblyError> {
-    let mut object = Object::new(*target, 6);
-    let section = Some(object.section(".text", SectionKind::Code));
-    let lines = text.trim_start_matches('\u{feff}').lines();
-    let (names, fixups, kernels) = Default::default();
-    let mut assembler = Assembler { object, section, lines, line: 0, names, fixups, kernels };
-    match assembler.statements().and_then(|()| assembler.finish()) {
-        Ok(()) => Ok(assembler.object),
-        Err(message) => Err(AssemblyError { line: assembler.line, message }),
+    let mut padded = BTreeSet::new();
+    loop {
+        let mut object = Object::new(*target, 6);
+        let section = Some(object.section(".text", SectionKind::Code));
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        let (names, fixups, kernels, known) = (HashMap::new(), Vec::new(), Vec::new(), padded.len());
+        let mut assembler = Assembler { object, section, lines, line: 0, names, fixups, kernels, padded };
+        match assembler.statements().and_then(|()| assembler.finish()) {
+            Ok(()) if assembler.padded.len() > known => padded = assembler.padded,
+            Ok(()) => return Ok(assembler.object),
+            Err(message) => return Err(AssemblyError { line: assembler.line, message }),
+        }
     }
 }
 
@@ -46,6 +51,8 @@ struct Assembler<'a> {
     names: HashMap<String, Meaning>,
     fixups: Vec<Fixup<'a>>,
     kernels: Vec<Kernel<'a>>,
+    /// The lines of the branches that get an `s_nop` after them.
+    padded: BTreeSet<usize>,
 }
 
 impl<'a> Assembler<'a> {
@@ -87,7 +94,12 @@ impl<'a> Assembler<'a> {
         } else {
             FixupKind::Value(4)
         };
-        parsed.pending.map_or(Ok(()), |expression| self.fix_later(kind, expression))
+        parsed.pending.map_or(Ok(()), |expression| self.fix_later(kind, expression))?;
+        if kind == FixupKind::Branch && self.padded.contains(&self.line) {
+            self.instruction("s_nop 0")
+        } else {
+            Ok(())
+        }
     }
 
     fn current(&mut self) -> Result<&mut Section, String> {

@@ -155,6 +155,9 @@ impl<'a> Assembler<'a> {
                 if to_section == section =>
             {
                 let dwords = (to as i64).wrapping_add(value.offset).wrapping_sub(end as i64) / 4;
+                if dwords == 0x3f && self.object.target.has(swell_isa::Feature::Rdna1Hazards) {
+                    self.padded.insert(self.line);
+                }
                 (
                     end - 4,
                     i16::try_from(dwords)

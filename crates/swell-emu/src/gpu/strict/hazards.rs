@@ -155,7 +155,7 @@ impl<'p> Hazards<'p> {
             for (reg, (step, then)) in stamps.iter().enumerate().filter_map(|(reg, it)| Some((reg, (*it)?))) {
                 let (states, valus) = (now.states - then.states, now.valus - then.valus);
                 let is_forwarded = step.unit == Unit::Valu && then.drains == now.drains && valus <= MAX_VALUS;
-                if counts_states && states < MAX_WAIT_STATES {
+                if counts_states && states < wait_states::reach(step) {
                     note(rule, [reg, id(step), 0], states);
                 } else if is_forwarded && !counts_states && (exec.is_some() || step.opcode().is(Flags::TRANS))
                 {
@@ -278,7 +278,9 @@ impl<'p> Hazards<'p> {
     }
 
     fn lds_branch_vmem(&mut self, step: &'p Step) -> Result<(), String> {
-        if step.opcode() == Opcode::S_WAITCNT_VSCNT && step.instruction().modifiers.imm == 0 {
+        // The erratum is about reading a source too late, and a function has its results before it returns.
+        let returns = step.opcode() == Opcode::S_SETPC_B64 && step.reads.contains(&Reg(30));
+        if returns || step.opcode() == Opcode::S_WAITCNT_VSCNT && step.instruction().modifiers.imm == 0 {
             self.last_access = None;
         } else if step.opcode().is(Flags::BRANCH) {
             self.last_access = self.last_access.map(|(unit, _)| (unit, true));
@@ -406,9 +408,9 @@ impl<'p> Hazards<'p> {
         }
         match step.unit {
             Unit::Salu | Unit::Control => {
-                // The SALU waits for the VALU's results by itself.
-                if reads != 0 {
-                    self.unsettled_by_valu &= if reads & VCC == 0 { VCC } else { !(VCC | reads) };
+                // The SALU waits for the VALU's results by itself: for VCC, or for all other SGPRs.
+                for group in [VCC, !VCC].into_iter().filter(|group| reads & group != 0) {
+                    self.unsettled_by_valu &= !group;
                 }
                 self.unsettled_by_salu |= writes & self.read_by_valu;
                 self.unsettled_by_valu &= !writes;

@@ -8,6 +8,15 @@ use crate::gpu::program::Step;
 /// No rule asks for more.
 pub(super) const MAX_WAIT_STATES: u64 = 20;
 
+/// The most that a rule asks for after `first`.
+pub(super) fn reach(first: &Step) -> u64 {
+    match first.unit {
+        Unit::Valu if is(first, Flags::MATRIX) => MAX_WAIT_STATES,
+        Unit::Valu => 5,
+        _ => 2,
+    }
+}
+
 /// Two instructions and a register that both use.
 pub(super) struct Pair<'a> {
     pub isa: Isa,
