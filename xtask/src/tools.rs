@@ -57,9 +57,7 @@ impl Setup {
     pub fn new(flags: SetupFlags) -> Result<Setup> {
         let build = std::env::var_os("CARGO_TARGET_DIR").map_or(workspace().join("target"), PathBuf::from);
         if flags.swell.is_none() {
-            let status = command!(env!("CARGO"), "build", "--release", "--package", "swell")
-                .current_dir(workspace())
-                .status()?;
+            let status = command!(env!("CARGO"), "build", "--release").current_dir(workspace()).status()?;
             ensure!(status.success(), "swell does not build");
         }
         let target = Target::from_name(&flags.mcpu)?;

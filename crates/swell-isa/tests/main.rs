@@ -206,3 +206,13 @@ fn occupancy_and_register_budgets_agree() {
     let gfx1100 = Target::from_name("gfx1100").unwrap();
     assert_eq!([96, 97, 256].map(|vgprs| gfx1100.occupancy_for_vgprs(vgprs)), [16, 12, 5]);
 }
+
+#[test]
+fn an_image_address_may_be_in_any_registers() {
+    let target = Target::from_name("gfx1100").unwrap();
+    let bytes = [0xf07c0f05, 0x3406245a, 0x1d].map(u32::to_le_bytes);
+    let (packet, size) = decode(&target, bytes.as_flattened()).unwrap();
+    let text = "image_sample_lz v[36:39], [v90, v29], s[24:31], s[52:55] dmask:0xf dim:SQ_RSRC_IMG_2D";
+    assert_eq!((packet.display(&target).to_string().as_str(), size), (text, 12));
+    assert!(encode_packet(&target, &packet).is_err());
+}

@@ -19,7 +19,8 @@ use super::strict::{Concern, Watch};
 use super::target_of;
 use crate::memory::GlobalMemory;
 
-/// Checks all code that the kernels in `bytes` can reach, and gives the number of its instructions.
+/// Checks the code in `bytes`, and gives the number of its instructions. Only kernels tell the wave size,
+/// so a function that none of them reaches is checked if they agree on it.
 pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
     let object = CodeObject::read(bytes)?;
     let kernels: FxHashSet<u64> = object.kernels.iter().map(|kernel| kernel.entry()).collect();
@@ -32,7 +33,10 @@ pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
         let program = Program::load(&object, Registers::ALL, target, &mut GlobalMemory::default())?;
         let callable = object.functions.iter().map(|it| it.address).filter(|it| !kernels.contains(it));
         let at = |address: u64| address.wrapping_add(program.base);
-        let entries: Vec<u64> = alike().map(|kernel| at(kernel.entry())).collect();
+        let mut entries: Vec<u64> = alike().map(|kernel| at(kernel.entry())).collect();
+        if entries.len() == object.kernels.len() {
+            entries.extend(callable.clone().map(at));
+        }
         let graph = Graph::of(&program, &entries, callable.map(at).collect())?;
         graph.explore(&target, &entries)?;
         instructions += graph.steps.len();

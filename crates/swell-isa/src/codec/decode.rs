@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::check::operand_width;
 use super::dual::DUAL_OPCODES;
 use super::encode::long_encoding;
-use super::image::further_addresses;
+use super::image::{further_addresses, named_addresses, scatter_address};
 use super::layout::{Encoding, Field, Fields};
 use super::{DPP8, DPP8_FETCH_INACTIVE, DPP16, LITERAL, SDWA};
 use super::{
@@ -286,7 +286,7 @@ impl Decoder<'_> {
     fn memory(&mut self, inst: &mut Instruction, mut fields: Fields, encoding: Encoding) -> Option<()> {
         let (target, info, mode) = (self.target, inst.opcode.info(), fields[Field::Mode]);
         let null = no_base(info.format, target);
-        let mut has_address = true;
+        let (mut has_address, mut scattered) = (true, Vec::new());
         match info.format {
             Format::Smem if target.generation() == Generation::Gfx9 && !info.sources.is_empty() => match mode
             {
@@ -298,8 +298,14 @@ impl Decoder<'_> {
             Format::Ds => (inst.opcode.is(Flags::GDS) == (mode != 0)).then_some(())?,
             Format::Image => {
                 inst.modifiers.imm = fields[Field::Imm] as u16;
-                let expected = further_addresses(target, inst, fields[Field::Address]);
-                (expected == (fields[Field::Src1], fields[Field::Src2])).then_some(())?;
+                let named = (fields[Field::Src1], fields[Field::Src2]);
+                if mode != 0 {
+                    scattered = self.bytes.get(self.size..self.size + 4 * mode as usize)?.to_vec();
+                    self.size += scattered.len();
+                } else if named != further_addresses(target, inst, fields[Field::Address]) {
+                    scattered = (named.0 | named.1 << 24).to_le_bytes().to_vec();
+                    scattered.truncate(usize::from(named_addresses(target, inst)).saturating_sub(1).max(1));
+                }
             }
             Format::Scratch if target.has(Feature::ScratchBothAddresses) => has_address = mode != 0,
             Format::Scratch => {
@@ -333,6 +339,9 @@ impl Decoder<'_> {
             (data.reg_numbers().end <= 512).then_some(())?;
             inst.defs.fill(data);
             inst.sources[..usize::from(info.sources[0].ty == OperandType::Texel)].fill(data);
+            if !scattered.is_empty() {
+                scatter_address(inst, &scattered)?;
+            }
         }
         if info.format == Format::Smem && fields[Field::Src1] == null && !inst.sources.is_empty() {
             inst.sources[1] = Operand::Off;

@@ -119,6 +119,14 @@ impl<'a> Printed<'a> {
             let sign = if modifiers.offset < 0 { "-" } else { "" };
             return write!(f, "{sign}{:#x}", modifiers.offset.unsigned_abs());
         }
+        let scattered = inst.sources.get(inst.opcode.info().sources.len()..).unwrap_or_default();
+        if expected.ty == OperandType::Address && !scattered.is_empty() {
+            for (index, &part) in std::iter::once(&operand).chain(scattered).enumerate() {
+                f.write_str(if index == 0 { "[" } else { ", " })?;
+                self.operand(f, part, expected, 0)?;
+            }
+            return f.write_char(']');
+        }
         if let (Format::Image, OperandType::Address, Operand::Reg(first, dwords)) =
             (inst.opcode.format(), expected.ty, operand)
             && let count @ 2.. = named_addresses(self.target, inst)

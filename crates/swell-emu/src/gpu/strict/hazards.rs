@@ -17,7 +17,8 @@ struct Clock {
     states: u64,
     valus: u64,
     transcendentals: u64,
-    /// How often the VALU has been waited for, as every memory instruction does.
+    /// How often the VALU has been waited for, as every memory instruction does. AMD's compiler
+    /// counts on calls and returns to take long enough too.
     drains: u64,
 }
 
@@ -135,7 +136,11 @@ impl<'p> Hazards<'p> {
         let opcode = step.opcode();
         self.clock.states +=
             1 + if opcode == Opcode::S_NOP { u64::from(step.instruction().modifiers.imm & 15) } else { 0 };
-        self.clock.drains += u64::from(is_memory(step) || waits_for(step, VA_VDST));
+        self.clock.drains += u64::from(
+            is_memory(step)
+                || opcode.is(Flags::CALL | Flags::JUMP) && !opcode.is(Flags::BRANCH)
+                || waits_for(step, VA_VDST),
+        );
         if step.unit == Unit::Valu {
             self.clock.valus += 1;
             self.clock.transcendentals += u64::from(opcode.is(Flags::TRANS));
@@ -238,7 +243,7 @@ impl<'p> Hazards<'p> {
         if step.unit == Unit::Valu || waits_for(step, VM_VSRC) || waits_for_all {
             self.read_by_vmem = 0;
         } else if is_memory(step) && !step.opcode().is(Flags::EFFECT) {
-            self.read_by_vmem |= sgprs(&step.reads);
+            self.read_by_vmem |= sgprs(&step.reads) | EXEC;
         }
         let is_read = |def: &Operand| {
             def.reg_numbers().any(|number| number < 128 && self.read_by_vmem >> number & 1 != 0)
@@ -354,15 +359,23 @@ impl<'p> Hazards<'p> {
         let exec_write =
             self.writers[usize::from(Reg::EXEC.0)].filter(|(writer, _)| writer.unit == Unit::Salu);
         let Some((_, exec)) = exec_write else { return Ok(()) };
-        let ages = |after: bool| {
-            self.forwarded(step)
-                .filter(move |(_, (_, then), _)| (then.states > exec.states) == after)
-                .map(|read| read.2)
+        // As AMD's compiler has the erratum, an operand is as old as its newest register, and on each side
+        // the newest operand counts.
+        let newest = |source: &Operand| {
+            let parts = self.forwarded(step).filter(|read| source.overlaps(Operand::Reg(read.0, 1)));
+            parts.map(|(_, (_, then), age)| (age, then.states > exec.states)).min()
         };
-        let broken = ages(true).any(|newer| {
-            newer <= 4
-                && ages(false)
-                    .any(|older| older - newer - 1 <= 2 && self.clock.valus - exec.valus - newer <= 2)
+        let age = |after: bool| {
+            step.instruction()
+                .sources
+                .iter()
+                .filter_map(newest)
+                .filter(|it| it.1 == after)
+                .map(|it| it.0)
+                .min()
+        };
+        let broken = age(true).zip(age(false)).is_some_and(|(newer, older)| {
+            newer <= 4 && older - newer - 1 <= 2 && self.clock.valus - exec.valus - newer <= 2
         });
         refuse(
             broken,
