@@ -79,7 +79,8 @@ impl Search {
             parent: Vec::with_capacity(limit),
             end: vec![0; limit],
         };
-        let mut stack = vec![(search.enter(cfg.entry(), 0), cfg.succs(cfg.entry()).iter())];
+        let mut stack = Vec::with_capacity(limit);
+        stack.push((search.enter(cfg.entry(), 0), cfg.succs(cfg.entry()).iter()));
         while let Some((number, rest)) = stack.last_mut() {
             let number = *number;
             match rest.rfind(|succ| search.number_of(**succ) == NONE) {

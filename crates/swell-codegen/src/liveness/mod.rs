@@ -28,7 +28,10 @@ pub(crate) struct Values {
 
 impl Values {
     pub fn new(func: &Function) -> Values {
-        let mut values = Values { first: Vec::with_capacity(func.vregs.len()), vregs: Vec::new() };
+        let mut values = Values {
+            first: Vec::with_capacity(func.vregs.len()),
+            vregs: Vec::with_capacity(2 * func.vregs.len()),
+        };
         for (vreg, class) in &func.vregs {
             values.first.push(values.vregs.len() as Value);
             values.vregs.extend(std::iter::repeat_n(vreg, class.dwords.into()));
@@ -103,6 +106,8 @@ impl Liveness {
     ) -> Liveness {
         let mut block_starts = vec![1];
         let mut blocks_by_gap = vec![Block::new(0)];
+        block_starts.reserve(func.blocks.len());
+        blocks_by_gap.reserve(func.blocks.values().map(|data| data.insts.len() + 1).sum());
         for (block, data) in &func.blocks {
             block_starts.push(block_starts[block.index()] + 2 * data.insts.len() as Position + 2);
             blocks_by_gap.extend(std::iter::repeat_n(block, data.insts.len() + 1));
@@ -110,7 +115,7 @@ impl Liveness {
         let mut live = Liveness {
             block_starts,
             defs: vec![0; values.len()],
-            segments: Lists { starts: vec![0], items: Vec::with_capacity(values.len()) },
+            segments: Lists { starts: vec![0; values.len() + 1], items: Vec::with_capacity(values.len()) },
             uses: Lists { starts: vec![0; values.len() + 2], items: Vec::new() },
         };
         let uses = live.scan(func, values, target, leader);
@@ -156,6 +161,9 @@ impl Liveness {
 
     pub fn is_live(&self, value: Value, position: Position) -> bool {
         let segments = self.segments(value);
+        if let [only] = segments {
+            return only.start <= position && position < only.end;
+        }
         let next = segments.partition_point(|segment| segment.end <= position);
         segments.get(next).is_some_and(|segment| segment.start <= position)
     }
@@ -167,8 +175,10 @@ impl Liveness {
             pressure[segment.gaps().start] += 1;
             pressure[segment.gaps().end] -= 1;
         }
-        for index in 1..pressure.len() {
-            pressure[index] += pressure[index - 1];
+        let mut sum = 0;
+        for change in &mut pressure {
+            sum += *change;
+            *change = sum;
         }
         pressure
     }
@@ -198,7 +208,7 @@ impl Liveness {
                         .filter(|&value| leader(value) == value)
                         .for_each(|value| self.defs[value as usize] = def);
                 }
-                let mut read = |part, at| uses.extend(values.of(part).map(|value| (leader(value), at)));
+                let mut read = |part, at| values.of(part).for_each(|value| uses.push((leader(value), at)));
                 if inst.is_phi() {
                     for (source, from) in inst.incoming() {
                         source.part().into_iter().for_each(|part| read(part, self.block_end(from) - 1));
@@ -248,7 +258,7 @@ impl Liveness {
             } else if def != 0 {
                 self.segments.items.push(Segment { start: def, end: last + 1 });
             }
-            self.segments.starts.push(self.segments.items.len() as u32);
+            self.segments.starts[value as usize + 1] = self.segments.items.len() as u32;
         }
     }
 }

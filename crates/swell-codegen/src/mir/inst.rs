@@ -234,9 +234,15 @@ impl Inst {
     pub const NO_ORIGIN: u32 = u32::MAX;
 
     pub fn new(op: impl Into<Op>, defs: &[Operand], sources: &[Operand]) -> Inst {
-        let mut operands = SmallVec::with_capacity(defs.len() + sources.len());
-        operands.extend_from_slice(defs);
-        operands.extend_from_slice(sources);
+        let count = defs.len() + sources.len();
+        let operand = |index: usize| {
+            defs.get(index).or_else(|| sources.get(index - defs.len())).copied().unwrap_or(Operand::Off)
+        };
+        let operands = if count <= 4 {
+            SmallVec::from_buf_and_len(std::array::from_fn(operand), count)
+        } else {
+            [defs, sources].concat().into()
+        };
         let op = op.into();
         Inst {
             op,

@@ -84,14 +84,8 @@ pub(super) fn plan(func: &Function, ctx: &Context, file: &File) -> Plan {
     let goal = if is_vector && !ctx.has_stack_pointer { step(peak) } else { 256 };
     let tries = if peak as usize > file.general.len() { 1 } else { STRATEGIES.len() };
     let mut best: Option<Plan> = None;
-    for (number, (order, banks)) in STRATEGIES.into_iter().enumerate().take(tries) {
+    for (order, banks) in STRATEGIES.into_iter().take(tries) {
         let plan = planner.attempt(&mut requests, order, banks);
-        if std::env::var_os("PLAN").is_some() && (number > 0 || !plan.complete || plan.ceiling > goal) {
-            eprintln!(
-                "PLAN {:?} {number} peak {peak} goal {goal} got {} {}",
-                file.bank, plan.ceiling, plan.complete
-            );
-        }
         if plan.complete && plan.ceiling <= goal {
             return plan;
         }

@@ -101,7 +101,6 @@ impl Local {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Graph {
     /// In their first order.
     pub nodes: Vec<Node>,
@@ -148,7 +147,10 @@ impl Graph {
         let data = &func.blocks[block];
         let start = gap(scratch.live.block_start(block));
         let entry = Pressure { vgprs: scratch.vgprs[start], sgprs: scratch.sgprs[start] };
-        let mut graph = Graph { entry, nodes: Vec::with_capacity(data.insts.len()), ..Graph::default() };
+        let count = data.insts.len();
+        let [preds, uses, defs] = [4 * count, 3 * count, 2 * count].map(Vec::with_capacity);
+        let (nodes, locals) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
+        let mut graph = Graph { nodes, locals, entry, preds, uses, defs };
         let mut chains: [Chain; 4] = Default::default();
         let (mut first, mut barrier) = (data.phi_count(), None);
         while first < data.insts.len() {

@@ -17,7 +17,7 @@ use self::graph::{Graph, Pressure, Scratch};
 pub(crate) use self::hoist::hoist_invariants;
 use crate::budget::Budget;
 use crate::liveness::{Liveness, Values};
-use crate::mir::Function;
+use crate::mir::{Function, Inst};
 
 /// Requires the canonical form, with dominators laid out first.
 pub(crate) fn schedule(func: &mut Function, target: &Target, budget: &Budget) {
@@ -27,7 +27,10 @@ pub(crate) fn schedule(func: &mut Function, target: &Target, budget: &Budget) {
     let comfortable = comfortable(target, budget);
     let mut blocks = Vec::with_capacity(func.blocks.len());
     let mut peak = 0;
-    for block in func.blocks.keys() {
+    for (block, data) in &func.blocks {
+        if data.insts[data.phi_count()..].iter().all(Inst::is_terminator) {
+            continue;
+        }
         let graph = Graph::new(func, block, target, &mut scratch);
         let (order, pressures) = relieve::relieve(&graph, comfortable);
         peak = pressures.iter().fold(peak, |peak, pressure| peak.max(pressure.vgprs));

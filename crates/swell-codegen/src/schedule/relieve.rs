@@ -3,6 +3,8 @@
 //! Nodes are visited in their first order. One that would raise the pressure is put off until something
 //! needs it, and one that would not runs as soon as it can.
 
+use swell_analysis::Lists;
+
 use super::graph::{Graph, Kind, NodeId, Pressure};
 
 /// Returns the best order found, which is the first if that stays within `comfortable`, and its pressures.
@@ -39,34 +41,39 @@ enum Patience {
 struct Lazy<'a> {
     graph: &'a Graph,
     patience: Patience,
-    succs: Vec<Vec<NodeId>>,
+    succs: Lists<NodeId>,
     waiting_for: Vec<u32>,
     readers: Vec<u32>,
     /// The exclusive or of each local's remaining readers, which names the last of them.
     reader_sums: Vec<NodeId>,
     is_done: Vec<bool>,
     order: Vec<NodeId>,
+    /// The work lists of `demand` and `emit`.
+    stack: Vec<(NodeId, usize)>,
+    candidates: Vec<NodeId>,
 }
 
 impl<'a> Lazy<'a> {
     fn new(graph: &'a Graph, patience: Patience) -> Lazy<'a> {
         let nodes = 0..graph.nodes.len() as NodeId;
-        let mut succs = vec![Vec::new(); nodes.len()];
+        let mut edges = Vec::with_capacity(3 * nodes.len());
         let mut reader_sums = vec![0; graph.locals.len()];
         for node in nodes.clone() {
-            graph.preds(node).iter().for_each(|&pred| succs[pred as usize].push(node));
+            edges.extend(graph.preds(node).iter().map(|&pred| (pred, node)));
             graph.uses(node).iter().for_each(|&local| reader_sums[local as usize] ^= node);
         }
         let waiting_for = nodes.clone().map(|node| graph.preds(node).len() as u32).collect();
         Lazy {
             graph,
             patience,
-            succs,
+            succs: Lists::new(nodes.len(), &edges),
             waiting_for,
             readers: graph.readers(),
             reader_sums,
             is_done: vec![false; nodes.len()],
-            order: Vec::new(),
+            order: Vec::with_capacity(nodes.len()),
+            stack: Vec::new(),
+            candidates: Vec::new(),
         }
     }
 
@@ -97,11 +104,11 @@ impl<'a> Lazy<'a> {
 
     /// Runs `node`, after all that it depends on.
     fn demand(&mut self, node: NodeId) {
-        let mut stack = vec![(node, 0)];
-        while let Some((node, next)) = stack.pop() {
+        self.stack.push((node, 0));
+        while let Some((node, next)) = self.stack.pop() {
             match self.graph.preds(node).get(next) {
                 _ if self.is_done[node as usize] => {}
-                Some(&pred) => stack.extend([(node, next + 1), (pred, 0)]),
+                Some(&pred) => self.stack.extend([(node, next + 1), (pred, 0)]),
                 None => self.emit(node),
             }
         }
@@ -109,8 +116,8 @@ impl<'a> Lazy<'a> {
 
     /// Runs `first`, and then whatever that makes worth running.
     fn emit(&mut self, first: NodeId) {
-        let mut candidates = vec![first];
-        while let Some(node) = candidates.pop() {
+        self.candidates.push(first);
+        while let Some(node) = self.candidates.pop() {
             let is_ready =
                 self.is_done.get(node as usize) == Some(&false) && self.waiting_for[node as usize] == 0;
             if !is_ready || node != first && self.raises_pressure(node) {
@@ -121,12 +128,12 @@ impl<'a> Lazy<'a> {
             for &local in self.graph.uses(node) {
                 self.readers[local as usize] -= 1;
                 self.reader_sums[local as usize] ^= node;
-                candidates
+                self.candidates
                     .extend((self.readers[local as usize] == 1).then_some(self.reader_sums[local as usize]));
             }
-            for &succ in self.succs[node as usize].iter().rev() {
+            for &succ in self.succs.of(node as usize).iter().rev() {
                 self.waiting_for[succ as usize] -= 1;
-                candidates.push(succ);
+                self.candidates.push(succ);
             }
         }
     }

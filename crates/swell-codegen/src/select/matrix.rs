@@ -13,18 +13,20 @@ fn squashed(name: &str) -> String {
 }
 
 impl Selector<'_> {
-    /// The opcode with the longest spelling that `name` starts with, preferring one that the target has.
-    fn matrix_opcode(&self, name: &str) -> Option<Opcode> {
+    /// The opcode with the longest spelling that `name` starts with, preferring one that the target has,
+    /// and then one whose first factor has `factor_bits`.
+    fn matrix_opcode(&self, name: &str, factor_bits: u32) -> Option<Opcode> {
         let name = squashed(name);
         let matched = |opcode: Opcode| {
             let spellings = [opcode.name(), opcode.mnemonic(Isa::Gfx90a)].map(squashed);
             let length =
                 spellings.iter().filter(|spelling| name.starts_with(*spelling)).map(String::len).max()?;
-            Some((length, self.e.supports(opcode), opcode))
+            let fits = 32 * u32::from(opcode.info().sources[0].dwords(&self.e.target)) == factor_bits;
+            Some(((length, self.e.supports(opcode), fits), opcode))
         };
         let candidates =
             Opcode::all().iter().copied().filter(|opcode| opcode.is(Flags::MATRIX)).filter_map(matched);
-        candidates.max_by_key(|&(length, supported, _)| (length, supported)).map(|(.., opcode)| opcode)
+        candidates.max_by_key(|&(rank, _)| rank).map(|(_, opcode)| opcode)
     }
 
     /// `name` is what follows `llvm.amdgcn.`. `None` if it, or the arguments, have no supported form.
@@ -35,7 +37,10 @@ impl Selector<'_> {
         let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
         let opcode = match self.matrix_opcodes.get(name) {
             Some(&opcode) => opcode,
-            None => self.matrix_opcode(name)?,
+            None => {
+                let factor = body.args(inst).iter().map(|&arg| body.ty(arg)).find(|&ty| ty != Type::I1)?;
+                self.matrix_opcode(name, factor.bits())?
+            }
         };
         self.matrix_opcodes.insert(name.into(), opcode);
         if !e.supports(opcode) {

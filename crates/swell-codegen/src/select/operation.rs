@@ -54,8 +54,10 @@ impl Lane<'_> {
 
 impl Selector<'_> {
     pub(super) fn operation(&self, inst: Inst) -> Operation {
-        let argument = |&value| Argument { ty: self.body.ty(value), words: self.words(value) };
-        let args = self.body.operands(inst).iter().map(argument).collect();
+        let mut args = SmallVec::new();
+        for &value in self.body.operands(inst) {
+            args.push(Argument { ty: self.body.ty(value), words: self.words(value) });
+        }
         Operation {
             op: self.body.op(inst),
             flags: self.body.flags(inst),

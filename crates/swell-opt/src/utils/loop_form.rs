@@ -22,6 +22,9 @@ pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
     // Only the work on a block changes its predecessors, so `loops` knows them all until then.
     for &block in loops.order() {
         let headed = loops.headed_by(block);
+        if headed.is_none() && body.preds(block).len() == 1 {
+            continue;
+        }
         let is_latch = |pred| headed.is_some_and(|of| loops.contains(of, pred));
         let mut latches: Vec<Block> =
             body.preds(block).iter().copied().filter(|&pred| is_latch(pred)).collect();
