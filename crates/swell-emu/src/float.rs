@@ -227,7 +227,12 @@ fn directed_fma(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
 /// `(a * b + c) * 2^scale`, not rounded to `f64` before it is scaled.
 pub(crate) fn scaled_fma(a: f64, b: f64, c: f64, scale: i32) -> f64 {
     let wide = |value: f64| -> Quad { soft(value).convert(&mut false).value };
-    let result: Double = wide(a).mul_add(wide(b), wide(c)).value.scalbn(scale).convert(&mut false).value;
+    // Rounding to odd first leaves the second rounding as good as a single one.
+    let sum = wide(a).mul_add_r(wide(b), wide(c), Round::TowardZero);
+    let odd = Quad::from_bits(
+        sum.value.to_bits() | u128::from(sum.status.contains(rustc_apfloat::Status::INEXACT)),
+    );
+    let result: Double = odd.scalbn(scale).convert(&mut false).value;
     f64::from_bits(result.to_bits() as u64)
 }
 

@@ -49,7 +49,7 @@ pub(super) const ROWS: &[Row<f64>] = &[
     ("frexp_mant", "d:s", |_, a, _, _| frexp(a).0),
     ("frexp_exp", "d:s", |_, a, _, _| frexp(a).1.into()),
 
-    ("rcp rcp_iflag", "d:s flush", |e, a, _, _| e.approximate(1.0 / a)),
+    ("rcp rcp_iflag", "d:s flush", |e, a, _, _| e.reciprocal(a)),
     ("rsq", "d:s flush", |e, a, _, _| e.approximate(1.0 / a.sqrt())),
     ("sqrt", "d:s flush", |e, a, _, _| e.approximate(a.sqrt())),
     ("exp exp_legacy", "d:s flush", |_, a, _, _| a.exp2()),
@@ -154,6 +154,12 @@ impl Env {
         } else {
             value
         }
+    }
+
+    /// Newton's method stops one bit short for a significand of all ones, unless it starts from the
+    /// answer. AMD's sequence for division rounds correctly and has no step for that case.
+    fn reciprocal(&self, value: f64) -> f64 {
+        if value.to_bits().trailing_ones() >= 52 { 1.0 / value } else { self.approximate(1.0 / value) }
     }
 }
 
