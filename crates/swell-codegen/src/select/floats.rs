@@ -84,6 +84,14 @@ impl Selector<'_> {
             lane.args[..floats].iter().map(|arg| [e.convert_float(arg[0], from, Type::F32)]).collect();
         let args: Vec<&[Val]> =
             widened.iter().map(|arg| &arg[..]).chain(lane.args[floats..].iter().copied()).collect();
+        // That is too few bits for a fused sum.
+        if let (Op::Intrinsic(Intrinsic::Fma | Intrinsic::Fmuladd), &[[a], [b], [c]]) =
+            (lane.op, &widened[..])
+            && from == Type::BF16
+            && !lane.flags.contains(Flags::AFN)
+        {
+            return smallvec![e.convert_float(e.fma_rounded_to_odd([a, b, c]), Type::F32, from)];
+        }
         let widen = |ty| if ty == from { Type::F32 } else { ty };
         let flags = lane.flags - Flags::CONTRACT;
         let mut words = self.float_lane(Lane {

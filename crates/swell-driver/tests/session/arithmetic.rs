@@ -298,3 +298,20 @@ fn other_generations() {
         ["half", "float"].iter().for_each(|ty| kernel(ty, ty, FLOAT).check(gpu));
     }
 }
+
+/// Each product lies halfway between two bfloats, so the smallest addend decides the rounding.
+#[test]
+fn a_fused_sum_of_bfloats_rounds_once() {
+    let factors = ["1.5, T 1.0078125", "1.5, T 1.0234375", "-1.5, T 0x4330600000000000"];
+    let halfway = factors.map(|factors| format!("call T @llvm.fma(T {factors}, T %a)"));
+    let operations = halfway.into_iter().chain(["call T @llvm.fma(T %a, T %b, T %c)".into()]);
+    kernel("bfloat", "bfloat", operations).check("gfx1100");
+}
+
+/// The quotient is as near to a tie as it can be.
+#[test]
+fn a_divisor_of_all_ones_rounds_up() {
+    let divisor = "%x = call T @llvm.copysign(T 0x3FFFFFFFFFFFFFFF, T %a)";
+    let operations = ["1.0", "-4.0", "%b"].map(|top| format!("{divisor}; fdiv T {top}, %x"));
+    kernel("double", "double", operations).check("gfx1100");
+}

@@ -50,6 +50,21 @@ impl Emitter<'_> {
         self.or(self.add(nearest, self.mask_to_int(too_large, true)), self.mask_to_int(inexact, false))
     }
 
+    /// The same for `a * b + c`, of floats that hold bfloats. Taking the sum from its larger term is exact.
+    pub fn fma_rounded_to_odd(&self, terms: [Val; 3]) -> Val {
+        let [a, b, c] = terms.map(|term| Val { shared: true, ..self.plain(term) });
+        let sum = Val { shared: true, ..self.fma(Single, a, b, c) };
+        let (back, product) = (sum.negated(Single), self.fmul(Single, a, b));
+        let lost = self.select(
+            self.fcompare(Single, FloatPred::Oge, c.magnitude(Single), product.magnitude(Single)),
+            self.fma(Single, a, b, self.fadd(Single, c, back, false)),
+            self.fadd(Single, self.fma(Single, a, b, back), c, false),
+        );
+        let inexact = self.fcompare(Single, FloatPred::One, lost, Val::ZERO);
+        let truncated = self.add(sum, self.ashr(self.xor(lost, sum), 31));
+        self.select(inexact, self.or(truncated, Val::int(1)), sum)
+    }
+
     pub fn int_to_float(&self, words: &[Val], bits: u32, signed: bool, to: Type) -> Val {
         if bits == 16 && to == Type::F16 {
             return self.op(if signed { V_CVT_F16_I16 } else { V_CVT_F16_U16 }, words);
