@@ -23,7 +23,9 @@ mod vector;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use swell_analysis::KnownBits;
-use swell_ir::{Body, ConstKind, Constant, Family, Flags, FunctionPrinter, Head, Inst, Op, Type, Value};
+use swell_ir::{
+    Block, Body, ConstKind, Constant, Family, Flags, FunctionPrinter, Head, Inst, Op, Type, Value,
+};
 use swell_pass::Context;
 
 use crate::utils::branches::remove_unreachable_blocks;
@@ -72,7 +74,7 @@ pub fn run(body: &mut Body, cx: &Context) {
 
 #[derive(Clone, Copy, Default)]
 struct State {
-    /// Grows along each block. A new instruction shares the place of the one it was made for.
+    /// Never falls along a block. A new instruction shares the place of the one after it.
     place: u32,
     /// It will be visited, by the sweep or from the queue.
     pending: bool,
@@ -147,8 +149,7 @@ impl Combiner<'_, '_> {
         };
         self.fuel -= 1;
         debug_assert!(self.fuel > 0, "rewrites undo each other at {}", self.describe(inst));
-        let place = self.place(inst);
-        self.states.resize(self.body.inst_limit(), State { place, pending: true, made: true, heat: REACH });
+        self.place_new(first_new, block);
         if !self.body.is_removed(inst) {
             self.queue_users(inst);
             if result == inst.into() {
@@ -161,12 +162,20 @@ impl Combiner<'_, '_> {
                 self.erase(inst);
             }
         }
+        self.work.extend((first_new..self.body.inst_limit()).rev().map(Inst::new));
+    }
+
+    /// Gives the instructions from `first_new` on their states. A rewrite may put them anywhere.
+    fn place_new(&mut self, first_new: usize, block: Block) {
+        let fresh = State { place: u32::MAX, pending: true, made: false, heat: REACH };
+        self.states.resize(self.body.inst_limit(), fresh);
         for new in (first_new..self.body.inst_limit()).rev().map(Inst::new) {
-            self.work.push(new);
-            if !self.body.is_removed(new)
-                && (self.body.block_of(new) != block || self.body.op(new) == Op::Phi)
-            {
-                self.states[new.index()] = State { place: u32::MAX, pending: true, made: false, heat: REACH };
+            if !self.body.is_removed(new) {
+                let later = std::iter::successors(self.body.next(new), |&inst| self.body.next(inst));
+                let place = later.map(|inst| self.place(inst)).find(|&place| place != u32::MAX);
+                let made = self.body.block_of(new) == block && self.body.op(new) != Op::Phi;
+                self.states[new.index()] =
+                    State { place: place.unwrap_or(self.place(self.at)), made, ..fresh };
             }
         }
     }

@@ -239,3 +239,33 @@ fn counts_the_steps_of_a_pointer() {
         "#]],
     );
 }
+
+/// Lanes are computed where their vectors were, so equal ones need not come in the order they are made.
+#[test]
+fn takes_no_later_instruction_for_a_twin() {
+    check(
+        "instcombine",
+        "define i32 @f(<4 x i16> %v, ptr %p) {
+          store <4 x i16> %v, ptr %p
+          %wide = sext <4 x i16> %v to <4 x i32>
+          %small = icmp ult <4 x i16> %v, splat (i16 2)
+          %less = add nsw <4 x i32> %wide, splat (i32 -2)
+          %chosen = select <4 x i1> %small, <4 x i32> %wide, <4 x i32> %less
+          %lane = extractelement <4 x i32> %chosen, i64 3
+          ret i32 %lane
+        }",
+        expect![[r#"
+            define i32 @f(<4 x i16> %v, ptr %p) {
+              store <4 x i16> %v, ptr %p, align 8
+              %wide = sext <4 x i16> %v to <4 x i32>
+              %1 = extractelement <4 x i16> %v, i64 3
+              %2 = icmp ult i16 %1, 2
+              %3 = extractelement <4 x i32> %wide, i64 3
+              %4 = add nsw i32 %3, -2
+              %5 = extractelement <4 x i32> %wide, i64 3
+              %lane = select i1 %2, i32 %5, i32 %4
+              ret i32 %lane
+            }
+        "#]],
+    );
+}
