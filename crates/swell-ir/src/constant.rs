@@ -24,7 +24,7 @@ pub enum ConstKind {
     Undef,
     Poison,
     /// The members of a vector, an array or a struct.
-    Aggregate(Hashed<Vec<Constant>>),
+    Aggregate(Hashed<Members>),
     /// An array of `i8`, not all zero.
     Bytes(Hashed<Vec<u8>>),
     /// The address of a function, a variable or an alias.
@@ -34,6 +34,21 @@ pub enum ConstKind {
     Metadata(Metadata),
     /// The callee of an inline-assembly call.
     Asm(Hashed<InlineAsm>),
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Members {
+    list: Vec<Constant>,
+    /// Saves each search for references a walk through a table of numbers.
+    mentions_globals: bool,
+}
+
+impl std::ops::Deref for Members {
+    type Target = Vec<Constant>;
+
+    fn deref(&self) -> &Vec<Constant> {
+        &self.list
+    }
 }
 
 /// An operation on constants that involves an address, such as a cast of a global.
@@ -140,7 +155,8 @@ impl Constant {
                 members.iter().filter_map(Constant::as_int).map(|byte| byte as u8).collect(),
             );
         } else {
-            ConstKind::Aggregate(Hashed::new(members))
+            let mentions_globals = members.iter().any(Constant::may_mention_globals);
+            ConstKind::Aggregate(Hashed::new(Members { list: members, mentions_globals }))
         };
         Constant { ty, kind }
     }
@@ -224,18 +240,31 @@ impl Constant {
         }
     }
 
+    #[inline]
+    fn may_mention_globals(&self) -> bool {
+        match &self.kind {
+            ConstKind::Aggregate(members) => members.mentions_globals,
+            kind => matches!(kind, ConstKind::Global(_) | ConstKind::Expr(_)),
+        }
+    }
+
     /// Calls `visit` on each mention of a global.
+    #[inline]
     pub fn for_each_global(&self, visit: &mut dyn FnMut(&Name)) {
         if let Some(name) = self.as_global() {
             visit(name);
+        } else if self.may_mention_globals() {
+            self.children().iter().for_each(|child| child.for_each_global(visit));
         }
-        self.children().iter().for_each(|child| child.for_each_global(visit));
     }
 
     /// A copy in which `replace` has substituted the globals it knows, or `None` if it knew none.
     pub fn replace_globals(&self, replace: &mut dyn FnMut(&Name) -> Option<Constant>) -> Option<Constant> {
         if let Some(name) = self.as_global() {
             return replace(name);
+        }
+        if !self.may_mention_globals() {
+            return None;
         }
         let mut changed: Option<Vec<Constant>> = None;
         for (index, child) in self.children().iter().enumerate() {

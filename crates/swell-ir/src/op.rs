@@ -4,7 +4,8 @@ use crate::{Align, Intrinsic, Type};
 
 /// An operation with its immediate details. Two instructions with equal `Op`, type and operands
 /// compute the same, up to their flags. Operands are in LLVM's order unless noted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "equality is the derived one, written to be inlined")]
 pub enum Op {
     Add,
     Sub,
@@ -79,6 +80,29 @@ pub enum Op {
     Switch,
     Ret,
     Unreachable,
+}
+
+/// Most comparisons are with a constant, and so come down to the tag. Each variant with fields needs an arm.
+impl PartialEq for Op {
+    #[inline(always)]
+    fn eq(&self, other: &Op) -> bool {
+        use Op::*;
+        match (*self, *other) {
+            _ if std::mem::discriminant(self) != std::mem::discriminant(other) => false,
+            (ICmp(a), ICmp(b)) => a == b,
+            (FCmp(a), FCmp(b)) => a == b,
+            (Gep(a), Gep(b)) => a == b,
+            (Alloca(a, x), Alloca(b, y)) => (a, x) == (b, y),
+            (Load(a), Load(b)) | (Store(a), Store(b)) => a == b,
+            (AtomicRmw(a, x), AtomicRmw(b, y)) => (a, x) == (b, y),
+            (CmpXchg { access: a, failure: x, weak: u }, CmpXchg { access: b, failure: y, weak: v }) => {
+                (a, x, u) == (b, y, v)
+            }
+            (Fence(a, x), Fence(b, y)) => (a, x) == (b, y),
+            (Intrinsic(a), Intrinsic(b)) => a == b,
+            _ => true,
+        }
+    }
 }
 
 /// The kinds of instruction that a body counts, so that a pass can see it has nothing to do.

@@ -129,7 +129,7 @@ impl Stage {
 
 impl Member {
     fn new(function: &Function) -> Member {
-        let body = Body::clone(function.body.as_ref().expect("a unit holds definitions"));
+        let body = function.body.as_ref().expect("a unit holds definitions").to_edit();
         Member { header: function.header.clone(), body, input: function.clone(), settled: Vec::new() }
     }
 

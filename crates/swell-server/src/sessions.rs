@@ -80,6 +80,9 @@ impl Sessions {
 
     /// Keeps the most recently used sessions that fit, and always one.
     pub fn evict(&self, limit_bytes: usize) {
+        if self.entries.len() <= 1 {
+            return;
+        }
         let mut total = 0;
         for (rank, (key, memory_bytes)) in self.by_recency().into_iter().enumerate() {
             total += memory_bytes;

@@ -176,6 +176,11 @@ fn arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     if let Some((_, tool)) = toolchain::SHIMS.into_iter().find(|&(name, _)| name == unversioned) {
         arguments.insert(1, tool.into());
     }
+    let starts_a_word =
+        |flag: &[u8]| matches!(flag, [b'-', a, b, ..] if a.is_ascii_alphabetic() && !b.is_ascii_digit());
+    if !arguments.iter().any(|argument| starts_a_word(argument.as_encoded_bytes())) {
+        return arguments;
+    }
     let mut root = Command::command();
     let Some(command) = arguments.get(1).and_then(|name| root.find_subcommand_mut(name)) else {
         return arguments;

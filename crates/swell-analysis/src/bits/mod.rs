@@ -90,6 +90,7 @@ impl<'a> BitAnalysis<'a> {
 
     pub fn set(&mut self, body: &Body, inst: Inst, known: KnownBits) {
         if inst.index() >= self.places.len() {
+            self.records.reserve(body.inst_count().saturating_sub(self.records.len()) / 2);
             self.places.resize(body.inst_limit() + 16, 0);
         }
         match &mut self.places[inst.index()] {

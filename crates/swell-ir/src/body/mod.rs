@@ -135,6 +135,28 @@ impl Body {
         }
     }
 
+    /// A copy with room to grow, so that the first edit does not move its tables again.
+    pub fn to_edit(&self) -> Body {
+        fn roomy<T: Clone>(items: &[T]) -> Vec<T> {
+            let mut copy = Vec::with_capacity(items.len() + items.len() / 2);
+            copy.extend_from_slice(items);
+            copy
+        }
+        Body {
+            params: self.params.clone(),
+            insts: roomy(self.insts.values().as_slice()).into(),
+            blocks: self.blocks.clone(),
+            operands: roomy(&self.operands),
+            links: roomy(&self.links),
+            block_operands: self.block_operands.clone(),
+            constants: self.constants.clone(),
+            sites: self.sites.clone(),
+            attachments: self.attachments.clone(),
+            inlined: self.inlined.clone(),
+            ..*self
+        }
+    }
+
     #[inline]
     pub fn version(&self) -> Version {
         self.version

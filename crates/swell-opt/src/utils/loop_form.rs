@@ -22,7 +22,8 @@ pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
     // Only the work on a block changes its predecessors, so `loops` knows them all until then.
     for &block in loops.order() {
         let headed = loops.headed_by(block);
-        if headed.is_none() && body.preds(block).len() == 1 {
+        let leaves = |&pred: &Block| loops.loop_of(pred).is_some_and(|of| !loops.contains(of, block));
+        if headed.is_none() && (body.preds(block).len() == 1 || !body.preds(block).iter().any(leaves)) {
             continue;
         }
         let is_latch = |pred| headed.is_some_and(|of| loops.contains(of, pred));

@@ -25,7 +25,7 @@ use swell_ir::{
     AttrList, Diagnostic, Hashed, Header, Module, Name, Place, Revision, Scope, SourceMap, Type, content_hash,
 };
 
-use self::stream::{BlockInfo, BlockSpan, Fields, Stream};
+use self::stream::{BlockInfo, BlockSpan, Fields, Replay, Stream};
 pub use self::write::write_bitcode;
 use crate::nodes::Resolved;
 use crate::upgrade::Builtin;
@@ -43,8 +43,9 @@ pub(crate) struct Bitcode {
     comdats: Vec<Range<usize>>,
     /// The first values, which the module's constants follow.
     globals: Vec<Global>,
-    /// The records of `globals`.
-    symbols: Table<Hashed<Header>>,
+    /// Decodes the records of `globals` again. Few of a library's are ever needed.
+    module_block: Replay,
+    bodies: Vec<BlockSpan>,
     /// The functions other than builtins, by the hash of their name.
     functions: FxHashMap<u128, usize>,
     constants: Table<constant::Built>,
@@ -67,7 +68,18 @@ struct Global {
     name: OnceLock<Name>,
     space: u32,
     builtin: Option<Builtin>,
-    body: Option<BlockSpan>,
+    /// Its record's code, and the bit at which that starts.
+    code: u8,
+    position: usize,
+    header: OnceLock<Hashed<Header>>,
+    /// Its place in `bodies`.
+    body: Option<u32>,
+}
+
+impl Global {
+    fn is_function(&self) -> bool {
+        u64::from(self.code) == codes::module::FUNCTION
+    }
 }
 
 /// Records that are kept for later, each with what was made of it.
@@ -198,16 +210,18 @@ impl Bitcode {
 
     /// In the order of the input.
     pub(crate) fn headers(&self) -> impl Iterator<Item = Result<&Hashed<Header>>> {
-        let is_function = |&number: &usize| {
-            self.symbols.records[number].code == codes::module::FUNCTION
-                && self.globals[number].builtin.is_none()
-        };
+        let is_function =
+            |&number: &usize| self.globals[number].is_function() && self.globals[number].builtin.is_none();
         (0..self.globals.len()).filter(is_function).map(|number| self.header_at(number))
+    }
+
+    fn body_at(&self, number: usize) -> Option<&BlockSpan> {
+        Some(&self.bodies[self.globals[number].body? as usize])
     }
 
     fn body_span(&self, header: &Header) -> &BlockSpan {
         self.function_number(header.name())
-            .and_then(|number| self.globals[number].body.as_ref())
+            .and_then(|number| self.body_at(number))
             .expect("the function is defined")
     }
 

@@ -21,9 +21,8 @@ struct Reader {
     /// These blocks need the types, which may come later.
     attr_blocks: Vec<BlockSpan>,
     extras: Extras,
-    /// The value numbers of the functions that have a body.
-    defined: Vec<usize>,
-    bodies: Vec<BlockSpan>,
+    /// How many functions have a body.
+    defined: u32,
     unnamed_count: u32,
 }
 
@@ -33,13 +32,21 @@ pub(super) fn read(bytes: Arc<Vec<u8>>, options: Options) -> Result<(Bitcode, Mo
         bitcode: Bitcode { bytes: bytes.clone(), strings, ..Bitcode::default() },
         ..Reader::default()
     };
+    // Growing would touch twice the memory, and for a library that is most of the time.
+    let symbols = (reader.bitcode.strings.len() / 16).min(1 << 16);
+    reader.bitcode.globals.reserve(symbols);
+    reader.bitcode.bodies.reserve(symbols);
     let mut stream = Stream::enter(&bytes, &span, &BlockInfo::default());
     while let Some(entry) = stream.next()? {
         match entry {
+            Entry::Record(code @ (code::VARIABLE | code::FUNCTION | code::ALIAS)) => {
+                reader.symbol(code, &stream.operands, stream.entry_start)?
+            }
             Entry::Record(code) => reader.record(code, &stream.operands)?,
             Entry::Block(span) => reader.block(&bytes, span)?,
         }
     }
+    reader.bitcode.module_block = stream.into_replay();
     reader.finish(options)
 }
 
@@ -99,7 +106,7 @@ impl Reader {
             }
             code::SECTION => self.bitcode.sections.push(text()),
             code::COMDAT => self.bitcode.comdats.push(self.name_range(operands)?),
-            code::VARIABLE | code::FUNCTION | code::ALIAS => self.symbol(code, operands)?,
+
             code::ASM => return Err(unsupported("`module asm`")),
             code::IFUNC => return Err(unsupported("`ifunc`")),
             _ => {}
@@ -116,7 +123,7 @@ impl Reader {
         Ok(strings.start + offset as usize..strings.start + (offset + size) as usize)
     }
 
-    fn symbol(&mut self, code: u64, operands: &[u64]) -> Result<()> {
+    fn symbol(&mut self, code: u64, operands: &[u64], position: usize) -> Result<()> {
         let (spelling, number) = (self.name_range(operands)?, self.bitcode.globals.len());
         let field = |index: usize| operands.get(index).copied().unwrap_or(0);
         let space = fields::space(match code {
@@ -124,8 +131,16 @@ impl Reader {
             code::FUNCTION => field(18),
             _ => field(3),
         })?;
-        let mut global =
-            Global { spelling: spelling.clone(), name: OnceLock::new(), space, builtin: None, body: None };
+        let mut global = Global {
+            spelling: spelling.clone(),
+            name: OnceLock::new(),
+            space,
+            builtin: None,
+            code: code as u8,
+            position,
+            header: OnceLock::new(),
+            body: None,
+        };
         let mut name = str::from_utf8(&self.bitcode.bytes[spelling])
             .map_err(|_| fault("a symbol's name must be UTF-8".into()))?;
         if name.is_empty() {
@@ -140,20 +155,21 @@ impl Reader {
                 return Err(fault(format!("`@{name}` is defined twice")));
             }
             global.builtin = builtin;
-            self.defined.extend((field(4) == 0).then_some(number));
+            global.body = (field(4) == 0).then_some(self.defined);
+            self.defined += u32::from(global.body.is_some());
         }
         if !self.bitcode.constants.records.is_empty() {
             return Err(damaged("a symbol comes after the constants"));
         }
         self.bitcode.globals.push(global);
-        self.bitcode.symbols.push(code, 0, operands);
+
         self.bitcode.constants.first += 1;
         Ok(())
     }
 
     fn block(&mut self, bytes: &[u8], span: BlockSpan) -> Result<()> {
         if span.id == block::FUNCTION {
-            self.bodies.push(span);
+            self.bitcode.bodies.push(span);
             return Ok(());
         }
         let bitcode = &mut self.bitcode;
@@ -185,12 +201,9 @@ impl Reader {
     }
 
     fn finish(self, options: Options) -> Result<(Bitcode, Module)> {
-        let Reader { mut bitcode, mut module, attr_blocks, extras, defined, bodies, .. } = self;
-        if defined.len() != bodies.len() {
+        let Reader { mut bitcode, mut module, attr_blocks, extras, defined, .. } = self;
+        if defined as usize != bitcode.bodies.len() {
             return Err(damaged("the bodies do not match the functions"));
-        }
-        for (number, body) in defined.into_iter().zip(bodies) {
-            bitcode.globals[number].body = Some(body);
         }
         let of_kind = |id| attr_blocks.iter().find(|span| span.id == id);
         if let Some((groups, lists)) = of_kind(block::ATTR_GROUPS).zip(of_kind(block::ATTR_LISTS)) {

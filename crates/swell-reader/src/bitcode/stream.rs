@@ -54,6 +54,28 @@ pub(super) struct Stream<'a> {
     budget: usize,
     pub(super) operands: Vec<u64>,
     pub(super) blob: Range<usize>,
+    /// The bit at which the last entry started.
+    pub(super) entry_start: usize,
+}
+
+/// What it takes to decode any record of a block that has been read to its end.
+#[derive(Default)]
+pub(super) struct Replay {
+    width: u32,
+    abbreviations: Vec<Abbreviation>,
+}
+
+impl Replay {
+    /// The operands of the record that starts at this bit.
+    pub(super) fn operands(&self, bytes: &[u8], position: usize) -> Vec<u64> {
+        let mut stream = Stream { position, ..Stream::over(bytes, 0..bytes.len()) };
+        let read = match (stream.fixed(self.width) as usize).checked_sub(4) {
+            Some(id) => stream.abbreviated_record(&self.abbreviations[id]),
+            None => stream.plain_record(),
+        };
+        read.expect("the record has been read before");
+        stream.operands
+    }
 }
 
 impl<'a> Stream<'a> {
@@ -70,12 +92,17 @@ impl<'a> Stream<'a> {
             budget,
             operands: Vec::new(),
             blob: 0..0,
+            entry_start: position,
         }
     }
 
     pub(super) fn enter(bytes: &'a [u8], span: &BlockSpan, info: &BlockInfo) -> Stream<'a> {
         let abbreviations = info.0.get(&span.id).cloned().unwrap_or_default();
         Stream { width: span.width, abbreviations, ..Stream::over(bytes, span.bytes.clone()) }
+    }
+
+    pub(super) fn into_replay(self) -> Replay {
+        Replay { width: self.width, abbreviations: self.abbreviations }
     }
 
     pub(super) fn bits_left(&self) -> usize {
@@ -154,6 +181,7 @@ impl<'a> Stream<'a> {
     #[inline]
     fn next_or_abbreviation(&mut self) -> Result<Option<Option<Entry>>> {
         self.operands.clear();
+        self.entry_start = self.position;
         let entry = match self.fixed(self.width) {
             0 => None,
             1 => {
@@ -170,14 +198,7 @@ impl<'a> Stream<'a> {
                 }))
             }
             2 => return self.define_abbreviation().map(|()| None),
-            3 => {
-                let code = self.vbr(6);
-                for _ in 0..self.count(6)? {
-                    let operand = self.vbr(6);
-                    self.operands.push(operand);
-                }
-                Some(Entry::Record(code))
-            }
+            3 => Some(Entry::Record(self.plain_record()?)),
             id => {
                 let abbreviations = std::mem::take(&mut self.abbreviations);
                 let encodings = abbreviations
@@ -228,6 +249,16 @@ impl<'a> Stream<'a> {
             Encoding::Vbr(width) => self.vbr(width),
             _ => CHAR6[self.fixed(6) as usize].into(),
         }
+    }
+
+    #[inline]
+    fn plain_record(&mut self) -> Result<u64> {
+        let code = self.vbr(6);
+        for _ in 0..self.count(6)? {
+            let operand = self.vbr(6);
+            self.operands.push(operand);
+        }
+        Ok(code)
     }
 
     fn abbreviated_record(&mut self, encodings: &[Encoding]) -> Result<u64> {

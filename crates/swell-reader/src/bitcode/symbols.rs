@@ -14,22 +14,20 @@ use crate::Result;
 use crate::nodes::symbol_attachments;
 
 impl Bitcode {
-    fn fields_at(&self, number: usize) -> Fields<'_> {
-        self.symbols.get(number as u64).expect("each global has a record").1
+    fn fields_at<const N: usize>(&self, number: usize) -> [u64; N] {
+        Fields(&self.module_block.operands(&self.bytes, self.globals[number].position)).padded()
     }
 
     pub(super) fn add_variables_and_aliases(&self, module: &mut Module) -> Result<()> {
         let local = LocalTables::default();
         let resolver = &mut Resolver::new(self, &local);
-        for (number, record) in
-            self.symbols.records.iter().enumerate().filter(|(_, record)| record.code != code::FUNCTION)
-        {
+        for (number, global) in self.globals.iter().enumerate().filter(|(_, global)| !global.is_function()) {
             let name = self.name_at(number);
             if module.symbol(name).is_some() || self.function_number(name).is_some() {
                 return Err(fault(format!("`@{name}` is defined twice")));
             }
             let placed = |error| in_symbol(name, error);
-            if record.code == code::VARIABLE {
+            if u64::from(global.code) == code::VARIABLE {
                 module
                     .variables
                     .insert(name.clone(), Hashed::new(self.variable(number, resolver).map_err(placed)?));
@@ -102,7 +100,7 @@ impl Bitcode {
             comdat,
             attrs,
             dso_local,
-        ] = self.fields_at(number).padded();
+        ] = self.fields_at(number);
         if initializer == 0 && !matches!(linkage, 0 | 7) {
             return Err(damaged("a definition has no initializer"));
         }
@@ -125,7 +123,7 @@ impl Bitcode {
 
     fn alias(&self, number: usize, resolver: &mut Resolver<'_>) -> Result<Alias> {
         let [_, _, ty, _, target, linkage, visibility, _, _, unnamed_addr, dso_local] =
-            self.fields_at(number).padded();
+            self.fields_at(number);
         let symbol =
             self.symbol(number, [linkage, visibility, unnamed_addr, dso_local, 0, 0, 0], resolver)?;
         let target = resolver.constant(target)?;
@@ -136,7 +134,7 @@ impl Bitcode {
     }
 
     pub(super) fn header_at(&self, number: usize) -> Result<&Hashed<Header>> {
-        let made = &self.symbols.records[number].made;
+        let made = &self.globals[number].header;
         if let Some(header) = made.get() {
             return Ok(header);
         }
@@ -164,7 +162,7 @@ impl Bitcode {
             prefix,
             personality,
             dso_local,
-        ] = self.fields_at(number).padded();
+        ] = self.fields_at(number);
         let TypeKind::Function { ret, params, variadic } = self.ty(ty)?.kind() else {
             return Err(damaged("a function has no function type"));
         };
@@ -184,7 +182,7 @@ impl Bitcode {
             attrs: self.attr_list(attrs)?,
         };
         // A definition's attachments are at the end of its body. Only a kernel's have a meaning.
-        if let Some(span) = self.globals[number].body.as_ref().filter(|_| header.is_kernel()) {
+        if let Some(span) = self.body_at(number).filter(|_| header.is_kernel()) {
             header.symbol.metadata = symbol_attachments(Trailer::skim(self, &header, span)?);
         }
         Ok(header)

@@ -73,7 +73,24 @@ impl<'a> Lexer<'a> {
         memchr2(b'\n', b'\r', &self.text[offset..]).map_or(self.text.len(), |length| offset + length)
     }
 
+    /// Most tokens are short and follow at most one space, and need nothing that is called from here.
     pub(super) fn bump(&mut self) {
+        let start = self.end + usize::from(self.byte(self.end) == b' ');
+        (self.kind, self.end) = match self.byte(start) {
+            b'a'..=b'z' => self.maybe_label(Kind::Word, self.word_end(start + 1)),
+            b'%' if IS_WORD_BYTE[usize::from(self.byte(start + 1))] => {
+                (Kind::Local, self.word_end(start + 2))
+            }
+            first @ (b',' | b'=' | b'(' | b')' | b'[' | b']' | b'<' | b'>') => {
+                (Kind::Punct(first), start + 1)
+            }
+            _ => return self.bump_any(),
+        };
+        self.start = start;
+    }
+
+    #[inline(never)]
+    fn bump_any(&mut self) {
         let mut start = self.end;
         let first = loop {
             match self.byte(start) {

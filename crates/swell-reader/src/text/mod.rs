@@ -27,7 +27,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Attrs, Hashed, Header, Module, Name, Place, Revision, SourceMap, Type};
+use swell_ir::{Attrs, Hashed, Header, Module, Name, Place, Revision, SourceMap, Type, Variable};
 
 pub use self::mentions::{Mention, Namespace, mentions};
 use self::parser::Parser;
@@ -50,6 +50,8 @@ pub(crate) struct Text {
     definitions: FxHashMap<Name, Definition>,
     /// The whole text and the header of each, declarations too.
     functions: FxHashMap<Name, (Range<usize>, Hashed<Header>)>,
+    /// The variables whose text mentions nothing else, by the hash of that text.
+    plain_variables: FxHashMap<u128, Hashed<Variable>>,
     /// Whether a header or a key was made of text that mentions something undefined.
     misses_something: AtomicBool,
     triple: Option<Range<usize>>,

@@ -3,7 +3,7 @@
 use swell_ir::spelling::{LINKAGES, UNNAMED_ADDRS, VISIBILITIES};
 use swell_ir::{
     Alias, AttrList, Function, Hashed, Header, Linkage, Metadata, Module, Name, Symbol, Type, Variable,
-    Visibility,
+    Visibility, content_hash,
 };
 
 use super::lexer::Kind;
@@ -23,7 +23,7 @@ impl Text {
         let mut module = Module::default();
         let (variables, others): (Vec<&Entity>, Vec<_>) =
             entities.iter().partition(|entity| entity.kind == EntityKind::Variable);
-        variables.into_iter().try_for_each(|entity| self.read_entity(entity, &mut module))?;
+        variables.into_iter().try_for_each(|entity| self.read_variable(entity, earlier, &mut module))?;
         if options.content_names {
             for (old, new) in upgrade::name_by_content(&mut module) {
                 self.globals.get_mut(old.as_bytes()).expect("the scan saw each variable").name = new;
@@ -47,6 +47,20 @@ impl Text {
         self.note_spaces(&module);
         earlier.inspect(|earlier| self.forget_outdated_keys(earlier));
         self.unclosed_error().map_or(Ok(module), Err)
+    }
+
+    /// Large tables seldom change, and usually mention no type, symbol, node or group.
+    fn read_variable(&mut self, entity: &Entity, earlier: Option<&Text>, module: &mut Module) -> Result<()> {
+        let spelling = &self.bytes[entity.span.start + 1..entity.span.end];
+        let is_plain =
+            memchr::memchr3(b'@', b'%', b'!', spelling).or(memchr::memchr(b'#', spelling)).is_none();
+        let key = is_plain.then(|| content_hash(spelling));
+        match key.and_then(|key| earlier?.plain_variables.get(&key)) {
+            Some(same) => _ = module.variables.insert(same.symbol.name.clone(), same.clone()),
+            None => self.read_entity(entity, module)?,
+        }
+        self.plain_variables.extend(key.zip(module.variables.last().map(|(_, variable)| variable.clone())));
+        Ok(())
     }
 
     fn note_spaces(&mut self, module: &Module) {
