@@ -241,7 +241,7 @@ impl Constant {
     }
 
     #[inline]
-    fn may_mention_globals(&self) -> bool {
+    pub(crate) fn may_mention_globals(&self) -> bool {
         match &self.kind {
             ConstKind::Aggregate(members) => members.mentions_globals,
             kind => matches!(kind, ConstKind::Global(_) | ConstKind::Expr(_)),

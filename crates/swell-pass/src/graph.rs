@@ -1,16 +1,11 @@
 //! The graph of references between a module's symbols, and its strongly connected components.
 
-use swell_ir::{Body, Module, Name};
-
-/// Calls `visit` on each mention of a global in a sealed body. It reads only the table of constants.
-pub fn for_each_reference(body: &Body, visit: &mut dyn FnMut(&Name)) {
-    body.constants().for_each(|(_, constant)| constant.for_each_global(visit));
-}
+use swell_ir::{Module, Name};
 
 /// Calls `visit` on each mention of a global in the definition of a function, variable or alias.
 pub fn for_each_reference_of(module: &Module, name: &Name, visit: &mut dyn FnMut(&Name)) {
     if let Some(function) = module.functions.get(name) {
-        function.body.iter().for_each(|body| for_each_reference(body, visit));
+        function.body.iter().for_each(|body| body.for_each_global(visit));
     } else if let Some(variable) = module.variables.get(name) {
         variable.initializer.iter().for_each(|value| value.for_each_global(visit));
     } else if let Some(alias) = module.aliases.get(name) {

@@ -19,7 +19,7 @@ use crate::stage::carry_source;
 use crate::subject::ModuleSubject;
 use crate::{
     Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step,
-    for_each_reference, split,
+    split,
 };
 
 pub struct ModuleContext<'a> {
@@ -113,7 +113,7 @@ impl ModuleContext<'_> {
         let function = &module.functions[index];
         let (Some(body), name) = (&function.body, function.header.name().clone()) else { return };
         let mut pairs = Vec::new();
-        for_each_reference(body, &mut |name| pairs.extend(replacement(name).map(|new| (name.clone(), new))));
+        body.for_each_global(&mut |name| pairs.extend(replacement(name).map(|new| (name.clone(), new))));
         if !pairs.is_empty() {
             self.rewrite(module, &name, pairs, |body, pairs| {
                 let new: NameMap<Constant> = pairs.iter().cloned().collect();

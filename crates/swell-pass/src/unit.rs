@@ -8,7 +8,7 @@ use swell_ir::{
     Body, ContentHasher, Function, Hashed, Header, Module, Name, NameMap, Symbols, Type, TypeKind, Variable,
 };
 
-use crate::{Message, components, for_each_reference};
+use crate::{Message, components};
 
 /// An environment follows initializers only until it is this large. Otherwise each of many functions
 /// that share a table of pointers would carry the whole table's targets.
@@ -92,7 +92,7 @@ impl Env {
                 known.extend(lookup(name).map(|entry| (name.clone(), entry)));
             }
         };
-        for_each_reference(body, &mut |name| add(&mut known, name));
+        body.for_each_global(&mut |name| add(&mut known, name));
         let limit = known.len() + MAX_INDIRECT_SYMBOLS;
         let mut next = 0;
         while let Some((_, entry)) = known.get_index(next).filter(|_| known.len() < limit) {

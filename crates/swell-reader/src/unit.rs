@@ -187,7 +187,7 @@ impl Unit {
         let visit = &mut |name: &Name| names.push(name.clone());
         if self.is_defined(name) {
             let body = self.body(name)?;
-            body.0.constants().for_each(|(_, constant)| constant.for_each_global(visit));
+            body.0.for_each_global(visit);
             self.kept().insert(name.clone(), body);
         }
         let initializer = self.module.variables.get(name).and_then(|variable| variable.initializer.as_ref());

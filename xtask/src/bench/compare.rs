@@ -80,12 +80,14 @@ impl Bench {
     }
 
     fn build_both(&self, module: &Module, launch: Option<&Path>) -> Result<[Build; 2]> {
-        let ours = self.inspect(Some(self.time_swell(module)?), &self.path("swell.hsaco"), launch)?;
-        let (usage, directory) = if self.code_only {
-            (None, self.setup.llvm_build(module)?)
+        let (ours, usage, directory) = if self.code_only {
+            (self.time_swell(module)?, None, self.setup.llvm_build(module)?)
         } else {
-            (Some(self.time_llvm(module)?), self.path(""))
+            let time = |side: usize| [Bench::time_swell, Bench::time_llvm][side](self, module);
+            let [ours, theirs] = self.in_turn(|usage| usage.cpu, time)?;
+            (ours, Some(theirs), self.path(""))
         };
+        let ours = self.inspect(Some(ours), &self.path("swell.hsaco"), launch)?;
         Ok([ours, self.inspect(usage, &directory.join("llvm.hsaco"), launch).context("LLVM's code")?])
     }
 

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
-use super::edits::{constants, median};
-use super::{Bench, milliseconds};
+use super::edits::constants;
+use super::{Bench, median, milliseconds};
 use crate::tools::command;
 
 const KEYSTROKES: usize = 41;

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::{Bench, cell, measure, milliseconds};
+use super::{Bench, cell, median, milliseconds};
 use crate::material::{Module, decompress};
-use crate::tools::command;
+use crate::tools::{command, finish};
 
 /// LLVM builds it in 1 to 2 s.
 const HIP_MODULE: &str = "corpus/hip/ggml_convert.ll.zst";
@@ -39,11 +39,6 @@ impl Drop for Daemon {
         _ = self.process.wait();
         _ = std::fs::remove_file(&self.socket);
     }
-}
-
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 impl Bench {
@@ -110,16 +105,11 @@ impl Bench {
     /// The milliseconds on the client's clock, and how many functions were generated.
     fn rebuild(&self, daemon: &Daemon, text: &str) -> Result<(f64, usize)> {
         std::fs::write(self.edited().path, text)?;
-        let (mut build, stats) = (self.setup.swell("build", &self.edited()), self.path("stats.json"));
-        build
-            .arg("--daemon")
-            .arg(&daemon.socket)
-            .arg("--stats")
-            .arg(&stats)
-            .arg("-o")
-            .arg(self.path("warm.hsaco"));
-        let time = milliseconds(measure(&mut build)?.wall);
-        let stats: Value = serde_json::from_slice(&std::fs::read(&stats)?)?;
+        let mut build = self.setup.swell("build", &self.edited());
+        build.arg("--daemon").arg(&daemon.socket).args(["--stats", "-", "-o"]).arg(self.path("warm.hsaco"));
+        let finished = finish(&mut build)?.require_success(&build)?;
+        let (time, stats) =
+            (milliseconds(finished.usage.wall), serde_json::from_str::<Value>(&finished.stdout)?);
         Ok((time, stats["generated"].as_u64().context("no count")? as usize))
     }
 
@@ -158,6 +148,7 @@ impl Bench {
     fn series(&self, title: &str, steps: &[Step]) -> Result<()> {
         println!("\n{:44}{:>22}{:>22}", format!("{title}: swell/LLVM"), "clock ms", "generated/reached");
         let (mut times, mut counts) = (vec![Vec::new(); steps.len()], vec![0; steps.len()]);
+        let mut their_times = vec![Vec::new(); steps.len()];
         for round in 0..ROUNDS {
             let daemon = self.daemon()?;
             for (index, step) in steps.iter().enumerate() {
@@ -172,12 +163,18 @@ impl Bench {
                 times[index].push(time);
                 counts[index] = generated;
             }
+            // The compilers take turns, so that a change in the machine's speed meets both.
+            for (index, step) in
+                steps.iter().enumerate().skip(1).filter(|_| !self.code_only && round < self.runs)
+            {
+                std::fs::write(self.edited().path, &step.text)?;
+                their_times[index].push(milliseconds(self.time_llvm(&self.edited())?.wall));
+            }
         }
         let mut speedups = Vec::new();
         for (index, (step, times)) in steps.iter().zip(times).enumerate().skip(1) {
-            std::fs::write(self.edited().path, &step.text)?;
-            let theirs = (!self.code_only).then(|| self.time_llvm(&self.edited())).transpose()?;
-            let (ours, theirs) = (median(times), theirs.map(|usage| milliseconds(usage.wall)));
+            let (ours, theirs) =
+                (median(times), (!self.code_only).then(|| median(their_times[index].clone())));
             println!(
                 "step {index:<39}{}{:>22}",
                 cell([Some(ours), theirs]),

@@ -10,6 +10,7 @@ mod shapes;
 mod stress;
 mod threads;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -30,6 +31,9 @@ pub struct Flags {
     /// Compare only the code: take LLVM's from the cache, and do not time LLVM
     #[arg(long)]
     code_only: bool,
+    /// Time the compilers in turn so often, and take the median of each
+    #[arg(long, value_name = "N", default_value = "1")]
+    runs: NonZeroUsize,
     /// Draw the compile times of the corpus as SVG
     #[arg(long, value_name = "FILE", conflicts_with = "code_only")]
     plot: Option<PathBuf>,
@@ -68,6 +72,7 @@ enum Part {
 struct Bench {
     setup: Setup,
     filter: Vec<String>,
+    runs: usize,
     code_only: bool,
     plot: Option<PathBuf>,
     directory: tempfile::TempDir,
@@ -77,13 +82,25 @@ fn milliseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
 }
 
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 fn mebibytes(usage: Usage) -> f64 {
     usage.peak_bytes as f64 / f64::from(1 << 20)
 }
 
 pub fn run(flags: Flags) -> Result<()> {
-    let Flags { parts, filter, code_only, plot, setup } = flags;
-    let bench = Bench { setup: Setup::new(setup)?, filter, code_only, plot, directory: tempfile::tempdir()? };
+    let Flags { parts, filter, code_only, runs, plot, setup } = flags;
+    let bench = Bench {
+        setup: Setup::new(setup)?,
+        filter,
+        runs: runs.get(),
+        code_only,
+        plot,
+        directory: tempfile::tempdir()?,
+    };
     let no_material = (!bench.setup.shared.exists()).then(|| bench.setup.shared.display().to_string());
     if let Some(missing) =
         no_material.or(first_missing(&["opt-22", "llc-22", "ld.lld-22", "zstd"]).map(String::from))
@@ -127,6 +144,19 @@ impl Bench {
 
     fn time_swell(&self, module: &Module) -> Result<Usage> {
         measure(self.setup.swell("build", module).args(["-j", "1", "-o"]).arg(self.path("swell.hsaco")))
+    }
+
+    /// Runs both in turn, and gives the median of each by `key`.
+    fn in_turn(
+        &self,
+        key: fn(&Usage) -> Duration,
+        run: impl Fn(usize) -> Result<Usage>,
+    ) -> Result<[Usage; 2]> {
+        let mut usages = [Vec::new(), Vec::new()];
+        for side in (0..2 * self.runs).map(|turn| turn % 2) {
+            usages[side].push(run(side)?);
+        }
+        Ok(usages.map(|mut usages| *usages.select_nth_unstable_by_key(self.runs / 2, key).1))
     }
 
     fn time_llvm(&self, module: &Module) -> Result<Usage> {

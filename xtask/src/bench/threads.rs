@@ -13,7 +13,8 @@ impl Bench {
             entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter))
         {
             let module = entry.unpack(&self.setup, self.directory.path())?;
-            let time = |jobs| {
+            let time = |side: usize| {
+                let jobs = ["1", "2"][side];
                 measure(
                     self.setup.swell("build", &module).args(["-j", jobs, "-o"]).arg(self.path("swell.hsaco")),
                 )
@@ -21,7 +22,7 @@ impl Bench {
             println!(
                 "{:44}{}",
                 entry.name(),
-                cell([time("1")?, time("2")?].map(|usage| Some(milliseconds(usage.wall))))
+                cell(self.in_turn(|usage| usage.wall, time)?.map(|usage| Some(milliseconds(usage.wall))))
             );
         }
         Ok(())

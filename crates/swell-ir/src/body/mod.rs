@@ -38,6 +38,8 @@ pub struct Body {
     /// Every terminator's successors and every phi's incoming blocks.
     block_operands: Vec<Block>,
     constants: IndexSet<Constant, FxBuildHasher>,
+    /// The places of the few constants that may mention a global.
+    addresses: Vec<u32>,
     /// In both of these the first entry is the empty one.
     sites: IndexSet<Hashed<CallSite>, FxBuildHasher>,
     attachments: IndexSet<Attachments, FxBuildHasher>,
@@ -124,6 +126,7 @@ impl Body {
             links: Vec::new(),
             block_operands: Vec::new(),
             constants: IndexSet::default(),
+            addresses: Vec::new(),
             sites: IndexSet::from_iter([Hashed::default()]),
             attachments: IndexSet::from_iter([Attachments::default()]),
             next_distinct: 0,
@@ -150,6 +153,7 @@ impl Body {
             links: roomy(&self.links),
             block_operands: self.block_operands.clone(),
             constants: self.constants.clone(),
+            addresses: self.addresses.clone(),
             sites: self.sites.clone(),
             attachments: self.attachments.clone(),
             inlined: self.inlined.clone(),
@@ -419,7 +423,17 @@ impl Body {
 
     /// The value for a constant. Equal constants give equal values. This is no edit.
     pub fn constant(&mut self, constant: Constant) -> Value {
-        Value::constant(self.constants.insert_full(constant).0)
+        let is_address = constant.may_mention_globals();
+        let (index, is_new) = self.constants.insert_full(constant);
+        if is_new && is_address {
+            self.addresses.push(index as u32);
+        }
+        Value::constant(index)
+    }
+
+    /// Calls `visit` on each mention of a global. Unless the body is sealed, some may be in unused constants.
+    pub fn for_each_global(&self, visit: &mut dyn FnMut(&Name)) {
+        self.addresses.iter().for_each(|&index| self.constants[index as usize].for_each_global(visit));
     }
 
     /// An integer constant, or a splat of one.

@@ -3,7 +3,7 @@
 //! The side that is not taken is for other GPUs, and may use instructions that this one lacks.
 
 use swell_ir::Body;
-use swell_pass::{Context, for_each_reference};
+use swell_pass::Context;
 
 use crate::scalar::instsimplify;
 use crate::utils::branches::fold_constant_branch;
@@ -11,7 +11,7 @@ use crate::utils::edges::remove_unreachable_blocks;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let mut has_settings = false;
-    for_each_reference(body, &mut |name| has_settings |= name.starts_with("__oclc_"));
+    body.for_each_global(&mut |name| has_settings |= name.starts_with("__oclc_"));
     while has_settings {
         instsimplify::run(body, cx);
         let blocks = body.reverse_postorder().into_iter();

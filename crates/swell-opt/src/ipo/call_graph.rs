@@ -98,7 +98,7 @@ impl CallGraph {
 pub fn summarize(_: &Header, body: &Body) -> Summary {
     let mut summary = Summary::default();
     let mut mentions_any = false;
-    swell_pass::for_each_reference(body, &mut |_| mentions_any = true);
+    body.for_each_global(&mut |_| mentions_any = true);
     if !mentions_any && !body.has(Family::Call) {
         return summary;
     }

@@ -3,7 +3,6 @@
 use swell_ir::{
     Body, Constant, Family, Function, Hashed, Header, Inst, Module, Name, Op, Symbol, Type, Value, space,
 };
-use swell_pass::for_each_reference;
 
 pub fn header(name: &str, ret: Type, params: &[Type]) -> Header {
     let symbol = Symbol { name: name.into(), ..Symbol::default() };
@@ -44,9 +43,7 @@ pub fn users_of(module: &Module, prefix: &str) -> Vec<Name> {
         for (user, body) in
             module.functions.iter().filter_map(|(name, function)| Some((name, function.body.as_ref()?)))
         {
-            for_each_reference(body, &mut |name| {
-                users.extend(name.starts_with(prefix).then(|| user.clone()))
-            });
+            body.for_each_global(&mut |name| users.extend(name.starts_with(prefix).then(|| user.clone())));
         }
     }
     users.sort();

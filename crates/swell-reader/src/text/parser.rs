@@ -38,6 +38,7 @@ pub(super) fn unexpected(token: &Lexer<'_>, expected: &str) -> Box<Diagnostic> {
 pub(super) fn name_of(token: &Lexer<'_>) -> Result<Name> {
     let content = token.content();
     match str::from_utf8(&content) {
+        Ok(text) => Ok(text.into()),
         Err(_) if token.kind == Kind::Global => Err(error_at(token, "a symbol's name must be UTF-8")),
         _ => Ok(String::from_utf8_lossy(&content).as_ref().into()),
     }
