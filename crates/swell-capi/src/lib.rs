@@ -103,7 +103,8 @@ impl State {
     /// Nothing if there is no daemon, or it gives no answer.
     fn ask_daemon(&self) -> Option<Result<Build, Error>> {
         let client = Client::connect(&default_daemon()?).ok()?;
-        match client.build(&self.files, &self.contents, &self.options).ok()? {
+        let contents = Vec::from_iter(self.contents.iter().map(|bytes| swell_server::Content::Bytes(bytes)));
+        match client.build(&self.files, &contents, &self.options).ok()? {
             Reply::Built { build, .. } => Some(Ok(build)),
             Reply::Failed(error) => Some(Err(error)),
             _ => None,

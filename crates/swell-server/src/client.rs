@@ -1,6 +1,7 @@
 //! One request to a daemon.
 
-use std::io::{self, BufReader};
+use std::fs::File;
+use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,6 +18,42 @@ const MAX_GREETING_BYTES: u64 = 4096;
 /// The socket that `SWELL_DAEMON` names.
 pub fn default_daemon() -> Option<PathBuf> {
     std::env::var_os("SWELL_DAEMON").filter(|socket| !socket.is_empty()).map(PathBuf::from)
+}
+
+/// What a client sends for a file.
+pub enum Content<'a> {
+    Bytes(&'a [u8]),
+    /// With its size. The kernel passes it on, which saves a tenth of a short rebuild.
+    File(File, u64),
+}
+
+impl Content<'_> {
+    /// `None` for anything but a regular file within the limit. Pipes can be read only once.
+    pub fn open(path: &Path) -> Option<Self> {
+        let size = path.metadata().ok().filter(|it| it.is_file() && path != Path::new("-"))?.len();
+        (1..crate::MAX_INPUT_BYTES).contains(&size).then_some(Content::File(File::open(path).ok()?, size))
+    }
+
+    fn size(&self) -> u64 {
+        match *self {
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::File(_, size) => size,
+        }
+    }
+
+    fn send(&self, mut stream: &UnixStream) -> io::Result<()> {
+        let (file, size) = match self {
+            Content::Bytes(bytes) => return stream.write_all(bytes),
+            Content::File(file, size) => (file, *size),
+        };
+        let mut offset = 0;
+        while let left @ 1.. = size - offset {
+            if rustix::fs::sendfile(stream, file, Some(&mut offset), left as usize)? == 0 {
+                return Err(io::Error::other("a file shrank while it was sent"));
+            }
+        }
+        Ok(())
+    }
 }
 
 pub struct Client {
@@ -43,8 +80,8 @@ impl Client {
         Ok(Client { stream, greeting })
     }
 
-    /// `contents` are the bytes of each file.
-    pub fn build(self, files: &[InputFile], contents: &[Vec<u8>], options: &Options) -> io::Result<Reply> {
+    /// `contents` has one for each file.
+    pub fn build(self, files: &[InputFile], contents: &[Content], options: &Options) -> io::Result<Reply> {
         let ours = Greeting::ours();
         if self.greeting != ours {
             return Err(io::Error::other(format!(
@@ -52,13 +89,13 @@ impl Client {
                 self.greeting.compiler, ours.compiler
             )));
         }
-        let describe = |(file, content): (&InputFile, &Vec<u8>)| {
+        let describe = |(file, content): (&InputFile, &Content)| {
             let path = std::path::absolute(&file.path)?.display().to_string();
-            Ok(SentFile { path, name: file.name(), is_library: file.is_library, bytes: content.len() as u64 })
+            Ok(SentFile { path, name: file.name(), is_library: file.is_library, bytes: content.size() })
         };
         let files = files.iter().zip(contents).map(describe).collect::<io::Result<_>>()?;
-        let blobs: Vec<&[u8]> = contents.iter().map(Vec::as_slice).collect();
-        self.ask(&Request::Build { files, options: options.clone() }, &blobs)
+
+        self.ask(&Request::Build { files, options: options.clone() }, contents)
     }
 
     pub fn status(self) -> io::Result<Reply> {
@@ -70,8 +107,9 @@ impl Client {
         self.ask(&Request::Stop, &[])
     }
 
-    fn ask(mut self, request: &Request, blobs: &[&[u8]]) -> io::Result<Reply> {
-        send(self.stream.get_ref(), request, blobs)?;
+    fn ask(mut self, request: &Request, contents: &[Content]) -> io::Result<Reply> {
+        send(self.stream.get_ref(), request, &[])?;
+        contents.iter().try_for_each(|content| content.send(self.stream.get_ref()))?;
         let mut reply = receive(&mut self.stream, crate::MAX_INPUT_BYTES)?;
         match &mut reply {
             Reply::Built { build, bytes } => build.output = receive_bytes(&mut self.stream, *bytes)?,

@@ -9,7 +9,7 @@ mod protocol;
 mod sessions;
 mod watch;
 
-pub use client::{Client, default_daemon};
+pub use client::{Client, Content, default_daemon};
 pub use daemon::{Limits, serve};
 pub use files::*;
 pub use protocol::{Reply, SessionStatus, Status};

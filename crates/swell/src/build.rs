@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use swell_driver::tools::Recipe;
 use swell_driver::{Emit, Level, Options, Session, Source, Stats};
 use swell_isa::Target;
-use swell_server::{Client, InputFile, Reply, default_daemon, watch, write_output};
+use swell_server::{Client, Content, InputFile, Reply, default_daemon, watch, write_output};
 
 use crate::inputs::{InputFlags, Inputs, is_source};
 use crate::{Failure, HOW_TO_REPORT, console, say};
@@ -176,11 +176,25 @@ impl BuildFlags {
 
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
-        let (inputs, options) = (Inputs::read(&self.flags.inputs)?, self.flags.options());
-        match options.gpu.as_deref() {
-            Some(gpus) if gpus.contains(',') => self.bundle(gpus, &inputs),
-            _ => Ok(self.flags.deliver(&self.compile(inputs, options)?)?),
+        let (paths, options) = (&self.flags.inputs, self.flags.options());
+        if let Some(gpus) = options.gpu.as_deref().filter(|gpus| gpus.contains(',')) {
+            return self.bundle(gpus, &Inputs::read(paths)?);
         }
+        let socket = self.daemon().filter(|_| self.flags.ir.inputs.adds_nothing_to(paths));
+        let unread = socket.and_then(|socket| {
+            Some((socket, paths.iter().map(|path| Content::open(path)).collect::<Option<Vec<_>>>()?))
+        });
+        let build = match unread {
+            None => self.compile(Inputs::read(paths)?, options)?,
+            Some((socket, contents)) => {
+                let files = Vec::from_iter(
+                    paths.iter().map(|path| InputFile { path: path.clone(), is_library: false }),
+                );
+                let answer = ask_daemon(&socket, &files, &contents, &options);
+                answer.unwrap_or_else(|| compile_files(Inputs::read(paths)?, options, None))?
+            }
+        };
+        Ok(self.flags.deliver(&build)?)
     }
 
     fn compile(&self, inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
@@ -246,25 +260,31 @@ pub fn compile_files(
     options: Options,
     daemon: Option<&Path>,
 ) -> Result<swell_driver::Build, Failure> {
-    let ask = |socket: &Path| {
-        let reply = Client::connect(socket)
-            .and_then(|client| client.build(&inputs.files, &inputs.contents, &options));
-        let excuse = |error: &_| {
-            say(format_args!("note: building without the daemon at {}: {error}", socket.display()))
-        };
-        reply.inspect_err(excuse).ok()
-    };
+    let contents = Vec::from_iter(inputs.contents.iter().map(|bytes| Content::Bytes(bytes)));
+    let answer = daemon.and_then(|socket| ask_daemon(socket, &inputs.files, &contents, &options));
+    answer.unwrap_or_else(|| Ok(compile_once(session(options)?, inputs.sources())?))
+}
 
-    Ok(match daemon.and_then(ask) {
-        Some(Reply::Built { build, .. }) => build,
-        Some(Reply::Failed(error)) => return Err(error.into()),
-        Some(Reply::Panicked(message)) => {
+/// `None`, after a note, if the daemon does not take the build.
+fn ask_daemon(
+    socket: &Path,
+    files: &[InputFile],
+    contents: &[Content],
+    options: &Options,
+) -> Option<Result<swell_driver::Build, Failure>> {
+    let reply = Client::connect(socket).and_then(|client| client.build(files, contents, options));
+    let excuse =
+        |error: &_| say(format_args!("note: building without the daemon at {}: {error}", socket.display()));
+    match reply.inspect_err(excuse).ok()? {
+        Reply::Built { build, .. } => Some(Ok(build)),
+        Reply::Failed(error) => Some(Err(error.into())),
+        Reply::Panicked(message) => {
             let text =
                 format!("the daemon panicked: {message}\nnote: this is a bug in swell\n{HOW_TO_REPORT}");
-            return Err(Failure::new(101, text));
+            Some(Err(Failure::new(101, text)))
         }
-        _ => compile_once(session(options)?, inputs.sources())?,
-    })
+        _ => None,
+    }
 }
 
 /// One that shows its progress.

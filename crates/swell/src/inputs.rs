@@ -75,6 +75,11 @@ impl InputFlags {
         self.cflag.insert(0, "-gline-tables-only".into());
     }
 
+    /// Whether [`InputFlags::complete`] would leave these files as they are.
+    pub fn adds_nothing_to(&self, paths: &[PathBuf]) -> bool {
+        self.link.is_empty() && self.device_libs.is_none() && !paths.iter().any(|path| is_source(path))
+    }
+
     /// `read` gains the libraries and the headers that were used, even on failure.
     pub fn complete(
         &self,
