@@ -94,7 +94,6 @@ impl Client {
             Ok(SentFile { path, name: file.name(), is_library: file.is_library, bytes: content.size() })
         };
         let files = files.iter().zip(contents).map(describe).collect::<io::Result<_>>()?;
-
         self.ask(&Request::Build { files, options: options.clone() }, contents)
     }
 
@@ -108,7 +107,7 @@ impl Client {
     }
 
     fn ask(mut self, request: &Request, contents: &[Content]) -> io::Result<Reply> {
-        send(self.stream.get_ref(), request, &[])?;
+        send(self.stream.get_ref(), request)?;
         contents.iter().try_for_each(|content| content.send(self.stream.get_ref()))?;
         let mut reply = receive(&mut self.stream, crate::MAX_INPUT_BYTES)?;
         match &mut reply {

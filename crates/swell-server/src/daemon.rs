@@ -1,6 +1,6 @@
 //! The daemon: it listens on a Unix socket and serves each connection on a thread of its own.
 
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -116,18 +116,18 @@ impl Daemon {
         }
     }
 
-    fn converse(&self, stream: &UnixStream) -> io::Result<()> {
+    fn converse(&self, mut stream: &UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        send(stream, &self.greeting, &[])?;
+        send(stream, &self.greeting)?;
         let (request, sources) = match read_request(&mut BufReader::new(stream)) {
             Ok(request) => request,
-            Err(error) => return send(stream, &Reply::Refused(format!("bad request: {error}")), &[]),
+            Err(error) => return send(stream, &Reply::Refused(format!("bad request: {error}"))),
         };
         self.update(|activity| activity.requests += 1);
         let reply = self.answer(request, sources);
         let output = if let Reply::Built { build, .. } = &reply { &build.output[..] } else { &[] };
-        let sent = send(stream, &reply, &[output]);
+        let sent = send(stream, &reply).and_then(|()| stream.write_all(output));
         self.update(|activity| activity.requests -= 1);
         sent
     }

@@ -77,10 +77,10 @@ impl Greeting {
     }
 }
 
-pub fn send(mut stream: impl Write, message: &impl Serialize, blobs: &[&[u8]]) -> io::Result<()> {
+pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    [&line[..]].iter().chain(blobs).try_for_each(|bytes| stream.write_all(bytes))
+    stream.write_all(&line)
 }
 
 pub fn receive<T: DeserializeOwned>(stream: &mut impl BufRead, max_bytes: u64) -> io::Result<T> {

@@ -180,21 +180,21 @@ impl Build {
         if let Some(gpus) = options.gpu.as_deref().filter(|gpus| gpus.contains(',')) {
             return self.bundle(gpus, &Inputs::read(paths)?);
         }
-        let socket = self.daemon().filter(|_| self.flags.ir.inputs.adds_nothing_to(paths));
-        let unread = socket.and_then(|socket| {
-            Some((socket, paths.iter().map(|path| Content::open(path)).collect::<Option<Vec<_>>>()?))
-        });
-        let build = match unread {
+        let build = match self.daemon().and_then(|socket| Some((socket, self.unread_inputs()?))) {
             None => self.compile(Inputs::read(paths)?, options)?,
-            Some((socket, contents)) => {
-                let files = Vec::from_iter(
-                    paths.iter().map(|path| InputFile { path: path.clone(), is_library: false }),
-                );
-                let answer = ask_daemon(&socket, &files, &contents, &options);
-                answer.unwrap_or_else(|| compile_files(Inputs::read(paths)?, options, None))?
-            }
+            Some((socket, (files, contents))) => ask_daemon(&socket, &files, &contents, &options)
+                .unwrap_or_else(|| compile_files(Inputs::read(paths)?, options, None))?,
         };
         Ok(self.flags.deliver(&build)?)
+    }
+
+    /// The inputs as open files, if a daemon can take them as they are.
+    fn unread_inputs(&self) -> Option<(Vec<InputFile>, Vec<Content<'static>>)> {
+        let paths = &self.flags.inputs;
+        let open = |path: &PathBuf| {
+            Some((InputFile { path: path.clone(), is_library: false }, Content::open(path)?))
+        };
+        self.flags.ir.inputs.adds_nothing_to(paths).then(|| paths.iter().map(open).collect())?
     }
 
     fn compile(&self, inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
