@@ -2,7 +2,7 @@
 //! canonical form.
 
 use smallvec::SmallVec;
-use swell_ir::{Body, ConstKind, Flags, IntPred, Op, Value, low_mask};
+use swell_ir::{Body, ConstKind, Flags, Inst, IntPred, Op, Traits, Value, low_mask};
 
 /// A shuffle's mask. `None` is a poison lane.
 pub type Mask = SmallVec<[Option<u32>; 16]>;
@@ -22,12 +22,26 @@ pub trait Match {
     /// The lanes of a `shufflevector`'s last operand.
     fn mask(&self, mask: Value) -> Mask;
     fn has_flags(&self, value: Value, flags: Flags) -> bool;
+    /// Whether each lane of the result depends on no other lane of the operands.
+    fn is_lanewise(&self, inst: Inst) -> bool;
     fn is_poison(&self, value: Value) -> bool;
     /// Whether a value is a constant with all bits clear.
     fn is_zero(&self, value: Value) -> bool;
 }
 
 impl Match for Body {
+    fn is_lanewise(&self, inst: Inst) -> bool {
+        match self.op(inst) {
+            Op::Intrinsic(intrinsic) => intrinsic.is(Traits::ELEMENTWISE),
+            Op::BitCast => self.ty(self.operand(inst, 0)).lanes() == self.ty(inst).lanes(),
+            op => {
+                op.is_binary()
+                    || op.is_cast()
+                    || matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::FNeg)
+            }
+        }
+    }
+
     #[inline]
     fn unary(&self, value: Value, op: Op) -> Option<Value> {
         value.as_inst().filter(|&inst| self.op(inst) == op).map(|inst| self.operand(inst, 0))

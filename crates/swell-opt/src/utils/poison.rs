@@ -5,6 +5,7 @@ use swell_ir::{
 };
 
 use super::fold::propagates_poison;
+use super::pattern::Match;
 
 const DEPTH: u32 = 5;
 
@@ -13,7 +14,7 @@ pub fn is_never_poison(body: &Body, header: &Header, value: Value) -> bool {
     poisons(body, header, value, None, DEPTH)
 }
 
-/// Whether `other` is sure to be poison whenever `value` is.
+/// Whether each lane of `other` is sure to be poison whenever that lane of `value` is.
 pub fn poison_implies(body: &Body, header: &Header, value: Value, other: Value) -> bool {
     poisons(body, header, value, Some(other), DEPTH)
 }
@@ -52,6 +53,9 @@ fn poisons(body: &Body, header: &Header, value: Value, other: Option<Value>, dep
         op => {
             // Across a phi, `other` may speak of another trip through a loop.
             let (other, depth) = if op == Op::Phi { (None, depth.min(2)) } else { (other, depth) };
+            // A poison lane of an operand must reach the same lane of `other` as of the result.
+            let has_vector = || body.operands(inst).iter().any(|&operand| body.ty(operand).is_vector());
+            let other = other.filter(|_| body.is_lanewise(inst) || !has_vector());
             body.operands(inst).iter().all(|&operand| poisons(body, header, operand, other, depth - 1))
         }
     }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use swell_ir::{Block, Head, Inst, Op, Type, Value};
 
 use super::{Combiner, Operands};
+use crate::utils::pattern::Match;
 
 const MAX_ENTRIES: usize = 16;
 const MAX_SPLIT_MEMBERS: u64 = 1024;
@@ -149,7 +150,9 @@ impl Combiner<'_, '_> {
         let missing = results.iter().filter(|result| result.is_none()).count();
         let all_constant = results.iter().flatten().all(|result| result.is_constant());
         let is_sole_use = self.body.has_one_use(choice);
-        let is_test = head.ty.scalar_bits() == 1 && is_sole_use && !head.op.is_int_division();
+        // `common_operation` would bring a bitcast straight back.
+        let is_test =
+            head.ty.scalar_bits() == 1 && is_sole_use && !head.op.is_int_division() && head.op != Op::BitCast;
         // A wider choice costs more than the extension that it would save.
         if head.ty.bits() > self.body.ty(chosen).bits().max(32) || missing > usize::from(is_test) {
             return None;
@@ -158,7 +161,7 @@ impl Combiner<'_, '_> {
             let condition = self.body.operand(choice, 0);
 
             let condition_fits = !self.body.ty(condition).is_vector()
-                || self.body.ty(condition) == head.ty.with_scalar(Type::I1);
+                || self.body.is_lanewise(self.at) && self.body.ty(condition) == head.ty.with_scalar(Type::I1);
             return (condition_fits && (is_sole_use || all_constant)).then(|| {
                 let [a, b] =
                     [0, 1].map(|arm| results[arm].unwrap_or_else(|| self.make(head, &with(options[arm]))));

@@ -248,24 +248,85 @@ fn takes_no_later_instruction_for_a_twin() {
         "define i32 @f(<4 x i16> %v, ptr %p) {
           store <4 x i16> %v, ptr %p
           %wide = sext <4 x i16> %v to <4 x i32>
-          %small = icmp ult <4 x i16> %v, splat (i16 2)
-          %less = add nsw <4 x i32> %wide, splat (i32 -2)
-          %chosen = select <4 x i1> %small, <4 x i32> %wide, <4 x i32> %less
-          %lane = extractelement <4 x i32> %chosen, i64 3
-          ret i32 %lane
+          %short = extractelement <4 x i16> %v, i64 3
+          %small = icmp ult i16 %short, 2
+          %lane = extractelement <4 x i32> %wide, i64 3
+          %less = add nsw i32 %lane, -2
+          %chosen = select i1 %small, i32 %lane, i32 %less
+          ret i32 %chosen
         }",
         expect![[r#"
             define i32 @f(<4 x i16> %v, ptr %p) {
               store <4 x i16> %v, ptr %p, align 8
-              %wide = sext <4 x i16> %v to <4 x i32>
               %1 = extractelement <4 x i16> %v, i64 3
-              %2 = icmp ult i16 %1, 2
-              %3 = extractelement <4 x i32> %wide, i64 3
-              %4 = add nsw i32 %3, -2
-              %5 = extractelement <4 x i32> %wide, i64 3
-              %lane = select i1 %2, i32 %5, i32 %4
-              ret i32 %lane
+              %lane = sext i16 %1 to i32
+              %short = extractelement <4 x i16> %v, i64 3
+              %small = icmp ult i16 %short, 2
+              %less = add nsw i32 %lane, -2
+              %chosen = select i1 %small, i32 %lane, i32 %less
+              ret i32 %chosen
             }
         "#]],
+    );
+}
+
+#[test]
+fn a_bitcast_to_booleans_stays_after_a_phi() {
+    check(
+        "instcombine",
+        "define <8 x i1> @f(i1 %c, i8 %x) {
+        entry:
+          br i1 %c, label %other, label %join
+        other:
+          br label %join
+        join:
+          %bits = phi i8 [ 14, %entry ], [ %x, %other ]
+          %lanes = bitcast i8 %bits to <8 x i1>
+          ret <8 x i1> %lanes
+        }",
+        expect![[r#"
+            define <8 x i1> @f(i1 %c, i8 %x) {
+            entry:
+              br i1 %c, label %other, label %join
+
+            other:                                            ; preds = %entry
+              br label %join
+
+            join:                                             ; preds = %other, %entry
+              %bits = phi i8 [ 14, %entry ], [ %x, %other ]
+              %lanes = bitcast i8 %bits to <8 x i1>
+              ret <8 x i1> %lanes
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn moved_lanes_leave_their_conditions_behind() {
+    for moved in [
+        "shufflevector <2 x i8> %v, <2 x i8> poison, <2 x i32> <i32 1, i32 0>",
+        "call <2 x i8> @llvm.vector.reverse(<2 x i8> %v)",
+    ] {
+        let function = format!(
+            "define <2 x i8> @f(<2 x i1> %c) {{
+              %v = select <2 x i1> %c, <2 x i8> <i8 1, i8 2>, <2 x i8> <i8 3, i8 4>
+              %moved = {moved}
+              ret <2 x i8> %moved
+            }}"
+        );
+        check_unchanged("instcombine", &function);
+    }
+}
+
+/// As an `and`, a false lane of `%c` would take in the poison of the other lane.
+#[test]
+fn a_select_still_stops_the_poison_of_another_lane() {
+    check_unchanged(
+        "instcombine",
+        "define <2 x i1> @f(<2 x i1> %c) {
+          %other = shufflevector <2 x i1> %c, <2 x i1> zeroinitializer, <2 x i32> <i32 1, i32 2>
+          %both = select <2 x i1> %c, <2 x i1> %other, <2 x i1> zeroinitializer
+          ret <2 x i1> %both
+        }",
     );
 }

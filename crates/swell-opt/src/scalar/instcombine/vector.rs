@@ -4,7 +4,7 @@
 //! vector costs as much as on each of its lanes.
 
 use smallvec::{SmallVec, smallvec};
-use swell_ir::{Inst, Op, Traits, Type, Value};
+use swell_ir::{Inst, Op, Type, Value};
 
 use super::{Combiner, Operands};
 use crate::utils::pattern::{Mask, Match};
@@ -28,14 +28,6 @@ impl Combiner<'_, '_> {
         if op == Op::BitCast && !source_ty.is_vector() {
             return Some(self.op(op, ty.scalar(), &operands));
         }
-        let is_lanewise = match op {
-            Op::Intrinsic(intrinsic) => intrinsic.is(Traits::ELEMENTWISE),
-            _ => {
-                op.is_binary()
-                    || op.is_cast()
-                    || matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::FNeg)
-            }
-        };
         let is_loose = |&operand: &Value| {
             operand.is_constant() || matches!(find_lane(self.body, operand, lane), Lane::Scalar(_))
         };
@@ -44,7 +36,7 @@ impl Combiner<'_, '_> {
                 && operands.iter().all(is_loose)
                 && self.body.users(inst).take(64).all(|user| self.body.op(user) == Op::ExtractElement)
         };
-        if !is_lanewise || !(self.body.has_one_use(inst) || is_unpacked()) {
+        if !self.body.is_lanewise(inst) || !(self.body.has_one_use(inst) || is_unpacked()) {
             return None;
         }
         // Computing where the vector was computed keeps the work out of any loop in between.
