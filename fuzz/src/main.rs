@@ -5,8 +5,8 @@ mod trial;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::time::Instant;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, ensure};
 use clap::Parser;
@@ -72,6 +72,19 @@ fn main() -> Result<()> {
     Fuzzer::parse().run()
 }
 
+/// A thread cannot be stopped, so a hang ends the whole run.
+fn with_deadline<T>(seed: u64, work: impl FnOnce() -> T) -> T {
+    const DEADLINE: Duration = Duration::from_secs(300);
+    let (_running, finished) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        if finished.recv_timeout(DEADLINE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            println!("FAIL seed {seed} is still running after {DEADLINE:?}");
+            std::process::exit(1);
+        }
+    });
+    work()
+}
+
 fn instructions(kernel: &Kernel) -> usize {
     kernel.text.lines().filter(|line| line.starts_with(' ')).count()
 }
@@ -123,7 +136,7 @@ impl Fuzzer {
         let (kernel, options) = (generate(seed, &HashSet::new(), &self.without), self.options());
         let mut stages = self.stages.clone();
         stages.retain(|&stage| stage != Stage::Passes || seed.is_multiple_of(self.passes_every));
-        let failure = Trial::new(seed, &kernel, &options).first_failure(&stages);
+        let failure = with_deadline(seed, || Trial::new(seed, &kernel, &options).first_failure(&stages));
         let mut tally = tally.lock().expect("no thread panics");
         tally.sizes.push(instructions(&kernel));
         kernel.features.iter().for_each(|&feature| *tally.features.entry(feature).or_default() += 1);

@@ -38,7 +38,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => cargo("test --workspace", &[]),
         Task::Conform(flags) => conform::run(flags),
         Task::Bench(flags) => bench::run(flags),
-        Task::Fuzz { flags } => cargo("run --release --package swell-fuzz --", &flags),
+        Task::Fuzz { flags } => cargo("run --profile fuzz --package swell-fuzz --", &flags),
     }
 }
 
