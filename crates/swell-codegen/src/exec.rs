@@ -169,3 +169,30 @@ fn split_edge(func: &mut Function, block: Block, from_end: usize, insts: Vec<Ins
     func.push(middle, Inst::branch(target));
     Some(middle)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No lane is enabled when the wave falls out of a loop.
+    #[test]
+    fn moves_on_a_loop_exit_run_for_all_lanes_that_left() {
+        let [finished, entered] = [4, 5].map(|index| Operand::Reg(Reg::sgpr(index), 1));
+        for (op, masks) in [(Op::Loop, &[finished][..]), (Op::LoopWhile, &[finished, entered])] {
+            let mut func = Function::new(true, false);
+            let [entry, header, exit] = [(); 3].map(|()| func.add_block());
+            func.push(entry, Inst::branch(header));
+            func.push(header, Inst::new(op, &[], &[&[masks[0], header.into()], &masks[1..]].concat()));
+            func.push(header, Inst::branch(exit));
+            func.push(exit, Inst::new(Opcode::S_ENDPGM, &[], &[]));
+            let mut edges = vec![<[EdgeCode; 2]>::default(); 3];
+            let copy = move_inst(Operand::Reg(Reg::vgpr(1), 1), Operand::Reg(Reg::vgpr(2), 1));
+            edges[header.index()][1].vector.insts.push(copy);
+            let order = lower_exec(&mut func, edges);
+            let [enable, copy, _] = &func.blocks[order[2]].insts[..] else { panic!("{func}") };
+            assert_eq!(enable.opcode(), Some(Opcode::S_OR_B32));
+            assert_eq!(enable.operands(), [func.exec(), func.exec(), masks[masks.len() - 1]]);
+            assert_eq!(copy.opcode(), Some(Opcode::V_MOV_B32));
+        }
+    }
+}

@@ -353,3 +353,31 @@ fn kind_of(inst: &Inst) -> Kind {
         _ => Kind::Alu,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::Class;
+
+    /// The scheduler seldom wants to lift a store, so running kernels hardly ever shows a missing edge.
+    #[test]
+    fn accesses_keep_their_order_unless_both_read() {
+        let (target, mut func) = (Target::from_name("gfx1100").unwrap(), Function::new(true, false));
+        let (block, address) = (func.add_block(), func.add_vreg(Class::vgpr(1)).into());
+        func.push(block, Inst::new(Opcode::V_MOV_B32, &[address], &[Operand::Imm(0)]));
+        for is_store in [false, false, true, true, false] {
+            let mut inst = match is_store {
+                true => Inst::new(Opcode::DS_STORE_B32, &[], &[address, address]),
+                false => Inst::new(Opcode::DS_LOAD_B32, &[func.add_vreg(Class::vgpr(1)).into()], &[address]),
+            };
+            inst.memory.space = 3;
+            func.push(block, inst);
+        }
+        func.push(block, Inst::new(Opcode::S_ENDPGM, &[], &[]));
+        let values = Values::new(&func);
+        let live = Liveness::new(&func, &func.cfg(), &values, &target, |value| value);
+        let graph = Graph::new(&func, block, &target, &mut Scratch::new(&func, &values, &live));
+        let earlier = |node| Vec::from_iter((1..node).filter(|other| graph.preds(node).contains(other)));
+        assert_eq!([2, 3, 4, 5].map(earlier), [vec![], vec![1, 2], vec![3], vec![4]]);
+    }
+}

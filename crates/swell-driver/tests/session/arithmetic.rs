@@ -254,6 +254,24 @@ fn integers_with_constant_operands() {
     }
 }
 
+/// Random operands nearly always differ in their highest word.
+#[test]
+fn comparisons_that_a_lower_word_decides() {
+    for ty in ["i64", "i96", "i128"] {
+        let comparisons = (32..bits(ty)).step_by(32).flat_map(|equal| {
+            ["eq", "ult", "uge", "slt", "sle", "sgt"].map(|pred| {
+                // A constant amount would tell the compiler that the high words are equal.
+                let differences = format!("%x.by = or T %noise, {equal}; %x = lshr T %b, %x.by");
+                format!(
+                    "{differences}; %y = xor T %a, %x; %y.holds = icmp {pred} T %a, %y; zext B %y.holds to T"
+                )
+            })
+        });
+        let prelude = "%noise = urem T %c, 3\n".into();
+        Kernel { prelude, ..kernel(ty, ty, comparisons) }.check("gfx1100");
+    }
+}
+
 #[test]
 fn floats_of_every_width() {
     for ty in ["half", "bfloat", "float", "double", "<2 x half>", "<3 x half>"] {

@@ -212,3 +212,18 @@ fn inreg_arguments_are_preloaded_with_a_fallback() {
         assert_eq!(results(outcome), Vec::from_iter(0x1_0107..0x1_0107 + LANES));
     }
 }
+
+/// The hardware takes the memory of a flat access from its base, which must not leave the object.
+#[test]
+fn a_negative_index_after_a_constant_offset() {
+    let body = "%array = alloca [32 x i32], addrspace(5)
+        %flat = addrspacecast ptr addrspace(5) %array to ptr
+        %back = or i32 %id, -16
+        %result = call i32 @through(ptr %flat, i32 %back)";
+    let through = "define i32 @through(ptr %p, i32 %back) noinline {
+        %q = getelementptr inbounds [16 x i32], ptr %p, i32 1, i32 %back
+        store volatile i32 %back, ptr %q
+        %value = load volatile i32, ptr %q
+        ret i32 %value }";
+    check(&(kernel("", body) + through));
+}

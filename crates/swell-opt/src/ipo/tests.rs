@@ -50,6 +50,21 @@ fn inlining_joins_returns_and_hoists_allocas() {
 }
 
 #[test]
+fn only_a_callee_that_never_writes_shares_its_byval_argument() {
+    for (memory, is_copied) in [("read", false), ("readwrite", true), ("write", true)] {
+        let module = format!(
+            "define internal void @g(ptr addrspace(5) byval(i64) captures(none) %p) memory(argmem: {memory}) {{
+               call void @h(ptr addrspace(5) %p)
+               ret void }}
+             declare void @h(ptr addrspace(5) captures(none)) memory(argmem: {memory})
+             define void @f(ptr addrspace(5) %p) {{ call void @g(ptr addrspace(5) byval(i64) %p)  ret void }}"
+        );
+        let inlined = optimize("inline,globaldce", &module).to_string();
+        assert!(!inlined.contains("@g") && inlined.contains("alloca") == is_copied, "{inlined}");
+    }
+}
+
+#[test]
 fn inlining_copies_byval_and_restores_a_dynamic_stack() {
     check(
         "inline,globaldce",

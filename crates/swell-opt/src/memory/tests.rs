@@ -154,6 +154,48 @@ fn an_address_of_the_last_iteration_is_another_address() {
 }
 
 #[test]
+fn a_store_of_the_next_iteration_overwrites_another_address() {
+    check_unchanged(
+        "dse",
+        "define void @f(ptr addrspace(1) %p, i64 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+          %q = getelementptr i32, ptr addrspace(1) %p, i64 %i
+          store i32 1, ptr addrspace(1) %q
+          %more = icmp ult i64 %i, %n
+          br i1 %more, label %latch, label %exit
+        latch:
+          store i32 2, ptr addrspace(1) %q
+          %next = add i64 %i, 1
+          br label %loop
+        exit:
+          ret void
+        }",
+    );
+}
+
+#[test]
+fn a_flat_pointer_may_point_into_any_memory() {
+    for other in [1, 3, 5].map(|space| format!("ptr addrspace({space})")) {
+        for (read, written) in [("ptr", other.as_str()), (other.as_str(), "ptr")] {
+            let function = format!(
+                "define i32 @f({read} %p, {written} %q) {{
+                  store i32 1, {written} %q
+                  %before = load i32, {read} %p
+                  store i32 2, {written} %q
+                  %after = load i32, {read} %p
+                  %change = sub i32 %after, %before
+                  ret i32 %change
+                }}"
+            );
+            check_unchanged("early-cse,gvn,dse,instcombine,load-store-vectorizer", &function);
+        }
+    }
+}
+
+#[test]
 fn ballots_under_different_branches_differ() {
     check_unchanged(
         "gvn,sink",
