@@ -6,9 +6,10 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use rayon::prelude::*;
 use swell_analysis::Analyses;
-use swell_ir::Module;
-use swell_pass::{Host, Message, Outcome, Piece, Stage, Unit, split};
+use swell_ir::{Hashed, Module, Name};
+use swell_pass::{Answer, Host, Job, Message, Outcome, Piece, Stage, Unit, split};
 
 use crate::stages::{Config, Run, by_urgency, instruction_count};
 
@@ -19,6 +20,12 @@ impl Host for Config {
 
     fn poll(&self) {
         self.stop_if_cancelled();
+    }
+
+    fn run_jobs(&self, jobs: Vec<(Name, Hashed<Job>)>) -> Vec<Answer> {
+        let (pass, _) = swell_pass::current_work();
+        let run = |(function, job): (Name, Hashed<Job>)| swell_pass::working_on(&function, pass, &*job);
+        jobs.into_par_iter().map(run).collect()
     }
 }
 

@@ -71,7 +71,7 @@ impl Config {
         let _span = tracing::debug_span!("generate", function = %header.name()).entered();
         self.stop_if_cancelled();
         let options = self.codegen.expect("the configuration asks for code");
-        let compiled = swell_pass::working_on(header.name(), || {
+        let compiled = swell_pass::working_on(header.name(), "", || {
             compile_function(
                 header,
                 body,

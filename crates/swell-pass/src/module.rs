@@ -38,9 +38,16 @@ impl ModuleContext<'_> {
         function: &Function,
         summary: fn(&Header, &Body) -> T,
     ) -> Option<Arc<T>> {
-        let (header, body) = (function.header.clone(), function.body.clone()?);
-        let key = content_hash(&(summary as usize, &header, &body));
-        Some(self.run_job(function, key, Box::new(move || Arc::new(summary(&header, &body)))))
+        Some(self.run_job(function, summary_job(function, summary)?))
+    }
+
+    /// As [`Self::summarize`], for each function in the module's order. The host may use several threads.
+    pub fn summarize_all<T: Any + Send + Sync>(
+        &self,
+        module: &Module,
+        summary: fn(&Header, &Body) -> T,
+    ) -> Vec<Option<Arc<T>>> {
+        self.run_jobs(module, module.functions.values().map(|function| summary_job(function, summary)))
     }
 
     /// Lets `edit` change a function's body according to `facts`. Nothing happens to a declaration.
@@ -51,21 +58,10 @@ impl ModuleContext<'_> {
         facts: T,
         edit: fn(&mut Body, &T),
     ) {
-        let function = &module.functions[name];
-        let Some(input) = function.body.clone() else { return };
-        let key = content_hash(&(edit as usize, &input, &facts));
-        let job = move || -> Answer {
-            let mut body = Body::clone(&input);
-            edit(&mut body, &facts);
-            Arc::new((body.version() != Version::default()).then(|| body.seal()))
-        };
-        if let Some((body, origins)) =
-            &*self.run_job::<Option<(Revision, Origins)>>(function, key, Box::new(job))
-        {
-            let source =
-                carry_source(function.source.as_deref(), origins, &|callee| module.functions.get(callee));
-            let function = &mut module.functions[name];
-            (function.body, function.source) = (Some(body.clone()), source);
+        let (index, _, function) = module.functions.get_full(name).expect("a function of this module");
+        if let Some(job) = rewrite_job(function, facts, edit) {
+            let rewritten = self.run_job(function, job);
+            install(module, index, &rewritten);
         }
     }
 
@@ -79,7 +75,7 @@ impl ModuleContext<'_> {
         let header = function.header.clone();
         let key = content_hash(&(edit as usize, &header, &facts));
         let job = move || -> Answer { Arc::new(header.edited(|header| edit(header, &facts))) };
-        Hashed::clone(&self.run_job::<Hashed<Header>>(function, key, Box::new(job)))
+        Hashed::clone(&self.run_job::<Hashed<Header>>(function, Hashed::with_hash(key, Box::new(job))))
     }
 
     /// Replaces globals by constants in all bodies, initializers and aliases.
@@ -87,9 +83,7 @@ impl ModuleContext<'_> {
         if replacements.is_empty() {
             return;
         }
-        for index in 0..module.functions.len() {
-            self.replace_globals_in(module, index, &|name| replacements.get(name).cloned());
-        }
+        self.replace_globals_in_bodies(module, &|_, name| replacements.get(name).cloned());
         let replace = |value: &Constant| value.replace_globals(&mut |name| replacements.get(name).cloned());
         for variable in module.variables.values_mut() {
             if let Some(value) = variable.initializer.as_ref().and_then(replace) {
@@ -103,24 +97,26 @@ impl ModuleContext<'_> {
         }
     }
 
-    /// Replaces globals by constants in the function at `index`.
-    pub fn replace_globals_in(
+    /// Replaces globals in all bodies, by constants that may depend on the function's place in the module.
+    pub fn replace_globals_in_bodies(
         &self,
         module: &mut Module,
-        index: usize,
-        replacement: &dyn Fn(&Name) -> Option<Constant>,
+        replacement: &dyn Fn(usize, &Name) -> Option<Constant>,
     ) {
-        let function = &module.functions[index];
-        let (Some(body), name) = (&function.body, function.header.name().clone()) else { return };
-        let mut pairs = Vec::new();
-        body.for_each_global(&mut |name| pairs.extend(replacement(name).map(|new| (name.clone(), new))));
-        if !pairs.is_empty() {
-            self.rewrite(module, &name, pairs, |body, pairs| {
+        let jobs = module.functions.values().enumerate().map(|(index, function)| {
+            let mut pairs = Vec::new();
+            function.body.as_ref()?.for_each_global(&mut |name| {
+                pairs.extend(replacement(index, name).map(|new| (name.clone(), new)))
+            });
+            rewrite_job(function, (!pairs.is_empty()).then_some(pairs)?, |body, pairs| {
                 let new: NameMap<Constant> = pairs.iter().cloned().collect();
                 body.replace_constants(|constant| {
                     constant.replace_globals(&mut |name| new.get(name).cloned())
                 });
-            });
+            })
+        });
+        for (index, rewritten) in self.run_jobs(module, jobs).into_iter().enumerate() {
+            rewritten.inspect(|rewritten| install(module, index, rewritten));
         }
     }
 
@@ -141,10 +137,60 @@ impl ModuleContext<'_> {
         self.output.push(Message::Printed(text.to_string()));
     }
 
-    fn run_job<T: Any + Send + Sync>(&self, function: &Function, key: u128, job: Job) -> Arc<T> {
-        let answer = self.host.run_job(function.header.name(), Hashed::with_hash(key, job));
-        answer.downcast().expect("a job's key covers its code")
+    fn run_job<T: Any + Send + Sync>(&self, function: &Function, job: Hashed<Job>) -> Arc<T> {
+        self.host.run_job(function.header.name(), job).downcast().expect("a job's key covers its code")
     }
+
+    /// Takes a job or none for each function of the module.
+    fn run_jobs<T: Any + Send + Sync>(
+        &self,
+        module: &Module,
+        jobs: impl Iterator<Item = Option<Hashed<Job>>>,
+    ) -> Vec<Option<Arc<T>>> {
+        let named = jobs.zip(module.functions.keys()).enumerate();
+        let (places, jobs): (Vec<usize>, _) =
+            named.filter_map(|(place, (job, name))| job.map(|job| (place, (name.clone(), job)))).unzip();
+        let mut answers = vec![None; module.functions.len()];
+        for (place, answer) in places.into_iter().zip(self.host.run_jobs(jobs)) {
+            answers[place] = Some(answer.downcast().expect("a job's key covers its code"));
+        }
+        answers
+    }
+}
+
+/// `None` if the edit changed nothing.
+type Rewritten = Option<(Revision, Origins)>;
+
+fn summary_job<T: Any + Send + Sync>(
+    function: &Function,
+    summary: fn(&Header, &Body) -> T,
+) -> Option<Hashed<Job>> {
+    let (header, body) = (function.header.clone(), function.body.clone()?);
+    let key = content_hash(&(summary as usize, &header, &body));
+    Some(Hashed::with_hash(key, Box::new(move || Arc::new(summary(&header, &body)))))
+}
+
+fn rewrite_job<T: Hash + Send + Sync + 'static>(
+    function: &Function,
+    facts: T,
+    edit: fn(&mut Body, &T),
+) -> Option<Hashed<Job>> {
+    let input = function.body.clone()?;
+    let key = content_hash(&(edit as usize, &input, &facts));
+    let job = move || -> Answer {
+        let mut body = Body::clone(&input);
+        edit(&mut body, &facts);
+        Arc::<Rewritten>::new((body.version() != Version::default()).then(|| body.seal()))
+    };
+    Some(Hashed::with_hash(key, Box::new(job)))
+}
+
+fn install(module: &mut Module, index: usize, rewritten: &Rewritten) {
+    let Some((body, origins)) = rewritten else { return };
+    let source = module.functions[index].source.as_deref();
+    let source = carry_source(source, origins, &|callee| module.functions.get(callee));
+    let function = &mut module.functions[index];
+    (function.body, function.source) = (Some(body.clone()), source);
 }
 
 impl Pipeline {

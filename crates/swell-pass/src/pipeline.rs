@@ -83,6 +83,11 @@ pub trait Host {
     fn run_job(&self, _function: &Name, job: Hashed<Job>) -> Answer {
         job()
     }
+
+    /// Does jobs that do not depend on each other. The answers come in their order.
+    fn run_jobs(&self, jobs: Vec<(Name, Hashed<Job>)>) -> Vec<Answer> {
+        jobs.into_iter().map(|(function, job)| self.run_job(&function, job)).collect()
+    }
 }
 
 pub type Job = Box<dyn Fn() -> Answer + Send + Sync>;

@@ -46,10 +46,10 @@ thread_local! {
     static FUNCTION: RefCell<Option<Name>> = const { RefCell::new(None) };
 }
 
-/// Notes the function that this thread works on, for the report of a panic.
-pub fn working_on<T>(function: &Name, work: impl FnOnce() -> T) -> T {
+/// Notes the function that this thread works on, and the pass if one has started, for the report of a panic.
+pub fn working_on<T>(function: &Name, pass: &'static str, work: impl FnOnce() -> T) -> T {
     let outer = FUNCTION.replace(Some(function.clone()));
-    RUNNING.set("");
+    RUNNING.set(pass);
     let result = work();
     FUNCTION.set(outer);
     result
@@ -94,7 +94,7 @@ impl Stage {
         let mut scc = Scc { members: unit.members.iter().map(Member::new).collect(), env };
         let output = Output { wants_remarks: setup.wants_remarks, ..Output::default() };
         let runner = Runner { setup, output: &output };
-        working_on(unit.members[0].header.name(), || match self.bottom_up {
+        working_on(unit.members[0].header.name(), "", || match self.bottom_up {
             true => runner.on_scc(&self.nodes, &mut scc, &mut 0),
             false => runner.on_function(&self.nodes, &mut scc.members[0], &scc.env),
         });

@@ -41,12 +41,12 @@ static ATTRIBUTES: LazyLock<Vec<TextAttr>> = LazyLock::new(|| {
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
     let graph = CallGraph::new(module, cx);
-    let components = graph.components();
+    let (components, own) = (graph.components(), cx.summarize_all(module, own_inputs));
     let mut needs = vec![0; module.functions.len()];
     for component in &components {
         let need = |&index: &usize| {
             let function = &module.functions[index];
-            let own = match (&graph.summaries[index], cx.summarize(function, own_inputs)) {
+            let own = match (&graph.summaries[index], own[index].as_deref()) {
                 (Some(summary), Some(own)) if !summary.calls_indirectly => *own,
                 _ if function.header.name().starts_with("llvm.") => 0,
                 _ => Inputs::MAX,

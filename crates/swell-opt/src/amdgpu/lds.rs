@@ -59,10 +59,11 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     }
     let size = layout.ends.iter().copied().max().unwrap_or(0);
     let address = |offset: u64| address_constant(offset, cx.params.has("addresses"));
-    for ((kernel, own), end) in kernels.iter().zip(&layout.own).zip(&layout.ends) {
-        cx.replace_globals_in(module, kernel.function, &|name| {
-            own.get(index_of.get(name)?).copied().map(address)
-        });
+    let own: FxHashMap<usize, _> = kernels.iter().map(|kernel| kernel.function).zip(&layout.own).collect();
+    cx.replace_globals_in_bodies(module, &|function, name| {
+        own.get(&function)?.get(index_of.get(name)?).copied().map(address)
+    });
+    for (kernel, end) in kernels.iter().zip(&layout.ends) {
         let dynamic = kernel.own.iter().chain(&kernel.shared).any(|&index| variables[index].ty.size() == 0);
         let header = &mut module.functions[kernel.function].header;
         *header = header.edited(|header| {

@@ -46,8 +46,7 @@ impl Calls {
 
 impl CallGraph {
     pub fn new(module: &Module, cx: &ModuleContext) -> CallGraph {
-        let summaries: Vec<_> =
-            module.functions.values().map(|function| cx.summarize(function, summarize)).collect();
+        let summaries = cx.summarize_all(module, summarize);
         let mut address_taken = FixedBitSet::with_capacity(summaries.len());
         let mut take = |name: &Name| address_taken.extend(module.functions.get_index_of(name));
         let values = module.variables.values().filter_map(|variable| variable.initializer.as_ref());

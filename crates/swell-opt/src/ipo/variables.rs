@@ -39,8 +39,7 @@ pub fn optimize(module: &mut Module, cx: &ModuleContext) {
     for name in module.variables.keys().chain(module.aliases.keys()) {
         for_each_reference_of(module, name, &mut |name| note(name, ESCAPES));
     }
-    let summaries: Vec<_> =
-        module.functions.values().map(|function| cx.summarize(function, usages_in)).collect();
+    let summaries = cx.summarize_all(module, usages_in);
     summaries
         .iter()
         .flatten()

@@ -18,11 +18,8 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     if !module.variables.values().any(|variable| is_candidate(variable)) {
         return;
     }
-    let mentions: Vec<_> = module
-        .functions
-        .values()
-        .map(|function| cx.summarize(function, mentions).unwrap_or_default())
-        .collect();
+    let mentions: Vec<_> =
+        cx.summarize_all(module, mentions).into_iter().map(Option::unwrap_or_default).collect();
     let passed_on = mentions.iter().flat_map(|own| own.iter()).filter(|mention| mention.1.is_none());
     let mut shared: FxHashSet<Name> = passed_on.map(|mention| mention.0.clone()).collect();
     let initializers = module.variables.values().filter_map(|variable| variable.initializer.as_ref());

@@ -198,12 +198,12 @@ impl<'a> Lexer<'a> {
         (1..=9).contains(&digits.len()).then(|| digits.iter().try_fold(0, digit))?
     }
 
-    /// From an opening bracket to the token after its partner. False if there is none.
-    pub(super) fn skip_brackets(&mut self) -> bool {
-        let Some(end) = self.brackets_end() else { return false };
+    /// From an opening bracket to the token after its partner. Returns where the partner ends, if there is one.
+    pub(super) fn skip_brackets(&mut self) -> Option<usize> {
+        let end = self.brackets_end()?;
         self.end = end;
         self.bump();
-        true
+        Some(end)
     }
 
     /// After the partner of the current bracket. This is what makes skipping a body cheap.

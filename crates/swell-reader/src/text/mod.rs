@@ -56,6 +56,8 @@ pub(crate) struct Text {
     misses_something: AtomicBool,
     triple: Option<Range<usize>>,
     data_layout: Option<Range<usize>>,
+    /// Where the scan found each body or other long pair of braces to end, by its start.
+    long_braces: FxHashMap<usize, usize>,
     /// A bracket that is never closed, so that whatever seems undefined may have been cut off.
     unclosed: Option<usize>,
 }

@@ -232,9 +232,8 @@ impl<'a> Parser<'a> {
         if !self.at(open) {
             return Err(self.missing(&[open]));
         }
-        let end = self
-            .token
-            .brackets_end()
+        let end = (self.text.long_braces.get(&self.token.start).copied())
+            .or_else(|| self.token.brackets_end())
             .ok_or_else(|| self.error("this bracket is not closed before the end of the file"))?;
         let inside = &self.text.bytes[self.token.end..end - 1];
         self.token = Lexer::new(&self.text.bytes, end);

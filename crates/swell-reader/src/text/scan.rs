@@ -14,6 +14,9 @@ use super::{Global, Lazy, Text};
 use crate::Result;
 use crate::upgrade::Builtin;
 
+/// In bytes. Finding the end of anything shorter again costs no more than noting it.
+const LONG_BRACES: usize = 256;
+
 /// An entity that is read as soon as the scan is over. Its span runs up to the next one.
 pub(super) struct Entity {
     pub(super) kind: EntityKind,
@@ -144,11 +147,16 @@ impl Text {
 
     /// Whether the current token was an opening bracket.
     fn skip_brackets(&mut self, lexer: &mut Lexer<'_>) -> bool {
-        let is_bracket = matches!(lexer.kind, Kind::Punct(b'{' | b'(' | b'['));
-        if is_bracket && !lexer.skip_brackets() {
-            self.unclosed = Some(lexer.start);
+        let Kind::Punct(open @ (b'{' | b'(' | b'[')) = lexer.kind else { return false };
+        let start = lexer.start;
+        match lexer.skip_brackets() {
+            Some(end) if open == b'{' && end - start >= LONG_BRACES => {
+                _ = self.long_braces.insert(start, end)
+            }
+            Some(_) => {}
+            None => self.unclosed = Some(start),
         }
-        is_bracket
+        true
     }
 
     /// The name, and whether it is a builtin's. Those may be declared more than once.
