@@ -60,6 +60,14 @@ impl Metadata {
         matches!(self, Metadata::Node(node) if node.has_distinct)
     }
 
+    /// Whether this is a constant that names a deleted symbol. An attachment keeps no symbol alive, so
+    /// such a constant is written as `null`.
+    pub fn dangles(&self, exists: impl Fn(&Name) -> bool) -> bool {
+        let mut dangles = false;
+        self.as_constant().inspect(|constant| constant.for_each_global(&mut |name| dangles |= !exists(name)));
+        dangles
+    }
+
     /// A copy whose `distinct` nodes have new numbers.
     pub fn renumbered(&self, number: &mut dyn FnMut(u32) -> u32) -> Metadata {
         match self {

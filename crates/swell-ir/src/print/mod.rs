@@ -19,7 +19,7 @@ use crate::{Alias, Linkage, Module, Name, Symbol, Variable, Visibility};
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut slots = Slots::default();
+        let mut slots = Slots::of(self);
         let mut sections = vec![self.target_lines()?, self.comdat_lines()?];
         let variables = self.variables.values().map(|variable| variable_line(variable, &mut slots));
         sections.push(variables.collect::<Result<_, _>>()?);

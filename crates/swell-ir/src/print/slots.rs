@@ -3,11 +3,11 @@
 use std::fmt::{self, Display, Write};
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::constant::metadata_name;
 use super::{Quoted, separated};
-use crate::{Attachments, Attrs, Hashed, Metadata, Node, Type};
+use crate::{Attachments, Attrs, Hashed, Metadata, Module, Name, Node, Type};
 
 /// LLVM prints these kinds of attachment first, in this order.
 const KIND_ORDER: [&str; 16] = [
@@ -37,9 +37,16 @@ pub(super) struct Slots {
     /// `distinct` nodes have their numbers within one function or variable.
     scope: u32,
     intrinsics: IndexMap<String, (Type, Vec<Type>), FxBuildHasher>,
+    /// Unknown when a function is printed by itself.
+    symbols: Option<FxHashSet<Name>>,
 }
 
 impl Slots {
+    pub(super) fn of(module: &Module) -> Slots {
+        let names = module.functions.keys().chain(module.variables.keys()).chain(module.aliases.keys());
+        Slots { symbols: Some(names.cloned().collect()), ..Slots::default() }
+    }
+
     pub(super) fn start_scope(&mut self) {
         self.scope += 1;
     }
@@ -132,6 +139,9 @@ impl Slots {
     ) -> fmt::Result {
         match metadata {
             Metadata::Null => f.write_str("null"),
+            _ if self.symbols.as_ref().is_some_and(|all| metadata.dangles(|name| all.contains(name))) => {
+                f.write_str("null")
+            }
             Metadata::String(text) => write!(f, "!{}", Quoted(text.as_bytes())),
             Metadata::Constant(constant) => constant.typed().fmt(f),
             Metadata::Itself => write!(f, "!{itself}"),
@@ -150,7 +160,7 @@ fn key(scope: u32, metadata: &Metadata) -> Option<(u32, Hashed<Node>)> {
     Some((if metadata.has_distinct() { scope } else { 0 }, node.clone()))
 }
 
-fn in_order(attachments: &Attachments) -> impl Iterator<Item = &(crate::Name, Metadata)> {
+fn in_order(attachments: &Attachments) -> impl Iterator<Item = &(Name, Metadata)> {
     let mut list: Vec<_> = attachments.iter().collect();
     list.sort_by_key(|(kind, _)| {
         KIND_ORDER.iter().position(|known| *known == kind.as_str()).unwrap_or(usize::MAX)

@@ -84,7 +84,6 @@ impl Inliner<'_> {
         let only_mandatory = self.cx.params.has("only-mandatory");
         let mut calls = calls_of(&self.scc.members[self.caller].body);
         while let Some(call) = calls.pop() {
-            forget_callee_list(&mut self.scc.members[self.caller].body, call);
             let member = &self.scc.members[self.caller];
             let Some(name) = member.body.direct_callee(call) else { continue };
             let Some(Known::Function { header, finished }) = self.scc.env.0.get(name).cloned() else {
@@ -165,13 +164,6 @@ fn recursive_members(scc: &Scc) -> Vec<bool> {
 
 fn calls_of(body: &Body) -> Vec<Inst> {
     body.all_insts().filter(|&inst| body.op(inst) == Op::Call).take(body.count(Family::Call)).collect()
-}
-
-/// Once a call is direct, its list of targets could only come to name deleted functions.
-fn forget_callee_list(body: &mut Body, call: Inst) {
-    if body.direct_callee(call).is_some() && body.attachments(call).get("callees").is_some() {
-        body.set_attachments(call, body.attachments(call).filtered(|kind, _| kind != "callees"));
-    }
 }
 
 fn is_mandatory(body: &Body, call: Inst, callee: &Header) -> bool {

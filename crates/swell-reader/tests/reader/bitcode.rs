@@ -60,3 +60,16 @@ fn refuses_every_truncation() {
         assert!(error.message.starts_with("the bitcode is damaged"), "{error}");
     }
 }
+
+#[test]
+fn both_writers_put_null_for_a_deleted_symbol_in_an_attachment() {
+    let mut module = read(
+        "declare void @gone()
+        define void @f(ptr %p) { call void %p(), !callees !0  ret void }
+        !0 = !{ptr @gone, ptr @f}",
+    );
+    module.functions.shift_remove(&swell_ir::Name::new("gone"));
+    for copy in [read(module.to_string()), read(write_bitcode(&module))] {
+        assert!(copy.to_string().contains("!0 = !{null, ptr @f}"), "{copy}");
+    }
+}

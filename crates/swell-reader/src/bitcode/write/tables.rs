@@ -180,6 +180,7 @@ impl Writer {
             let distinct = matches!(&node, Metadata::Node(node) if node.distinct.is_some());
             let operands = node.operands().iter().map(|operand| match operand {
                 Metadata::Null => 0,
+                _ if operand.dangles(|name| self.globals.0.contains(name)) => 0,
                 Metadata::Itself => self.strings.len() + index as u64 + 1,
                 _ => self.metadata(operand, owner) + 1,
             });
