@@ -11,6 +11,7 @@ mod once;
 mod options;
 mod output;
 mod queries;
+mod queue;
 mod read;
 mod report;
 mod session;

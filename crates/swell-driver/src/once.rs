@@ -11,7 +11,8 @@ use swell_analysis::Analyses;
 use swell_ir::{Hashed, Module, Name};
 use swell_pass::{Answer, Host, Job, Message, Outcome, Piece, Stage, Unit, split};
 
-use crate::stages::{Config, Run, by_urgency, instruction_count};
+use crate::queue::Queue;
+use crate::stages::{Config, Run, instruction_count};
 
 impl Host for Config {
     fn analyses(&self) -> Analyses<'_> {
@@ -46,7 +47,7 @@ pub fn compile(config: &Config, module: Module, mut note: impl FnMut(&Unit, bool
         let code = vec![OnceLock::new(); pieces.len()];
         config.in_parallel(
             (config.pipeline.steps.len(), pieces.len()),
-            || order(&pieces),
+            || queue_of(&pieces),
             &(),
             |(), place| {
                 code[place].get_or_init(|| config.generate(&pieces[place].unit, config));
@@ -65,8 +66,8 @@ fn advance(config: &Config, first_step: usize, run: &mut Run) -> Option<usize> {
     config.pipeline.advance(first_step, &mut run.module, config.setup(config), &mut run.messages)
 }
 
-fn order(pieces: &[Piece]) -> Vec<usize> {
-    by_urgency(pieces.iter().map(|piece| (instruction_count(&piece.unit), piece.callees.iter().copied())))
+fn queue_of(pieces: &[Piece]) -> Queue {
+    Queue::new(pieces.iter().map(|piece| (instruction_count(&piece.unit), piece.callees.iter().copied())))
 }
 
 /// A unit, until its outcome takes its place.
@@ -79,7 +80,7 @@ struct Task {
 fn run_stage(config: &Config, step: usize, pieces: Vec<Piece>, run: &mut Run) {
     // The units now hold the only references to the bodies, and their outcomes bring new ones.
     run.module.functions.values_mut().for_each(|function| (function.body, function.source) = (None, None));
-    let queue = order(&pieces);
+    let queue = queue_of(&pieces);
     let task =
         |Piece { unit, callees }| Task { unit: Mutex::new(Some(unit)), callees, outcome: OnceLock::new() };
     let tasks: Vec<Task> = pieces.into_iter().map(task).collect();
@@ -88,7 +89,7 @@ fn run_stage(config: &Config, step: usize, pieces: Vec<Piece>, run: &mut Run) {
         (step, tasks.len()),
         || queue,
         &(),
-        |(), place| _ = outcome(config, stage, &tasks, place),
+        |(), place| run_task(config, stage, &tasks, place),
     );
     for mut outcome in tasks.into_iter().filter_map(|task| task.outcome.into_inner()) {
         outcome.apply(&mut run.module);
@@ -96,17 +97,13 @@ fn run_stage(config: &Config, step: usize, pieces: Vec<Piece>, run: &mut Run) {
     }
 }
 
-fn outcome<'a>(config: &Config, stage: &Stage, tasks: &'a [Task], place: usize) -> &'a Outcome {
+fn run_task(config: &Config, stage: &Stage, tasks: &[Task], place: usize) {
     let task = &tasks[place];
-    let slot = || task.unit.lock().unwrap_or_else(PoisonError::into_inner);
-    task.outcome.get_or_init(|| {
-        // After a panic, a thread that was waiting for this outcome tries again.
-        let unit = slot().clone().expect("a unit stays until it has its outcome");
-        let callees = task.callees.iter().flat_map(|&callee| &outcome(config, stage, tasks, callee).exports);
-        let mut outcome = stage.run(&unit, callees, config.setup(config));
-        let locate = |message: Message| message.located(&unit.members);
-        outcome.messages = outcome.messages.into_iter().map(locate).collect();
-        *slot() = None;
-        outcome
-    })
+    let unit = task.unit.lock().unwrap_or_else(PoisonError::into_inner).take().expect("a task runs once");
+    let outcome_of = |&callee: &usize| tasks[callee].outcome.get().expect("callees come first");
+    let callees = task.callees.iter().map(outcome_of).flat_map(|outcome| &outcome.exports);
+    let mut outcome = stage.run(&unit, callees, config.setup(config));
+    let locate = |message: Message| message.located(&unit.members);
+    outcome.messages = outcome.messages.into_iter().map(locate).collect();
+    _ = task.outcome.set(outcome);
 }

@@ -17,7 +17,8 @@ use swell_codegen::emit::Compiled;
 use swell_ir::{Diagnostic, Hashed, Module, Name};
 use swell_pass::{Answer, Export, Host, Job, Message, Outcome, Setup, Singles, Unit, split_again};
 
-use crate::stages::{Config, Run, by_urgency, instruction_count};
+use crate::queue::Queue;
+use crate::stages::{Config, Run, instruction_count};
 
 #[salsa::db]
 #[derive(Clone)]
@@ -277,8 +278,8 @@ impl Database {
         drop(finished);
         let Some(first) = work.first() else { return };
         let callees = |it: Work<'db>| it.callees(self).iter().filter_map(|it| places.get(it).copied());
-        let order = || by_urgency(work.iter().map(|&it| (instruction_count(it.unit(self)), callees(it))));
+        let queue = || Queue::new(work.iter().map(|&it| (instruction_count(it.unit(self)), callees(it))));
         self.config()
-            .in_parallel((first.step(self), work.len()), order, self, |db, place| ask(db, work[place]));
+            .in_parallel((first.step(self), work.len()), queue, self, |db, place| ask(db, work[place]));
     }
 }

@@ -1,6 +1,5 @@
-//! What a build does to each unit of work, and in which order the threads take them.
+//! What a build does to each unit of work.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -9,6 +8,8 @@ use swell_codegen::emit::Compiled;
 use swell_ir::{Diagnostic, Module, NameMap};
 use swell_isa::Target;
 use swell_pass::{Host, Instruments, Level, Message, Pipeline, Setup, Step, Unit};
+
+use crate::queue::Queue;
 
 /// What stays the same throughout a build.
 pub struct Config {
@@ -86,11 +87,11 @@ impl Config {
     }
 
     /// Calls `work` with the place of each of a step's `count` units, on all threads of the current pool.
-    /// Each thread has its own copy of `worker`. `order` is asked only if there are several threads.
+    /// Each thread has its own copy of `worker`. `queue` is asked only if there are several threads.
     pub fn in_parallel<W: Clone + Send>(
         &self,
         (step, count): (usize, usize),
-        order: impl FnOnce() -> Vec<usize>,
+        queue: impl FnOnce() -> Queue,
         worker: &W,
         work: impl Fn(&W, usize) + Sync,
     ) {
@@ -105,38 +106,13 @@ impl Config {
                 progress(done as u64, ((stages(steps) + 1) * count) as u64);
             }
         };
-        let threads = rayon::current_num_threads().min(count);
-        if threads <= 1 {
+        if rayon::current_num_threads().min(count) <= 1 {
             return (0..count).for_each(|place| work(worker, place));
         }
-        let (queue, next) = (order(), AtomicUsize::new(0));
-        let drain = |worker: W| {
-            while let Some(&place) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
-                work(&worker, place);
-            }
-        };
-        rayon::in_place_scope(|scope| {
-            vec![worker.clone(); threads - 1].into_iter().for_each(|worker| scope.spawn(|_| drain(worker)));
-            drain(worker.clone());
-        });
+        queue().run(worker, &work);
     }
 }
 
 pub fn instruction_count(unit: &Unit) -> usize {
     unit.members.iter().flat_map(|member| &member.body).map(|body| body.inst_count()).sum()
-}
-
-/// Orders units, given the size of each and the places of its callees, which are earlier.
-///
-/// Callees come before their callers, so a thread seldom waits and no work nests deeply. Otherwise
-/// large units come first, so that all threads finish together.
-pub fn by_urgency(units: impl Iterator<Item = (usize, impl Iterator<Item = usize>)>) -> Vec<usize> {
-    let mut keys: Vec<(usize, Reverse<usize>)> = Vec::new();
-    for (size, callees) in units {
-        let depth = callees.map(|callee| keys[callee].0 + 1).max();
-        keys.push((depth.unwrap_or(0), Reverse(size)));
-    }
-    let mut queue = Vec::from_iter(0..keys.len());
-    queue.sort_by_key(|&place| keys[place]);
-    queue
 }
