@@ -2,7 +2,7 @@
 
 declare void @callee()
 
-define void @keep_profiled() !prof !0 {
+define void @profiled() !prof !0 {
   call void @callee()
   call void @callee()
   ret void

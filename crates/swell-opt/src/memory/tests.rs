@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::testing::{check, check_unchanged};
+use crate::testing::{check, check_unchanged, optimize};
 
 #[test]
 fn a_flat_loop_moves_to_lds_and_an_escaping_use_stays_flat() {
@@ -102,6 +102,34 @@ fn a_load_missing_on_one_path_is_made_there() {
             }
         "#]],
     );
+}
+
+/// In an irreducible cycle, a join may be numbered before one of its predecessors.
+#[test]
+fn a_value_made_at_the_end_of_a_block_serves_nothing_above_it() {
+    for targets in ["label %left, label %join", "label %join, label %left"] {
+        let function = format!(
+            "define i32 @f(i32 %x, i32 %y, i1 %c, ptr %p) {{
+            entry:
+              %first = and i32 %x, 31
+              store i32 %first, ptr %p
+              br i1 %c, {targets}
+            left:
+              %a = phi i32 [ %y, %entry ], [ %b, %join ]
+              %second = and i32 %a, 31
+              store volatile i32 %second, ptr %p
+              br label %join
+            join:
+              %b = phi i32 [ %x, %entry ], [ %a, %left ]
+              %third = and i32 %b, 31
+              %again = load volatile i1, ptr %p
+              br i1 %again, label %left, label %exit
+            exit:
+              ret i32 %third
+            }}"
+        );
+        assert_eq!(optimize("gvn", &function).to_string().matches(" and ").count(), 2);
+    }
 }
 
 #[test]
