@@ -139,6 +139,8 @@ fn drop_cheap_skip(func: &mut Function, block: Block) {
     let is_harmless = |inst: &Inst| {
         matches!(inst.unit(), Some(Unit::Valu | Unit::Salu))
             && !inst.is(Flags::EFFECT | Flags::CALL | Flags::JUMP | Flags::MATRIX)
+            // It would read lane 0, and may overwrite what the skipping edge has left for a scalar phi.
+            && inst.opcode() != Some(Opcode::V_READFIRSTLANE_B32)
     };
     if insts.enumerate().all(|(count, inst)| count < SKIP_THRESHOLD && is_harmless(inst)) {
         func.blocks[block].insts.pop();
