@@ -413,8 +413,10 @@ impl<'p> Hazards<'p> {
     fn sgpr_after_valu_read(&mut self, step: &'p Step) -> Result<(), String> {
         let ordinary: Sgprs = (1 << 108) - 1;
         let (reads, writes) = (sgprs(&step.reads) & ordinary, sgprs(&step.writes) & ordinary);
+        // AMD's compiler counts on these accesses to wait for the writes, but not on flat, global or scratch ones.
+        let settles = matches!(step.opcode().format(), Format::Smem | Format::Mubuf | Format::Image);
         for (field, by_salu, by_valu) in [(SA_SDST, ordinary, 0), (VA_VCC, 0, VCC), (VA_SDST, 0, !VCC)] {
-            if waits_for(step, field) || matches!(step.unit, Unit::Smem | Unit::Vmem) {
+            if waits_for(step, field) || settles {
                 self.unsettled_by_salu &= !by_salu;
                 self.unsettled_by_valu &= !by_valu;
             }
