@@ -47,7 +47,7 @@ pub fn compile(config: &Config, module: Module, mut note: impl FnMut(&Unit, bool
         let code = vec![OnceLock::new(); pieces.len()];
         config.in_parallel(
             (config.pipeline.steps.len(), pieces.len()),
-            || queue_of(&pieces),
+            || Queue::new(pieces.iter().map(|piece| (instruction_count(&piece.unit), std::iter::empty()))),
             &(),
             |(), place| {
                 code[place].get_or_init(|| config.generate(&pieces[place].unit, config));
@@ -66,12 +66,9 @@ fn advance(config: &Config, first_step: usize, run: &mut Run) -> Option<usize> {
     config.pipeline.advance(first_step, &mut run.module, config.setup(config), &mut run.messages)
 }
 
-fn queue_of(pieces: &[Piece]) -> Queue {
-    Queue::new(pieces.iter().map(|piece| (instruction_count(&piece.unit), piece.callees.iter().copied())))
-}
-
 /// A unit, until its outcome takes its place.
 struct Task {
+    size: usize,
     unit: Mutex<Option<Arc<Unit>>>,
     callees: Vec<usize>,
     outcome: OnceLock<Outcome>,
@@ -80,14 +77,18 @@ struct Task {
 fn run_stage(config: &Config, step: usize, pieces: Vec<Piece>, run: &mut Run) {
     // The units now hold the only references to the bodies, and their outcomes bring new ones.
     run.module.functions.values_mut().for_each(|function| (function.body, function.source) = (None, None));
-    let queue = queue_of(&pieces);
-    let task =
-        |Piece { unit, callees }| Task { unit: Mutex::new(Some(unit)), callees, outcome: OnceLock::new() };
+
+    let task = |Piece { unit, callees }| Task {
+        size: instruction_count(&unit),
+        unit: Mutex::new(Some(unit)),
+        callees,
+        outcome: OnceLock::new(),
+    };
     let tasks: Vec<Task> = pieces.into_iter().map(task).collect();
     let stage = config.pipeline.stage(step);
     config.in_parallel(
         (step, tasks.len()),
-        || queue,
+        || Queue::new(tasks.iter().map(|task| (task.size, task.callees.iter().copied()))),
         &(),
         |(), place| run_task(config, stage, &tasks, place),
     );
