@@ -9,7 +9,6 @@ mod loads;
 use std::hash::{Hash, Hasher};
 
 use cranelift_entity::EntityRef;
-use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 use swell_analysis::DomTree;
@@ -39,11 +38,9 @@ pub fn run(body: &mut Body, cx: &Context) {
         earlier: FxHashMap::default(),
         facts: vec![None; body.inst_limit()],
         orphans: Vec::new(),
-        visited: FixedBitSet::with_capacity(body.block_limit()),
     };
     let mut loads = Loads::new(body, cx, &dominators);
     for &block in dominators.preorder() {
-        gvn.visited.insert(block.index());
         gvn.learn_from_edge(body, block);
         let mut next = body.first_inst(block);
         while let Some(inst) = next {
@@ -80,7 +77,6 @@ struct Gvn<'a, 'c> {
     facts: Vec<Option<(Block, Value)>>,
     /// Operands of removed instructions.
     orphans: Vec<Inst>,
-    visited: FixedBitSet,
 }
 
 impl Gvn<'_, '_> {
@@ -223,7 +219,7 @@ impl Gvn<'_, '_> {
             let copy =
                 body.insert(Position::Before(body.terminator(pred)), body.head(inst), &translated, &[]);
             // In a block that is still to come, the instructions above the copy would find it.
-            if self.visited[pred.index()] {
+            if self.dominators.preorder_index(pred) < self.dominators.preorder_index(block) {
                 self.record(copy, hash);
             }
             found.push((pred, copy.into()));
