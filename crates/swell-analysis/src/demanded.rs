@@ -42,6 +42,7 @@ impl DemandedBits {
     }
 }
 
+#[inline]
 fn is_tracked(body: &Body, inst: Inst) -> bool {
     let (op, ty) = (body.op(inst), body.ty(inst).scalar());
     let is_arithmetic = op.is_int_binary() && !op.is_int_division()

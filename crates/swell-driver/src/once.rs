@@ -19,6 +19,10 @@ impl Host for Config {
         Analyses::detached()
     }
 
+    fn remembers(&self) -> bool {
+        false
+    }
+
     fn poll(&self) {
         self.stop_if_cancelled();
     }

@@ -50,8 +50,19 @@ impl Body {
     }
 
     /// Volatile and ordered accesses count as writes, so that nothing drops or reorders them.
-    #[inline]
+    #[inline(always)]
     pub fn memory_effects(&self, inst: Inst, symbols: &dyn Symbols) -> MemoryEffects {
+        use Op::*;
+        match self.op(inst) {
+            Load(_) | Store(_) | AtomicRmw(..) | CmpXchg { .. } | Fence(..) | Call | Intrinsic(_) => {
+                self.effects_of_access_or_call(inst, symbols)
+            }
+            _ => MemoryEffects::empty(),
+        }
+    }
+
+    #[inline(never)]
+    fn effects_of_access_or_call(&self, inst: Inst, symbols: &dyn Symbols) -> MemoryEffects {
         let op = self.op(inst);
         if let Some(access) = op.access() {
             let failure_orders = matches!(op, Op::CmpXchg { failure, .. } if failure.acquires());
@@ -66,7 +77,6 @@ impl Body {
             };
         }
         match op {
-            Op::Fence(..) => MemoryEffects::ALL,
             Op::Intrinsic(intrinsic) if self.is_volatile_intrinsic(inst) => {
                 intrinsic.memory() | MemoryEffects::ARGS | MemoryEffects::HIDDEN
             }
@@ -76,7 +86,7 @@ impl Body {
                 let callee = self.callee_header(inst, symbols).map(|callee| callee.attrs.function.memory);
                 self.call_site(inst).attrs.function.memory & callee.unwrap_or_default()
             }
-            _ => MemoryEffects::empty(),
+            _ => MemoryEffects::ALL,
         }
     }
 
@@ -135,12 +145,12 @@ impl Body {
     }
 
     /// Whether this is a volatile `memcpy`, `memmove`, `memset` or buffer operation.
+    #[inline]
     pub fn is_volatile_intrinsic(&self, inst: Inst) -> bool {
-        let (Some(intrinsic), Some(&last)) = (self.intrinsic(inst), self.operands(inst).last()) else {
-            return false;
-        };
-        intrinsic.is(Traits::VOLATILE_FLAG)
-            && self.as_int(last).is_some_and(|flag| flag >> (self.ty(last).bits() - 1) != 0)
+        let is_set =
+            |&last: &Value| self.as_int(last).is_some_and(|flag| flag >> (self.ty(last).bits() - 1) != 0);
+        self.intrinsic(inst).is_some_and(|intrinsic| intrinsic.is(Traits::VOLATILE_FLAG))
+            && self.operands(inst).last().is_some_and(is_set)
     }
 
     fn is_asm_with_side_effects(&self, inst: Inst) -> bool {

@@ -35,7 +35,8 @@ impl Align {
 
     /// Saturates, so that absurd sizes can be refused rather than wrap.
     pub fn round_up(self, offset: u64) -> u64 {
-        offset.checked_next_multiple_of(self.bytes()).unwrap_or(u64::MAX)
+        let mask = self.bytes() - 1;
+        offset.checked_add(mask).map_or(u64::MAX, |sum| sum & !mask)
     }
 }
 
@@ -108,7 +109,7 @@ impl Type {
     /// The bytes from one element of an array to the next.
     #[inline]
     pub fn size(self) -> u64 {
-        self.align().round_up(self.store_size())
+        self.layout().map_or_else(|| self.align().round_up(self.store_size()), |layout| layout.size)
     }
 
     /// The ABI alignment.

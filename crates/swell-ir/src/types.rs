@@ -32,6 +32,7 @@ pub struct Type(u32);
 
 const TAG_BITS: u32 = 4;
 const LANES_SHIFT: u32 = 18;
+const PAYLOAD: u32 = Type::LIMIT << TAG_BITS;
 const INT: u32 = 1;
 const PTR: u32 = 6;
 const COMPOUND: u32 = 15;
@@ -202,7 +203,7 @@ impl Type {
     /// A scalar integer. Ask `ty.scalar().is_int()` to admit vectors.
     #[inline]
     pub const fn is_int(self) -> bool {
-        self.tag() == INT && !self.is_vector()
+        self.0 & !PAYLOAD == INT
     }
 
     /// A scalar float of any width.
@@ -214,13 +215,13 @@ impl Type {
     /// A scalar pointer.
     #[inline]
     pub const fn is_ptr(self) -> bool {
-        self.tag() == PTR && !self.is_vector()
+        self.0 & !PAYLOAD == PTR
     }
 
     /// A vector's element type; any other type itself.
     #[inline]
     pub const fn scalar(self) -> Type {
-        if self.is_vector() { Type(self.0 & ((1 << LANES_SHIFT) - 1)) } else { self }
+        if self.tag() == COMPOUND { self } else { Type(self.0 & ((1 << LANES_SHIFT) - 1)) }
     }
 
     /// A vector's length; 1 for any other type.
@@ -244,13 +245,11 @@ impl Type {
     /// The width of a scalar or of a vector's element; 0 for any other type.
     #[inline]
     pub const fn scalar_bits(self) -> u32 {
-        match self.scalar() {
-            Type::F16 | Type::BF16 => 16,
-            Type::F32 => 32,
-            Type::F64 => 64,
-            _ if self.tag() == INT => self.payload(),
-            _ if self.tag() == PTR => crate::pointer_bits(self.payload()),
-            _ => 0,
+        const FLOAT_BITS_BY_TAG: [u8; 1 << TAG_BITS] = [0, 0, 16, 16, 32, 64, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+        match self.tag() {
+            INT => self.payload(),
+            PTR => crate::pointer_bits(self.payload()),
+            tag => FLOAT_BITS_BY_TAG[tag as usize] as u32,
         }
     }
 

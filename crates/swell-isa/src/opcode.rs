@@ -86,7 +86,14 @@ impl Opcode {
 
     #[inline]
     pub fn unit(self) -> Unit {
-        match self.format() {
+        self.format().unit()
+    }
+}
+
+impl Format {
+    #[inline]
+    pub fn unit(self) -> Unit {
+        match self {
             Format::Sop1 | Format::Sop2 | Format::Sopc | Format::Sopk => Unit::Salu,
             Format::Sopp => Unit::Control,
             Format::Smem => Unit::Smem,

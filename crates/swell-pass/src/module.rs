@@ -15,7 +15,7 @@ use swell_ir::{
 };
 use swell_isa::Target;
 
-use crate::stage::carry_source;
+use crate::stage::{Sealer, carry_source, sealer};
 use crate::subject::ModuleSubject;
 use crate::{
     Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step,
@@ -59,7 +59,7 @@ impl ModuleContext<'_> {
         edit: fn(&mut Body, &T),
     ) {
         let (index, _, function) = module.functions.get_full(name).expect("a function of this module");
-        if let Some(job) = rewrite_job(function, facts, edit) {
+        if let Some(job) = rewrite_job(function, sealer(self.host), facts, edit) {
             let rewritten = self.run_job(function, job);
             install(module, index, &rewritten);
         }
@@ -108,7 +108,7 @@ impl ModuleContext<'_> {
             function.body.as_ref()?.for_each_global(&mut |name| {
                 pairs.extend(replacement(index, name).map(|new| (name.clone(), new)))
             });
-            rewrite_job(function, (!pairs.is_empty()).then_some(pairs)?, |body, pairs| {
+            rewrite_job(function, sealer(self.host), (!pairs.is_empty()).then_some(pairs)?, |body, pairs| {
                 let new: NameMap<Constant> = pairs.iter().cloned().collect();
                 body.replace_constants(|constant| {
                     constant.replace_globals(&mut |name| new.get(name).cloned())
@@ -172,6 +172,7 @@ fn summary_job<T: Any + Send + Sync>(
 
 fn rewrite_job<T: Hash + Send + Sync + 'static>(
     function: &Function,
+    sealer: Sealer,
     facts: T,
     edit: fn(&mut Body, &T),
 ) -> Option<Hashed<Job>> {
@@ -180,7 +181,7 @@ fn rewrite_job<T: Hash + Send + Sync + 'static>(
     let job = move || -> Answer {
         let mut body = Body::clone(&input);
         edit(&mut body, &facts);
-        Arc::<Rewritten>::new((body.version() != Version::default()).then(|| body.seal()))
+        Arc::<Rewritten>::new((body.version() != Version::default()).then(|| sealer(&body)))
     };
     Some(Hashed::with_hash(key, Box::new(job)))
 }

@@ -76,6 +76,11 @@ pub struct Setup<'a> {
 pub trait Host {
     fn analyses(&self) -> Analyses<'_>;
 
+    /// Whether results are kept by the hashes of revisions. If not, the hashes need not be computed.
+    fn remembers(&self) -> bool {
+        true
+    }
+
     /// Called between passes. It may unwind, to cancel the run.
     fn poll(&self) {}
 

@@ -4,12 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use swell_analysis::{Analyses, Trace};
-use swell_ir::{Attr, Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, SourceMap, Version};
+use swell_ir::{
+    Attr, Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, Revision, SourceMap, Version,
+};
 
 use crate::subject::{FunctionSubject, SccSubject};
 use crate::{
-    Context, Env, Export, Finished, Invocation, Known, Label, Level, Node, Outcome, Output, Params, Pointers,
-    Run, Setup, Stage, Subject, Unit, watch,
+    Context, Env, Export, Finished, Host, Invocation, Known, Label, Level, Node, Outcome, Output, Params,
+    Pointers, Run, Setup, Stage, Subject, Unit, watch,
 };
 
 /// Marks a function that will be inlined at its only call. A bottom-up stage leaves it as it is, so
@@ -99,7 +101,8 @@ impl Stage {
             false => runner.on_function(&self.nodes, &mut scc.members[0], &scc.env),
         });
         let failed = output.has_error();
-        let seal = |member: &Member| if failed { member.input.clone() } else { member.seal(&scc) };
+        let sealer = sealer(setup.host);
+        let seal = |member: &Member| if failed { member.input.clone() } else { member.seal(&scc, sealer) };
         let members: Vec<Function> = scc.members.iter().map(seal).collect();
         let exported = if self.bottom_up { members.as_slice() } else { &[] };
         Outcome {
@@ -133,15 +136,21 @@ impl Member {
         Member { header: function.header.clone(), body, input: function.clone(), settled: Vec::new() }
     }
 
-    pub(crate) fn seal(&self, scc: &Scc) -> Function {
+    pub(crate) fn seal(&self, scc: &Scc, sealer: Sealer) -> Function {
         let header = self.header.clone();
         if self.body.version() == Version::default() {
             return Function { header, ..self.input.clone() };
         }
-        let (body, origins) = self.body.seal();
+        let (body, origins) = sealer(&self.body);
         let source = carry_source(self.input.source.as_deref(), &origins, &|name| scc.inlinable(name));
         Function { header, body: Some(body), source }
     }
+}
+
+pub(crate) type Sealer = fn(&Body) -> (Revision, Origins);
+
+pub(crate) fn sealer(host: &dyn Host) -> Sealer {
+    if host.remembers() { Body::seal } else { Body::seal_without_hash }
 }
 
 /// The names and positions for a revision that was made from that of `source` and the bodies inlined into it.
@@ -301,7 +310,7 @@ impl<'cx> FunctionRunner<'_, 'cx> {
         }
         let cx = &Context { params, pass: pass.name, ..self.cx };
         if self.settled.len() <= slot {
-            self.settled.resize(2 * slot + 1, None);
+            self.settled.resize(2 * slot + 32, None);
         }
         let before = self.body.version();
         let mut subject = FunctionSubject { body: self.body, cx, loops: matches!(pass.run, Run::Loop(_)) };

@@ -82,7 +82,7 @@ impl Subject for SccSubject<'_> {
 
     fn store(&self, module: &mut Module) -> bool {
         for member in &self.0.members {
-            module.functions.insert(member.header.name().clone(), member.seal(self.0));
+            module.functions.insert(member.header.name().clone(), member.seal(self.0, Body::seal));
         }
         true
     }

@@ -20,10 +20,12 @@ pub(crate) struct Assembler {
 }
 
 impl Assembler {
-    pub(crate) fn new(params: &[Type], _expected_insts: usize) -> Assembler {
+    pub(crate) fn new(params: &[Type], expected_insts: usize) -> Assembler {
+        let mut body = Body::new(params);
+        body.reserve(expected_insts);
         Assembler {
-            body: Body::new(params),
-            source: SourceMap::default(),
+            body,
+            source: SourceMap { offsets: Vec::with_capacity(expected_insts), ..SourceMap::default() },
             block: None,
             started_blocks: 0,
             last: None,

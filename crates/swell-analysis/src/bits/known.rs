@@ -16,7 +16,7 @@ pub struct KnownBits {
 
 #[inline]
 fn mask(width: u32) -> u64 {
-    if width >= 64 { u64::MAX } else { (1 << width) - 1 }
+    !u64::MAX.unbounded_shl(width)
 }
 
 #[inline]

@@ -90,8 +90,8 @@ impl<'a> BitAnalysis<'a> {
 
     pub fn set(&mut self, body: &Body, inst: Inst, known: KnownBits) {
         if inst.index() >= self.places.len() {
-            self.records.reserve(body.inst_count().saturating_sub(self.records.len()) / 2);
-            self.places.resize(body.inst_limit() + 16, 0);
+            self.records.reserve(body.inst_count().saturating_sub(self.records.len()));
+            self.places.resize(body.inst_limit() + body.inst_limit() / 4, 0);
         }
         match &mut self.places[inst.index()] {
             place if *place > self.forgotten => self.records[*place as usize - 1] = known,
@@ -106,8 +106,21 @@ impl<'a> BitAnalysis<'a> {
         self.forgotten = self.records.len() as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, body: &Body, value: Value, depth: u32) -> KnownBits {
+        match value.as_inst().and_then(|inst| self.recorded(inst)) {
+            Some(known) if self.assumed.is_empty() => known,
+            _ => self.any_value(body, value, depth),
+        }
+    }
+
+    #[inline]
+    fn recorded(&self, inst: Inst) -> Option<KnownBits> {
+        let place = *self.places.get(inst.index())?;
+        (place > self.forgotten).then(|| self.records[place as usize - 1])
+    }
+
+    fn any_value(&self, body: &Body, value: Value, depth: u32) -> KnownBits {
         // Behind a phi, a value may be that of an earlier trip through a loop.
         let mut assumed = self.assumed.iter().rev().take(if depth > PHI_DEPTH { MAX_ASSUMED } else { 0 });
         if let Some(&(_, known)) = assumed.find(|entry| entry.0 == value) {
@@ -115,8 +128,8 @@ impl<'a> BitAnalysis<'a> {
         }
 
         match value.kind() {
-            ValueKind::Inst(inst) => match self.places.get(inst.index()) {
-                Some(&place) if place > self.forgotten => self.records[place as usize - 1],
+            ValueKind::Inst(inst) => match self.recorded(inst) {
+                Some(known) => known,
                 _ if depth == 0 => unknown(body.ty(inst)),
                 _ => self.inst(body, inst, depth - 1),
             },

@@ -15,6 +15,7 @@ use swell_ir::{Block, Body, Use, Value, ValueKind};
 
 pub use self::ir::branch_marker;
 use self::joins::{Effect, Joins};
+use crate::graph::NONE;
 use crate::{Analysis, Lists, Loop, Loops, Shape};
 
 /// How a node comes to be divergent.
@@ -36,7 +37,9 @@ pub enum Source {
 #[derive(Debug, PartialEq, Eq)]
 pub struct DataFlow {
     nodes: Vec<(Block, Source)>,
-    /// Operand, then user.
+    /// By node, the last of its entries in `reads`.
+    last_reads: Vec<u32>,
+    /// A user, and the operand's entry before this one.
     reads: Vec<(u32, u32)>,
     /// For IR, the node of the first parameter. Instructions go by their own numbers.
     first_param: usize,
@@ -46,7 +49,8 @@ impl DataFlow {
     /// A node that is never described is uniform.
     pub fn new(node_count: usize) -> DataFlow {
         let nodes = vec![(Block::new(0), Source::Uniform); node_count];
-        DataFlow { nodes, reads: Vec::with_capacity(2 * node_count), first_param: node_count }
+        let (last_reads, reads) = (vec![NONE; node_count], Vec::with_capacity(2 * node_count));
+        DataFlow { nodes, last_reads, reads, first_param: node_count }
     }
 
     /// A branch that is always divergent is a [`Source::Branch`] that reads a divergent node.
@@ -59,8 +63,17 @@ impl DataFlow {
     ) {
         self.nodes[node] = (block, source);
         if !matches!(source, Source::Divergent | Source::Uniform) {
-            self.reads.extend(operands.map(|operand| (operand as u32, node as u32)));
+            for operand in operands {
+                let before = std::mem::replace(&mut self.last_reads[operand], self.reads.len() as u32);
+                self.reads.push((node as u32, before));
+            }
         }
+    }
+
+    fn users(&self, node: u32) -> impl Iterator<Item = u32> {
+        let entry = |index: u32| self.reads.get(index as usize);
+        std::iter::successors(entry(self.last_reads[node as usize]), move |read| entry(read.1))
+            .map(|read| read.0)
     }
 }
 
@@ -146,8 +159,8 @@ impl Analysis for Uniformity {
             exits: FixedBitSet::with_capacity(cycles.len()),
             cycles,
         };
-        let users = Lists::new(flow.nodes.len(), &flow.reads);
-        let mut solver = Solver { flow, users, result, work: Vec::new(), branches: Vec::new() };
+
+        let mut solver = Solver { flow, result, work: Vec::new(), branches: Vec::new() };
         let sources = flow.nodes.iter().enumerate().filter(|(_, node)| node.1 == Source::Divergent);
         sources.for_each(|(node, _)| solver.mark(node as u32));
         solver.spread_to_users();
@@ -160,7 +173,6 @@ impl Analysis for Uniformity {
 
 struct Solver<'a> {
     flow: &'a DataFlow,
-    users: Lists<u32>,
     result: Uniformity,
     /// Divergent nodes and branches whose consequences are still to be drawn.
     work: Vec<u32>,
@@ -182,8 +194,7 @@ impl Solver<'_> {
             {
                 self.branches.push(block);
             }
-            let users = self.users.of(node as usize).iter();
-            self.work.extend(users.filter(|&&user| !self.result.nodes.put(user as usize)));
+            self.flow.users(node).for_each(|user| self.mark(user));
         }
     }
 
@@ -215,9 +226,9 @@ impl Solver<'_> {
             Effect::Exit(cycle) => {
                 self.result.exits.insert(cycle.index());
                 for &node in nodes_of(cycle) {
-                    let users = self.users.of(node as usize).iter();
-                    let outside = users.filter(|&&user| !cycles.contains(cycle, flow.nodes[user as usize].0));
-                    self.work.extend(outside.filter(|&&user| !self.result.nodes.put(user as usize)));
+                    let outside =
+                        flow.users(node).filter(|&user| !cycles.contains(cycle, flow.nodes[user as usize].0));
+                    outside.for_each(|user| self.mark(user));
                 }
             }
             Effect::Tangle(cycle) => {

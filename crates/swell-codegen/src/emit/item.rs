@@ -2,6 +2,7 @@
 
 use std::ops::{BitOrAssign, Range};
 
+use smallvec::SmallVec;
 use swell_ir::{Diagnostic, Header, Place};
 use swell_isa::Opcode::{self, *};
 use swell_isa::{Flags, Generation, Implicit, Instruction, Modifiers, Operand, Reg, Target, Unit, Waits};
@@ -176,8 +177,9 @@ impl Item {
             Operand::Reg(first, dwords) if mir::writes_half(opcode) => Operand::Reg(first, dwords / 2),
             def => def,
         };
-        let defs = inst.defs().iter().filter_map(&mut physical).map(narrowed).collect();
-        let sources = inst.sources().iter().filter_map(&mut physical).collect();
+        let (mut defs, mut sources) = (SmallVec::new(), SmallVec::new());
+        inst.defs().iter().filter_map(&mut physical).for_each(|def| defs.push(narrowed(def)));
+        inst.sources().iter().filter_map(&mut physical).for_each(|source| sources.push(source));
         Item {
             link,
             origin: inst.origin,
@@ -259,12 +261,12 @@ fn for_each_implicit(set: Implicit, visit: &mut impl FnMut(Range<usize>)) {
 
 /// A set of registers, by number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct RegSet([u128; Reg::COUNT / 128]);
+pub(super) struct RegSet([u64; Reg::COUNT / 64]);
 
 impl RegSet {
     #[inline]
     pub fn insert(&mut self, regs: Range<usize>) {
-        regs.for_each(|reg| self.0[reg / 128] |= 1 << (reg % 128));
+        regs.for_each(|reg| self.0[reg / 64] |= 1 << (reg % 64));
     }
 
     #[inline]
@@ -274,7 +276,7 @@ impl RegSet {
 
     /// The SGPRs, `vcc`, `m0` and `exec`.
     pub fn scalars(&self) -> u128 {
-        self.0[0]
+        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
     }
 }
 

@@ -30,7 +30,11 @@ pub(super) fn pair(code: &mut Code) {
         return;
     }
     let mut facts = Vec::new();
-    for items in &mut code.blocks {
+    for items in code
+        .blocks
+        .iter_mut()
+        .filter(|items| items.iter().filter(|it| it.unit() == Unit::Valu).nth(1).is_some())
+    {
         facts.clear();
         facts.extend(items.iter().map(|item| Facts::of(target, item)));
         for first in 0..items.len() {

@@ -34,7 +34,7 @@ impl Values {
         };
         for (vreg, class) in &func.vregs {
             values.first.push(values.vregs.len() as Value);
-            values.vregs.extend(std::iter::repeat_n(vreg, class.dwords.into()));
+            (0..class.dwords).for_each(|_| values.vregs.push(vreg));
         }
         values
     }
@@ -115,7 +115,10 @@ impl Liveness {
         let mut live = Liveness {
             block_starts,
             defs: vec![0; values.len()],
-            segments: Lists { starts: vec![0; values.len() + 1], items: Vec::with_capacity(values.len()) },
+            segments: Lists {
+                starts: vec![0; values.len() + 1],
+                items: Vec::with_capacity(values.len() + values.len() / 4),
+            },
             uses: Lists { starts: vec![0; values.len() + 2], items: Vec::new() },
         };
         let uses = live.scan(func, values, target, leader);
@@ -171,10 +174,10 @@ impl Liveness {
     /// How many of `values` are live in each gap.
     pub fn pressure(&self, values: impl Iterator<Item = Value>) -> Vec<i32> {
         let mut pressure = vec![0; self.gap_count() + 1];
-        for segment in values.flat_map(|value| self.segments(value)) {
+        values.flat_map(|value| self.segments(value)).for_each(|segment| {
             pressure[segment.gaps().start] += 1;
             pressure[segment.gaps().end] -= 1;
-        }
+        });
         let mut sum = 0;
         for change in &mut pressure {
             sum += *change;
@@ -246,7 +249,7 @@ impl Liveness {
         for value in 0..self.defs.len() as Value {
             let (def, range) = (self.def(value), self.uses.range(value));
             let uses = &mut self.uses.items[range];
-            if !uses.is_sorted() {
+            if uses.len() > 1 && !uses.is_sorted() {
                 uses.sort_unstable();
             }
             assert!(def != 0 || uses.is_empty(), "a virtual register is used but never defined");

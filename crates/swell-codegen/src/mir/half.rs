@@ -23,7 +23,7 @@ impl Half {
             return None;
         }
         let vgpr = |operand: Option<&Operand>| operand?.part().filter(|&part| func.bank(part) == Bank::Vgpr);
-        let ports = [0, 1].map(|index| vgpr(inst.sources().get(index)));
+        let port = |index| vgpr(inst.sources().get(index));
         let opcode = match inst.op {
             Op::Target(V_FMA_F32) => V_FMAC_F32,
             Op::Target(
@@ -32,13 +32,14 @@ impl Half {
             ) => opcode,
             Op::RegSequence
                 if matches!(inst.sources(), [source] if !matches!(source, Operand::Undef(_)))
-                    && ports[0].is_none() =>
+                    && port(0).is_none() =>
             {
                 V_MOV_B32
             }
             _ => return None,
         };
         vgpr(inst.defs().first())?;
+        let ports = [port(0), port(1)];
         let commutes = opcode.info().commuted.is_some();
         let has_short_form = opcode == V_MOV_B32 || ports[1].is_some() || commutes && ports[0].is_some();
         let literal = inst.sources().iter().find_map(|source| match *source {

@@ -132,18 +132,19 @@ impl Walker<'_> {
         if defs.is_empty() && uses.is_empty() && inst.op != Op::Call {
             return;
         }
+        let (defs, uses) = (&mut defs[..], &mut uses[..]);
         (self.read, self.written) = (RegSet::EMPTY, RegSet::EMPTY);
         if inst.op == Op::RegSequence && !defs.is_empty() {
             self.copy(func, defs[0].part, inst.sources());
         } else {
             let tied = inst.tied_source().map(|index| index + inst.defs().len());
             let exclusive = tied.filter(|_| inst.clobbers_early(0, self.ctx.target));
-            self.gather(&mut uses, exclusive);
+            self.gather(uses, exclusive);
             uses.iter().for_each(|group| self.release_dead(group.part));
             if inst.op == Op::Call {
                 self.clear(self.file.clobbered);
             }
-            for def in &mut defs {
+            for def in defs.iter_mut() {
                 let tied = uses.iter().find(|group| def.operand == 0 && Some(group.operand) == tied);
                 let early = inst.clobbers_early(def.operand, self.ctx.target);
                 def.first = match def.pin.or(tied.map(|group| group.first)) {
@@ -156,14 +157,14 @@ impl Walker<'_> {
                     .zip(def.first..)
                     .for_each(|(value, reg)| self.define(value, reg));
             }
-            for group in uses.iter().chain(&defs) {
-                inst.operands_mut()[group.operand] =
-                    Operand::Reg(self.file.bank.reg(group.first), group.part.dwords);
-            }
+            let operands = inst.operands_mut();
+            uses.iter().chain(&*defs).for_each(|group| {
+                operands[group.operand] = Operand::Reg(self.file.bank.reg(group.first), group.part.dwords);
+            });
         }
         self.land_floating();
         self.origins.clear();
-        for def in &defs {
+        for def in defs {
             for value in self.ctx.values.of(def.part) {
                 if self.regs[value as usize] != NO_REG && !self.ctx.live.is_live(value, self.position + 2) {
                     self.release(value);
@@ -202,12 +203,12 @@ impl Walker<'_> {
     fn in_place(&self, group: &Group) -> Option<Index> {
         let values = self.ctx.leaders(group.part);
         let first = self.regs[values[0] as usize];
-        let is_consecutive = first != NO_REG
-            && values.iter().zip(first..).all(|(&value, reg)| self.regs[value as usize] == reg);
-        (is_consecutive
-            && group.pin.is_none_or(|pin| pin == first)
-            && first.is_multiple_of(self.alignment(group.part).into()))
-        .then_some(first)
+        let is_tuple = || {
+            values.iter().zip(first..).all(|(&value, reg)| self.regs[value as usize] == reg)
+                && first & Index::from(self.alignment(group.part) - 1) == 0
+        };
+        (first != NO_REG && group.pin.is_none_or(|pin| pin == first) && (values.len() == 1 || is_tuple()))
+            .then_some(first)
     }
 
     fn alignment(&self, part: Part) -> u8 {
@@ -215,12 +216,14 @@ impl Walker<'_> {
     }
 
     /// Brings every source into consecutive registers. No other source shares those of `exclusive`.
-    fn gather(&mut self, uses: &mut Groups, exclusive: Option<usize>) {
-        if exclusive.is_some() || uses.iter().any(|group| self.in_place(group).is_none()) {
-            uses.sort_by_key(|group| {
-                (group.pin.is_none(), Some(group.operand) != exclusive, Reverse(group.part.dwords))
-            });
+    fn gather(&mut self, uses: &mut [Group], exclusive: Option<usize>) {
+        uses.iter_mut().for_each(|group| group.first = self.in_place(group).unwrap_or(NO_REG));
+        if exclusive.is_none() && uses.iter().all(|group| group.first != NO_REG) {
+            return uses.iter().for_each(|group| self.note_read(group));
         }
+        uses.sort_by_key(|group| {
+            (group.pin.is_none(), Some(group.operand) != exclusive, Reverse(group.part.dwords))
+        });
         let mut unshared = RegSet::EMPTY;
         for group in uses {
             let values = self.ctx.leaders(group.part);
@@ -240,13 +243,17 @@ impl Walker<'_> {
                     first
                 }
             };
-            for reg in (group.first..).take(values.len()) {
-                self.read.insert(reg);
-                self.next_uses[usize::from(reg)] = 0;
-            }
+            self.note_read(group);
             if Some(group.operand) == exclusive {
                 unshared = RegSet::range(group.first, group.part.dwords.into());
             }
+        }
+    }
+
+    fn note_read(&mut self, group: &Group) {
+        for reg in group.first..group.first + Index::from(group.part.dwords) {
+            self.read.insert(reg);
+            self.next_uses[usize::from(reg)] = 0;
         }
     }
 

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use swell_isa::{OperandType, Reg, Unit};
+use swell_isa::{Opcode, OperandType, Reg, Unit};
 
 use super::pairs::{BANKS, Pairs};
 use super::set::{Index, RegSet};
@@ -105,10 +105,12 @@ impl Members {
     fn new(func: &Function, ctx: &Context, bank: Bank) -> Members {
         let mut members =
             Members { first: vec![NO_VALUE; ctx.values.len()], next: vec![NO_VALUE; ctx.values.len()] };
-        for value in ctx.values.in_bank(func, bank).filter(|&value| !ctx.live.segments(value).is_empty()) {
-            let first = &mut members.first[ctx.column(value) as usize];
-            members.next[value as usize] = std::mem::replace(first, value);
-        }
+        ctx.values.in_bank(func, bank).filter(|&value| !ctx.live.segments(value).is_empty()).for_each(
+            |value| {
+                let first = &mut members.first[ctx.column(value) as usize];
+                members.next[value as usize] = std::mem::replace(first, value);
+            },
+        );
         members
     }
 
@@ -144,14 +146,14 @@ impl Planner<'_> {
         let mut masks: Vec<&Request> = requests.iter().filter(|request| request.likes_vcc).collect();
         masks.sort_by_key(|request| request.length);
         masks.into_iter().for_each(|request| self.try_at(request, Reg::VCC.0));
-        requests.sort_unstable_by_key(|request| {
+        requests.sort_by_cached_key(|request| {
             let width = request.columns.len() as Position;
             let priority = match order {
                 Order::Widest => (width, 0),
                 Order::Longest => ((request.length / width).max(1).ilog2(), width),
                 Order::Earliest => (0, 0),
             };
-            (Reverse(priority), request.start, request.columns.start)
+            (Reverse(priority.0 << 8 | priority.1), request.start, request.columns.start)
         });
         for request in requests.iter() {
             if !self.is_placed(request) {
@@ -190,7 +192,7 @@ impl Planner<'_> {
 
     fn requests(&self, func: &Function) -> Vec<Request> {
         let ctx = self.ctx;
-        let mut requests = Vec::new();
+        let mut requests = Vec::with_capacity(func.vregs.len());
         let mut numbers = vec![usize::MAX; func.vregs.len()];
         for (vreg, _) in func.vregs.iter().filter(|(_, class)| class.bank == self.file.bank) {
             let columns = ctx.values.of(func.whole(vreg));
@@ -209,12 +211,14 @@ impl Planner<'_> {
             (numbers[ctx.values.vregs[column as usize].index()], column)
         };
         for inst in func.insts() {
-            let info = inst.opcode().filter(|opcode| opcode.unit() == Unit::Valu).map(|opcode| opcode.info());
-            let types =
-                info.iter().flat_map(|info| info.defs.iter().chain(info.sources)).map(|operand| operand.ty);
-            for (operand, _) in inst.operands().iter().zip(types).filter(|&(_, ty)| ty == OperandType::Mask) {
-                if let Some(request) = operand.part().and_then(|part| requests.get_mut(locate(part).0)) {
-                    request.likes_vcc = request.columns.len() == usize::from(func.mask_class().dwords);
+            let may_hold_masks =
+                |opcode: &Opcode| self.file.bank == Bank::Sgpr && opcode.unit() == Unit::Valu;
+            if let Some(info) = inst.opcode().filter(may_hold_masks).map(Opcode::info) {
+                let operands = inst.operands().iter().zip(info.defs.iter().chain(info.sources));
+                for (operand, _) in operands.filter(|(_, info)| info.ty == OperandType::Mask) {
+                    if let Some(request) = operand.part().and_then(|part| requests.get_mut(locate(part).0)) {
+                        request.likes_vcc = request.columns.len() == usize::from(func.mask_class().dwords);
+                    }
                 }
             }
             for operand in inst.operands() {
@@ -234,12 +238,12 @@ impl Planner<'_> {
         let mut windows = RegSet::aligned(request.alignment);
         for (column, offset) in request.columns.clone().zip(0..) {
             let mut busy = RegSet::EMPTY;
-            for segment in self.members.segments(self.ctx, column) {
+            self.members.segments(self.ctx, column).for_each(|segment| {
                 busy |= self.timeline.busy(segment.gaps());
                 if self.ctx.has_call(segment) {
                     busy |= self.file.clobbered;
                 }
-            }
+            });
             windows &= (allowed & !busy).shifted_down(offset);
         }
         windows
@@ -254,9 +258,9 @@ impl Planner<'_> {
     fn place(&mut self, request: &Request, first: Index) {
         for (column, reg) in request.columns.clone().zip(first..) {
             self.plan.homes[column as usize] = reg;
-            for segment in self.members.segments(self.ctx, column) {
-                self.timeline.occupy(segment.gaps(), reg);
-            }
+            self.members
+                .segments(self.ctx, column)
+                .for_each(|segment| self.timeline.occupy(segment.gaps(), reg));
             if self.file.general.contains(reg) {
                 self.plan.ceiling = self.plan.ceiling.max(reg + 1);
             }

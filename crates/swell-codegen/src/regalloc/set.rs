@@ -22,7 +22,7 @@ impl RegSet {
 
     /// The registers whose index is a multiple of `alignment`, which is 1, 2 or 4.
     pub fn aligned(alignment: u8) -> RegSet {
-        RegSet([u64::MAX / ((1 << alignment) - 1); 4])
+        RegSet([[u64::MAX, u64::MAX / 3, u64::MAX / 15][usize::from(alignment / 2)]; 4])
     }
 
     pub fn contains(&self, index: Index) -> bool {

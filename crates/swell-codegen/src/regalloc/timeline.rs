@@ -29,24 +29,31 @@ impl Timeline {
     }
 
     /// Splits a range of one level's nodes into two ends and the parents that cover the middle.
-    fn split(range: Range<usize>, is_top: bool) -> (impl Iterator<Item = usize>, Range<usize>) {
+    fn split(range: Range<usize>, is_top: bool) -> ([Range<usize>; 2], Range<usize>) {
         let parents = range.start.div_ceil(Self::FAN_OUT)..range.end / Self::FAN_OUT;
         if is_top || parents.is_empty() {
-            return (range.chain(0..0), 0..0);
+            return ([range, 0..0], 0..0);
         }
-        ((range.start..parents.start * Self::FAN_OUT).chain(parents.end * Self::FAN_OUT..range.end), parents)
+        ([range.start..parents.start * Self::FAN_OUT, parents.end * Self::FAN_OUT..range.end], parents)
     }
 
     pub fn busy(&self, gaps: Range<usize>) -> RegSet {
         let (mut first, mut last) = (gaps.start, gaps.end - 1);
         let (ends, mut middle) = Self::split(gaps, self.levels.is_empty());
-        let mut busy = ends.fold(RegSet::EMPTY, |busy, gap| busy | self.leaves[gap]);
+        let mut busy = RegSet::EMPTY;
+        for end in ends {
+            self.leaves[end].iter().for_each(|&leaf| busy |= leaf);
+        }
         for (height, level) in self.levels.iter().enumerate() {
             (first, last) = (first / Self::FAN_OUT, last / Self::FAN_OUT);
             busy |= level[first].throughout | level[last].throughout;
-            let (ends, parents) = Self::split(middle, height + 1 == self.levels.len());
-            ends.for_each(|node| busy |= level[node].somewhere);
-            middle = parents;
+            if !middle.is_empty() {
+                let (ends, parents) = Self::split(middle, height + 1 == self.levels.len());
+                for end in ends {
+                    level[end].iter().for_each(|node| busy |= node.somewhere);
+                }
+                middle = parents;
+            }
         }
         busy
     }
@@ -54,17 +61,21 @@ impl Timeline {
     pub fn occupy(&mut self, gaps: Range<usize>, reg: Index) {
         let (mut first, mut last, top) = (gaps.start, gaps.end - 1, self.levels.len());
         let (ends, mut middle) = Self::split(gaps, top == 0);
-        ends.for_each(|gap| self.leaves[gap].insert(reg));
+        for end in ends {
+            self.leaves[end].iter_mut().for_each(|leaf| leaf.insert(reg));
+        }
         for (height, level) in self.levels.iter_mut().enumerate() {
             (first, last) = (first / Self::FAN_OUT, last / Self::FAN_OUT);
             level[first].somewhere.insert(reg);
             level[last].somewhere.insert(reg);
-            let (ends, parents) = Self::split(middle, height + 1 == top);
-            for node in ends {
-                level[node].throughout.insert(reg);
-                level[node].somewhere.insert(reg);
+            if !middle.is_empty() {
+                let ([left, right], parents) = Self::split(middle, height + 1 == top);
+                for node in left.chain(right) {
+                    level[node].throughout.insert(reg);
+                    level[node].somewhere.insert(reg);
+                }
+                middle = parents;
             }
-            middle = parents;
         }
     }
 }

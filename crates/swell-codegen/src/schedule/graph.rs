@@ -300,15 +300,21 @@ impl Graph {
     }
 
     /// Puts the block's instructions in `order`.
-    pub fn apply(&self, order: &[NodeId], insts: &mut Vec<Inst>) {
+    pub fn apply(&self, order: &[NodeId], insts: &mut [Inst]) {
         if order.is_sorted() {
             return;
         }
         let phis = 0..self.nodes[0].insts.start;
         let indices = phis.chain(order.iter().flat_map(|&node| self.nodes[node as usize].insts.clone()));
-        let take =
-            |index: u32| std::mem::replace(&mut insts[index as usize], Inst::new(Op::ImplicitDef, &[], &[]));
-        *insts = indices.map(take).collect();
+        let mut places = vec![0; insts.len()];
+        indices.enumerate().for_each(|(place, index)| places[index as usize] = place);
+        for index in 0..insts.len() {
+            while places[index] != index {
+                let place = places[index];
+                insts.swap(index, place);
+                places.swap(index, place);
+            }
+        }
     }
 }
 

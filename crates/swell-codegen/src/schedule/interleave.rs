@@ -13,6 +13,7 @@ use crate::mir::Half;
 const WINDOW: usize = 32;
 /// How many loads further on than any so far a node that is brought forward may wait for.
 const LOADS_AHEAD: u32 = 2;
+const NEVER: u32 = u32::MAX;
 
 /// Returns the new order, and marks the nodes that are meant to pair with the vector instruction before.
 pub(super) fn interleave(
@@ -28,7 +29,7 @@ pub(super) fn interleave(
         pressures,
         limit,
         head: 0,
-        ready_at: vec![None; count],
+        ready_at: vec![NEVER; count],
         load_numbers: vec![0; count],
         issued: [0; 3],
         arrived: [0; 3],
@@ -41,20 +42,17 @@ pub(super) fn interleave(
     let mut is_second = vec![false; count];
     while it.advance() {
         let head = order[it.head];
-        let waits = it.start(head).is_some_and(|start| start > it.clock) && graph.kind(head) == Kind::Alu;
-        let other = if waits {
-            it.find(|node, start| start <= it.clock && graph.nodes[node as usize].latency > 0)
-        } else {
-            None
-        };
+        let waits = graph.kind(head) == Kind::Alu && !it.can_start(head, it.clock);
+        let other =
+            if waits { it.find(it.clock, |node| graph.nodes[node as usize].latency > 0) } else { None };
         let first = other.unwrap_or(head);
         it.emit(first, false);
         let Some(half) = graph.nodes[first as usize].half else { continue };
-        let pairs = |node: NodeId, start| {
+        let pairs = |node: NodeId| {
             let fits = graph.nodes[node as usize].half.is_some_and(|other| Half::can_pair(half, other));
-            fits && start <= it.clock + 2 && !graph.preds(node).contains(&first)
+            fits && !graph.preds(node).contains(&first)
         };
-        if let Some(second) = it.find(pairs) {
+        if let Some(second) = it.find(it.clock + 2, pairs) {
             it.emit(second, true);
             is_second[second as usize] = true;
         }
@@ -69,8 +67,8 @@ struct Interleaver<'a> {
     limit: Pressure,
     /// The index in `order` of the first node that has not been emitted.
     head: usize,
-    /// When the result of each emitted node can be read.
-    ready_at: Vec<Option<u32>>,
+    /// When the result of each node can be read; `NEVER` until it is emitted.
+    ready_at: Vec<u32>,
     /// Loads are counted per unit: those emitted, and those that something has waited for.
     load_numbers: Vec<u32>,
     issued: [u32; 3],
@@ -96,7 +94,7 @@ impl Interleaver<'_> {
     /// Returns whether any node is left.
     fn advance(&mut self) -> bool {
         while let Some(&node) =
-            self.order.get(self.head).filter(|&&node| self.ready_at[node as usize].is_some())
+            self.order.get(self.head).filter(|&&node| self.ready_at[node as usize] != NEVER)
         {
             self.all_early = self.all_early - self.early[node as usize];
             self.head += 1;
@@ -104,25 +102,22 @@ impl Interleaver<'_> {
         self.head < self.order.len()
     }
 
-    /// When `node` could start, if all that it depends on has been emitted.
-    fn start(&self, node: NodeId) -> Option<u32> {
-        self.graph
-            .preds(node)
-            .iter()
-            .try_fold(0, |start, &pred| Some(self.ready_at[pred as usize]?.max(start)))
+    fn can_start(&self, node: NodeId, time: u32) -> bool {
+        self.graph.preds(node).iter().all(|&pred| self.ready_at[pred as usize] <= time)
     }
 
-    /// The first ready arithmetic in the window that is `wanted`, given when it could start.
-    fn find(&self, wanted: impl Fn(NodeId, u32) -> bool) -> Option<NodeId> {
+    /// The first ready arithmetic in the window that is `wanted` and could start by `latest`.
+    fn find(&self, latest: u32, wanted: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let graph = self.graph;
         let (mut peak, mut passes) = (Pressure::default(), false);
-        for (&node, &pressure) in self.order.iter().zip(self.pressures).skip(self.head).take(WINDOW) {
-            if self.ready_at[node as usize].is_some() {
+        let window = self.head..self.order.len().min(self.head + WINDOW);
+        for (&node, &pressure) in self.order[window.clone()].iter().zip(&self.pressures[window]) {
+            if self.ready_at[node as usize] != NEVER {
                 continue;
             }
             match graph.kind(node) {
                 Kind::Barrier => return None,
-                Kind::Alu if self.start(node).is_some_and(|start| wanted(node, start)) => {
+                Kind::Alu if self.can_start(node, latest) && wanted(node) => {
                     let has_arrived = |&pred: &NodeId| {
                         counter(graph.kind(pred)).is_none_or(|unit| {
                             self.load_numbers[pred as usize] <= self.arrived[unit] + LOADS_AHEAD
@@ -160,14 +155,14 @@ impl Interleaver<'_> {
             self.issued[unit] += 1;
             self.load_numbers[node as usize] = self.issued[unit];
         }
-        let start = self.start(node).expect("the node is ready");
+        let start = graph.preds(node).iter().map(|&pred| self.ready_at[pred as usize]).max().unwrap_or(0);
+        assert!(start != NEVER, "the node is not ready");
         // A copy is expected to vanish, so it just passes the wait for its source on.
         let is_free = latency == 0 && graph.kind(node) == Kind::Alu;
         if !is_free && !is_second {
             self.clock = self.clock.max(start) + 1;
         }
-        self.ready_at[node as usize] =
-            Some(if is_free { start } else { self.clock - 1 + u32::from(latency) });
+        self.ready_at[node as usize] = if is_free { start } else { self.clock - 1 + u32::from(latency) };
         self.out.push(node);
     }
 }

@@ -77,8 +77,13 @@ pub fn select_function(
         func.add_block();
     }
     let flushes_f32 = FloatMode::of(header).denormals_32 == 0;
-    let emitter =
-        Emitter::new(target, flushes_f32, Places::new(&dominators, &loops, body.block_limit()), func);
+    let emitter = Emitter::new(
+        target,
+        flushes_f32,
+        Places::new(&dominators, &loops, body.block_limit()),
+        func,
+        body.inst_limit(),
+    );
     let uniformity = analyses.uniformity(body, header);
     let mut selector = Selector {
         e: &emitter,
@@ -117,6 +122,9 @@ impl Selector<'_> {
         let launch = self.enter();
         for &block in order {
             self.e.block.set(block);
+            let length =
+                self.body.terminator(block).index() - self.body.first_inst(block).map_or(0, Inst::index);
+            self.e.func.borrow_mut().blocks[block].insts.reserve(length + length / 2 + 3);
             for inst in self.body.insts(block).filter(|&inst| !self.body.op(inst).is_terminator()) {
                 self.e.origin.set(self.body.origin(inst));
                 if let Some(words) = self.select(inst) {

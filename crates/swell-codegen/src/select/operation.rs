@@ -88,6 +88,14 @@ impl Selector<'_> {
         let result = operation.ty.member(0).filter(|_| operation.ty.is_aggregate()).unwrap_or(operation.ty);
         let (from, second) =
             (operation.args[0].ty.scalar(), operation.args.get(1).unwrap_or(&operation.args[0]).ty.scalar());
+        let one_lane = |lane| {
+            let args: SmallVec<[&[Val]; 4]> = operation.args.iter().map(|arg| arg.lane(lane)).collect();
+            let Operation { op, flags, inst, .. } = *operation;
+            self.lane(Lane { op, flags, inst, ty: result.scalar(), from, second, args: &args })
+        };
+        if !result.is_vector() {
+            return one_lane(0);
+        }
         let (mut words, mut second_field) = (Words::new(), Words::new());
         let mut lane = 0;
         while lane < result.lanes() as usize {
@@ -96,11 +104,7 @@ impl Selector<'_> {
                 lane += 2;
                 continue;
             }
-            let args: SmallVec<[&[Val]; 4]> = operation.args.iter().map(|arg| arg.lane(lane)).collect();
-            let Operation { op, flags, inst, .. } = *operation;
-            let mut fields = self
-                .lane(Lane { op, flags, inst, ty: result.scalar(), from, second, args: &args })
-                .into_iter();
+            let mut fields = one_lane(lane).into_iter();
             words.extend(fields.by_ref().take(Emitter::width(result)));
             second_field.extend(fields);
             lane += 1;

@@ -76,7 +76,10 @@ impl Selector<'_> {
             ValueKind::Param(index) => &self.params[index],
             ValueKind::Const(_) => return self.constant(self.body.as_constant(value).expect("a constant")),
         };
-        Words::from_slice(&self.words[range.start as usize..range.end as usize])
+        match self.words[range.start as usize..range.end as usize] {
+            [only] => smallvec![only],
+            ref words => Words::from_slice(words),
+        }
     }
 
     /// The only machine value of an operand, or its first.

@@ -1,6 +1,7 @@
 //! Copying blocks, within a body or from another one.
 
 use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -83,7 +84,7 @@ impl Body {
         let (mut count, mut operand_count) = (self.inst_limit(), 0);
         let is_whole = after.is_none();
         let mut blocks = vec![Block::new(0); from.block_limit()];
-        let mut insts = vec![None; from.inst_limit()];
+        let mut insts = vec![PackedOption::default(); from.inst_limit()];
         self.blocks.reserve(from.block_count());
         for block in from.blocks() {
             blocks[block.index()] = match after {
@@ -92,18 +93,24 @@ impl Body {
             };
             after = Some(blocks[block.index()]);
             for inst in from.insts(block) {
-                insts[inst.index()] = Some(Inst::new(count));
+                insts[inst.index()] = Inst::new(count).into();
                 count += 1;
-                operand_count += from.operands(inst).len();
+                operand_count += from.insts[inst].operand_count as usize;
             }
         }
-        let copy =
-            |inst: Inst| insts[inst.index()].unwrap_or_else(|| panic!("{inst} is used but was removed"));
+        let copy = |inst: Inst| {
+            insts[inst.index()].expand().unwrap_or_else(|| panic!("{inst} is used but was removed"))
+        };
         let first_slot = self.operands.len();
         self.insts.reserve(from.inst_count());
         self.operands.reserve(operand_count);
         self.links.reserve(operand_count);
         self.constants.reserve(from.constants.len());
+        if is_whole {
+            self.block_operands.reserve(from.block_operands.len());
+            self.sites.reserve(from.sites.len() - 1);
+            self.attachments.reserve(from.attachments.len() - 1);
+        }
         for old in from.blocks() {
             let block = blocks[old.index()];
             for inst in from.insts(old) {
@@ -131,7 +138,7 @@ impl Body {
                     self.operands.push(value);
                     self.links.push(Link::unlinked(new));
                 }
-                self.block_operands.extend(from.block_operands(inst).iter().map(|it| blocks[it.index()]));
+                from.block_operands(inst).iter().for_each(|it| self.block_operands.push(blocks[it.index()]));
                 self.insts.push(data);
             }
             let ends = [from.first_inst(old), from.last_inst(old)].map(|end| end.map(copy));

@@ -258,10 +258,19 @@ impl Body {
 
     fn move_tail(&mut self, first: Inst, to: Block) {
         let from = self.block_of(first);
-        let mut next = Some(first);
-        while let Some(inst) = next {
-            next = self.next(inst);
-            self.move_inst(inst, Position::End(to));
+        let mut inst = first;
+        self.chain(from, self.prev(first), None);
+        self.chain(to, self.last_inst(to), Some(first));
+        loop {
+            self.insts[inst].block = to.into();
+            let Some(next) = self.next(inst) else { break };
+            inst = next;
+        }
+        self.blocks[to].last = inst.into();
+        self.version.edits += 1;
+        if self.op(inst).is_terminator() {
+            self.remove_edges(inst, from);
+            self.add_edges(inst, to);
         }
         for succ in SmallVec::<[Block; 4]>::from_slice(self.succs(to)) {
             self.rename_phi_entries(succ, from, to);
@@ -286,7 +295,9 @@ impl Body {
 
     pub(super) fn fill(&mut self, inst: Inst, operands: &[Value], blocks: &[Block]) {
         self.place_operands(inst, operands, operands.len());
-        self.place_blocks(inst, blocks, blocks.len());
+        if !blocks.is_empty() {
+            self.place_blocks(inst, blocks, blocks.len());
+        }
         debug_assert_eq!(self.block_operands(inst).len(), blocks.len());
     }
 
@@ -324,11 +335,15 @@ impl Body {
         self.family_counts[self.op(inst).family() as usize] -= 1;
         self.version.edits += 1;
         if self.op(inst).is_terminator() {
-            for index in 0..self.block_operands(inst).len() {
-                self.forget_pred(self.block_operands(inst)[index], block);
-            }
-            self.note_cfg_edit();
+            self.remove_edges(inst, block);
         }
+    }
+
+    fn remove_edges(&mut self, terminator: Inst, block: Block) {
+        for index in 0..self.block_operands(terminator).len() {
+            self.forget_pred(self.block_operands(terminator)[index], block);
+        }
+        self.note_cfg_edit();
     }
 
     #[inline]

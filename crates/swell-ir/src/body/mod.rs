@@ -138,6 +138,13 @@ impl Body {
         }
     }
 
+    /// Makes room for about this many more instructions.
+    pub fn reserve(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.operands.reserve(2 * insts);
+        self.links.reserve(2 * insts);
+    }
+
     /// A copy with room to grow, so that the first edit does not move its tables again.
     pub fn to_edit(&self) -> Body {
         fn roomy<T: Clone>(items: &[T]) -> Vec<T> {
@@ -236,10 +243,9 @@ impl Body {
     /// The terminator's targets, with repeats; none while the block has no terminator.
     #[inline]
     pub fn succs(&self, block: Block) -> &[Block] {
-        match self.last_inst(block) {
-            Some(last) if self.op(last).is_terminator() => self.block_operands(last),
-            _ => &[],
-        }
+        self.last_inst(block)
+            .filter(|&last| self.op(last) != Op::Phi)
+            .map_or(&[], |last| self.block_operands(last))
     }
 
     #[inline]
@@ -403,10 +409,10 @@ impl Body {
     /// What a call calls; `None` for any other instruction.
     #[inline]
     pub fn callee(&self, inst: Inst) -> Option<Value> {
-        self.operands(inst).last().copied().filter(|_| self.op(inst) == Op::Call)
+        if self.op(inst) == Op::Call { self.operands(inst).last().copied() } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn direct_callee(&self, inst: Inst) -> Option<&Name> {
         self.as_constant(self.callee(inst)?)?.as_global()
     }

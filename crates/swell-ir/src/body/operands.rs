@@ -2,6 +2,8 @@
 
 use std::iter::successors;
 
+use smallvec::SmallVec;
+
 use super::{Block, Body, Inst, Use, Value, ValueKind};
 use crate::Op;
 
@@ -26,6 +28,17 @@ impl Body {
     pub fn operands(&self, inst: Inst) -> &[Value] {
         let data = &self.insts[inst];
         &self.operands[data.operands_start as usize..][..data.operand_count as usize]
+    }
+
+    /// A copy that outlives edits. Taking a fixed number of slots spares a call of `memcpy`.
+    #[inline]
+    pub fn copied_operands(&self, inst: Inst) -> SmallVec<[Value; 4]> {
+        let (start, count) =
+            (self.insts[inst].operands_start as usize, self.insts[inst].operand_count as usize);
+        match self.operands[start..].first_chunk() {
+            Some(&slots) if count <= 4 => SmallVec::from_buf_and_len(slots, count),
+            _ => SmallVec::from_slice(self.operands(inst)),
+        }
     }
 
     #[inline]
@@ -173,8 +186,10 @@ impl Body {
     /// Gives an instruction without operands these, in fresh room for `capacity`.
     pub(super) fn place_operands(&mut self, inst: Inst, values: &[Value], capacity: usize) {
         let start = self.operands.len();
-        self.operands.resize(start + capacity, inst.into());
-        self.links.resize(start + capacity, Link::unlinked(inst));
+        for _ in 0..capacity {
+            self.operands.push(inst.into());
+            self.links.push(Link::unlinked(inst));
+        }
         let data = &mut self.insts[inst];
         data.operands_start = start as u32;
         data.operand_count = values.len() as u32;
@@ -227,7 +242,7 @@ impl Body {
         self.note_edit(self.links[slot].user, true);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn link(&mut self, slot: usize, value: Value) {
         self.operands[slot] = value;
         let Some(first) = self.first_use_mut(value) else { return };

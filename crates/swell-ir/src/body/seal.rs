@@ -4,6 +4,7 @@
 //! numbers of all entities and the order of uses and predecessors follow from what is hashed.
 
 use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Block, Body, Origin, Version};
 use crate::{ContentHasher, Hashed, Name, Type};
@@ -33,26 +34,42 @@ pub struct Inlined {
 impl Body {
     /// In the revision, every instruction and block is its own origin.
     pub fn seal(&self) -> (Revision, Origins) {
+        let (sealed, origins) = self.renumbered();
+        (Hashed::with_hash(sealed.sealed_hash(), sealed), origins)
+    }
+
+    /// As [`Body::seal`] for a revision that nothing will be remembered of. It equals only its clones.
+    pub fn seal_without_hash(&self) -> (Revision, Origins) {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (sealed, origins) = self.renumbered();
+        (Hashed::with_hash(COUNT.fetch_add(1, Ordering::Relaxed).into(), sealed), origins)
+    }
+
+    fn renumbered(&self) -> (Body, Origins) {
         let types: Vec<Type> = self.params.iter().map(|param| param.ty).collect();
         let mut sealed = Body::new(&types);
 
         sealed.import(self, &self.params().collect::<Vec<_>>(), None);
+        let insts = sealed.insts.values_mut().zip(0..self.inst_count() as u32);
         let origins = Origins {
-            insts: sealed.insts.values().map(|data| data.head.origin).collect(),
+            insts: insts
+                .map(|(data, number)| std::mem::replace(&mut data.head.origin, Origin(number)))
+                .collect(),
             blocks: self.blocks().map(|block| self.block_origin(block)).collect(),
             inlined: self.inlined.clone(),
         };
-        sealed.insts.iter_mut().for_each(|(inst, data)| data.head.origin = Origin(inst.as_u32()));
+
         sealed.blocks.iter_mut().for_each(|(block, data)| data.origin = block.into());
         sealed.origin_limit = sealed.inst_limit() as u32;
         sealed.version = Version::default();
-        (Hashed::with_hash(sealed.sealed_hash(&types), sealed), origins)
+        (sealed, origins)
     }
 
     /// Terminators mark the ends of blocks, and each operation implies its number of blocks.
-    fn sealed_hash(&self, params: &[Type]) -> u128 {
+    fn sealed_hash(&self) -> u128 {
         let mut hasher = ContentHasher::default();
-        params.hash(&mut hasher);
+        hasher.write_usize(self.params.len());
+        self.params.iter().for_each(|param| param.ty.hash(&mut hasher));
         hasher.write_usize(self.inst_limit());
         for data in self.insts.values() {
             let head = &data.head;

@@ -32,6 +32,7 @@ impl Encoded {
         self.len += 1;
     }
 
+    #[inline]
     pub(super) fn pack(
         &mut self,
         encoding: Encoding,
@@ -130,6 +131,7 @@ pub(super) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     /// Fills in the opcode and the operands, with vector sources numbered from 256.
+    #[inline(always)]
     pub fn new(target: &'a Target, inst: &'a Instruction) -> Result<Self, EncodeError> {
         let mut this = Self { target, inst, fields: Fields::default(), literal: None, extension: None };
         let info = inst.opcode.info();
@@ -147,6 +149,7 @@ impl<'a> Encoder<'a> {
         Ok(this)
     }
 
+    #[inline(always)]
     fn operand(&mut self, operand: Operand, expected: &OperandInfo) -> Result<u32, EncodeError> {
         let literal = match operand {
             Operand::Off if expected.kinds == Kinds::SGPR => {

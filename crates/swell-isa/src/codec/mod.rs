@@ -16,7 +16,9 @@ pub use dual::{can_lead_pair, can_pair, encode_pair, fits_pair};
 pub use encode::{EncodeError, Encoded, encode, encode_packet, fits_short};
 pub(crate) use image::named_addresses;
 
-use crate::{Flags, Format, Generation, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Reg, Target};
+use crate::{
+    Flags, Format, Generation, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Reg, Target, Unit,
+};
 use layout::{Encoding, Field};
 
 /// Source operand numbers that announce a further dword.
@@ -35,7 +37,7 @@ fn source_fields(info: &OpcodeInfo, generation: Generation) -> impl Iterator<Ite
         [Field::Src0, Field::Src1, Field::Src2]
     }
     .into_iter();
-    let memory = !matches!(info.format, Format::Valu | Format::Vop3p) && !info.name.starts_with("s_");
+    let memory = matches!(info.format.unit(), Unit::Lds | Unit::Vmem);
     info.sources.iter().enumerate().map(move |(index, source)| match source.kinds {
         Kinds::DATA if matches!(info.format, Format::Mubuf | Format::Image) => Some(Field::Dst),
         _ if source.tied => None,

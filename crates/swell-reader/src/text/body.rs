@@ -61,12 +61,19 @@ impl<'a> Locals<'a> {
 
     #[inline]
     fn numbered(&mut self, number: u32) -> &mut Local {
-        if number as usize >= self.numbered.len() {
-            if number >= self.number_limit {
-                return self.named.entry(format!("\0{number}").into_bytes().into()).or_default();
-            }
-            self.numbered.resize((number + 256).min(self.number_limit) as usize, Local::Unknown);
+        if (number as usize) < self.numbered.len() {
+            &mut self.numbered[number as usize]
+        } else {
+            self.beyond(number)
         }
+    }
+
+    #[cold]
+    fn beyond(&mut self, number: u32) -> &mut Local {
+        if number >= self.number_limit {
+            return self.named.entry(format!("\0{number}").into_bytes().into()).or_default();
+        }
+        self.numbered.resize((number + 256).min(self.number_limit) as usize, Local::Unknown);
         &mut self.numbered[number as usize]
     }
 }
@@ -199,10 +206,10 @@ impl<'a> BodyReader<'a> {
 
     /// The entry for a definition, which is numbered by itself if it has no token.
     fn entry(&mut self, token: Option<&Lexer<'a>>) -> &mut Local {
-        match token {
-            Some(token) if token.id().is_none() => self.locals.of(token),
-            _ => {
-                let number = token.and_then(Lexer::id).unwrap_or(self.next_number);
+        match (token, token.and_then(Lexer::id)) {
+            (Some(token), None) => self.locals.of(token),
+            (_, id) => {
+                let number = id.unwrap_or(self.next_number);
                 self.next_number = number + 1;
                 self.locals.numbered(number)
             }

@@ -160,7 +160,7 @@ impl<'a> BodyReader<'a> {
 
     /// `None` if there is nothing to say.
     fn site(&mut self, text: SiteText<'a>) -> Result<Option<Hashed<CallSite>>> {
-        if text == SiteText::default() {
+        if text.attrs.is_empty() && text == SiteText::default() {
             return Ok(None);
         }
         if let Some(site) = self.sites.get(&text) {

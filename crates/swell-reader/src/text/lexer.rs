@@ -58,7 +58,7 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     fn word_end(&self, mut offset: usize) -> usize {
-        while IS_WORD_BYTE[usize::from(self.byte(offset))] {
+        while offset < self.text.len() && IS_WORD_BYTE[usize::from(self.text[offset])] {
             offset += 1;
         }
         offset
@@ -73,14 +73,19 @@ impl<'a> Lexer<'a> {
         memchr2(b'\n', b'\r', &self.text[offset..]).map_or(self.text.len(), |length| offset + length)
     }
 
-    /// Most tokens are short and follow at most one space, and need nothing that is called from here.
+    /// Most tokens are short and follow at most one space or an indent, and need nothing that is called from here.
     pub(super) fn bump(&mut self) {
-        let start = self.end + usize::from(self.byte(self.end) == b' ');
+        let start = match self.text.get(self.end..) {
+            Some([b' ', ..]) => self.end + 1,
+            Some([b'\n', b' ', b' ', ..]) => self.end + 3,
+            _ => self.end,
+        };
         (self.kind, self.end) = match self.byte(start) {
             b'a'..=b'z' => self.maybe_label(Kind::Word, self.word_end(start + 1)),
             b'%' if IS_WORD_BYTE[usize::from(self.byte(start + 1))] => {
                 (Kind::Local, self.word_end(start + 2))
             }
+            b'0'..=b'9' if matches!(self.byte(start + 1), b',' | b')' | b'\n') => (Kind::Number, start + 1),
             first @ (b',' | b'=' | b'(' | b')' | b'[' | b']' | b'<' | b'>') => {
                 (Kind::Punct(first), start + 1)
             }

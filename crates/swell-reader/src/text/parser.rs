@@ -111,7 +111,7 @@ impl<'a> Parser<'a> {
         if self.eat(punct) { Ok(()) } else { Err(self.missing(&[punct])) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat_word(&mut self, word: &[u8]) -> bool {
         let found = self.token.word() == word;
         if found {
@@ -120,7 +120,7 @@ impl<'a> Parser<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_word(&mut self, word: &[u8]) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.missing(word)) }
     }
@@ -177,9 +177,16 @@ impl<'a> Parser<'a> {
     /// An optional `addrspace(N)`.
     #[inline]
     pub(super) fn address_space(&mut self) -> Result<Option<u32>> {
-        if !self.eat_word(b"addrspace") {
+        if self.token.word() != b"addrspace" {
             return Ok(None);
         }
+        // Nearly every pointer has this form.
+        if let [b'(', digit @ b'0'..=b'9', b')', ..] = self.text.bytes[self.token.end..] {
+            self.token.end += 3;
+            self.token.bump();
+            return Ok(Some((digit - b'0').into()));
+        }
+        self.token.bump();
         self.expect(b'(')?;
         let token = self.token;
         let space = match token.text() {

@@ -89,7 +89,6 @@ impl Extra {
     pub const CLAMP: Extra = Extra { clamp: true, ..Extra::NONE };
 }
 
-#[derive(Default)]
 struct Graph {
     nodes: Vec<Node>,
     vals: Vec<Val>,
@@ -129,7 +128,20 @@ pub struct Source {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(target: Target, flushes_f32: bool, places: Places<'a>, func: Function) -> Emitter<'a> {
+    pub fn new(
+        target: Target,
+        flushes_f32: bool,
+        places: Places<'a>,
+        mut func: Function,
+        expected_insts: usize,
+    ) -> Emitter<'a> {
+        func.vregs.reserve(2 * expected_insts);
+        let graph = Graph {
+            nodes: Vec::with_capacity(expected_insts),
+            vals: Vec::with_capacity(3 * expected_insts),
+            numbered: FxHashMap::with_capacity_and_hasher(expected_insts, FxBuildHasher),
+            defs: Vec::with_capacity(2 * expected_insts),
+        };
         Emitter {
             target,
             flushes_f32,
@@ -138,7 +150,7 @@ impl<'a> Emitter<'a> {
             block: Cell::new(Block::new(0)),
             origin: Cell::new(Origin::NONE),
             refusal: RefCell::default(),
-            graph: RefCell::default(),
+            graph: RefCell::new(graph),
             scc: Cell::new(None),
             has_dpp: Cell::new(false),
         }
@@ -293,8 +305,7 @@ impl<'a> Emitter<'a> {
     fn record(&self, key: u64, kind: Kind, inputs: &[Val], results: &[Val]) {
         let graph = &mut *self.graph.borrow_mut();
         let (index, start) = (graph.nodes.len() as u32, graph.vals.len() as u32);
-        graph.vals.extend_from_slice(inputs);
-        graph.vals.extend_from_slice(results);
+        inputs.iter().chain(results).for_each(|&val| graph.vals.push(val));
         let (inputs, results_end) = (start..start + inputs.len() as u32, graph.vals.len() as u32);
         graph.nodes.push(Node { kind, block: self.block.get(), inputs, results_end });
         graph.numbered.insert(key, index);

@@ -8,7 +8,7 @@ use swell_isa::Reg;
 use crate::mir::{Bank, Operand, Part};
 
 /// The values that make up an integer, a vector or an aggregate, lowest first.
-pub type Words = SmallVec<[Val; 4]>;
+pub type Words = SmallVec<[Val; 2]>;
 
 /// How many dwords hold this many bits.
 pub fn word_count(bits: u32) -> usize {

@@ -130,7 +130,7 @@ impl Gvn<'_, '_> {
         if !self.is_numbered(body, inst) {
             return None;
         }
-        let (operands, block) = (canonical(body, inst, body.operands(inst).into()), body.block_of(inst));
+        let (operands, block) = (canonical(body, inst, body.copied_operands(inst)), body.block_of(inst));
         let hash = hash(body, inst, &operands);
         if let Some(equal) = self.find(body, inst, &operands, hash, block) {
             merge_into(body, equal, inst);
@@ -168,7 +168,7 @@ impl Gvn<'_, '_> {
             !body.is_removed(other)
                 && self.dominators.dominates(body.block_of(other), block)
                 && (body.op(other), body.ty(other)) == (body.op(like), body.ty(like))
-                && canonical(body, other, body.operands(other).into())[..] == *operands
+                && canonical(body, other, body.copied_operands(other))[..] == *operands
                 && body.block_operands(other) == body.block_operands(like)
                 && (body.op(like) != Op::Phi || body.block_of(other) == block)
         })

@@ -50,7 +50,8 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
     let mut order = Vec::with_capacity(body.inst_count());
     blocks.iter().for_each(|&block| order.extend(body.insts(block)));
-    let mut states = vec![State::default(); body.inst_limit()];
+    let mut states = Vec::with_capacity(body.inst_limit() + body.inst_count() / 2);
+    states.resize(body.inst_limit(), State::default());
     for (place, &inst) in order.iter().enumerate().rev() {
         states[inst.index()] = State { place: place as u32, pending: true, ..State::default() };
         if is_dead(body, cx.symbols, inst) {
@@ -122,6 +123,7 @@ impl Combiner<'_, '_> {
         stays
     }
 
+    #[inline]
     fn has_known_bits(&self, inst: Inst) -> bool {
         self.body.ty(inst).scalar().is_int()
             && !matches!(self.body.op(inst), Op::ICmp(_) | Op::FCmp(_) | Op::Call)
@@ -194,7 +196,7 @@ impl Combiner<'_, '_> {
             return None;
         }
         self.normalize_operands(inst);
-        let operands = Operands::from_slice(self.body.operands(inst));
+        let operands = self.body.copied_operands(inst);
         if let Some(value) = self.facts.without_rules(self.body, self.body.head(inst), &operands) {
             return Some(value);
         }
@@ -375,7 +377,7 @@ impl Combiner<'_, '_> {
     }
 
     fn erase(&mut self, inst: Inst) {
-        let operands = Operands::from_slice(self.body.operands(inst));
+        let operands = self.body.copied_operands(inst);
         self.body.remove(inst);
         operands.into_iter().for_each(|operand| self.release(operand));
     }

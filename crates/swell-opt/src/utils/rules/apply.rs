@@ -130,7 +130,7 @@ impl Bindings {
             (Kind::Op(Op::Select), Op::Select) if body.ty(operands[0]).is_vector() != head.ty.is_vector() => {
                 return false;
             }
-            (Kind::Op(wanted), _) if index::root_key(wanted) == index::root_key(op) => {}
+            (Kind::Op(wanted), _) if wanted == op => {}
             (Kind::IntCompare(set), Op::ICmp(pred)) if set >> pred as u16 & 1 != 0 => self.comparison = op,
             (Kind::FloatCompare, Op::FCmp(_)) => self.comparison = op,
             _ => return false,

@@ -4,7 +4,6 @@
 
 use std::sync::OnceLock;
 
-use smallvec::SmallVec;
 use swell_ir::{Body, Intrinsic, Op, Value, ValueKind, low_mask};
 
 use super::{Literal, Node, ROOTS, RULES, Rule, Term, set_bits, swap_predicate};
@@ -72,14 +71,15 @@ pub(super) fn find(
 }
 
 fn has_repeat(body: &Body, operands: &[Value]) -> bool {
-    let mut seen = SmallVec::<[Value; 12]>::new();
+    let (mut seen, mut count) = ([Value::param(0); 12], 0);
     for &operand in operands.iter().take(3) {
         let inner = body.def(operand).map_or(&[][..], |def| &def.2[..def.2.len().min(3)]);
         for &value in inner.iter().chain([&operand]) {
-            if seen.contains(&value) {
+            if seen[..count].contains(&value) {
                 return true;
             }
-            seen.push(value);
+            seen[count] = value;
+            count += 1;
         }
     }
     false
@@ -190,13 +190,15 @@ macro_rules! plain_ops {
         #[inline]
         fn op_key(op: Op) -> usize {
             enum Place { $($op),* }
-            match op {
+            let first = match op {
                 $(Op::$op => 5 + Place::$op as usize,)*
                 Op::ICmp(_) => FIRST_INTRINSIC_KEY - 2,
                 Op::FCmp(_) => FIRST_INTRINSIC_KEY - 1,
-                Op::Intrinsic(intrinsic) => FIRST_INTRINSIC_KEY + intrinsic as usize % (KEYS - FIRST_INTRINSIC_KEY),
+                Op::Intrinsic(_) => FIRST_INTRINSIC_KEY,
                 _ => ANY,
-            }
+            };
+            // A match of constants alone becomes a table.
+            first + if let Op::Intrinsic(which) = op { which as usize % (KEYS - FIRST_INTRINSIC_KEY) } else { 0 }
         }
     };
 }
@@ -208,7 +210,7 @@ plain_ops! {
 
 /// Unlike an operand's key, this tells predicates and intrinsics apart.
 #[inline]
-pub(super) fn root_key(op: Op) -> usize {
+fn root_key(op: Op) -> usize {
     match op {
         Op::ICmp(pred) => FIRST_INTRINSIC_KEY + pred as usize,
         Op::FCmp(pred) => FIRST_INTRINSIC_KEY + 10 + pred as usize,

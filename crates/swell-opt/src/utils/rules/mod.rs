@@ -139,7 +139,7 @@ impl Kind {
     #[inline]
     fn matches(self, op: Op) -> bool {
         match (self, op) {
-            (Kind::Op(wanted), _) => index::root_key(wanted) == index::root_key(op),
+            (Kind::Op(wanted), _) => wanted == op,
             (Kind::IntCompare(set), Op::ICmp(pred)) => set >> pred as u16 & 1 != 0,
             (Kind::FloatCompare, Op::FCmp(_)) => true,
             _ => false,

@@ -53,7 +53,7 @@ impl<'a> Simplifier<'a> {
         let result = match head.op {
             Op::Phi => self.phi(body, inst),
             Op::Call | Op::Store(_) | Op::Br | Op::CondBr | Op::Switch => None,
-            _ => self.op(body, head, &SmallVec::<[Value; 8]>::from_slice(body.operands(inst))),
+            _ => self.op(body, head, &body.copied_operands(inst)),
         };
         // In unreachable code an instruction may use itself.
         result.filter(|&value| value != inst.into())
@@ -76,9 +76,14 @@ impl<'a> Simplifier<'a> {
     /// The constant that an operation gives if all its operands are constants.
     #[inline]
     pub fn fold_values(&self, body: &mut Body, head: Head, operands: &[Value]) -> Option<Value> {
-        if !operands.iter().all(|operand| operand.is_constant()) {
-            return None;
-        }
+        operands
+            .iter()
+            .all(|operand| operand.is_constant())
+            .then(|| self.fold_constants(body, head, operands))?
+    }
+
+    #[inline(never)]
+    fn fold_constants(&self, body: &mut Body, head: Head, operands: &[Value]) -> Option<Value> {
         let constants: SmallVec<[&Constant; 4]> =
             operands.iter().filter_map(|&value| body.as_constant(value)).collect();
         let constant = match head.op {
