@@ -1,30 +1,55 @@
-//! One thread against two.
+//! One thread against two, and what the machine allows.
+
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Bench, cell, measure, milliseconds};
-use crate::material::{self, is_selected};
+use super::{Bench, measure, median, milliseconds};
+use crate::material::{self, Module, is_selected};
+
+/// How many processes build a module at once, and on how many threads each.
+const WAYS: [(usize, &str); 3] = [(1, "1"), (1, "2"), (2, "1")];
 
 impl Bench {
     pub(super) fn threads(&self) -> Result<()> {
-        println!("\n{:44}{:>22}", "threads: one/two", "clock ms");
+        println!("\n{:44}{:>10}{:>10}{:>10}{:>10}", "threads: clock ms", "one", "two", "speed-up", "ceiling");
         let entries = material::entries(&self.setup, "corpus")?;
+        let (mut gains, mut ceilings) = (Vec::new(), Vec::new());
         for entry in
             entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter))
         {
             let module = entry.unpack(&self.setup, self.directory.path())?;
-            let time = |side: usize| {
-                let jobs = ["1", "2"][side];
-                measure(
-                    self.setup.swell("build", &module).args(["-j", jobs, "-o"]).arg(self.path("swell.hsaco")),
-                )
-            };
-            println!(
-                "{:44}{}",
-                entry.name(),
-                cell(self.in_turn(|usage| usage.wall, time)?.map(|usage| Some(milliseconds(usage.wall))))
-            );
+            let mut times = WAYS.map(|_| Vec::new());
+            for _ in 0..self.runs {
+                for (times, way) in times.iter_mut().zip(WAYS) {
+                    times.push(milliseconds(self.time_together(&module, way)?));
+                }
+            }
+            let [one, two, side_by_side] = times.map(median);
+            // Two builds that share nothing show how much the second core adds.
+            let (gain, ceiling) = (one / two, 2.0 * one / side_by_side);
+            println!("{:44}{one:10.1}{two:10.1}{gain:10.2}{ceiling:10.2}", entry.name());
+            gains.push(gain);
+            ceilings.push(ceiling);
+        }
+        if !gains.is_empty() {
+            println!("{:64}{:10.2}{:10.2}", "median", median(gains), median(ceilings));
         }
         Ok(())
+    }
+
+    fn time_together(&self, module: &Module, (processes, threads): (usize, &str)) -> Result<Duration> {
+        let build = |number: usize| {
+            let output = self.path(&format!("{number}.hsaco"));
+            measure(self.setup.swell("build", module).args(["-j", threads, "-o"]).arg(output))
+        };
+        let usages = std::thread::scope(|scope| {
+            let builds = Vec::from_iter((0..processes).map(|number| scope.spawn(move || build(number))));
+            builds
+                .into_iter()
+                .map(|build| build.join().expect("a build's thread"))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        Ok(usages.iter().map(|usage| usage.wall).max().unwrap_or_default())
     }
 }
