@@ -24,22 +24,25 @@ pub(crate) fn eliminate_dead_code(func: &mut Function, target: &Target) {
 
 /// Returns which values and which instructions are needed.
 fn mark(func: &Function, values: &Values) -> (Vec<bool>, Vec<bool>) {
-    let insts: Vec<&Inst> = func.insts().collect();
+    let mut insts = Vec::with_capacity(func.blocks.values().map(|block| block.insts.len()).sum());
+    func.insts().for_each(|inst| insts.push(inst));
     let mut marker = Marker {
         values,
         needed: vec![false; values.len()],
         kept: vec![false; insts.len()],
         worklist: Vec::new(),
     };
-    let mut definers = vec![usize::MAX; values.len()];
+    let mut definers = vec![u32::MAX; values.len()];
     for (index, inst) in insts.iter().enumerate() {
-        inst.defined().flat_map(|part| values.of(part)).for_each(|value| definers[value as usize] = index);
+        inst.defined()
+            .flat_map(|part| values.of(part))
+            .for_each(|value| definers[value as usize] = index as u32);
         if inst.has_effect() {
             marker.keep(&insts, index);
         }
     }
     while let Some(value) = marker.worklist.pop() {
-        let index = definers[value as usize];
+        let index = definers[value as usize] as usize;
         let inst = insts.get(index).expect("a virtual register that is used is defined");
         let offset = (value - values.first(values.vregs[value as usize])) as u8;
         match inst.op {
@@ -65,8 +68,11 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     fn need(&mut self, values: std::ops::Range<Value>) {
-        self.worklist
-            .extend(values.filter(|&value| !std::mem::replace(&mut self.needed[value as usize], true)));
+        for value in values {
+            if !std::mem::replace(&mut self.needed[value as usize], true) {
+                self.worklist.push(value);
+            }
+        }
     }
 
     /// Keeps an instruction, and the chain of those that it gets SCC from.

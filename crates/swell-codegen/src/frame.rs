@@ -21,7 +21,12 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
     let frame = Frame::new(func, target, allocation);
     let exec = func.exec();
     for (block, data) in &mut func.blocks {
-        let mut out = if block == Block::from_u32(0) { frame.prologue(exec, allocation) } else { Vec::new() };
+        let is_entry = block == Block::from_u32(0);
+        if !is_entry && !data.insts.iter().any(needs_lowering) {
+            continue;
+        }
+        let mut out = if is_entry { frame.prologue(exec, allocation) } else { Vec::new() };
+        out.reserve(data.insts.len());
         for inst in data.insts.drain(..) {
             if inst.op == Op::Return {
                 out.extend(
@@ -38,6 +43,12 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
         }
     }
     frame.size_bytes
+}
+
+fn needs_lowering(inst: &Inst) -> bool {
+    inst.op == Op::Return
+        || inst.uses_stack_pointer()
+        || inst.sources().iter().any(|source| matches!(source, Operand::Slot(..)))
 }
 
 /// The callee-saved stack registers that the prologue of a function that is not a kernel sets.

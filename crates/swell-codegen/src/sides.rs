@@ -40,15 +40,15 @@ pub(crate) fn separate_sides(func: &mut Function, target: &Target) {
         if !dominators.dominates(head, flow) || cfg.preds(second).len() > 1 {
             continue;
         }
-        let mut phis = Vec::new();
+        let (mut phis, head_end) = (Vec::new(), live.block_end(head));
         let mut renamed = FxHashMap::<VReg, VReg>::default();
         let mut vregs = std::mem::take(&mut func.vregs);
         let mut rename = |part: &mut Part| {
             let (class, original) = (vregs[part.vreg], originals[part.vreg].unwrap_or(part.vreg));
             let whole = Part { vreg: part.vreg, offset: 0, dwords: class.dwords };
             let mut dwords = values.of(Part { vreg: original, ..whole });
-            let is_earlier = defined_in[part.vreg]
-                .map_or(live.def(dwords.start) < live.block_end(head), |block| block <= head);
+            let is_earlier =
+                defined_in[part.vreg].map_or(live.def(dwords.start) < head_end, |block| block <= head);
             let is_needed_by_first = |value| {
                 let uses = live.uses(value);
                 let next = uses.get(uses.partition_point(|&used| used < live.block_start(flow)));
@@ -73,15 +73,20 @@ pub(crate) fn separate_sides(func: &mut Function, target: &Target) {
             }
         };
         for block in (second.index()..=end.index()).map(Block::new) {
-            for inst in &mut func.blocks[block].insts {
-                let (is_phi, sources) = (inst.is_phi(), inst.sources_mut());
-                for index in 0..sources.len() {
-                    let read_in =
-                        if is_phi { sources.get(index + 1).and_then(Operand::block) } else { Some(block) };
-                    if read_in.is_some_and(|read_in| dominators.dominates(second, read_in)) {
-                        sources[index].part_mut().into_iter().for_each(&mut rename);
-                    }
+            let data = &mut func.blocks[block];
+            let phi_count = data.phi_count();
+            let (own_phis, others) = data.insts.split_at_mut(phi_count);
+            for entry in own_phis.iter_mut().flat_map(|phi| phi.sources_mut().chunks_exact_mut(2)) {
+                if entry[1].block().is_some_and(|from| dominators.dominates(second, from)) {
+                    entry[0].part_mut().into_iter().for_each(&mut rename);
                 }
+            }
+            if dominators.dominates(second, block) {
+                others
+                    .iter_mut()
+                    .flat_map(Inst::sources_mut)
+                    .filter_map(Operand::part_mut)
+                    .for_each(&mut rename);
             }
         }
         func.vregs = vregs;

@@ -51,6 +51,7 @@ const KINDS: &[(&str, &str)] = &[
     ("amdgcn.cos", "Op(Op::Intrinsic(Intrinsic::AmdCos))"),
     ("bits", "Query(Query::Bits)"),
     ("fits", "Query(Query::Fits)"),
+    ("disjoint", "Query(Query::Disjoint)"),
     ("same-type", "Query(Query::SameType)"),
     ("gives", "Query(Query::Gives)"),
     ("one-bit", "Query(Query::OneBit)"),

@@ -79,7 +79,9 @@ impl Stem {
 pub(super) struct Stems {
     stems: PrimaryMap<StemId, Stem>,
     ids: FxHashMap<Stem, StemId>,
-    of_inst: Vec<Option<(StemId, i64)>>,
+    /// By instruction, an index into `places`; out of range if it has none.
+    of_inst: Vec<u32>,
+    places: Vec<(StemId, i64)>,
     of_others: FxHashMap<Value, (StemId, i64)>,
 }
 
@@ -92,7 +94,7 @@ impl Stems {
     #[inline]
     fn known(&self, pointer: Value) -> Option<(StemId, i64)> {
         match pointer.as_inst() {
-            Some(inst) => *self.of_inst.get(inst.index())?,
+            Some(inst) => self.places.get(*self.of_inst.get(inst.index())? as usize).copied(),
             None => self.of_others.get(&pointer).copied(),
         }
     }
@@ -116,7 +118,7 @@ impl Stems {
         mut pointer: Value,
     ) -> (StemId, i64) {
         if self.of_inst.len() < body.inst_limit() {
-            self.of_inst.resize(body.inst_limit(), None);
+            self.of_inst.resize(body.inst_limit(), u32::MAX);
         }
         let mut steps = SmallVec::<[_; 8]>::new();
         let mut place = loop {
@@ -136,9 +138,14 @@ impl Stems {
         };
         for &inst in steps.iter().rev() {
             place = self.step(body, header, inst, place);
-            self.of_inst[inst.index()] = Some(place);
+            self.note(inst, place);
         }
         place
+    }
+
+    fn note(&mut self, inst: swell_ir::Inst, place: (StemId, i64)) {
+        self.of_inst[inst.index()] = self.places.len() as u32;
+        self.places.push(place);
     }
 
     fn root(&mut self, body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -> (StemId, i64) {
@@ -158,7 +165,7 @@ impl Stems {
         let stem = self.intern(Stem { base, terms: SmallVec::new(), space, object, constant });
         let place = (stem, offset);
         match pointer.as_inst() {
-            Some(inst) => self.of_inst[inst.index()] = Some(place),
+            Some(inst) => self.note(inst, place),
             None => _ = self.of_others.insert(pointer, place),
         }
         place

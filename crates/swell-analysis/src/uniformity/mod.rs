@@ -200,7 +200,8 @@ impl Solver<'_> {
 
     fn follow_branches(&mut self, shape: &Shape) {
         let (cycles, dominators) = (shape.cycles(), shape.dominators());
-        let placed: Vec<(u32, u32)> = self.flow.nodes.iter().map(|node| node.0.as_u32()).zip(0..).collect();
+        let placed: Vec<(u32, u32)> =
+            self.flow.nodes.iter().enumerate().map(|(index, node)| (node.0.as_u32(), index as u32)).collect();
         let nodes_in = Lists::new(shape.cfg().block_limit(), &placed);
         let mut joins = Joins::new(shape.cfg(), &cycles, &dominators);
         while let Some(block) = self.branches.pop() {

@@ -2,6 +2,8 @@
 //!
 //! Predecessor lists follow the terminators by themselves. Phis do not, except where noted.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::{Block, BlockData, Body, Head, Inst, InstData, NO_SLOT, Origin, Param, Position, Value};
@@ -318,7 +320,13 @@ impl Body {
         }
     }
 
+    fn targets(&self, terminator: Inst) -> Range<u32> {
+        let start = self.insts[terminator].blocks_start;
+        start..start + self.block_operands(terminator).len() as u32
+    }
+
     pub(super) fn add_edges(&mut self, terminator: Inst, block: Block) {
+        self.blocks[block].succs = self.targets(terminator);
         for index in 0..self.block_operands(terminator).len() {
             let target = self.block_operands(terminator)[index];
             if self.preds(target).last() != Some(&block) {
@@ -340,6 +348,11 @@ impl Body {
     }
 
     fn remove_edges(&mut self, terminator: Inst, block: Block) {
+        // A block may have a second terminator while one replaces the other.
+        if self.blocks[block].succs == self.targets(terminator) {
+            let other = self.last_inst(block).filter(|&last| self.op(last).is_terminator());
+            self.blocks[block].succs = other.map_or(0..0, |other| self.targets(other));
+        }
         for index in 0..self.block_operands(terminator).len() {
             self.forget_pred(self.block_operands(terminator)[index], block);
         }

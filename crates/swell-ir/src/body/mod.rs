@@ -12,6 +12,7 @@ mod operands;
 mod seal;
 
 use std::iter::successors;
+use std::ops::Range;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -109,6 +110,8 @@ struct BlockData {
     prev: PackedOption<Block>,
     next: PackedOption<Block>,
     preds: SmallVec<[Block; 4]>,
+    /// The terminator's stretch of `block_operands`, so that a walk of the graph touches no instruction.
+    succs: Range<u32>,
     origin: PackedOption<Block>,
     removed: bool,
 }
@@ -243,9 +246,8 @@ impl Body {
     /// The terminator's targets, with repeats; none while the block has no terminator.
     #[inline]
     pub fn succs(&self, block: Block) -> &[Block] {
-        self.last_inst(block)
-            .filter(|&last| self.op(last) != Op::Phi)
-            .map_or(&[], |last| self.block_operands(last))
+        let Range { start, end } = self.blocks[block].succs;
+        &self.block_operands[start as usize..end as usize]
     }
 
     #[inline]

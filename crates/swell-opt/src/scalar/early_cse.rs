@@ -6,6 +6,7 @@
 use std::hash::{Hash, Hasher};
 
 use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::{FxHashMap, FxHasher};
 use swell_ir::{Block, Body, Inst, Intrinsic, Op, Traits, Type, Value, space};
 use swell_pass::Context;
@@ -23,7 +24,7 @@ pub fn run(body: &mut Body, cx: &Context) {
     let entry = [body.entry()];
     let order = tree.as_ref().map_or(&entry[..], |tree| tree.preorder());
     let mut table = Table {
-        slots: vec![None; (2 * body.inst_count()).next_power_of_two()],
+        slots: vec![Default::default(); (2 * body.inst_count()).next_power_of_two()],
         memory: FxHashMap::default(),
         conditions: FxHashMap::default(),
         dominates: &|a, b| a == b || tree.as_ref().is_some_and(|tree| tree.dominates(a, b)),
@@ -61,7 +62,7 @@ pub fn run(body: &mut Body, cx: &Context) {
 /// one. So entries are overwritten rather than scoped.
 struct Table<'a> {
     /// Open addressing, by the hash of an operation and its operands.
-    slots: Vec<Option<(Inst, u32)>>,
+    slots: Vec<(PackedOption<Inst>, u32)>,
     /// The last load or store of a type at an address, with the generation just after it.
     memory: FxHashMap<(Value, Type), (Inst, u32)>,
     /// The value of a branch's condition within the block that it leads to.
@@ -147,7 +148,9 @@ impl Table<'_> {
     fn find_or_add(&mut self, body: &Body, inst: Inst, generation: u32, is_local: bool) -> Option<Inst> {
         let (block, mask) = (body.block_of(inst), self.slots.len() - 1);
         let mut index = hash(body, inst, is_local) as usize & mask;
-        while let Some((other, other_generation)) = self.slots[index] {
+        while let (other, other_generation) = self.slots[index]
+            && let Some(other) = other.expand()
+        {
             if !body.is_removed(other) && are_equal(body, inst, other) {
                 let home = body.block_of(other);
                 if other_generation == generation
@@ -159,7 +162,7 @@ impl Table<'_> {
             }
             index = (index + 1) & mask;
         }
-        self.slots[index] = Some((inst, generation));
+        self.slots[index] = (inst.into(), generation);
         None
     }
 

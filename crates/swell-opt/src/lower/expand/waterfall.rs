@@ -12,7 +12,8 @@ pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Call) && !body.has(Family::Intrinsic) {
         return;
     }
-    let mut uses: Vec<Use> = body.all_insts().flat_map(|inst| scalar_operands(body, inst)).collect();
+    let calls = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Call | Op::Intrinsic(_)));
+    let mut uses: Vec<Use> = calls.flat_map(|inst| scalar_operands(body, inst)).collect();
     if uses.is_empty() {
         return;
     }

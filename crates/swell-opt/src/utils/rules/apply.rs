@@ -255,6 +255,10 @@ impl Bindings {
                 let op = self.op(node.kind);
                 (op != Op::Shl || b.umax() < b.width().into()) && a.no_wrap(op, b).contains(node.flags)
             }
+            Query::Disjoint => {
+                let [a, b] = [0, 1].map(|index| self.evaluate(facts, body, &terms[index], ty(0)));
+                a.is_disjoint(b)
+            }
             Query::SameType => ty(0) == ty(1),
             Query::Gives => ty(0) == self.result && self.result.scalar() != Type::BF16,
             Query::OneBit => has_at_most_one_bit(body, value(), None, 4),

@@ -112,11 +112,12 @@ enum Kind {
 enum Query {
     Bits,
     Fits,
+    /// No bit is set in both.
+    Disjoint,
     SameType,
     /// The operation being rewritten gives this value's type, which has arithmetic of its own.
     Gives,
     IsInt,
-
     /// At most one bit is set.
     OneBit,
     KeepsDenormals,
