@@ -12,6 +12,8 @@ pub struct DomTree {
     children: Lists<Block>,
     preorder: Vec<Block>,
     reverse_postorder: Vec<Block>,
+    /// Loops are found with the same search.
+    pub(crate) search: Search,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +56,7 @@ impl DomTree {
             preorder[above.end as usize] = block;
             edges.push((parent.as_u32(), block));
         }
-        DomTree { children: Lists::new(nodes.len(), &edges), nodes, preorder, reverse_postorder }
+        DomTree { children: Lists::new(nodes.len(), &edges), nodes, preorder, reverse_postorder, search }
     }
 
     pub fn root(&self) -> Block {

@@ -59,6 +59,7 @@ pub(crate) const NONE: u32 = u32::MAX;
 
 /// A depth-first search that takes the last successor first, so that the first one comes first in
 /// reverse postorder.
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Search {
     pub preorder: Vec<Block>,
     pub postorder: Vec<Block>,

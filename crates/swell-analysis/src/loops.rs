@@ -45,7 +45,7 @@ struct LoopData {
 impl Loops {
     /// The loops whose header dominates their blocks.
     pub fn natural(cfg: &Cfg, dominators: &DomTree) -> Loops {
-        Loops::new(cfg, &Search::new(cfg), |header, block| dominators.dominates(header, block))
+        Loops::new(cfg, &dominators.search, |header, block| dominators.dominates(header, block))
     }
 
     /// All cycles. The header of each is the entry that a depth-first search meets first.

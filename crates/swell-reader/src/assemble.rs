@@ -8,6 +8,9 @@ use swell_ir::{
     Revision, SourceMap, Type, Value,
 };
 
+/// A long body may be mostly comments, or damaged.
+const MOST_RESERVED_INSTS: usize = 1 << 18;
+
 pub(crate) struct Assembler {
     body: Body,
     /// By the number of the input's instruction and block, which each part has as its origin.
@@ -21,7 +24,7 @@ pub(crate) struct Assembler {
 
 impl Assembler {
     pub(crate) fn new(params: &[Type], expected_insts: usize) -> Assembler {
-        let mut body = Body::new(params);
+        let (mut body, expected_insts) = (Body::new(params), expected_insts.min(MOST_RESERVED_INSTS));
         body.reserve(expected_insts);
         Assembler {
             body,

@@ -36,6 +36,17 @@ impl AliasAnalysis<'_> {
     }
 
     fn touches(&mut self, body: &Body, inst: Inst, location: &Location, how: MemoryEffects) -> bool {
+        // Most questions are about these.
+        let plain = match body.op(inst) {
+            Op::Load(access) if access.is_plain() => MemoryEffects::READ_ARGS,
+            Op::Store(access) if access.is_plain() => MemoryEffects::WRITE_ARGS,
+            _ => return self.other_touches(body, inst, location, how),
+        };
+        how.contains(plain)
+            && self.location(body, inst).is_some_and(|own| self.may_alias(body, &own, location))
+    }
+
+    fn other_touches(&mut self, body: &Body, inst: Inst, location: &Location, how: MemoryEffects) -> bool {
         let effects = (body.memory_effects(inst, self.symbols) & how) - MemoryEffects::HIDDEN;
         if effects.is_empty() {
             return false;

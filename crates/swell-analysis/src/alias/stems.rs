@@ -70,7 +70,7 @@ impl Stem {
             a.terms.iter().filter(|term| !b.terms.contains(term)).fold(0, |all, term| all | term.scale)
         };
         let stride = 1_u64 << (own(self, other) | own(other, self) | 1 << 31).trailing_zeros();
-        let rest = distance as u64 % stride;
+        let rest = distance as u64 & (stride - 1);
         size <= rest && rest + other_size <= stride
     }
 }
