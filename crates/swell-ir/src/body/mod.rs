@@ -10,6 +10,8 @@ mod edit;
 mod entities;
 mod operands;
 mod seal;
+#[cfg(test)]
+mod tests;
 
 use std::iter::successors;
 use std::ops::Range;
