@@ -146,14 +146,14 @@ impl Bench {
         measure(self.setup.swell("build", module).args(["-j", "1", "-o"]).arg(self.path("swell.hsaco")))
     }
 
-    /// Runs both in turn, and gives the median of each by `key`.
-    fn in_turn(
+    /// Runs each side in turn, and gives the median of each by `key`.
+    fn in_turn<const SIDES: usize>(
         &self,
         key: fn(&Usage) -> Duration,
         run: impl Fn(usize) -> Result<Usage>,
-    ) -> Result<[Usage; 2]> {
-        let mut usages = [Vec::new(), Vec::new()];
-        for side in (0..2 * self.runs).map(|turn| turn % 2) {
+    ) -> Result<[Usage; SIDES]> {
+        let mut usages = [const { Vec::new() }; SIDES];
+        for side in (0..SIDES * self.runs).map(|turn| turn % SIDES) {
             usages[side].push(run(side)?);
         }
         Ok(usages.map(|mut usages| *usages.select_nth_unstable_by_key(self.runs / 2, key).1))

@@ -1,10 +1,8 @@
 //! One thread against two, and what the machine allows.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
-use super::{Bench, measure, median, milliseconds};
+use super::{Bench, Usage, measure, median, milliseconds};
 use crate::material::{self, Module, is_selected};
 
 /// How many processes build a module at once, and on how many threads each.
@@ -19,13 +17,8 @@ impl Bench {
             entries.iter().filter(|entry| entry.kernels >= 20 && is_selected(entry.name(), &self.filter))
         {
             let module = entry.unpack(&self.setup, self.directory.path())?;
-            let mut times = WAYS.map(|_| Vec::new());
-            for _ in 0..self.runs {
-                for (times, way) in times.iter_mut().zip(WAYS) {
-                    times.push(milliseconds(self.time_together(&module, way)?));
-                }
-            }
-            let [one, two, side_by_side] = times.map(median);
+            let usages = self.in_turn(|usage| usage.wall, |way| self.slowest_of(&module, WAYS[way]))?;
+            let [one, two, side_by_side] = usages.map(|usage| milliseconds(usage.wall));
             // Two builds that share nothing show how much the second core adds.
             let (gain, ceiling) = (one / two, 2.0 * one / side_by_side);
             println!("{:44}{one:10.1}{two:10.1}{gain:10.2}{ceiling:10.2}", entry.name());
@@ -38,7 +31,7 @@ impl Bench {
         Ok(())
     }
 
-    fn time_together(&self, module: &Module, (processes, threads): (usize, &str)) -> Result<Duration> {
+    fn slowest_of(&self, module: &Module, (processes, threads): (usize, &str)) -> Result<Usage> {
         let build = |number: usize| {
             let output = self.path(&format!("{number}.hsaco"));
             measure(self.setup.swell("build", module).args(["-j", threads, "-o"]).arg(output))
@@ -50,6 +43,6 @@ impl Bench {
                 .map(|build| build.join().expect("a build's thread"))
                 .collect::<Result<Vec<_>>>()
         })?;
-        Ok(usages.iter().map(|usage| usage.wall).max().unwrap_or_default())
+        Ok(usages.into_iter().max_by_key(|usage| usage.wall).unwrap_or_default())
     }
 }
