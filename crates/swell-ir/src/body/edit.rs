@@ -28,7 +28,7 @@ impl Body {
 
     /// Copies an instruction, with its operands, flags and metadata.
     pub fn duplicate(&mut self, inst: Inst, at: Position) -> Inst {
-        let operands = SmallVec::<[Value; 8]>::from_slice(self.operands(inst));
+        let operands = self.copied_operands(inst);
         let blocks = SmallVec::<[Block; 4]>::from_slice(self.block_operands(inst));
         self.insert(at, self.head(inst), &operands, &blocks)
     }

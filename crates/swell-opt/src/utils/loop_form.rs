@@ -75,11 +75,8 @@ pub fn form_lcssa(body: &mut Body, analyses: &Analyses) {
     let loops = analyses.loops(body);
     let mut work = Vec::new();
     for &block in loops.outermost().iter().flat_map(|&of| loops.blocks(of)) {
-        let inside = loops.range(loops.loop_of(block).expect("a loop's block"));
-        let is_inside = |user| {
-            let at = body.block_of(user);
-            at == block || loops.position(at).is_some_and(|position| inside.contains(&position))
-        };
+        let inner = loops.loop_of(block).expect("a loop's block");
+        let is_inside = |user| body.block_of(user) == block || loops.contains(inner, body.block_of(user));
         for inst in body.insts(block) {
             // A phi in the loop can read it only on an edge of the loop.
             if !body.users(inst).all(is_inside) && escaping_uses(body, &loops, inst).next().is_some() {

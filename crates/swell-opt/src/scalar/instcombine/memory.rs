@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use swell_analysis::{known_align, strip_constant_offset};
 use swell_ir::{Access, Align, Flags, Hashed, Head, Inst, Intrinsic, Op, Type, Value, low_mask, space};
 
-use super::{Combiner, Operands};
+use super::Combiner;
 use crate::utils::pattern::Match;
 
 const MAX_UNPACKED_MEMBERS: u64 = 32;
@@ -189,7 +189,7 @@ impl Combiner<'_, '_> {
         let align = known_align(self.body, self.cx.header, self.cx.symbols, base).at_offset(offset as u64);
         let mut moved = FxHashMap::from_iter([(Value::from(slot), source)]);
         for &pointer in &uses.pointers[1..] {
-            let mut operands = Operands::from_slice(self.body.operands(pointer));
+            let mut operands = self.body.copied_operands(pointer);
             operands[0] = moved[&operands[0]];
             let mut head = self.body.head(pointer);
             head.ty = ty;
