@@ -126,8 +126,8 @@ impl<'a> Trial<'a> {
             kernel: "k".into(),
             grid: [self.kernel.grid, 1, 1],
             block: [self.kernel.block, 1, 1],
-            dynamic_lds_bytes: 0,
             args: vec![input, output, Arg::Value(self.uniform.to_le_bytes().into())],
+            ..Launch::default()
         }
     }
 

@@ -71,6 +71,7 @@ unsafe fn run(code: &[u8], given: &SwellLaunch) -> Result<(), String> {
         block,
         dynamic_lds_bytes,
         args: args.collect(),
+        ..Launch::default()
     };
     let mut options = Options::default();
     if given.max_instructions > 0 {

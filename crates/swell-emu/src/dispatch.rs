@@ -53,7 +53,7 @@ impl Dispatch {
 
     /// Takes the buffers out of `memory`.
     pub fn results(&self, memory: &mut GlobalMemory) -> Vec<Option<Vec<u8>>> {
-        self.buffers.iter().map(|address| Some(std::mem::take(memory.contents((*address)?)))).collect()
+        self.buffers.iter().map(|address| Some(memory.region_mut((*address)?).bytes.take())).collect()
     }
 
     fn arguments(
@@ -132,6 +132,9 @@ impl Dispatch {
         kernel: &KernelMetadata,
         memory: &mut GlobalMemory,
     ) -> u64 {
+        if let Some(&(_, value)) = launch.services.iter().find(|service| service.0 == kind) {
+            return value;
+        }
         match kind {
             ValueKind::HiddenBlockCountX => launch.grid[0].into(),
             ValueKind::HiddenBlockCountY => launch.grid[1].into(),
@@ -139,6 +142,9 @@ impl Dispatch {
             ValueKind::HiddenGroupSizeX => launch.block[0].into(),
             ValueKind::HiddenGroupSizeY => launch.block[1].into(),
             ValueKind::HiddenGroupSizeZ => launch.block[2].into(),
+            ValueKind::HiddenGlobalOffsetX => launch.global_offset[0],
+            ValueKind::HiddenGlobalOffsetY => launch.global_offset[1],
+            ValueKind::HiddenGlobalOffsetZ => launch.global_offset[2],
             ValueKind::HiddenGridDims => dimensions(launch).into(),
             ValueKind::HiddenDynamicLdsSize => (self.lds_bytes - kernel.group_segment_fixed_size).into(),
             ValueKind::HiddenPrivateBase => PRIVATE_APERTURE >> 32,
@@ -174,7 +180,12 @@ fn queue() -> Vec<u8> {
 }
 
 fn dimensions(launch: &Launch) -> u16 {
-    (1..3).rfind(|&axis| launch.grid[axis] > 1 || launch.block[axis] > 1).map_or(1, |axis| axis as u16 + 1)
+    launch.dimensions.unwrap_or_else(|| dimensions_in_use(launch))
+}
+
+fn dimensions_in_use(Launch { grid, block, global_offset, .. }: &Launch) -> u16 {
+    let is_used = |&axis: &usize| grid[axis] > 1 || block[axis] > 1 || global_offset[axis] > 0;
+    (1..3).rfind(is_used).map_or(1, |axis| axis as u16 + 1)
 }
 
 fn check_shape(launch: &Launch, kernel: &KernelMetadata) -> Result<(), String> {
@@ -185,6 +196,8 @@ fn check_shape(launch: &Launch, kernel: &KernelMetadata) -> Result<(), String> {
         Err("`grid` and `block` need at least 1 in each dimension".into())
     } else if (0..3).any(|axis| grid[axis].checked_mul(block[axis]).is_none()) {
         Err("a dimension of the grid has more than 2^32 - 1 work-items".into())
+    } else if !(dimensions_in_use(launch)..=3).contains(&dimensions(launch)) {
+        Err(format!("`dimensions` must be from {} to 3 for this launch", dimensions_in_use(launch)))
     } else if work_items > limit {
         Err(format!("the block has {work_items} work-items, but `{name}` allows at most {limit}"))
     } else if let Some(required) =

@@ -6,6 +6,7 @@ mod alu;
 mod atomic;
 mod buffer;
 mod crosslane;
+mod device;
 mod dispatch;
 mod float;
 mod gpu;
@@ -14,7 +15,8 @@ mod launch;
 mod matrix;
 mod memory;
 
-pub use gpu::{check_paths, emulate};
+pub use device::{Device, HostCall, Storage};
+pub use gpu::{Kernel, check_paths, emulate};
 pub use ir::interpret;
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
 

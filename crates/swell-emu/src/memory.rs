@@ -1,6 +1,10 @@
 //! The memory that a kernel sees: global regions with bounds, a workgroup's LDS and each lane's
 //! scratch, and the apertures through which flat addresses reach the last two.
 
+use std::collections::BTreeMap;
+
+use crate::device::Storage;
+
 /// The largest buffer.
 pub(crate) const MAX_REGION_BYTES: u64 = 1 << 32;
 pub(crate) const SHARED_APERTURE: u64 = 1 << 48;
@@ -44,17 +48,20 @@ pub(crate) fn from_le(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-struct Region {
-    name: String,
-    base: u64,
-    bytes: Vec<u8>,
+pub(crate) struct Region {
+    pub name: String,
+    pub base: u64,
+    pub bytes: Storage,
     /// The parts that may be written.
-    writable: Vec<std::ops::Range<usize>>,
+    pub writable: Vec<std::ops::Range<usize>>,
 }
 
 #[derive(Default)]
 pub(crate) struct GlobalMemory {
-    regions: Vec<Region>,
+    /// Those of one launch, each in its slot.
+    pub regions: Vec<Region>,
+    /// Those of a [`Device`](crate::Device), which outlive launches, by address.
+    pub lasting: BTreeMap<u64, Region>,
 }
 
 impl GlobalMemory {
@@ -64,32 +71,31 @@ impl GlobalMemory {
         let middle = (FIRST_SLOT + self.regions.len() as u64) << SLOT_BITS | 1 << (SLOT_BITS - 1);
         let base = middle - bytes.len() as u64 / 2 / align * align;
         let writable = Vec::from_iter(writable.then_some(0..bytes.len()));
-        self.regions.push(Region { name, base, bytes, writable });
+        self.regions.push(Region { name, base, bytes: Storage::Owned(bytes), writable });
         base
     }
 
-    fn index(&self, address: u64) -> Option<usize> {
-        let index = (address >> SLOT_BITS).checked_sub(FIRST_SLOT)? as usize;
-        (index < self.regions.len()).then_some(index)
+    /// The region that `address` is in or near.
+    fn find(&mut self, address: u64) -> Option<&mut Region> {
+        const NEAR_BYTES: u64 = 1 << 20;
+        let slot = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize;
+        self.regions.get_mut(slot).or_else(|| {
+            let (_, region) = self.lasting.range_mut(..=address).next_back()?;
+            (address - region.base < region.bytes.len() as u64 + NEAR_BYTES).then_some(region)
+        })
     }
 
-    fn region_mut(&mut self, base: u64) -> &mut Region {
-        let index = self.index(base).expect("the address of a region");
-        &mut self.regions[index]
+    pub fn region_mut(&mut self, base: u64) -> &mut Region {
+        self.find(base).expect("the address of a region")
     }
 
     /// The whole of the region at `base`, for the loader.
-    pub fn contents(&mut self, base: u64) -> &mut Vec<u8> {
+    pub fn contents(&mut self, base: u64) -> &mut [u8] {
         &mut self.region_mut(base).bytes
     }
 
-    pub fn allow_writes(&mut self, base: u64, range: std::ops::Range<usize>) {
-        self.region_mut(base).writable.push(range);
-    }
-
-    fn bytes(&mut self, address: u64, size: usize, write: bool) -> Result<&mut [u8], String> {
-        let Some(index) = self.index(address) else { return Err("is in no buffer".into()) };
-        let Region { name, base, bytes, writable } = &mut self.regions[index];
+    pub fn bytes(&mut self, address: u64, size: usize, write: bool) -> Result<&mut [u8], String> {
+        let Region { name, base, bytes, writable } = self.find(address).ok_or("is in no buffer")?;
         let (offset, length) = (address.wrapping_sub(*base) as usize, bytes.len());
         if offset > length || size > length - offset {
             return Err(format!(

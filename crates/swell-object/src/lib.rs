@@ -6,6 +6,7 @@ mod assemble;
 mod bundle;
 mod descriptor;
 mod directives;
+mod lines;
 mod merge;
 mod metadata;
 mod model;

@@ -9,11 +9,13 @@ use crate::{Field, KernelDescriptor, KernelMetadata, Metadata, NT_AMDGPU_METADAT
 
 const R_AMDGPU_ABS64: u32 = 3;
 
-type Elf<'a> = ElfFile64<'a, LittleEndian>;
+pub(crate) type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 /// The contents of a code object. Addresses are relative to wherever it is loaded.
 #[derive(Clone, Debug)]
 pub struct CodeObject<'a> {
+    /// The whole file.
+    pub bytes: &'a [u8],
     /// `e_flags`: the GPU and its features.
     pub flags: u32,
     pub segments: Vec<Segment<'a>>,
@@ -78,6 +80,7 @@ impl<'a> CodeObject<'a> {
             return Err("this object is not linked; link it with `swell ld.lld -shared`".into());
         }
         let mut object = CodeObject {
+            bytes,
             flags: header.e_flags(LittleEndian).0,
             segments: read_segments(&file)?,
             relocations: read_relocations(&file)?,
@@ -108,6 +111,13 @@ impl<'a> CodeObject<'a> {
         let tail =
             |segment: &Segment<'a>| segment.bytes.get(address.checked_sub(segment.address)? as usize..);
         self.segments.iter().filter_map(tail).find(|bytes| !bytes.is_empty()).unwrap_or_default()
+    }
+
+    /// The address and size of each variable that a runtime can look up, by name.
+    pub fn variables(&self) -> HashMap<&'a str, (u64, u64)> {
+        let Ok(file) = Elf::parse(self.bytes) else { return HashMap::new() };
+        let symbols = file.dynamic_symbols().filter(|it| !it.is_undefined() && it.kind() == SymbolKind::Data);
+        symbols.filter_map(|it| Some((it.name().ok()?, (it.address(), it.size())))).collect()
     }
 
     /// The last function that starts at or before `address`.

@@ -14,8 +14,8 @@ mod timing;
 mod vector;
 mod wave;
 
-use swell_isa::{Target, Unit};
-use swell_object::{CodeObject, Field, KernelDescriptor};
+use swell_isa::{Opcode, Target, Unit};
+use swell_object::{CodeObject, Field, KernelDescriptor, LoadedKernel};
 
 pub use self::paths::check_paths;
 use self::program::{Action, Program, Registers, Step};
@@ -25,28 +25,53 @@ use self::timing::{Event, Model};
 use self::wave::{State, Wave};
 use crate::alu::{Lanes, lanes_of};
 use crate::dispatch::{Dispatch, cells, coordinates, find_kernel};
-use crate::memory::{GlobalMemory, Memory, Place, Scratch, garbage_bytes};
-use crate::{Fault, Launch, Options, Outcome};
+use crate::memory::{Memory, Place, Scratch, garbage_bytes};
+use crate::{Device, Fault, HostCall, Launch, Options, Outcome};
 
 /// Runs `launch` on the code object in `bytes`. An error is bad input or a faulting kernel.
 pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outcome, String> {
     let object = CodeObject::read(bytes)?;
-    let kernel =
-        find_kernel(&launch.kernel, object.kernels.iter().map(|kernel| (&*kernel.metadata.name, kernel)))?;
-    let target = target_of(&object, &kernel.descriptor)?;
-    let mut global = GlobalMemory::default();
-    let program = Program::load(&object, Registers::of(&kernel.descriptor, &target), target, &mut global)?;
+    let mut device = Device::default();
+    let kernel = Kernel::new(&object, device.load(&object)?, &launch.kernel)?;
+    device.launch(&kernel, launch, options, None)
+}
+
+/// A kernel of a loaded code object. It keeps what it has decoded from one launch to the next.
+pub struct Kernel<'a> {
+    pub loaded: &'a LoadedKernel,
+    program: Program<'a>,
+}
+
+impl<'a> Kernel<'a> {
+    /// `base` is what [`Device::load`] gave for `object`.
+    pub fn new(object: &'a CodeObject<'a>, base: u64, name: &str) -> Result<Kernel<'a>, String> {
+        let loaded = find_kernel(name, object.kernels.iter().map(|kernel| (&*kernel.metadata.name, kernel)))?;
+        let target = target_of(object, &loaded.descriptor)?;
+        let program = Program::new(object, Registers::of(&loaded.descriptor, &target), target, base);
+        Ok(Kernel { loaded, program })
+    }
+}
+
+pub(crate) fn run<'p>(
+    Kernel { loaded: kernel, program }: &'p Kernel,
+    launch: &'p Launch,
+    options: &'p Options,
+    device: &'p mut Device,
+    host: Option<HostCall<'p>>,
+) -> Result<Outcome, String> {
+    let (target, global) = (program.target, &mut device.memory);
     let dispatch =
-        Dispatch::new(launch, &setup::as_the_hardware_sees(kernel), target.max_lds_bytes(), &mut global)?;
-    let setup = Setup::new(&program, kernel, launch, &dispatch, &mut global)?;
+        Dispatch::new(launch, &setup::as_the_hardware_sees(kernel), target.max_lds_bytes(), global)?;
+    let setup = Setup::new(program, kernel, launch, &dispatch, global)?;
     let mut machine = Machine {
         model: options
             .timing
-            .then(|| Model::new(&target, program.registers.total, dispatch.lds_bytes, setup.waves())),
-        program: &program,
+            .then(|| Model::new(&program.target, program.registers.total, dispatch.lds_bytes, setup.waves())),
+        program,
         launch,
         options,
-        global,
+        device,
+        host,
         random: fastrand::Rng::with_seed(options.seed),
         lanes: Lanes::default(),
         touched: Vec::new(),
@@ -57,17 +82,17 @@ pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outco
     for index in 0..cells(launch.grid) {
         (options.progress)(index, cells(launch.grid));
         let id = coordinates(index, launch.grid);
-        let sharing = Sharing::new(&target, if options.races { lds.len() } else { 0 });
+        let sharing = Sharing::new(&program.target, if options.races { lds.len() } else { 0 });
         let waves = (0..setup.waves()).map(|wave| Resident {
             wave: setup.wave(id, wave),
             scratch: Scratch::new(target.wave_size() as usize, setup.scratch_bytes),
-            watch: options.strict.then(|| Watch::new(&target, setup.waves() > 1)),
+            watch: options.strict.then(|| Watch::new(&program.target, setup.waves() > 1)),
             events: Vec::new(),
         });
         machine.run_workgroup(Workgroup { id, lds: lds.clone(), sharing }, waves.collect())?;
     }
     Ok(Outcome {
-        buffers: dispatch.results(&mut machine.global),
+        buffers: dispatch.results(&mut machine.device.memory),
         wave_instructions: machine.wave_instructions,
         cycles: machine.model.map(Model::finish),
     })
@@ -86,7 +111,8 @@ struct Machine<'p> {
     program: &'p Program<'p>,
     launch: &'p Launch,
     options: &'p Options,
-    global: GlobalMemory,
+    device: &'p mut Device,
+    host: Option<HostCall<'p>>,
     random: fastrand::Rng,
     model: Option<Model<'p>>,
     lanes: Lanes,
@@ -186,9 +212,14 @@ impl<'p> Machine<'p> {
                 control.execute(step.instruction(), wave, &mut self.lanes, self.executed)?
             }
             Action::Access(access) => {
-                let mut memory = Memory { global: &mut self.global, lds: &mut group.lds, scratch };
+                let mut memory = Memory { global: &mut self.device.memory, lds: &mut group.lds, scratch };
                 access.execute(step.instruction(), wave, &mut memory, &mut self.touched)?;
             }
+        }
+        if step.opcode() == Opcode::S_SLEEP
+            && let Some(host) = &mut self.host
+        {
+            host(self.device)?;
         }
         if self.options.trace {
             self.trace(step, exec, group, wave);
@@ -222,7 +253,10 @@ impl<'p> Machine<'p> {
 
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-        let place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
+        let mut place = self.program.step(pc).map_or_else(|_| self.program.locate(pc), Step::to_string);
+        for position in self.program.object.source_positions(pc.wrapping_sub(self.program.base)) {
+            place += &format!("\n  from {position}");
+        }
         fault.describe(self.launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
     }
 }

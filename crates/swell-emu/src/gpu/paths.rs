@@ -17,7 +17,7 @@ use swell_object::{CodeObject, Field};
 use super::program::{Program, Registers, Step};
 use super::strict::{Concern, Watch};
 use super::target_of;
-use crate::memory::GlobalMemory;
+use crate::Device;
 
 /// Checks the code in `bytes`, and gives the number of its instructions. Only kernels tell the wave size,
 /// so a function that none of them reaches is checked if they agree on it.
@@ -30,7 +30,7 @@ pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
             || object.kernels.iter().filter(|it| it.descriptor.has(Field::WAVEFRONT_SIZE32) == is_wave32);
         let Some(first) = alike().next() else { continue };
         let target = target_of(&object, &first.descriptor)?;
-        let program = Program::load(&object, Registers::ALL, target, &mut GlobalMemory::default())?;
+        let program = Program::new(&object, Registers::ALL, target, Device::default().load(&object)?);
         let callable = object.functions.iter().map(|it| it.address).filter(|it| !kernels.contains(it));
         let at = |address: u64| address.wrapping_add(program.base);
         let mut entries: Vec<u64> = alike().map(|kernel| at(kernel.entry())).collect();

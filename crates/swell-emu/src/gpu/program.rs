@@ -1,4 +1,4 @@
-//! Loads a code object, and decodes each instruction once, when a wave first reaches it.
+//! Decodes each instruction of a code object once, when a wave first reaches it.
 
 use std::cell::OnceCell;
 use std::fmt;
@@ -12,12 +12,10 @@ use super::access::Access;
 use super::control::Control;
 use super::lanes::LaneOperation;
 use super::vector::Vector;
-use crate::memory::GlobalMemory;
-
-const MAX_IMAGE_BYTES: u64 = 1 << 31;
+use crate::device::MAX_IMAGE_BYTES;
 
 pub(super) struct Program<'a> {
-    object: &'a CodeObject<'a>,
+    pub object: &'a CodeObject<'a>,
     pub target: Target,
     pub base: u64,
     pub registers: Registers,
@@ -74,51 +72,14 @@ pub(super) enum Action {
 }
 
 impl<'a> Program<'a> {
-    pub fn load(
-        object: &'a CodeObject<'a>,
-        registers: Registers,
-        target: Target,
-        global: &mut GlobalMemory,
-    ) -> Result<Program<'a>, String> {
-        let end = object
-            .segments
-            .iter()
-            .map(|segment| segment.address.saturating_add(segment.size))
-            .max()
-            .unwrap_or(0);
-        if end > MAX_IMAGE_BYTES {
-            return Err(format!(
-                "the code object needs {end} bytes of memory; the limit is {MAX_IMAGE_BYTES}"
-            ));
-        }
-        // A loader maps whole pages.
-        let base = global.add(
-            "the code object".into(),
-            vec![0; end.next_multiple_of(4096) as usize],
-            false,
-            1 << 16,
-        );
-        for segment in &object.segments {
-            let start = segment.address as usize;
-            global.contents(base)[start..][..segment.bytes.len()].copy_from_slice(segment.bytes);
-            if segment.writable {
-                global.allow_writes(base, start..start + segment.size as usize);
-            }
-        }
-        for relocation in &object.relocations {
-            let place = global
-                .contents(base)
-                .get_mut(relocation.address as usize..)
-                .and_then(<[u8]>::first_chunk_mut);
-            *place.ok_or("a relocation lies outside the code object")? =
-                base.wrapping_add(relocation.target).to_le_bytes();
-        }
+    /// For `object` as loaded at `base`.
+    pub fn new(object: &'a CodeObject<'a>, registers: Registers, target: Target, base: u64) -> Program<'a> {
         let code = || object.segments.iter().filter(|segment| segment.executable);
         let code_start = code().map(|segment| segment.address).min().unwrap_or(0);
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
         let steps =
             std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
-        Ok(Program { object, target, base, registers, code_start, steps })
+        Program { object, target, base, registers, code_start, steps }
     }
 
     #[inline]

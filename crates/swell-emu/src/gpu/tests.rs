@@ -153,7 +153,7 @@ fn a_buffer_resource_drops_what_is_out_of_range() {
 fn faults_name_the_instruction_the_work_item_and_the_address() {
     let kernel = Kernel::on("gfx1100", 4);
     kernel.check("global_store_b32 v1, v0, s[2:3] offset:4088", expect![[r#"
-        kernel `k` faults: the store of 4 bytes at address 0x100a00000800 is out of bounds: at offset 4096 of argument 0, which has 4096 bytes
+        kernel `k` faults: the store of 4 bytes at address 0x100600000800 is out of bounds: at offset 4096 of argument 0, which has 4096 bytes
           at k+0x14: global_store_b32 v1, v0, s[2:3] offset:4088
           in work-item (2, 0, 0) of workgroup (0, 0, 0), wave 0"#]]);
     kernel.check("v_mov_b32 v40, 0", expect![[r#"
@@ -383,4 +383,22 @@ fn faults_are_found_on_paths_that_do_not_run() {
         assert!(error.contains(reason), "{error}");
         check_paths(&kernel.build(&code.replace("CURE", cure))).expect(&code);
     }
+}
+
+#[test]
+fn a_device_keeps_its_memory_and_calls_the_host() {
+    let bytes = Kernel::on("gfx1100", 1)
+        .build("s_sleep 1; global_load_b32 v2, v1, s[2:3]; s_waitcnt vmcnt(0); v_add_nc_u32 v2, 1, v2");
+    let (object, mut device) = (CodeObject::read(&bytes).unwrap(), Device::default());
+    let kernel = crate::Kernel::new(&object, device.load(&object).unwrap(), "k").unwrap();
+    let address = device.add("x".into(), crate::Storage::Mapped(vec![1, 0, 0, 0].leak()));
+    let args = vec![Arg::Value(address.to_le_bytes().into())];
+    let launch = Launch { kernel: "k".into(), grid: [1; 3], block: [1; 3], args, ..Launch::default() };
+    let mut host = |device: &mut Device| device.bytes(address, 1).map(|bytes| bytes[0] *= 10);
+    for _ in 0..2 {
+        device.launch(&kernel, &launch, &Options::default(), Some(&mut host)).unwrap();
+    }
+    assert_eq!(*device.remove(address).unwrap(), [111, 0, 0, 0]);
+    let fault = device.launch(&kernel, &launch, &Options::default(), None).unwrap_err();
+    assert!(fault.contains("is in no buffer"), "{fault}");
 }

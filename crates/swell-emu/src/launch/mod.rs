@@ -5,6 +5,7 @@ mod array;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use swell_object::ValueKind;
 
 pub use self::array::Array;
 use crate::memory::MAX_REGION_BYTES;
@@ -17,7 +18,13 @@ pub struct Launch {
     /// In work-items.
     pub block: [u32; 3],
     pub dynamic_lds_bytes: u32,
+    /// What OpenCL adds to each global id.
+    pub global_offset: [u64; 3],
+    /// What OpenCL's `get_work_dim` gives. By default, as many as the launch uses.
+    pub dimensions: Option<u16>,
     pub args: Vec<Arg>,
+    /// The hidden arguments through which a runtime offers its services, such as the heap.
+    pub services: Vec<(ValueKind, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +65,9 @@ struct LaunchFile {
     block: [u32; 3],
     #[serde(default)]
     dynamic_lds: u32,
+    #[serde(default)]
+    global_offset: [u64; 3],
+    dimensions: Option<u16>,
     args: Vec<ArgFile>,
 }
 
@@ -105,7 +115,10 @@ impl Launch {
             grid: file.grid,
             block: file.block,
             dynamic_lds_bytes: file.dynamic_lds,
+            global_offset: file.global_offset,
+            dimensions: file.dimensions,
             args,
+            services: Vec::new(),
         })
     }
 
