@@ -17,6 +17,7 @@ mod report;
 mod session;
 mod stages;
 mod target;
+mod threads;
 #[doc(hidden)]
 pub mod tools;
 

@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use swell_ir::{Module, Place};
 use swell_isa::Target;
 use swell_pass::{Message, Pipeline};
@@ -14,18 +13,16 @@ use crate::inspect::Inspection;
 use crate::queries::Database;
 use crate::read::{Mode, Reader};
 use crate::stages::{Config, Run};
+use crate::threads::Pools;
 use crate::tools::Recipe;
 use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, once, output, target};
-
-/// Types and constants may nest a thousand deep. Untouched stack costs no memory.
-const STACK_BYTES: usize = 256 << 20;
-const MAX_THREADS: usize = 256;
 
 /// Compiles one program with one set of options, again and again.
 ///
 /// A bug in swell panics out of [`Session::compile`]. Drop the session then.
 pub struct Session {
-    pool: ThreadPool,
+    pools: Arc<Pools>,
+    threads: usize,
     state: State,
 }
 
@@ -60,10 +57,8 @@ impl Session {
         target::check_options(&recipe).map_err(Error::Usage)?;
         let pipeline =
             Arc::new(swell_opt::parse_pipeline(&recipe.passes, &recipe.extensions).map_err(Error::Usage)?);
-        let threads = if recipe.instruments.is_some() { 1 } else { recipe.options.threads.min(MAX_THREADS) };
-        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
-        let pool = pool.map_err(|error| Error::Usage(format!("cannot start threads: {error}")))?;
-        Ok(Session { pool, state: State::new(recipe, pipeline, Arc::default()) })
+        let threads = if recipe.instruments.is_some() { 1 } else { recipe.options.threads };
+        Ok(Session { pools: Pools::shared(), threads, state: State::new(recipe, pipeline, Arc::default()) })
     }
 
     /// Replaces all sources. They are linked in this order.
@@ -85,7 +80,7 @@ impl Session {
     /// The linked sources, before any pass.
     #[doc(hidden)]
     pub fn read_module(&mut self) -> Result<(Module, Target), Error> {
-        self.pool.install(|| self.state.read(Mode::Located, &mut Stats::default()))
+        self.pools.install(self.threads, || self.state.read(Mode::Located, &mut Stats::default()))?
     }
 
     /// Compiles as [`Session::compile`] does, and keeps what a report needs in place of the output.
@@ -96,8 +91,8 @@ impl Session {
 
     /// Runs `work` on the session's threads, whose stacks have room for the deepest IR.
     #[doc(hidden)]
-    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        self.pool.install(work)
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+        self.pools.install(self.threads, work)
     }
 
     pub fn compile(&mut self) -> Result<Build, Error> {
@@ -123,7 +118,7 @@ impl Session {
         if state.reader.sources.iter().all(|source| source.is_library) {
             return Err(Error::Usage("there is no input".into()));
         }
-        let result = catch_unwind(AssertUnwindSafe(|| self.pool.install(|| work(state))));
+        let result = catch_unwind(AssertUnwindSafe(|| self.pools.install(self.threads, || work(state))?));
         match (result, state.cancelled.swap(false, Ordering::Relaxed)) {
             (_, true) => Err(Error::Cancelled),
             (Ok(result), _) => result,

@@ -36,7 +36,22 @@ pub fn choose(recipe: &Recipe, module: &Module) -> Result<Target, Diagnostic> {
 
 /// Checks what can be checked without the IR.
 pub fn check_options(recipe: &Recipe) -> Result<(), String> {
+    let mut features =
+        recipe.options.features.split(',').filter_map(|item| item.trim().strip_prefix(['+', '-']));
+    features.try_for_each(check_feature)?;
     recipe.options.gpu.iter().try_for_each(|gpu| resolve(recipe, Some(gpu), "").map(drop))
+}
+
+/// Most of LLVM's features follow from the GPU and are passed over, but a misspelt mode must not be.
+/// Those in the IR are not checked: a front end wrote them, and it may be newer than this list.
+fn check_feature(name: &str) -> Result<(), String> {
+    let known = || include_str!("features.txt").split_ascii_whitespace();
+    if known().any(|feature| feature == name) {
+        return Ok(());
+    }
+    let nearest = known().map(|feature| (strsim::damerau_levenshtein(feature, name), feature)).min();
+    let hint = nearest.filter(|it| it.0 <= 2).map(|it| format!("; did you mean `{}`?", it.1));
+    Err(format!("unknown target feature `{name}`{}", hint.unwrap_or_default()))
 }
 
 pub fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Target, String> {

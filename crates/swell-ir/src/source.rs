@@ -1,5 +1,6 @@
 //! Names and source positions. They stay out of bodies, so changing them recompiles nothing.
 
+use std::hash::{Hash, Hasher};
 use std::iter::successors;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub struct SourceMap {
 }
 
 /// A list of optional names, in one allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Names {
     text: String,
     ends: Vec<u32>,
@@ -98,6 +99,24 @@ impl SourceMap {
 
     pub fn location(&self, origin: Origin) -> Option<&Arc<Location>> {
         self.locations.get(origin.index()?)?.as_ref()
+    }
+
+    /// Takes time in the number of locations, however deeply they were inlined.
+    pub fn hash_content(&self, hasher: &mut impl Hasher) {
+        (&self.params, &self.blocks, &self.insts, self.offset, &self.offsets, &self.subprogram).hash(hasher);
+        let mut numbers: FxHashMap<*const Location, usize> = FxHashMap::default();
+        for location in &self.locations {
+            for at in successors(location.as_ref(), |at| at.inlined_at.as_ref()) {
+                let next = numbers.len();
+                let number = *numbers.entry(Arc::as_ptr(at)).or_insert(next);
+                hasher.write_usize(number);
+                if number != next {
+                    break;
+                }
+                (&at.file, at.line, at.column, &at.subprogram).hash(hasher);
+            }
+            hasher.write_usize(usize::MAX);
+        }
     }
 
     /// Gives a diagnostic about this function its place in the text, if that is known.

@@ -151,6 +151,8 @@ impl Finished {
     pub fn new(function: Function, env: Env, recursive: bool) -> Hashed<Finished> {
         let mut hasher = ContentHasher::default();
         (&function.header, &function.body, env.0.as_slice(), recursive).hash(&mut hasher);
+        // A caller that inlines the body takes its names and locations too.
+        function.source.iter().for_each(|source| source.hash_content(&mut hasher));
         Hashed::with_hash(hasher.finish_wide(), Finished { function, env, recursive })
     }
 }

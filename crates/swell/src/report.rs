@@ -70,7 +70,7 @@ impl Report {
         session.install(|| {
             let explained = if self.diff.is_none() { Explained::all(&inspection) } else { Vec::new() };
             finish(Binary::of(&inspection.object), &explained)
-        })
+        })?
     }
 
     fn print(&self, what: &(impl Display + serde::Serialize)) -> Result<(), Failure> {

@@ -67,3 +67,31 @@ fn locations_do_not_change_the_code() {
     assert_eq!(section(&plain, ".text"), section(&located, ".text"));
     assert!(section(&plain, ".debug_line").is_empty());
 }
+
+/// `put` ends up in `k` through `outer`, whose code no edit here changes.
+#[test]
+fn a_rebuild_follows_names_and_locations_through_two_inlined_calls() {
+    let outer = "define internal void @outer(ptr addrspace(1) %out, i32 %x) !dbg !9 {
+          call void @put(ptr addrspace(1) %out, i32 %x), !dbg !10
+          ret void
+        }
+        !9 = distinct !DISubprogram(name: \"outer\", file: !1, line: 20)
+        !10 = !DILocation(line: 21, column: 1, scope: !9)";
+    let program = PROGRAM.replace("call void @put", "call void @outer") + outer;
+    let edits = [
+        ("put", "store"),
+        ("outer", "wrapper"),
+        (", !dbg !4", ""),
+        (" !dbg !3 {", " {"),
+        (", !dbg !10", ""),
+        ("line: 21", "line: 22"),
+        ("k.c", "l.c"),
+    ];
+    let mut warm = session(Level::O3, 1);
+    for (old, new) in edits {
+        for text in [&program, &program.replace(old, new)] {
+            let clean = compile(&mut session(Level::O3, 1), text).unwrap().output;
+            assert!(compile(&mut warm, text).unwrap().output == clean, "{old} became {new}");
+        }
+    }
+}
