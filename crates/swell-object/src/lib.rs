@@ -6,6 +6,7 @@ mod assemble;
 mod bundle;
 mod descriptor;
 mod directives;
+mod embedded;
 mod lines;
 mod merge;
 mod metadata;
@@ -15,9 +16,10 @@ mod read;
 mod write;
 
 pub use assemble::{AssemblyError, assemble};
-pub use bundle::{offload_bundle, read_offload_bundle};
+pub use bundle::{Bundle, BundleError, offload_bundle};
 pub use descriptor::{Field, KernelDescriptor};
 pub use directives::special_sgprs;
+pub use embedded::{DeviceCode, find_device_code, may_hold_device_code};
 pub use metadata::{Argument, KernelMetadata, Metadata, ValueKind};
 pub use model::{
     Binding, Object, Relocation, RelocationKind, Section, SectionKind, Symbol, SymbolKind, Visibility,

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use swell_isa::Target;
-use swell_object::{CodeObject, Field, KernelMetadata, Object, SymbolKind, read_offload_bundle};
+use swell_object::{
+    CodeObject, Field, KernelMetadata, Object, SymbolKind, find_device_code, may_hold_device_code,
+};
 
 use crate::listing::Listing;
 use crate::{Explained, Function, Kernel, Report, SCHEMA};
@@ -21,15 +23,15 @@ impl Binary {
     /// Reads a code object, a relocatable object or an offload bundle, of which `gpu` chooses a member.
     /// `None` if the bytes are none of these.
     pub fn read(bytes: &[u8], gpu: Option<&str>) -> Option<Result<Binary, String>> {
-        let members = match read_offload_bundle(bytes) {
-            Some(entries) => entries.map(|entries| entries.into_iter().map(|entry| entry.1).collect()),
-            None => Ok(vec![CodeObject::is_elf(bytes).then_some(bytes)?]),
-        };
-        Some(
-            members.and_then(|members| {
-                choose(members.into_iter().map(read_elf).collect::<Result<_, _>>()?, gpu)
-            }),
-        )
+        if !may_hold_device_code(bytes) {
+            return None;
+        }
+        let mut members = Vec::new();
+        let found = find_device_code(bytes, &mut |code| {
+            members.push(read_elf(code.bytes)?);
+            Ok(())
+        });
+        Some(found.and_then(|()| choose(members, gpu)))
     }
 
     pub fn of(object: &Object) -> Binary {
