@@ -126,6 +126,7 @@ impl<'a> Trial<'a> {
             kernel: "k".into(),
             grid: [self.kernel.grid, 1, 1],
             block: [self.kernel.block, 1, 1],
+            stack_bytes: Some(128 << 10),
             args: vec![input, output, Arg::Value(self.uniform.to_le_bytes().into())],
             ..Launch::default()
         }

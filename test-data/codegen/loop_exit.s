@@ -18,9 +18,9 @@ k:
 	v_cmp_eq_u32_e32 vcc_lo, 0, v2
 	s_or_b32 s6, s6, s7
 	s_and_not1_b32 exec_lo, exec_lo, vcc_lo
-	s_mov_b32 s24, s3
+	s_mov_b32 s44, s3
 	s_mov_b32 s3, s5
-	s_mov_b32 s5, s24
+	s_mov_b32 s5, s44
 	s_cbranch_execnz .LBB0
 	s_or_b32 exec_lo, exec_lo, s2
 	s_delay_alu instid0(SALU_CYCLE_1)

@@ -1,8 +1,8 @@
 fold:
 	s_waitcnt vmcnt(0) lgkmcnt(0)
-	s_or_saveexec_b32 s26, -1
+	s_or_saveexec_b32 s46, -1
 	scratch_store_b32 off, v40, s32
-	s_mov_b32 exec_lo, s26
+	s_mov_b32 exec_lo, s46
 	scratch_store_b32 off, v41, s32 offset:4
 	v_writelane_b32 v40, s33, 0
 	s_delay_alu instid0(VALU_DEP_1) | instskip(NEXT) | instid1(VALU_DEP_1)
@@ -38,9 +38,9 @@ fold:
 	v_readlane_b32 s36, v40, 2
 	v_readlane_b32 s37, v40, 3
 	scratch_load_b32 v41, off, s32 offset:4
-	s_or_saveexec_b32 s26, -1
+	s_or_saveexec_b32 s46, -1
 	scratch_load_b32 v40, off, s32
-	s_mov_b32 exec_lo, s26
+	s_mov_b32 exec_lo, s46
 	s_waitcnt vmcnt(0)
 	s_setpc_b64 s[30:31]
 k:

@@ -1,10 +1,11 @@
 //! Tidies the branches of physical code, and lets blocks fall through.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use swell_isa::Opcode::{V_READFIRSTLANE_B32, V_READLANE_B32, V_WRITELANE_B32};
 use swell_isa::{Flags, Opcode, Reg, Unit};
 
 use crate::layout::reorder;
-use crate::mir::{Block, BlockData, Function, Inst, Op, Operand};
+use crate::mir::{Block, BlockData, Function, Inst, Op, Operand, abi};
 
 /// The most instructions that are cheaper to run with no lane active than to test for that.
 const SKIP_THRESHOLD: usize = 6;
@@ -137,10 +138,13 @@ fn drop_cheap_skip(func: &mut Function, block: Block) {
     }
     let insts = skipped.flat_map(|index| &func.blocks[Block::new(index)].insts);
     let is_harmless = |inst: &Inst| {
-        matches!(inst.unit(), Some(Unit::Valu | Unit::Salu))
-            && !inst.is(Flags::EFFECT | Flags::CALL | Flags::JUMP | Flags::MATRIX)
-            // It would read lane 0, and may overwrite what the skipping edge has left for a scalar phi.
-            && inst.opcode() != Some(Opcode::V_READFIRSTLANE_B32)
+        let is_arithmetic = matches!(inst.unit(), Some(Unit::Valu | Unit::Salu));
+        let has_effect = inst.is(Flags::EFFECT | Flags::CALL | Flags::JUMP | Flags::MATRIX)
+            // These take a lane whether or not it is active, and so does all that follows if `exec` is set anew.
+            || matches!(inst.opcode(), Some(V_READFIRSTLANE_B32 | V_READLANE_B32 | V_WRITELANE_B32))
+            || func.changes_exec && inst.defs() == [func.exec()]
+            || matches!(inst.defs(), [Operand::Reg(abi::STACK_POINTER, _)]);
+        is_arithmetic && !has_effect
     };
     if insts.enumerate().all(|(count, inst)| count < SKIP_THRESHOLD && is_harmless(inst)) {
         func.blocks[block].insts.pop();

@@ -10,8 +10,10 @@ use crate::abi::max_workgroup_size;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
     pub sgprs: u32,
+    /// VGPRs and AGPRs together.
+    pub vector: u32,
+    /// As many of those as can be VGPRs.
     pub vgprs: u32,
-    pub agprs: u32,
 }
 
 impl Budget {
@@ -25,10 +27,19 @@ impl Budget {
         let waves = waves.max(number("amdgpu-waves-per-eu").unwrap_or(1));
         let limits = [number("amdgpu-num-vgpr"), options.max_vgprs];
         let vector = limits.into_iter().flatten().fold(target.vgprs_for_occupancy(waves), u32::min);
-        let vgprs = vector.min(target.max_vgprs());
+        let mut vgprs = vector.min(target.max_vgprs());
+        if !header.is_kernel() && !header.symbol.linkage.is_local() && target.max_agprs() > 0 {
+            vgprs = vgprs.min(vector - Budget::agprs_of_callees(vector));
+        }
         let sgprs = number("amdgpu-num-sgpr")
             .map_or(u32::MAX, |count| count.saturating_sub(6))
             .min(target.max_sgprs());
-        Budget { sgprs, vgprs, agprs: vector - vgprs }
+        Budget { sgprs, vector, vgprs }
+    }
+
+    /// The AGPRs that a kernel with `vector` registers sets aside for callees in other objects, since LLVM's
+    /// functions save registers there. A function that another object may call keeps out of them.
+    pub fn agprs_of_callees(vector: u32) -> u32 {
+        (vector / 4).min(64) & !3
     }
 }

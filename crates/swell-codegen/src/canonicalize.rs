@@ -235,9 +235,8 @@ impl Canonicalizer<'_> {
                 *part = self.resolve(*part);
             }
         }
-        if let Some(index) = inst.tied_source()
-            && let Some(def) = inst.defs()[0].part()
-        {
+        for def in 0..inst.defs().len() {
+            let (Some(index), Some(def)) = (inst.tied_to(def), inst.defs()[def].part()) else { break };
             let copy = self.fresh_copy(self.func.vregs[def.vreg], inst.sources()[index], inst.origin);
             inst.sources_mut()[index] = copy.into();
         }
@@ -270,8 +269,7 @@ impl Canonicalizer<'_> {
         let (Some(opcode), Some(&Operand::Virtual(def))) = (inst.opcode(), inst.defs().first()) else {
             return;
         };
-        if self.func.whole_wave_vgprs.is_some() {
-            // `exec` then changes within blocks.
+        if self.func.changes_exec {
             return;
         }
         let masked = |index: usize| self.is_masked(inst.sources()[index], block);

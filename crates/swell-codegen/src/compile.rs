@@ -5,11 +5,9 @@ use swell_ir::{Body, Diagnostic, Header, Symbols};
 use swell_isa::Target;
 use swell_pass::Instruments;
 
-use crate::abi::Launch;
 use crate::emit::Compiled;
-use crate::mir::Function;
-use crate::select::select_function;
-use crate::{Observed, Options, compile_selected};
+use crate::pipeline::{Input, run_pipeline};
+use crate::{Observed, Options};
 
 pub fn compile_function(
     header: &Header,
@@ -20,11 +18,8 @@ pub fn compile_function(
     options: Options,
     instruments: Option<&Instruments>,
 ) -> Result<Compiled, Diagnostic> {
-    let compile = |options| {
-        let (func, launch) = select(header, body, symbols, target, analyses)?;
-        compile_selected(func, launch, header, target, options, instruments, None)
-    };
-    within_limits(options, compile)
+    let input = Input { header, body, symbols, analyses };
+    within_limits(options, |options| run_pipeline(input, target, options, instruments, None))
 }
 
 /// Compiles a function as [`compile_function`] does, to see what register allocation makes of it.
@@ -36,10 +31,8 @@ pub fn observe_function(
     options: Options,
 ) -> Result<Observed, Diagnostic> {
     let mut observed = Observed::default();
-    within_limits(options, |options| {
-        let (func, launch) = select(header, body, symbols, target, &Analyses::detached())?;
-        compile_selected(func, launch, header, target, options, None, Some(&mut observed))
-    })?;
+    let input = Input { header, body, symbols, analyses: &Analyses::detached() };
+    within_limits(options, |options| run_pipeline(input, target, options, None, Some(&mut observed)))?;
     Ok(observed)
 }
 
@@ -51,16 +44,4 @@ fn within_limits(
     let compiled = compile(Options { avoid_spills: false, ..options })?;
     let spills = compiled.summary.sgpr_spills + compiled.summary.vgpr_spills;
     if options.avoid_spills && spills > 0 { compile(options) } else { Ok(compiled) }
-}
-
-fn select(
-    header: &Header,
-    body: &Body,
-    symbols: &dyn Symbols,
-    target: &Target,
-    analyses: &Analyses,
-) -> Result<(Function, Launch), Diagnostic> {
-    let (mut func, launch) = select_function(header, body, symbols, *target, analyses)?;
-    crate::divergence::lower_selected(&mut func);
-    Ok((func, launch))
 }

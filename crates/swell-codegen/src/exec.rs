@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use swell_isa::{Opcode, Reg};
 
 use crate::layout::Loops;
-use crate::mir::{Block, Function, Inst, Op, Operand, abi};
+use crate::mir::{Block, Function, Inst, Op, Operand};
 use crate::regalloc::{EdgeCode, EdgeMoves, move_inst};
 
 /// The most instructions that are worth running for nothing to save a block on a forward edge.
@@ -94,7 +94,7 @@ fn lower_branch(func: &mut Function, block: Block, index: usize, taken: &mut Edg
     use Opcode::*;
     let branch = func.blocks[block].insts[index].clone();
     let (exec, mask) = (func.exec(), branch.sources()[0]);
-    let saved = Operand::Reg(abi::SAVED_EXEC, func.mask_class().dwords);
+    let saved = Operand::Reg(func.temporaries.pair(), func.mask_class().dwords);
     let update = |wave32, wave64| Inst::new(func.mask_opcode(wave32, wave64), &[exec], &[exec, mask]);
     let and_saving = func.mask_opcode(S_AND_SAVEEXEC_B32, S_AND_SAVEEXEC_B64);
     // `enable` leaves just the skipping lanes, which are those of `mask` after an `Else` and the others after an `If`.

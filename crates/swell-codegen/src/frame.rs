@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use swell_isa::{Feature, Opcode, Reg, Target};
 
 use crate::canonicalize::is_scc_read;
-use crate::mir::abi::{self, ALIGNED_POINTER, FRAME_POINTER, STACK_ALIGN_BYTES, STACK_POINTER, TEMPORARY};
+use crate::mir::abi::{self, ALIGNED_POINTER, FRAME_POINTER, STACK_ALIGN_BYTES, STACK_POINTER};
 use crate::mir::{Bank, Block, Function, Inst, Memory, Op, Operand, Slot, StackObject};
 use crate::regalloc::{Allocation, move_inst};
 
@@ -28,7 +28,7 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
         let mut out = if is_entry { frame.prologue(exec, allocation) } else { Vec::new() };
         out.reserve(data.insts.len());
         for inst in data.insts.drain(..) {
-            if inst.op == Op::Return {
+            if matches!(inst.op, Op::Return | Op::TailCall) {
                 out.extend(
                     frame.epilogue(exec, allocation).into_iter().map(|added| added.with_origin(inst.origin)),
                 );
@@ -46,7 +46,7 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
 }
 
 fn needs_lowering(inst: &Inst) -> bool {
-    inst.op == Op::Return
+    matches!(inst.op, Op::Return | Op::TailCall)
         || inst.uses_stack_pointer()
         || inst.sources().iter().any(|source| matches!(source, Operand::Slot(..)))
 }
@@ -59,6 +59,13 @@ pub(crate) fn pointers_written(func: &Function) -> impl Iterator<Item = Reg> + u
         .into_iter()
         .filter(|&(is_set, _)| is_set)
         .map(|(_, reg)| reg)
+}
+
+/// The registers that point into the stack while the function runs.
+pub(crate) fn pointers_in_use(func: &Function) -> impl Iterator<Item = Reg> + use<> {
+    let has_stack_pointer = !func.is_kernel || func.insts().any(Inst::uses_stack_pointer);
+    let is_kernel = func.is_kernel;
+    pointers_written(func).filter(move |_| !is_kernel).chain(has_stack_pointer.then_some(STACK_POINTER))
 }
 
 /// Stores up to four vector registers to the frame, or loads them from it.
@@ -79,6 +86,7 @@ pub(crate) fn scratch_access(data: Operand, slot: Slot, offset_bytes: u32, is_st
 struct Frame<'a> {
     target: &'a Target,
     is_kernel: bool,
+    temporaries: abi::Temporaries,
     moves_stack_pointer: bool,
     /// Each object's offset from the base, or if it `is_realigned`, from the aligned pointer.
     offsets: SecondaryMap<StackObject, u32>,
@@ -113,21 +121,20 @@ impl<'a> Frame<'a> {
                 .lane_vgprs
                 .iter()
                 .copied()
-                .chain(func.reserved_vgprs())
+                .chain(func.whole_wave_vgprs.iter().map(Reg::vgpr))
                 .map(|reg| (Operand::Reg(reg, 1), reserve(4, 4)))
                 .collect();
-            for index in allocation.used[Bank::Vgpr as usize]
-                .iter()
-                .filter(|&index| abi::is_callee_saved(Bank::Vgpr, index))
-            {
-                let offset = reserve(4, 4);
-                match saved.last_mut() {
-                    Some((Operand::Reg(first, dwords), _))
-                        if first.index() + u16::from(*dwords) == index && first.0 % 2 == 0 && *dwords < 4 =>
-                    {
-                        *dwords += 1
+            for bank in [Bank::Vgpr, Bank::Agpr] {
+                for index in allocation.used[bank].iter().filter(|&index| abi::is_callee_saved(bank, index)) {
+                    let (reg, offset) = (bank.reg(index), reserve(4, 4));
+                    match saved.last_mut() {
+                        Some((Operand::Reg(first, dwords), _))
+                            if first.offset((*dwords).into()) == reg && first.0 % 2 == 0 && *dwords < 4 =>
+                        {
+                            *dwords += 1
+                        }
+                        _ => saved.push((Operand::Reg(reg, 1), offset)),
                     }
-                    _ => saved.push((Operand::Reg(Reg::vgpr(index), 1), offset)),
                 }
             }
         }
@@ -157,6 +164,7 @@ impl<'a> Frame<'a> {
         Frame {
             target,
             is_kernel: func.is_kernel,
+            temporaries: func.temporaries,
             moves_stack_pointer,
             offsets,
             is_realigned,
@@ -210,7 +218,7 @@ impl<'a> Frame<'a> {
         if self.saved_whole.is_empty() {
             return Vec::new();
         }
-        let saved = Operand::Reg(abi::SAVED_EXEC, self.target.mask_dwords());
+        let saved = Operand::Reg(self.temporaries.pair(), self.target.mask_dwords());
         let enable =
             if self.target.is_wave64() { Opcode::S_OR_SAVEEXEC_B64 } else { Opcode::S_OR_SAVEEXEC_B32 };
         let accesses = self
@@ -239,7 +247,7 @@ impl<'a> Frame<'a> {
     }
 
     fn lower(&self, mut inst: Inst, following: &[Inst], out: &mut Vec<Inst>) {
-        let (stack, temporary) = (sgpr(STACK_POINTER), sgpr(TEMPORARY));
+        let stack = sgpr(STACK_POINTER);
         match (inst.op, inst.defs(), inst.sources()) {
             (Op::Copy, &[def], &[Operand::Slot(slot, offset)]) => {
                 compute_address(def, self.address(slot, offset), following, out);
@@ -247,17 +255,11 @@ impl<'a> Frame<'a> {
             (Op::Call, _, &[callee, ..]) => {
                 out.push(Inst::new(Opcode::S_SWAPPC_B64, &[Operand::Reg(abi::RETURN_ADDRESS, 2)], &[callee]));
             }
-            (Op::Return, _, &[address, ..]) => out.push(Inst::new(Opcode::S_SETPC_B64, &[], &[address])),
-            (Op::StackSave, &[def], _) => out.push(move_inst(def, stack)),
-            (Op::StackRestore, _, &[pointer]) => out.push(move_inst(stack, pointer)),
-            (Op::DynamicAlloca, &[def], &[size, Operand::Imm(align)]) => out.extend([
-                scalar(Opcode::S_ADD_I32, temporary, stack, align - 1),
-                scalar(Opcode::S_AND_B32, temporary, temporary, -align),
-                Inst::new(Opcode::S_ADD_I32, &[stack], &[temporary, size]),
-                scalar(Opcode::S_ADD_I32, stack, stack, STACK_ALIGN_BYTES - 1),
-                scalar(Opcode::S_AND_B32, stack, stack, -i64::from(STACK_ALIGN_BYTES)),
-                move_inst(def, temporary),
-            ]),
+            (Op::Return | Op::TailCall, _, &[address, ..]) => {
+                out.push(Inst::new(Opcode::S_SETPC_B64, &[], &[address]));
+            }
+            (Op::ReadStackPointer, &[def], _) => out.push(move_inst(def, stack)),
+            (Op::WriteStackPointer, _, &[pointer]) => out.push(move_inst(stack, pointer)),
             _ => {
                 for index in 0..inst.sources().len() {
                     if let Operand::Slot(slot, offset) = inst.sources()[index] {
@@ -287,8 +289,9 @@ impl<'a> Frame<'a> {
             Some(base) if fits => sgpr(base),
             None if fits && !needs_base => Operand::Off,
             _ => {
-                compute_address(sgpr(TEMPORARY), (base, offset - inst.modifiers.offset), following, out);
-                sgpr(TEMPORARY)
+                let temporary = sgpr(self.temporaries.value());
+                compute_address(temporary, (base, offset - inst.modifiers.offset), following, out);
+                temporary
             }
         }
     }

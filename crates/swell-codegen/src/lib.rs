@@ -3,6 +3,8 @@
 //! Internal to swell: this API may change in any release.
 
 pub mod abi;
+mod accumulators;
+mod assembly;
 mod branches;
 mod budget;
 mod canonicalize;
@@ -26,6 +28,6 @@ mod verify;
 mod whole_wave;
 
 pub use compile::{compile_function, observe_function};
-pub use pipeline::{MACHINE_PASSES, MachinePass, Options, compile_selected};
+pub use pipeline::{MACHINE_PASSES, MachinePass, Options};
 pub use regalloc::{Observed, Pressure, Spill};
 pub use verify::verify;

@@ -1,15 +1,19 @@
 //! The table of machine passes, and the function that runs it.
 
-use swell_ir::{Diagnostic, Header, Place};
+use swell_analysis::Analyses;
+use swell_ir::{Body, Diagnostic, Header, Origin, Place, Symbols};
 use swell_isa::Target;
 use swell_pass::{Instruments, Label, Subject, watch};
 
-use crate::abi::Launch;
 use crate::budget::Budget;
 use crate::emit::{self, Compiled, Summary};
-use crate::mir::{Block, Function, Op};
+use crate::mir::{Block, Function, Inst, Op};
 use crate::regalloc::{self, Allocation, Observed};
-use crate::{branches, canonicalize, dead_code, divergence, exec, frame, layout, schedule, sides, verify};
+use crate::select::select_function;
+use crate::{
+    accumulators, branches, canonicalize, dead_code, divergence, exec, frame, layout, schedule, sides,
+    verify, whole_wave,
+};
 
 /// How to generate code. The result depends on these, but not on who watches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,78 +28,75 @@ pub struct Options {
     pub avoid_spills: bool,
 }
 
-/// Turns selected instructions into bytes.
-pub fn compile_selected(
-    mut func: Function,
-    launch: Launch,
-    header: &Header,
+/// The function of IR that is being compiled.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a, 'db> {
+    pub header: &'a Header,
+    pub body: &'a Body,
+    pub symbols: &'a dyn Symbols,
+    pub analyses: &'a Analyses<'db>,
+}
+
+/// Why a pass cannot compile a function.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    origin: Origin,
+    message: String,
+}
+
+impl Refusal {
+    pub fn new(message: impl Into<String>) -> Refusal {
+        Refusal { origin: Origin::NONE, message: message.into() }
+    }
+
+    pub fn at(inst: &Inst, message: impl Into<String>) -> Refusal {
+        Refusal { origin: Origin(inst.origin), message: message.into() }
+    }
+}
+
+/// Runs [`MACHINE_PASSES`].
+pub(crate) fn run_pipeline(
+    input: Input,
     target: &Target,
     options: Options,
     instruments: Option<&Instruments>,
     observed: Option<&mut Observed>,
 ) -> Result<Compiled, Diagnostic> {
-    let refuse = |message| Diagnostic::new(Place::Symbol(header.name().clone()), message);
-    crate::whole_wave::lower_whole_wave(&mut func).map_err(refuse)?;
-    let mut summary = summarize(&func, launch);
-    let budget = Budget::new(header, target, options);
     let mut it = Machine {
-        func,
-        header,
+        input,
+        func: Function::default(),
         target,
         options,
-        budget,
+        budget: Budget::new(input.header, target, options),
+        summary: Summary::default(),
         allocation: Allocation::default(),
         order: Vec::new(),
-        frame_bytes: 0,
         observed,
+        result: None,
     };
-    it.verify_after("instruction-select");
     for pass in MACHINE_PASSES.iter().filter(|pass| pass.label.required || options.optimize) {
         watch(instruments, pass.label, &mut it, pass.run);
+        if let Some(result) = it.result {
+            return result;
+        }
         it.verify_after(pass.label.name);
     }
-    let (bytes, limit) = (it.frame_bytes, target.max_scratch_bytes());
-    if bytes > limit.into() {
-        let message = format!(
-            "`@{}` needs {bytes} bytes of scratch memory per work-item; {} allows {limit}",
-            header.name(),
-            target.name()
-        );
-        return Err(refuse(message));
-    }
-    (summary.frame_bytes, [summary.sgpr_spills, summary.vgpr_spills]) = (bytes as u32, it.allocation.spills);
-    let mut compiled = None;
-    watch(instruments, EMIT, &mut it, |it| {
-        compiled = Some(emit::emit(target, header, &it.func, summary, options.optimize))
-    });
-    compiled.expect("a required pass is never skipped")
-}
-
-fn summarize(func: &Function, launch: Launch) -> Summary {
-    let mut summary = Summary { launch, ..Summary::default() };
-    let mut is_symbol = vec![false; func.vregs.len()];
-    for inst in func.insts().filter(|inst| inst.op == Op::SymbolAddress) {
-        inst.defined().for_each(|def| is_symbol[def.vreg.as_u32() as usize] = true);
-    }
-    for inst in func.insts() {
-        summary.dynamic_stack |= inst.op == Op::DynamicAlloca;
-        summary.indirect_calls |= inst.op == Op::Call
-            && inst.sources()[0].part().is_none_or(|callee| !is_symbol[callee.vreg.as_u32() as usize]);
-    }
-    summary
+    unreachable!("the last pass gives the result")
 }
 
 /// A function on its way through the passes.
-struct Machine<'a> {
+struct Machine<'a, 'db> {
+    input: Input<'a, 'db>,
     func: Function,
-    header: &'a Header,
     target: &'a Target,
     options: Options,
     budget: Budget,
+    summary: Summary,
     allocation: Allocation,
     order: Vec<Block>,
-    frame_bytes: u64,
     observed: Option<&'a mut Observed>,
+    /// Set by the last pass, or by one that refuses the function.
+    result: Option<Result<Compiled, Diagnostic>>,
 }
 
 pub struct MachinePass {
@@ -111,8 +112,14 @@ const fn optional(name: &'static str, trace_name: &'static str, run: fn(&mut Mac
     MachinePass { label: Label { name, trace_name, required: false }, run }
 }
 
-/// From selected instructions to physical ones.
+/// From IR to bytes.
 pub const MACHINE_PASSES: &[MachinePass] = &[
+    pass("instruction-select", "Instruction Selection", select),
+    pass("si-wqm", "SI Whole Wave Mode", |it| {
+        if let Err(refusal) = whole_wave::lower_whole_wave(&mut it.func) {
+            it.refuse(refusal);
+        }
+    }),
     pass(divergence::NAME, "AMDGPU GlobalISel divergence lowering", |it| {
         divergence::lower_selected(&mut it.func)
     }),
@@ -130,6 +137,9 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     optional("machinelicm", "Machine Loop Invariant Code Motion", |it| {
         schedule::hoist_invariants(&mut it.func, it.target, &it.budget)
     }),
+    pass("choose-accumulators", "Move registers to AGPRs", |it| {
+        accumulators::choose_accumulators(&mut it.func, it.target)
+    }),
     optional("machine-scheduler", "Machine Instruction Scheduler", |it| {
         schedule::schedule(&mut it.func, it.target, &it.budget)
     }),
@@ -137,37 +147,81 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("si-lower-control-flow", "SI Lower control flow pseudo instructions", |it| {
         it.order = exec::lower_exec(&mut it.func, std::mem::take(&mut it.allocation.edges));
     }),
-    pass("prologepilog", "Prologue/Epilogue Insertion & Frame Finalization", |it| {
-        it.frame_bytes = frame::lower_frame(&mut it.func, it.target, &it.allocation);
-    }),
+    pass("prologepilog", "Prologue/Epilogue Insertion & Frame Finalization", lay_out_frame),
     pass("branch-folder", "Control Flow Optimizer", |it| branches::tidy_branches(&mut it.func, &it.order)),
+    pass("emit", "AMDGPU Machine Code Emitter", |it| {
+        it.result = Some(emit::emit(it.target, it.input.header, &it.func, it.summary, it.options.optimize));
+    }),
 ];
 
-const EMIT: Label = Label { name: "emit", trace_name: "AMDGPU Machine Code Emitter", required: true };
+fn select(it: &mut Machine) {
+    let Input { header, body, symbols, analyses } = it.input;
+    match select_function(header, body, symbols, *it.target, analyses) {
+        Ok((func, launch)) => (it.summary, it.func) = (Summary { launch, ..summarize(&func) }, func),
+        Err(refusal) => it.result = Some(Err(refusal)),
+    }
+}
+
+fn summarize(func: &Function) -> Summary {
+    let mut summary = Summary {
+        dynamic_stack: func.has_dynamic_stack,
+        outgoing_bytes: func.outgoing_bytes,
+        ..Summary::default()
+    };
+    let mut is_symbol = vec![false; func.vregs.len()];
+    for inst in func.insts().filter(|inst| inst.op == Op::SymbolAddress) {
+        inst.defined().for_each(|def| is_symbol[def.vreg.as_u32() as usize] = true);
+    }
+    for call in func.insts().filter(|inst| matches!(inst.op, Op::Call | Op::TailCall)) {
+        summary.tail_calls |= call.op == Op::TailCall;
+        summary.indirect_calls |=
+            call.sources()[0].part().is_none_or(|callee| !is_symbol[callee.vreg.as_u32() as usize]);
+    }
+    summary
+}
 
 fn allocate(it: &mut Machine) {
     let before = it.options.verify.then(|| it.func.clone());
     it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget, it.observed.take());
+    [it.summary.sgpr_spills, it.summary.vgpr_spills] = it.allocation.spills;
     if let Some(before) = before
         && let Err(fault) = regalloc::check(&before, &it.func, &it.allocation, it.target)
     {
-        panic!("wrong register allocation in `{}`: {fault}\n{before}\n{}", it.header.name(), it.func);
+        panic!("wrong register allocation in `{}`: {fault}\n{before}\n{}", it.name(), it.func);
     }
 }
 
-impl Machine<'_> {
+fn lay_out_frame(it: &mut Machine) {
+    let (bytes, limit) =
+        (frame::lower_frame(&mut it.func, it.target, &it.allocation), it.target.max_scratch_bytes());
+    it.summary.frame_bytes = bytes as u32;
+    if bytes > limit.into() {
+        let (name, gpu) = (it.name(), it.target.name());
+        it.refuse(Refusal::new(format!(
+            "`@{name}` needs {bytes} bytes of scratch memory per work-item; {gpu} allows {limit}"
+        )));
+    }
+}
+
+impl Machine<'_, '_> {
+    fn refuse(&mut self, Refusal { origin, message }: Refusal) {
+        let name = self.input.header.name().clone();
+        let place = if origin == Origin::NONE { Place::Symbol(name) } else { Place::Inst(name, origin) };
+        self.result = Some(Err(Diagnostic::new(place, message)));
+    }
+
     fn verify_after(&self, pass: &str) {
         if self.options.verify
             && let Err(fault) = self.verify()
         {
-            panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.header.name(), self.func);
+            panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.name(), self.func);
         }
     }
 }
 
-impl Subject for Machine<'_> {
+impl Subject for Machine<'_, '_> {
     fn name(&self) -> String {
-        self.header.name().to_string()
+        self.input.header.name().to_string()
     }
 
     fn print(&self, wanted: Option<&[String]>) -> String {
@@ -179,6 +233,7 @@ impl Subject for Machine<'_> {
     }
 
     fn verify(&self) -> Result<(), String> {
-        verify::verify(&self.func, self.target)
+        let is_unfinished = self.func.blocks.is_empty() || matches!(self.result, Some(Err(_)));
+        if is_unfinished { Ok(()) } else { verify::verify(&self.func, self.target) }
     }
 }

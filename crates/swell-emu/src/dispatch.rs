@@ -4,11 +4,13 @@
 use swell_object::{Argument, KernelMetadata, ValueKind};
 
 use crate::launch::{Arg, Launch};
-use crate::memory::{DYNAMIC_STACK_BYTES, GlobalMemory, PRIVATE_APERTURE, SHARED_APERTURE, garbage_bytes};
+use crate::memory::{GlobalMemory, PRIVATE_APERTURE, SHARED_APERTURE, garbage_bytes};
 
 const BUFFER_ALIGN: u64 = 256;
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
 const PRINTF_BUFFER_BYTES: u32 = 1 << 20;
+/// HIP gives a kernel with a dynamic stack the larger of this and its fixed size.
+const DEFAULT_STACK_BYTES: u32 = 1024;
 
 pub(crate) struct Dispatch {
     pub kernarg_address: u64,
@@ -29,13 +31,17 @@ impl Dispatch {
         memory: &mut GlobalMemory,
     ) -> Result<Dispatch, String> {
         check_shape(launch, kernel)?;
-        let stack = if kernel.uses_dynamic_stack == Some(true) { DYNAMIC_STACK_BYTES } else { 0 };
+        let stack = if kernel.uses_dynamic_stack == Some(true) {
+            launch.stack_bytes.unwrap_or(DEFAULT_STACK_BYTES)
+        } else {
+            0
+        };
         let mut dispatch = Dispatch {
             kernarg_address: 0,
             packet_address: 0,
             queue_address: memory.add("the queue".into(), queue(), false, 256),
             lds_bytes: kernel.group_segment_fixed_size.saturating_add(launch.dynamic_lds_bytes),
-            scratch_bytes: kernel.private_segment_fixed_size.min(1 << 24).next_multiple_of(4) + stack,
+            scratch_bytes: kernel.private_segment_fixed_size.max(stack).min(1 << 24).next_multiple_of(4),
             buffers: Vec::new(),
         };
         let kernargs = dispatch.arguments(launch, kernel, memory)?;

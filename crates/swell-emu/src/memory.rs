@@ -9,8 +9,6 @@ use crate::device::Storage;
 pub(crate) const MAX_REGION_BYTES: u64 = 1 << 32;
 pub(crate) const SHARED_APERTURE: u64 = 1 << 48;
 pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
-/// What a kernel with a dynamic stack gets for each work-item, beyond its fixed size.
-pub(crate) const DYNAMIC_STACK_BYTES: u32 = 128 << 10;
 
 /// Each region has a slot of the address space to itself, so a wild access misses them all.
 const SLOT_BITS: u32 = 34;

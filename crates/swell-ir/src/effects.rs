@@ -1,6 +1,6 @@
 //! What an instruction does besides computing its result.
 
-use crate::{Attr, Body, Header, Inst, Op, Ordering, Symbols, Traits, Value, low_mask};
+use crate::{Attr, Attrs, Body, Header, Inst, Op, Ordering, Symbols, Traits, Value, low_mask};
 
 bitflags::bitflags! {
     /// The `memory(...)` attribute: what may be read and written.
@@ -41,6 +41,14 @@ impl MemoryEffects {
 impl Body {
     pub fn callee_header<'a>(&self, inst: Inst, symbols: &'a dyn Symbols) -> Option<&'a Header> {
         symbols.function(self.direct_callee(inst)?)
+    }
+
+    /// The attributes that decide how argument `index` of a call is passed: the callee's, where it is known.
+    pub fn argument_attrs<'a>(&'a self, call: Inst, index: usize, symbols: &'a dyn Symbols) -> &'a Attrs {
+        match self.callee_header(call, symbols).filter(|callee| index < callee.params.len()) {
+            Some(callee) => callee.attrs.param(index),
+            None => self.call_site(call).attrs.param(index),
+        }
     }
 
     /// Whether a call, or the function that it calls, has an attribute.

@@ -4,6 +4,7 @@
 
 mod assemble;
 mod bundle;
+mod calls;
 mod descriptor;
 mod directives;
 mod embedded;
@@ -17,6 +18,7 @@ mod write;
 
 pub use assemble::{AssemblyError, assemble};
 pub use bundle::{Bundle, BundleError, offload_bundle};
+pub use calls::{ASSUMED_STACK_BYTES, Calls};
 pub use descriptor::{Field, KernelDescriptor};
 pub use directives::special_sgprs;
 pub use embedded::{DeviceCode, find_device_code, may_hold_device_code};

@@ -1,13 +1,15 @@
 //! Reads relocatable objects and joins them, which is all of linking but the final layout.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader as _};
 use object::{
     LittleEndian, Object as _, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf,
 };
-use swell_isa::Target;
+use swell_isa::{Setting, Target};
 
+use crate::calls::{self, Calls};
 use crate::read::malformed;
 use crate::{
     Binding, Metadata, NT_AMDGPU_METADATA, Object, Relocation, RelocationKind, Section, SectionKind, Symbol,
@@ -103,6 +105,16 @@ impl Object {
             }
             section.relocations.sort_by_key(|relocation| relocation.offset);
         }
+        // LLVM marks every object so, and keeps the names of sections with those of symbols.
+        let is_foreign =
+            file.section_by_name(".note.GNU-stack").is_some() || file.section_by_name(".shstrtab").is_none();
+        if is_foreign {
+            let mut calls = object.calls()?.unwrap_or_default();
+            calls.add(Calls::foreign());
+            let kernel = object.metadata.as_ref().and_then(|metadata| metadata.kernels.first());
+            calls.wave_size = kernel.map_or(calls.wave_size, |kernel| kernel.wavefront_size);
+            object.set_calls(&calls);
+        }
         Ok(object)
     }
 
@@ -111,22 +123,33 @@ impl Object {
         let first = objects.first().ok_or("there is nothing to link")?;
         let mut merged = Object::new(first.target, first.version);
         let mut globals: HashMap<String, usize> = HashMap::new();
-        for object in objects {
-            if object.target.name() != merged.target.name() {
-                return Err(format!(
-                    "cannot link code for {} with code for {}",
-                    merged.target.name(),
-                    object.target.name()
-                ));
-            }
+        // For each symbol, the member that defines it.
+        let (mut members, mut owners) = (Vec::new(), Vec::new());
+        for mut object in objects {
+            merged.target = join_targets(merged.target, object.target)?;
+            members.push(Member::of(&mut object, &merged)?);
             let starts: Vec<(usize, u64)> =
                 object.sections.iter().map(|section| merged.append_section(section)).collect();
-            let mut indices = Vec::new();
+            let (mut indices, mut defines) = (Vec::new(), Vec::new());
             for mut symbol in object.symbols {
                 symbol.place =
                     symbol.place.map(|(section, offset)| (starts[section].0, starts[section].1 + offset));
+                let (place, was_defined) = (symbol.place, symbol.place.is_some());
                 indices.push(merged.resolve(symbol, &mut globals)?);
+                let index = indices[indices.len() - 1];
+                owners.resize(merged.symbols.len(), 0);
+                if was_defined && merged.symbols[index].place == place {
+                    owners[index] = members.len() - 1;
+                }
+                defines.push(was_defined);
             }
+            let relocations = object
+                .sections
+                .iter()
+                .filter(|it| it.kind != SectionKind::Info)
+                .flat_map(|it| &it.relocations);
+            let member = members.last_mut().expect("it was just added");
+            member.uses = relocations.map(|it| (indices[it.symbol], defines[it.symbol])).collect();
             for (section, &(index, start)) in object.sections.iter().zip(&starts) {
                 let moved = |it: &Relocation| Relocation {
                     offset: start + it.offset,
@@ -143,12 +166,60 @@ impl Object {
                 (all, more) => *all = all.take().or(more),
             }
         }
-        let mut seen = HashSet::new();
-        merged
-            .metadata
-            .iter_mut()
-            .for_each(|it| it.kernels.retain(|kernel| seen.insert(kernel.symbol.clone())));
+        merged.connect(members, &owners)?;
+        if let Some(metadata) = &mut merged.metadata {
+            let mut seen = HashSet::new();
+            metadata.kernels.retain(|kernel| seen.insert(kernel.symbol.clone()));
+            if let Some(triple) = metadata.target.split("--").next().filter(|triple| !triple.is_empty()) {
+                metadata.target = format!("{triple}--{}", merged.target);
+            }
+        }
         Ok(merged)
+    }
+
+    /// Checks the calls between the members of this object, and gives their kernels room for the callees.
+    fn connect(&mut self, members: Vec<Member>, owners: &[usize]) -> Result<(), String> {
+        for (number, member) in members.iter().enumerate() {
+            for &(index, has_own) in &member.uses {
+                let (symbol, owner) = (&self.symbols[index], &members[owners[index]]);
+                let is_twin = has_own && member.calls.is_none() && owner.calls.is_none();
+                if symbol.kind == SymbolKind::Function
+                    && symbol.place.is_some()
+                    && owners[index] != number
+                    && !is_twin
+                {
+                    calls::check(member.calls.as_ref(), owner.calls.as_ref(), &symbol.name, &self.target)?;
+                }
+            }
+        }
+        let mut all = Calls::default();
+        members.iter().filter_map(|member| member.calls.clone()).for_each(|calls| all.add(calls));
+        let is_missing = |symbol: &Symbol| symbol.place.is_none() && symbol.binding == Binding::Global;
+        let settled = if self.symbols.iter().any(is_missing) {
+            Vec::new()
+        } else {
+            std::mem::take(&mut all.open_kernels)
+        };
+        let registers = members.iter().fold(calls::Registers::default(), |most, it| most.max(it.registers));
+        for (number, member) in members.iter().enumerate().filter(|_| members.len() > 1) {
+            let mut others = Calls::default();
+            for (_, other) in members.iter().enumerate().filter(|&(other, _)| other != number) {
+                others.add(other.calls.clone().unwrap_or_default());
+            }
+            let has_other_callees = member.lost_a_function(self, owners, number);
+            for index in member.kernels.clone() {
+                let kernel = &self.metadata.as_ref().expect("a kernel has metadata").kernels[index];
+                // A call through a pointer leaves no relocation, but it does ask for a dynamic stack.
+                if has_other_callees || kernel.uses_dynamic_stack == Some(true) {
+                    self.widen_kernel(index, registers, others.stack_bytes, settled.contains(&kernel.name))?;
+                }
+            }
+        }
+        let lacks_record = |member: &Member| member.calls.is_none() && member.has_functions;
+        if members.iter().any(|member| member.calls.is_some()) && !members.iter().any(lacks_record) {
+            self.set_calls(&all);
+        }
+        Ok(())
     }
 
     /// Gives the section that it joined, and where in it.
@@ -184,10 +255,71 @@ impl Object {
     }
 }
 
+/// What is remembered of an object once it has been joined to others.
+struct Member {
+    calls: Option<Calls>,
+    registers: calls::Registers,
+    /// Whether it defines a function that is not a kernel, or uses one that it does not define.
+    has_functions: bool,
+    /// Its kernels in the metadata of the whole.
+    kernels: Range<usize>,
+    /// The symbols of the whole that it refers to, each with whether it had a definition of its own.
+    uses: BTreeSet<(usize, bool)>,
+}
+
+impl Member {
+    /// Takes the record of calls out of `object`, which is about to join `whole`.
+    fn of(object: &mut Object, whole: &Object) -> Result<Member, String> {
+        let calls = object.calls()?;
+        for section in object.sections.iter_mut().filter(|section| section.name == calls::SECTION) {
+            (section.bytes, section.size_bytes, section.relocations) = Default::default();
+        }
+        let count = |object: &Object| object.metadata.as_ref().map_or(0, |metadata| metadata.kernels.len());
+        let functions = object.symbols.iter().filter(|it| it.kind == SymbolKind::Function).count();
+        Ok(Member {
+            registers: object.callee_registers(calls.as_ref().map_or(0, |calls| calls.wave_size)),
+            calls,
+            has_functions: functions > count(object),
+            kernels: count(whole)..count(whole) + count(object),
+            uses: BTreeSet::new(),
+        })
+    }
+
+    /// Whether a weak definition of member `number` lost to another's, whose needs may differ.
+    fn lost_a_function(&self, whole: &Object, owners: &[usize], number: usize) -> bool {
+        let is_function = |symbol: usize| whole.symbols[symbol].kind == SymbolKind::Function;
+        self.uses.iter().any(|&(symbol, has_own)| has_own && owners[symbol] != number && is_function(symbol))
+    }
+}
+
+/// The target on which code for both runs.
+fn join_targets(ours: Target, theirs: Target) -> Result<Target, String> {
+    let clash = || format!("cannot link code for {ours} with code for {theirs}");
+    if ours.name() != theirs.name() {
+        return Err(clash());
+    }
+    let mut features = String::new();
+    for (name, own, other) in
+        [("xnack", ours.xnack(), theirs.xnack()), ("sramecc", ours.sramecc(), theirs.sramecc())]
+    {
+        match (own, other) {
+            (Setting::On, Setting::Off) | (Setting::Off, Setting::On) => return Err(clash()),
+            (Setting::Any, Setting::On) => features += &format!("+{name},"),
+            (Setting::Any, Setting::Off) => features += &format!("-{name},"),
+            _ => {}
+        }
+    }
+    ours.with_features(&features).map_err(|error| error.0)
+}
+
 fn read_section(input: &InputSection) -> Result<Option<Section>, String> {
     let (name, header) = (input.name().map_err(malformed)?, input.elf_section_header());
     let kind = match header.sh_flags(LittleEndian) {
-        flags if !flags.contains(elf::SHF_ALLOC) && name.starts_with(".debug_") => SectionKind::Info,
+        flags
+            if !flags.contains(elf::SHF_ALLOC) && (name.starts_with(".debug_") || name == calls::SECTION) =>
+        {
+            SectionKind::Info
+        }
         flags if !flags.contains(elf::SHF_ALLOC) => return Ok(None),
         _ if header.sh_type(LittleEndian) == elf::SHT_NOBITS => SectionKind::Zeroed,
         flags if flags.contains(elf::SHF_EXECINSTR) => SectionKind::Code,

@@ -108,7 +108,7 @@ fn errors_have_their_lines() {
     expect![[r#"
         line 2: `.Lnowhere` is not defined
         line 2: `a` is defined twice
-        line 1: the directive `.macro` is not supported in this form
+        line 1: this has no `.endm`
         line 1: this text is for gfx942, not gfx1100
         line 1: cannot add 1099511627776 values of 4 bytes to `.text`
         line 2: `.bss` can hold only zeros
@@ -145,4 +145,32 @@ fn rdna1_never_branches_by_63_dwords() {
         let code = &object.sections[0].bytes;
         assert_eq!((usize::from(code[0]), code.len()), (offset, 4 * (offset + 2)), "{gpu}");
     }
+}
+
+#[test]
+fn repetitions_conditionals_and_macros_expand() {
+    let expanded = r"
+        .macro copy to, from=9
+          v_mov_b32 v\to, \from /* a comment
+          over two lines */
+        .endm
+        n = 0
+        .rept 2
+          .if n == 0
+            copy 1
+          .elseif n == 1
+            copy from=3, to=2
+          .else
+            s_trap 1
+          .endif
+          .set n, n + 1
+        .endr
+        .irp i, 4, 5
+        1: s_cbranch_scc0 1b
+          s_nop \i
+        .endr
+        s_branch 1f
+        1: s_endpgm";
+    let plain = "v_mov_b32 v1, 9\nv_mov_b32 v2, 3\ns_cbranch_scc0 -1\ns_nop 4\ns_cbranch_scc0 -1\ns_nop 5\ns_branch 0\ns_endpgm";
+    assert_eq!(assembled(expanded).sections[0].bytes, assembled(plain).sections[0].bytes);
 }

@@ -3,7 +3,8 @@
 use cranelift_entity::EntityRef;
 use swell_ir::Intrinsic::{AmdElse, AmdIf, AmdLoop};
 use swell_ir::{
-    Attr, Block, Body, ConstKind, Header, Inst, Intrinsic, Metadata, Op, Traits, Value, ValueKind, space,
+    Attr, Block, Body, ConstKind, Header, Inst, Intrinsic, Metadata, Op, Traits, Type, Value, ValueKind,
+    space,
 };
 
 use super::{DataFlow, Source};
@@ -43,6 +44,11 @@ fn source(body: &Body, inst: Inst) -> Source {
         {
             Source::Divergent
         }
+        // Each lane has its own top of the stack, above the objects of the frame.
+        Op::Alloca(..) if body.block_of(inst) != body.entry() || !body.operand(inst, 0).is_constant() => {
+            Source::Divergent
+        }
+        Op::Intrinsic(Intrinsic::Stacksave) => Source::Divergent,
         Op::AtomicRmw(..) | Op::CmpXchg { .. } | Op::Intrinsic(AmdIf | AmdElse | AmdLoop) => {
             Source::Divergent
         }
@@ -102,6 +108,9 @@ fn writes_only_sgprs(body: &Body, call: Inst) -> bool {
     let callee = body.callee(call).and_then(|callee| body.as_constant(callee));
     let Some(ConstKind::Asm(asm)) = callee.map(|callee| &callee.kind) else { return false };
     let mut outputs = asm.constraints.split(',').filter_map(|constraint| constraint.strip_prefix('='));
-    body.ty(call) != swell_ir::Type::I1
-        && outputs.all(|output| output.trim_start_matches(['&', '{']).starts_with('s'))
+    // An `i1` in SGPRs is a lane mask.
+    let ty = body.ty(call);
+    let has_mask = ty == Type::I1
+        || ty.is_aggregate() && (0..ty.member_count()).any(|index| ty.member(index) == Some(Type::I1));
+    !has_mask && outputs.all(|output| output.trim_start_matches(['&', '{']).starts_with('s'))
 }

@@ -8,7 +8,7 @@ use swell_isa::{EncodeError, Feature, Instruction, Operand, Reg, Target, Waits};
 use super::Reference;
 use super::hazards::dependency::SALU_WRITES;
 use super::item::{Code, Item, Link};
-use crate::mir::{self, abi::SAVED_EXEC};
+use crate::mir;
 
 /// The most dwords by which a branch grows when it is made long.
 const LONG_BRANCH_DWORDS: i64 = 10;
@@ -60,8 +60,14 @@ pub(super) fn encode(
 ) -> Result<Encoded, Unencodable> {
     let mut forms = Vec::new();
     loop {
-        let mut writer =
-            Writer { target: &code.target, symbols, out: Encoded::default(), branches: Vec::new(), pc: 0 };
+        let mut writer = Writer {
+            target: &code.target,
+            spare_pair: code.spare_pair,
+            symbols,
+            out: Encoded::default(),
+            branches: Vec::new(),
+            pc: 0,
+        };
         writer.out.bytes.reserve(8 * code.blocks.iter().map(Vec::len).sum::<usize>());
         start.iter().try_for_each(|inst| writer.inst(inst))?;
         let mut starts = Vec::with_capacity(code.blocks.len());
@@ -79,6 +85,7 @@ pub(super) fn encode(
 
 struct Writer<'a> {
     target: &'a Target,
+    spare_pair: Reg,
     symbols: &'a PrimaryMap<mir::Symbol, Name>,
     out: Encoded,
     branches: Vec<Branch>,
@@ -177,13 +184,13 @@ impl Writer<'_> {
         opposite.map_or(Ok(()), |opcode| self.inst(&Instruction::with_imm(opcode, 0)))?;
         let start = self.out.bytes.len();
         // Neither these registers nor SCC hold anything between blocks.
-        let address = Operand::Reg(SAVED_EXEC, 2);
+        let address = Operand::Reg(self.spare_pair, 2);
         let hazard = if self.target.has(Feature::Vopd) { SALU_WRITES } else { 0 };
         self.inst(&Instruction::new(S_GETPC_B64, &[address], &[]))?;
         self.wait_for(hazard)?;
         let mut literals = [0; 2];
         for (half, opcode) in [S_ADD_U32, S_ADDC_U32].into_iter().enumerate() {
-            let reg = Operand::Reg(SAVED_EXEC.offset(half as u16), 1);
+            let reg = Operand::Reg(self.spare_pair.offset(half as u16), 1);
             self.inst(&Instruction::new(opcode, &[reg], &[reg, Operand::Literal(0)]))?;
             literals[half] = self.out.bytes.len() - 4;
         }

@@ -31,7 +31,7 @@ pub(super) fn add_hints(code: &mut Code) {
 fn form_clauses(items: &mut [Item]) {
     let kind = |item: &Item| match item.inst.opcode.format() {
         Format::Ds | Format::Image => None,
-        format => item.is(Flags::LOAD).then_some(format),
+        format => (item.is(Flags::LOAD) && !item.is_verbatim).then_some(format),
     };
     let continues = |a: &Item, b: &Item| {
         kind(a).is_some() && kind(a) == kind(b) && b.waits == Waits::NONE && b.cure == Cure::default()
@@ -69,7 +69,8 @@ impl Delays {
             if item.waits != Waits::NONE || item.unit() == Unit::Vmem {
                 self.now.cycle += TRANS_LATENCY;
             }
-            let dependence = if item.unit() == Unit::Valu { self.dependence(item) } else { 0 };
+            let is_inside = item.is_verbatim && index > 0 && items[index - 1].is_verbatim;
+            let dependence = if item.unit() == Unit::Valu && !is_inside { self.dependence(item) } else { 0 };
             self.issue(target, item);
             match open.take() {
                 Some((at, skip)) if dependence != 0 => {

@@ -13,6 +13,8 @@ use crate::mir::{self, Op};
 pub(super) struct Code {
     pub target: Target,
     pub is_kernel: bool,
+    /// A pair of SGPRs that holds nothing between blocks.
+    pub spare_pair: Reg,
     /// In layout order. Each falls through unless it ends in a jump.
     pub blocks: Vec<Vec<Item>>,
 }
@@ -34,6 +36,8 @@ pub(super) struct Item {
     pub link: Link,
     pub origin: u32,
     pub sets_up_scratch: bool,
+    /// It comes from inline assembly, and is encoded as it was written.
+    pub is_verbatim: bool,
 }
 
 /// What an instruction needs before it to avoid hazards.
@@ -60,8 +64,16 @@ pub(super) enum Link {
 
 impl Code {
     pub fn from_mir(target: &Target, header: &Header, func: &mir::Function) -> Result<Code, Diagnostic> {
-        let mut code = Code { target: *target, is_kernel: func.is_kernel, blocks: Vec::new() };
-        for block in func.blocks.values() {
+        let mut code = Code {
+            target: *target,
+            is_kernel: func.is_kernel,
+            spare_pair: func.temporaries.pair(),
+            blocks: Vec::new(),
+        };
+        // Links first name a block of `func` or, beyond those, a label of inline assembly.
+        let mut labels = vec![0; func.blocks.len()];
+        for (number, block) in func.blocks.values().enumerate() {
+            labels[number] = code.blocks.len() as u32;
             let mut items = Vec::with_capacity(block.insts.len());
             for inst in &block.insts {
                 match inst.op {
@@ -71,10 +83,36 @@ impl Code {
                     }
                     Op::Target(opcode) => items.push(Item::from_mir(opcode, inst)),
                     Op::SymbolAddress => symbol_address(target, inst, &mut items),
+                    Op::Assembly { statement, .. } => {
+                        let refuse = |reason| {
+                            let place = Place::Inst(header.name().clone(), swell_ir::Origin(inst.origin));
+                            Diagnostic::new(place, format!("inline assembly: {reason}"))
+                        };
+                        let stretches = super::statement::stretches(
+                            target,
+                            &func.statements[statement],
+                            inst,
+                            labels.len(),
+                        );
+                        for (index, stretch) in stretches.map_err(refuse)?.into_iter().enumerate() {
+                            if index > 0 {
+                                code.push_block(std::mem::take(&mut items));
+                                labels.push(code.blocks.len() as u32);
+                            }
+                            items.extend(stretch);
+                        }
+                    }
                     op => panic!("{op:?} survived to emission in @{}", header.name()),
                 }
             }
             code.push_block(items);
+        }
+        if labels.len() > func.blocks.len() {
+            for item in code.blocks.iter_mut().flatten() {
+                if let Link::Block(label) = &mut item.link {
+                    *label = labels[*label as usize];
+                }
+            }
         }
         Ok(code)
     }
@@ -84,9 +122,11 @@ impl Code {
         let mut requested = Waits::NONE;
         items.retain_mut(|item| {
             let waits = Waits::of(item.inst.opcode, item.inst.modifiers.imm, &self.target);
+            let waits = waits.filter(|_| !item.is_verbatim);
             match waits {
                 Some(waits) => requested = requested.and(waits),
-                None => item.requested = std::mem::replace(&mut requested, Waits::NONE),
+                None if requested == Waits::NONE => {}
+                None => item.requested = item.requested.and(std::mem::replace(&mut requested, Waits::NONE)),
             }
             waits.is_none()
         });
@@ -158,6 +198,7 @@ impl Item {
             link: Link::None,
             origin: mir::Inst::NO_ORIGIN,
             sets_up_scratch: false,
+            is_verbatim: false,
         }
     }
 

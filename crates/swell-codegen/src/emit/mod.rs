@@ -11,6 +11,7 @@ mod item;
 mod pair;
 mod preload;
 mod shrink;
+mod statement;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -32,6 +33,9 @@ pub struct Summary {
     pub frame_bytes: u32,
     pub dynamic_stack: bool,
     pub indirect_calls: bool,
+    pub tail_calls: bool,
+    /// The most that a call passes on the stack.
+    pub outgoing_bytes: u32,
     pub sgpr_spills: u32,
     pub vgpr_spills: u32,
 }
@@ -76,7 +80,7 @@ pub fn emit(
     optimize: bool,
 ) -> Result<Compiled, Diagnostic> {
     let mut code = Code::from_mir(target, header, func)?;
-    let has_calls = code.items().any(|item| item.is(Flags::CALL));
+    let has_calls = summary.tail_calls || code.items().any(|item| item.is(Flags::CALL));
     let mut registers = Registers::default();
     let mut start = Vec::new();
     if func.is_kernel {
@@ -92,11 +96,15 @@ pub fn emit(
         }
     }
     code.items().for_each(|item| registers.count(item));
+    let named = func.clobbered_by_assembly.with(func.pinned_by_assembly);
+    let end = |bank: mir::Bank| (named[bank] & mir::RegSet::range(0, bank.size(target) as u16)).end().into();
+    let [sgprs, agprs, vgprs] = mir::Bank::FILES.map(end);
+    registers = registers.max(Registers { sgprs, vgprs, agprs });
     finish(&mut code, registers, optimize);
     let encoded =
         encode::encode(&mut code, &start, &func.symbols).map_err(|error| error.in_function(header))?;
     if encoded.has_long_branches {
-        registers.sgprs = registers.sgprs.max(u32::from(mir::abi::SAVED_EXEC.0) + 2);
+        registers.sgprs = registers.sgprs.max(u32::from(code.spare_pair.0) + 2);
     }
     let (code, references, origins) = (encoded.bytes, encoded.references, encoded.origins);
     Ok(Compiled { target: *target, code, references, registers, has_calls, summary, origins })

@@ -106,8 +106,9 @@ impl Facts {
         // An explicit wait may stand for a dependence that the operands do not show.
         let fence = item.is(Flags::EFFECT | Flags::CALL)
             || item.unit() == Unit::Control
+            || item.is_verbatim
             || item.requested != Waits::NONE;
-        let free = item.requested == Waits::NONE && fits_pair(target, &item.inst);
+        let free = item.requested == Waits::NONE && !item.is_verbatim && fits_pair(target, &item.inst);
         Facts { reads: item.reads(), writes: item.writes(), free, fence, gone: false }
     }
 }

@@ -40,7 +40,7 @@ const WITH_IMMEDIATE: [(Opcode, Opcode, bool); 17] = [
 
 pub(super) fn shrink(code: &mut Code) {
     let target = &code.target;
-    for inst in code.blocks.iter_mut().flatten().map(|item| &mut item.inst) {
+    for inst in code.blocks.iter_mut().flatten().filter(|item| !item.is_verbatim).map(|item| &mut item.inst) {
         let shorter = match inst.opcode.format() {
             Format::Valu | Format::Vop3p if inst.modifiers.dpp.is_some() || inst.modifiers.sdwa.is_some() => {
                 None

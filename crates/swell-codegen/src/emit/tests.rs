@@ -11,7 +11,12 @@ use super::{Registers, encode, finish};
 fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
     let (name, features) = gpu.split_once(' ').unwrap_or((gpu, ""));
     let target = Target::from_name(name).and_then(|target| target.with_features(features)).unwrap();
-    let mut code = Code { target, is_kernel: !text.contains("s_setpc"), blocks: Vec::new() };
+    let mut code = Code {
+        target,
+        is_kernel: !text.contains("s_setpc"),
+        spare_pair: crate::mir::abi::Temporaries::default().pair(),
+        blocks: Vec::new(),
+    };
     for block in text.split("--") {
         let items = block.lines().filter(|line| !line.trim().is_empty()).map(|line| {
             let inst = parse(&target, line).unwrap().packet.first;
@@ -308,10 +313,10 @@ fn a_branch_that_cannot_reach_becomes_a_jump() {
     let lines = emitted("gfx1030", &format!("s_cbranch_execz 2\n--\n{filler}--\ns_endpgm"), false);
     expect![[r#"
         s_cbranch_execnz 6
-        s_getpc_b64 s[26:27]
-        s_add_u32 s26, s26, 0x20014
-        s_addc_u32 s27, s27, lit(0x0)
-        s_setpc_b64 s[26:27]
+        s_getpc_b64 s[46:47]
+        s_add_u32 s46, s46, 0x20014
+        s_addc_u32 s47, s47, lit(0x0)
+        s_setpc_b64 s[46:47]
     "#]]
     .assert_eq(&lines[..5].concat());
 }

@@ -240,6 +240,9 @@ impl Forward for Tracker {
             if is_return { item.requested.and(all_but_stores(&self.target)) } else { item.requested };
         let waits = needed != [Waits::ANY; COUNTERS] || requested != Waits::NONE;
         item.waits = if waits { self.wait(needed, requested) } else { Waits::NONE };
+        if item.is_verbatim && item.is_empty() {
+            item.waits = item.waits.and(requested);
+        }
         if self.has_gds {
             item.waits.export = requested.export;
         }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Function, Linkage, Module, Name, Place};
 use swell_isa::Target;
 use swell_object::{
-    Binding, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind, Visibility,
+    Binding, Calls, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind, Visibility,
 };
 
 use crate::emit::Compiled;
@@ -38,8 +38,21 @@ pub fn link<'a>(
         linker.object.section(".rodata", SectionKind::ReadOnly),
     );
     let (mut kernels, mut located) = (Vec::new(), Vec::new());
+    let mut calls = Calls::default();
     // The descriptors come first in `.rodata`, where tinygrad's loader expects its kernel's.
-    for (&(function, compiled), needs) in functions.iter().zip(resources::totals(&functions)) {
+    for (&(function, compiled), mut needs) in functions.iter().zip(resources::totals(module, &functions)) {
+        if !function.header.is_kernel() {
+            calls.stack_bytes = calls.stack_bytes.max(needs.stack_bytes.min(u32::MAX.into()) as u32);
+        } else {
+            if needs.is_open {
+                needs.assume_callees(&function.header, compiled);
+                calls.open_kernels.push(function.header.name().to_string());
+            }
+            needs.leave_room_to_grow();
+        }
+        if compiled.has_calls || !function.header.is_kernel() {
+            calls.wave_size = compiled.target.wave_size();
+        }
         let symbol = linker.add_function(text, function, compiled);
         if let Some(source) = &function.source
             && let Some(subprogram) = &source.subprogram
@@ -59,6 +72,9 @@ pub fn link<'a>(
         }
     }
     linker.object.pad_code(text);
+    if calls.wave_size != 0 {
+        linker.object.set_calls(&calls);
+    }
     module.variables.values().try_for_each(|variable| linker.add_variable(variable))?;
     module.aliases.values().try_for_each(|alias| linker.add_alias(alias))?;
     linker.object.metadata = Some(metadata::module(target, module, kernels));

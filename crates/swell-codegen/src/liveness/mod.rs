@@ -200,7 +200,7 @@ impl Liveness {
                 let position = self.position(block, index);
                 for (number, def) in inst.defs().iter().enumerate() {
                     let Some(part) = def.part() else { continue };
-                    let early = inst.clobbers_early(number, target) && inst.tied_source().is_none();
+                    let early = inst.clobbers_early(number, target) && inst.tied_to(number).is_none();
                     let def = if inst.is_phi() {
                         self.block_start(block)
                     } else {

@@ -2,7 +2,7 @@
 
 use swell_isa::{Feature, Flags, Implicit, Opcode, OperandType, Reg, Setting, Target, Unit};
 
-use super::{Access, Inst, Op, Operand};
+use super::{Access, Inst, Op, Operand, RegSets};
 
 impl Inst {
     /// Whether this is a target instruction with any of `flags`.
@@ -22,13 +22,13 @@ impl Inst {
         match self.op {
             Op::Target(opcode) => opcode.info().writes.contains(Implicit::SCC),
             Op::If | Op::Else | Op::IfBreak | Op::Loop | Op::LoopWhile | Op::EndCf => true,
-            Op::Call | Op::DynamicAlloca | Op::SymbolAddress => true,
+            Op::Call | Op::Assembly { .. } | Op::SymbolAddress => true,
             _ => false,
         }
     }
 
     pub fn uses_stack_pointer(&self) -> bool {
-        matches!(self.op, Op::Call | Op::DynamicAlloca | Op::StackSave | Op::StackRestore)
+        matches!(self.op, Op::Call | Op::ReadStackPointer | Op::WriteStackPointer)
     }
 
     /// Whether this must run even if nothing reads its virtual registers or SCC.
@@ -60,8 +60,36 @@ impl Inst {
         }
     }
 
-    /// The index of the source that must be in the first result's registers.
-    pub fn tied_source(&self) -> Option<usize> {
+    /// The index of the source that must be in the registers of result `def`.
+    pub fn tied_to(&self, def: usize) -> Option<usize> {
+        match self.op {
+            Op::Assembly { tied, .. } => Some(def).filter(|&def| def < tied.into()),
+            _ if def == 0 => self.tied_source(),
+            _ => None,
+        }
+    }
+
+    /// Each result that is tied to a source, with that source's index.
+    pub fn ties(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.defs().len()).map_while(|def| Some((def, self.tied_to(def)?)))
+    }
+
+    /// The registers that inline assembly overwrites besides its outputs.
+    pub fn clobbers(&self) -> RegSets {
+        let mut clobbers = RegSets::default();
+        for def in self.defs() {
+            if let Operand::Reg(first, dwords) = *def {
+                clobbers.insert(first, dwords);
+            }
+        }
+        clobbers
+    }
+
+    pub fn is_assembly(&self) -> bool {
+        matches!(self.op, Op::Assembly { .. })
+    }
+
+    fn tied_source(&self) -> Option<usize> {
         let info = self.opcode()?.info();
         let index = match info.tied_source() {
             Some(index) => index,
@@ -76,7 +104,9 @@ impl Inst {
 
     /// Whether result `index` is written before all sources but a tied one are read.
     pub fn clobbers_early(&self, index: usize, target: &Target) -> bool {
-        let Some(opcode) = self.opcode() else { return false };
+        let Some(opcode) = self.opcode() else {
+            return self.is_assembly() && matches!(self.defs()[index], Operand::Virtual(_));
+        };
         match opcode {
             // gfx11 can forward a half-written result to the instruction's own sources.
             Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 if index == 0 => target.has(Feature::MadOverlapBug),

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use smallvec::SmallVec;
 use swell_isa::{Modifiers, Opcode, Reg};
 
-use super::{Block, StackObject, Symbol, Text, VReg};
+use super::{Block, Reach, StackObject, StatementId, Symbol, Text, VReg};
 
 /// What an instruction does. Pseudo-instructions are shown as `defs = sources`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,16 +46,19 @@ pub enum Op {
     Call,
     /// `= return address (two SGPRs), pinned results...`. A kernel ends with `S_ENDPGM` instead.
     Return,
-    /// `pointer (SGPR) = size in bytes (SGPR or immediate), alignment (immediate)`. Clobbers SCC.
-    DynamicAlloca,
+    /// `= callee's address, return address, arguments...`, all pinned. Leaves the function for good, so every
+    /// lane that entered it must be active. What follows in its block is never reached.
+    TailCall,
     /// `pointer (SGPR) =`
-    StackSave,
+    ReadStackPointer,
     /// `= pointer (SGPR)`
-    StackRestore,
+    WriteStackPointer,
+    /// `outputs..., physical registers that are overwritten... = inputs...`. The first `tied` inputs are in the
+    /// registers of the first outputs. No other input shares a register with an output, unless both are pinned.
+    Assembly { statement: StatementId, tied: u8, reach: Reach },
     /// `address (two SGPRs) = symbol, addend (immediate)`, relative to the program counter. Clobbers SCC.
     SymbolAddress,
-    /// `dst (a VGPR) = value for the active lanes, value (not a VGPR) for the others`, which only a
-    /// `WholeWave` of the same block sees.
+    /// `dst (a VGPR) = value for the active lanes, value for the others`, which only a `WholeWave` sees.
     SetInactive,
     /// `dst = source`, one dword, which is computed with every lane enabled.
     WholeWave,

@@ -15,8 +15,8 @@
 //! - **One CFG**, structurized: the path of every lane and the path of the wave are both paths in it. A
 //!   VGPR lives along a lane's path and an SGPR along the wave's. What an instruction reads from an
 //!   inactive lane of a VGPR is undefined.
-//! - **Calls** pass arguments from `v0` and `s0` up (below [`abi::SCALAR_ARGUMENTS`]) and the return
-//!   address in `s[30:31]`; see [`abi`]. Stack arguments are plain stores to [`Slot::Outgoing`].
+//! - **Calls** pass arguments in pinned registers and the return address in `s[30:31]`; see [`abi`]. Stack
+//!   arguments are plain stores to [`Slot::Outgoing`].
 //!
 //! [`Op`] gives the operands of each pseudo-instruction.
 
@@ -25,6 +25,8 @@ mod effects;
 mod half;
 mod inst;
 mod print;
+mod set;
+mod statement;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -35,6 +37,8 @@ use swell_isa::{Feature, Opcode, Reg, Target};
 pub use self::effects::{allocated_as, writes_half};
 pub use self::half::Half;
 pub use self::inst::{Access, Inst, Memory, Op, Operand, Part, Slot};
+pub use self::set::{Index, RegSet, RegSets};
+pub use self::statement::{Piece, Reach, Statement};
 
 /// A virtual register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -56,12 +60,17 @@ entity_impl!(Symbol, "@");
 pub struct Text(u32);
 entity_impl!(Text, "text");
 
+/// An entry of [`Function::statements`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StatementId(u32);
+entity_impl!(StatementId, "asm");
+
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bank {
     Sgpr,
     Vgpr,
-    /// Only holds evicted values: matrix instructions take VGPRs too.
+    /// Selection makes none: [`crate::accumulators`] moves VGPRs here.
     Agpr,
     /// No file yet: a register of MIR text that has only an LLVM type.
     Generic,
@@ -75,6 +84,27 @@ pub struct Class {
 }
 
 impl Bank {
+    pub const FILES: [Bank; 3] = [Bank::Sgpr, Bank::Agpr, Bank::Vgpr];
+
+    pub fn of(reg: Reg) -> Bank {
+        if reg.is_scalar() {
+            Bank::Sgpr
+        } else if reg.is_vgpr() {
+            Bank::Vgpr
+        } else {
+            Bank::Agpr
+        }
+    }
+
+    /// How many numbered registers the file has.
+    pub fn size(self, target: &Target) -> u32 {
+        match self {
+            Bank::Sgpr => target.max_sgprs(),
+            Bank::Agpr => target.max_agprs(),
+            _ => target.max_vgprs(),
+        }
+    }
+
     /// The register at `index` in this file.
     pub fn reg(self, index: u16) -> Reg {
         match self {
@@ -144,8 +174,19 @@ pub struct Function {
     pub incoming_bytes: u32,
     /// The size of the largest [`Slot::Outgoing`] area.
     pub outgoing_bytes: u32,
-    /// The last of [`abi::whole_wave_vgprs`] that is in use.
-    pub whole_wave_vgprs: Option<Reg>,
+    /// Whether the stack grows by more than the frame.
+    pub has_dynamic_stack: bool,
+    /// Whether `exec` changes within a block.
+    pub changes_exec: bool,
+    /// The VGPRs that computations in all lanes work in.
+    pub whole_wave_vgprs: RegSet,
+    /// What is never allocated: those, and the registers in which inline assembly leaves values for itself.
+    pub reserved: RegSets,
+    /// The registers that inline assembly has an operand in, and those that it overwrites.
+    pub pinned_by_assembly: RegSets,
+    pub clobbered_by_assembly: RegSets,
+    pub temporaries: abi::Temporaries,
+    pub statements: PrimaryMap<StatementId, Statement>,
     pub symbols: PrimaryMap<Symbol, Name>,
     /// Opcodes and operands of MIR text that no pass looks into.
     pub texts: PrimaryMap<Text, Box<str>>,
@@ -208,11 +249,6 @@ impl Function {
     /// Chooses between the forms of a scalar opcode for 32 and for 64 lanes.
     pub fn mask_opcode(&self, wave32: Opcode, wave64: Opcode) -> Opcode {
         if self.wave64 { wave64 } else { wave32 }
-    }
-
-    /// The VGPRs that are set aside for whole-wave computations.
-    pub fn reserved_vgprs(&self) -> impl Iterator<Item = Reg> {
-        abi::whole_wave_vgprs().take_while(|&reg| Some(reg) <= self.whole_wave_vgprs)
     }
 
     pub fn cfg(&self) -> Cfg {

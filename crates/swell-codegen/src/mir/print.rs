@@ -33,6 +33,7 @@ impl Function {
         match inst.op {
             Op::Target(opcode) => write!(f, "{opcode}")?,
             Op::Generic(name) => f.write_str(&self.texts[name])?,
+            Op::Assembly { statement, .. } => write!(f, "Assembly {statement}")?,
             pseudo => write!(f, "{pseudo:?}")?,
         }
         for (index, source) in inst.sources().iter().enumerate() {

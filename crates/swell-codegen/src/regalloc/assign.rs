@@ -10,19 +10,20 @@ use smallvec::SmallVec;
 
 use super::boundary::BlockStates;
 use super::plan::Plan;
-use super::set::{Index, RegSet};
 use super::{Assignment, Context, File, Move, NO_REG, Place};
 use crate::liveness::{NO_VALUE, Position, Value};
 use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part};
+use crate::mir::{Index, RegSet};
 
 pub(super) fn assign(func: &mut Function, ctx: &Context, mut file: File, plan: Plan) -> Assignment {
-    let temporary = file.general.last().filter(|_| !plan.complete && file.bank != Bank::Sgpr);
+    let spare = file.general & !func.pinned_by_assembly[file.bank];
+    let mut temporary = spare.last().filter(|_| !plan.complete && file.bank != Bank::Sgpr);
     temporary.into_iter().for_each(|index| file.remove(index));
     let pressure =
         if plan.complete { Vec::new() } else { ctx.live.pressure(ctx.values.in_bank(func, file.bank)) };
     let mut walker = Walker {
         ctx,
-        free: file.all,
+        free: !RegSet::EMPTY,
         low: file.general & RegSet::range(0, plan.ceiling),
         file,
         is_tight: !plan.complete,
@@ -60,6 +61,10 @@ pub(super) fn assign(func: &mut Function, ctx: &Context, mut file: File, plan: P
         walker.leave(&mut states);
     }
     let edges = walker.resolve_edges(func, &states);
+    // No instruction swaps two AGPRs, so a cycle of moves goes through a third.
+    if walker.file.bank == Bank::Agpr && walker.moves.iter().any(|step| matches!(step.from, Place::Reg(_))) {
+        temporary = temporary.or((walker.file.general & !walker.used).first());
+    }
     let evicted = (0..).zip(&walker.born_in).filter(|&(value, _)| walker.needs_slot[value as usize]);
     let evicted = evicted.map(|(value, &reg)| (value, reg)).collect();
     Assignment {
@@ -85,6 +90,7 @@ pub(super) struct Walker<'a> {
     /// By gap, if `is_tight`.
     pub pressure: Vec<i32>,
 
+    /// The registers that hold no value, in the file or not.
     pub free: RegSet,
     pub holders: [Value; 256],
     /// When each register's value is next needed, or 0 if that has not been worked out.
@@ -113,6 +119,8 @@ struct Group {
     operand: usize,
     part: Part,
     pin: Option<Index>,
+    /// A result will overwrite this source before the others are read.
+    is_exclusive: bool,
     first: Index,
 }
 
@@ -127,9 +135,9 @@ impl Walker<'_> {
             };
             let pin = if let Operand::Pinned(_, reg) = operand { Some(reg.index()) } else { None };
             let groups = if index < inst.defs().len() { &mut defs } else { &mut uses };
-            groups.push(Group { operand: index, part, pin, first: NO_REG });
+            groups.push(Group { operand: index, part, pin, is_exclusive: false, first: NO_REG });
         }
-        if defs.is_empty() && uses.is_empty() && inst.op != Op::Call {
+        if defs.is_empty() && uses.is_empty() && !matches!(inst.op, Op::Call | Op::Assembly { .. }) {
             return;
         }
         let (defs, uses) = (&mut defs[..], &mut uses[..]);
@@ -137,15 +145,29 @@ impl Walker<'_> {
         if inst.op == Op::RegSequence && !defs.is_empty() {
             self.copy(func, defs[0].part, inst.sources());
         } else {
-            let tied = inst.tied_source().map(|index| index + inst.defs().len());
-            let exclusive = tied.filter(|_| inst.clobbers_early(0, self.ctx.target));
-            self.gather(uses, exclusive);
+            let tied_to = |def: &Group| inst.tied_to(def.operand).map(|index| index + inst.defs().len());
+            for def in defs.iter().filter(|def| inst.clobbers_early(def.operand, self.ctx.target)) {
+                if let Some(source) = uses.iter_mut().find(|source| Some(source.operand) == tied_to(def)) {
+                    source.is_exclusive = true;
+                }
+            }
+            let mut overwritten = RegSet::EMPTY;
+            if inst.is_assembly() {
+                overwritten = inst.clobbers()[self.file.bank];
+                for def in defs.iter() {
+                    overwritten |=
+                        def.pin.map_or(RegSet::EMPTY, |pin| RegSet::range(pin, def.part.dwords.into()));
+                }
+                self.used |= overwritten;
+            }
+            self.gather(uses, overwritten);
             uses.iter().for_each(|group| self.release_dead(group.part));
             if inst.op == Op::Call {
-                self.clear(self.file.clobbered);
+                overwritten = self.file.clobbered;
             }
+            self.clear(overwritten);
             for def in defs.iter_mut() {
-                let tied = uses.iter().find(|group| def.operand == 0 && Some(group.operand) == tied);
+                let tied = tied_to(def).and_then(|tied| uses.iter().find(|group| group.operand == tied));
                 let early = inst.clobbers_early(def.operand, self.ctx.target);
                 def.first = match def.pin.or(tied.map(|group| group.first)) {
                     Some(first) => first,
@@ -215,37 +237,34 @@ impl Walker<'_> {
         Class { bank: self.file.bank, dwords: part.dwords }.alignment(self.ctx.target)
     }
 
-    /// Brings every source into consecutive registers. No other source shares those of `exclusive`.
-    fn gather(&mut self, uses: &mut [Group], exclusive: Option<usize>) {
+    /// Brings every source into consecutive registers. Only a pinned one may be in those that are `overwritten`.
+    fn gather(&mut self, uses: &mut [Group], overwritten: RegSet) {
         uses.iter_mut().for_each(|group| group.first = self.in_place(group).unwrap_or(NO_REG));
-        if exclusive.is_none() && uses.iter().all(|group| group.first != NO_REG) {
+        if overwritten.is_empty() && uses.iter().all(|group| group.first != NO_REG && !group.is_exclusive) {
             return uses.iter().for_each(|group| self.note_read(group));
         }
-        uses.sort_by_key(|group| {
-            (group.pin.is_none(), Some(group.operand) != exclusive, Reverse(group.part.dwords))
-        });
-        let mut unshared = RegSet::EMPTY;
+        uses.sort_by_key(|group| (group.pin.is_none(), !group.is_exclusive, Reverse(group.part.dwords)));
+        let mut unshared = overwritten;
         for group in uses {
             let values = self.ctx.leaders(group.part);
-            group.first = match self
-                .in_place(group)
-                .filter(|&first| !(first..).take(values.len()).any(|reg| unshared.contains(reg)))
-            {
+            let taken = if group.is_exclusive { unshared | self.read } else { unshared };
+            let is_usable = |&first: &Index| {
+                group.pin.is_some() || !taken.intersects(RegSet::range(first, group.part.dwords.into()))
+            };
+            group.first = match self.in_place(group).filter(is_usable) {
                 Some(first) => first,
                 None => {
-                    let first = group
-                        .pin
-                        .unwrap_or_else(|| self.best_window(values, self.alignment(group.part), self.read));
-                    values
-                        .iter()
-                        .zip(first..)
-                        .for_each(|(&value, reg)| self.bring(value, reg, group.pin.is_some()));
+                    let (alignment, avoid) = (self.alignment(group.part), self.read | overwritten);
+                    let first = group.pin.unwrap_or_else(|| self.best_window(values, alignment, avoid));
+                    for (&value, reg) in values.iter().zip(first..) {
+                        self.bring(value, reg, group.pin.is_some());
+                    }
                     first
                 }
             };
             self.note_read(group);
-            if Some(group.operand) == exclusive {
-                unshared = RegSet::range(group.first, group.part.dwords.into());
+            if group.is_exclusive {
+                unshared |= RegSet::range(group.first, group.part.dwords.into());
             }
         }
     }
@@ -316,7 +335,7 @@ impl Walker<'_> {
 
     /// A free register outside `avoid` for `value`, away from the homes that are handed out first.
     pub fn free_register(&self, value: Value, avoid: RegSet) -> Option<Index> {
-        let free = self.free & !avoid;
+        let free = self.free & self.file.all & !avoid;
         let home = if value == NO_VALUE { NO_REG } else { self.home(value) };
         if home != NO_REG && free.contains(home) {
             return Some(home);
@@ -355,8 +374,10 @@ impl Walker<'_> {
     }
 
     fn clear(&mut self, regs: RegSet) {
-        (regs & !self.free).iter().for_each(|reg| self.displace(reg));
-        self.written |= regs;
+        if !regs.is_empty() {
+            (regs & self.used).iter().for_each(|reg| self.displace(reg));
+            self.written |= regs;
+        }
     }
 
     fn displace(&mut self, reg: Index) {

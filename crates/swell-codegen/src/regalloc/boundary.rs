@@ -9,11 +9,11 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use super::assign::Walker;
-use super::set::{Index, RegSet};
 use super::{EdgeShuffle, Move, NO_REG, Place, edge_number};
 use crate::layout::Loop;
 use crate::liveness::{NO_VALUE, Segment, Value, gap};
 use crate::mir::{Block, Function, Inst, Operand};
+use crate::mir::{Index, RegSet};
 
 /// The contents of the registers at the start of each join and at the end of each block.
 pub(super) struct BlockStates {
@@ -120,14 +120,14 @@ impl Walker<'_> {
             {
                 let source = self.ctx.leaders(source)[usize::from(offset)];
                 match exit.iter().find(|&&(_, held)| held == source) {
-                    Some(&(held_in, _)) if self.free.contains(held_in) => reg = held_in,
+                    Some(&(held_in, _)) if (self.free & self.file.all).contains(held_in) => reg = held_in,
                     Some(_) => {}
                     None => was_evicted = self.constants[source as usize].is_none(),
                 }
             }
             if was_evicted && self.ctx.loops.headed_by(self.block).is_none() {
                 self.needs_slot[value as usize] = true;
-            } else if reg != NO_REG && self.free.contains(reg) {
+            } else if reg != NO_REG && (self.free & self.file.all).contains(reg) {
                 self.place_phi(func, value, reg);
             } else {
                 homeless.push((self.next_use(value), value));

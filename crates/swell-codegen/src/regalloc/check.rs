@@ -171,19 +171,24 @@ impl Checker<'_> {
                 return Err("an operand is in the wrong kind of register");
             }
         }
-        let tied = original.tied_source();
-        if tied.is_some_and(|tied| inst.sources()[tied] != inst.defs()[0]) {
+        if original.ties().any(|(def, source)| inst.sources()[source] != inst.defs()[def]) {
             return Err("a tied source is apart from its result");
         }
-        for (index, &def) in
-            inst.defs().iter().enumerate().filter(|&(index, _)| original.clobbers_early(index, self.target))
-        {
-            let mut sources =
-                inst.sources().iter().enumerate().filter(|&(source, _)| index != 0 || Some(source) != tied);
-            if sources.any(|(_, &source)| {
-                regs(source).any(|reg| reg != Reg::NULL && regs(def).any(|written| written == reg))
-            }) {
-                return Err("an early result overlaps a source");
+        let overlap = |a, b| regs(a).any(|reg| reg != Reg::NULL && regs(b).any(|other| other == reg));
+        for (index, &def) in inst.defs().iter().enumerate() {
+            let is_early = original.clobbers_early(index, self.target);
+            if !is_early && !original.is_assembly() {
+                continue;
+            }
+            for (number, &source) in inst.sources().iter().enumerate() {
+                let is_pinned = matches!(original.sources()[number], Operand::Pinned(..));
+                if (is_early || !is_pinned) && original.tied_to(index) != Some(number) && overlap(source, def)
+                {
+                    return Err("an early result overlaps a source");
+                }
+            }
+            if inst.defs()[..index].iter().any(|&other| overlap(other, def)) {
+                return Err("two results overlap");
             }
         }
         Ok(())
@@ -200,20 +205,14 @@ impl Checker<'_> {
         }
         if inst.op == Op::Call {
             state.cells.retain(|cell, _| match *cell {
-                Cell::Reg(reg) | Cell::Lane(reg, _) => {
-                    !reg.is_agpr()
-                        && abi::is_callee_saved(
-                            if reg.is_scalar() { Bank::Sgpr } else { Bank::Vgpr },
-                            reg.index(),
-                        )
-                }
+                Cell::Reg(reg) | Cell::Lane(reg, _) => abi::is_callee_saved(Bank::of(reg), reg.index()),
                 Cell::Memory(_) => true,
             });
         }
         for (old, &new) in original.defs().iter().zip(inst.defs()) {
             match old.part() {
                 Some(part) => self.define(part, new, state),
-                None => regs(new).for_each(|reg| _ = state.cells.remove(&Cell::Reg(reg))),
+                None => regs(new).for_each(|reg| state.set(Cell::Reg(reg), Names::new())),
             }
         }
         Ok(())

@@ -114,8 +114,12 @@ impl Joiner<'_> {
                 }
             }
             _ => {
-                if let Some(source) = inst.tied_source().and_then(|index| same_bank(&inst.sources()[index])) {
-                    self.join(source, def);
+                for (def, source) in inst.ties() {
+                    if let (Some(def), Some(source)) =
+                        (inst.defs()[def].part(), inst.sources()[source].part())
+                    {
+                        self.join(source, def);
+                    }
                 }
             }
         }

@@ -3,8 +3,8 @@
 //! Distances follow the layout, go round loops, and grow a lot where they leave one.
 
 use super::assign::Walker;
-use super::set::{Index, RegSet};
 use crate::liveness::{Position, Value};
+use crate::mir::{Index, RegSet};
 
 /// How far away leaving a loop counts as.
 const LOOP_EXIT: Position = 1 << 20;

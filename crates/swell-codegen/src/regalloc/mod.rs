@@ -8,7 +8,8 @@
 //!    on each edge.
 //! 4. [`slots`] numbers the slots of evicted values, and [`moves`] turns the parallel moves into instructions.
 //!
-//! The first two steps are only advice. SGPRs are evicted to lanes of VGPRs, so their file goes first.
+//! The first two steps are only advice. SGPRs are evicted to lanes of VGPRs, and VGPRs to the AGPRs that are left
+//! over, so the VGPRs go last.
 
 mod assign;
 mod boundary;
@@ -19,7 +20,6 @@ mod moves;
 mod observe;
 mod pairs;
 mod plan;
-mod set;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -35,13 +35,11 @@ pub(crate) use self::check::check;
 use self::coalesce::Webs;
 pub(crate) use self::moves::move_inst;
 pub use self::observe::{Observed, Pressure, Spill};
-use self::set::Index;
-pub(crate) use self::set::RegSet;
 use self::slots::Slots;
 use crate::budget::Budget;
 use crate::layout::Loops;
 use crate::liveness::{Liveness, Position, Segment, Value, Values};
-use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, StackObject, abi};
+use crate::mir::{Bank, Block, Function, Index, Inst, Op, Operand, Part, RegSet, RegSets, StackObject, abi};
 
 const NO_REG: Index = Index::MAX;
 
@@ -51,7 +49,7 @@ pub(crate) struct Allocation {
     /// For each block, the code to run on the way to each of its successors.
     pub edges: Vec<[EdgeCode; 2]>,
     /// The registers of each file that the function's body may write.
-    pub used: [RegSet; 2],
+    pub used: RegSets,
     /// VGPRs whose lanes hold SGPRs.
     pub lane_vgprs: Vec<Reg>,
     /// The one of those that carries SGPRs to memory, if lanes ran out.
@@ -61,7 +59,7 @@ pub(crate) struct Allocation {
     pub restore_sgprs: Vec<Inst>,
     /// The stack object that holds evicted values.
     pub spill_object: Option<StackObject>,
-    /// How many values of each file were evicted to a slot.
+    /// How many scalar and how many vector values were evicted to a slot.
     pub spills: [u32; 2],
 }
 
@@ -89,21 +87,39 @@ pub(crate) fn allocate(
     let ctx = Context::new(func, target);
     let observer = observed.map(|observed| (observed, observe::Observer::new(func, &ctx)));
     let mut assignments = Vec::new();
-    let mut slots = Slots::new(&ctx, if ctx.has_stack_pointer { 0 } else { budget.agprs });
-    for bank in [Bank::Sgpr, Bank::Vgpr] {
-        let mut file = File::new(func, &ctx, bank, budget);
+    let mut slots = Slots::new(&ctx);
+    let mut agprs = 0;
+    for bank in Bank::FILES {
+        let size = match bank {
+            Bank::Sgpr => budget.sgprs,
+            Bank::Agpr if func.vregs.values().all(|class| class.bank != bank) => continue,
+            Bank::Agpr => agpr_share(func, &ctx, budget),
+            _ => (budget.vector.saturating_sub(agprs) & if agprs == 0 { !0 } else { !3 }).min(budget.vgprs),
+        };
+        let mut file = File::new(func, &ctx, bank, size);
         if bank == Bank::Vgpr {
-            slots.reserve_lane_vgprs(&mut file, &ctx);
+            slots.reserve_lane_vgprs(func, &mut file, &ctx);
+            slots.take_agprs(func, &ctx, agprs, budget.vector.saturating_sub(size.next_multiple_of(4)));
         }
         let plan = plan::plan(func, &ctx, &file);
         let assignment = assign::assign(func, &ctx, file, plan);
         slots.add(func, &ctx, &assignment);
+        if bank == Bank::Agpr {
+            agprs = u32::from((assignment.used | assignment.temporary.into_iter().collect()).end());
+        }
         assignments.push(assignment);
     }
+    slots.number_vectors(func, &ctx, &assignments);
     if let Some((observed, observer)) = observer {
         *observed = observer.finish(func, &ctx, &assignments);
     }
     moves::emit(func, &ctx, slots, &assignments)
+}
+
+/// The AGPRs get what the VGPRs can spare, and at least half.
+fn agpr_share(func: &Function, ctx: &Context, budget: &Budget) -> u32 {
+    let vgprs = ctx.live.pressure(ctx.values.in_bank(func, Bank::Vgpr)).into_iter().max().unwrap_or(0);
+    budget.vector - (vgprs as u32 + 4).next_multiple_of(4).min(budget.vector / 2)
 }
 
 /// The facts that the steps share.
@@ -117,6 +133,8 @@ struct Context<'a> {
     live: Liveness,
     /// In order.
     calls: Vec<Position>,
+    /// Where inline assembly overwrites registers of its own choosing.
+    clobbers: Vec<(Position, RegSets)>,
     /// Whether the stack registers and the callee-saved ones have a meaning.
     has_stack_pointer: bool,
 }
@@ -127,15 +145,19 @@ impl<'a> Context<'a> {
         let live = Liveness::new(func, &cfg, &values, target, |value| value);
         let webs = coalesce::coalesce(func, &values, &live, &loops, target);
         let live = Liveness::new(func, &cfg, &values, target, |value| webs.leaders[value as usize]);
-        let mut calls = Vec::new();
+        let (mut calls, mut clobbers) = (Vec::new(), Vec::new());
         let mut has_stack_pointer = !func.is_kernel;
         for (block, data) in &func.blocks {
-            for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| inst.uses_stack_pointer()) {
-                has_stack_pointer = true;
-                calls.extend((inst.op == Op::Call).then(|| live.position(block, index)));
+            for (index, inst) in data.insts.iter().enumerate() {
+                has_stack_pointer |= inst.uses_stack_pointer();
+                match inst.op {
+                    Op::Call => calls.push(live.position(block, index)),
+                    Op::Assembly { .. } => clobbers.push((live.position(block, index), inst.clobbers())),
+                    _ => {}
+                }
             }
         }
-        Context { target, cfg, loops, values, webs, live, calls, has_stack_pointer }
+        Context { target, cfg, loops, values, webs, live, calls, clobbers, has_stack_pointer }
     }
 
     fn column(&self, value: Value) -> Value {
@@ -174,24 +196,16 @@ struct File {
 }
 
 impl File {
-    fn new(func: &Function, ctx: &Context, bank: Bank, budget: &Budget) -> File {
-        let (wanted, most) = match bank {
-            Bank::Sgpr => (budget.sgprs, ctx.target.max_sgprs()),
-
-            _ => (budget.vgprs, ctx.target.max_vgprs()),
-        };
-        let size = wanted.max(File::least_size(func, ctx, bank)).min(most);
-        let mut general = RegSet::range(0, size as Index);
-        if bank == Bank::Vgpr {
-            func.reserved_vgprs().for_each(|reg| general.remove(reg.index()));
-        }
+    fn new(func: &Function, ctx: &Context, bank: Bank, wanted: u32) -> File {
+        let size = wanted.max(File::least_size(func, ctx, bank)).min(bank.size(ctx.target));
+        let mut general = RegSet::range(0, size as Index) & !func.reserved[bank];
         let mut all = general;
         if bank == Bank::Sgpr {
-            general &= !RegSet::range(abi::CYCLE_TEMPORARY.0, 4);
+            general &= !func.temporaries.set();
             if ctx.has_stack_pointer {
                 general &= !RegSet::range(abi::STACK_POINTER.0, 3);
             }
-            all = general | RegSet::range(Reg::VCC.0, 2);
+            all = general | RegSet::range(Reg::VCC.0, 2) & !func.reserved[bank];
         }
         let clobbered = all.iter().filter(|&index| !abi::is_callee_saved(bank, index)).collect();
         File { bank, general, all, clobbered }
@@ -199,23 +213,32 @@ impl File {
 
     /// A size at which the operands of any one instruction fit, however they are scattered beforehand.
     fn least_size(func: &Function, ctx: &Context, bank: Bank) -> u32 {
-        if bank == Bank::Sgpr {
+        if bank == Bank::Sgpr && func.statements.is_empty() {
             return 64;
         }
-        let demand = |inst: &Inst| {
-            let parts =
-                inst.operands().iter().filter_map(Operand::part).filter(|&part| func.bank(part) == bank);
-            let (total, widest) = parts.fold((0, 0), |(total, widest), part| {
-                (total + u32::from(part.dwords), u32::from(part.dwords).max(widest))
+        let mut least = 0;
+        for inst in func.insts().filter(|inst| !inst.is_phi()) {
+            let (mut total, mut widest) = (0, 0);
+            for part in
+                inst.operands().iter().filter_map(Operand::part).filter(|&part| func.bank(part) == bank)
+            {
+                total += u32::from(part.dwords);
+                widest = widest.max(u32::from(part.dwords));
+            }
+            least = least.max(match inst.op {
+                Op::RegSequence => widest,
+                // What it names may lie anywhere, so the room must be above that.
+                Op::Assembly { .. } if total > 0 => {
+                    let named = func.pinned_by_assembly.with(inst.clobbers()).with(func.reserved)[bank];
+                    named.size_with_room_for(total + 2 * widest + 8, widest as u8)
+                }
+                Op::Call | Op::TailCall | Op::Entry | Op::Return => 0,
+                _ => total + 2 * widest,
             });
-            if inst.op == Op::RegSequence { widest } else { total + 2 * widest }
-        };
-        let least = func.insts().filter(|inst| !inst.is_phi()).map(demand).max().unwrap_or(0) + 2;
-        if ctx.calls.is_empty() && func.is_kernel && func.whole_wave_vgprs.is_none() {
-            least
-        } else {
-            least.clamp(64, 128)
         }
+        let is_plain = ctx.calls.is_empty() && func.is_kernel && func.reserved[bank].is_empty();
+        let least = least + 2 + func.reserved[bank].len() as u32;
+        if is_plain && bank != Bank::Sgpr || bank == Bank::Agpr { least.max(4) } else { least.max(64) }
     }
 
     fn remove(&mut self, index: Index) {

@@ -3,12 +3,11 @@
 use rustc_hash::FxHashMap;
 use swell_isa::{Opcode, OperandType, Reg};
 
-use super::set::RegSet;
 use super::slots::Slots;
 use super::{Allocation, Assignment, Context, EdgeMoves, Move, NO_REG, Place, body_start};
 use crate::frame::scratch_access;
 use crate::liveness::Position;
-use crate::mir::{Bank, Class, Function, Inst, ObjectLayout, Op, Operand, Slot, StackObject, abi};
+use crate::mir::{Bank, Class, Function, Inst, ObjectLayout, Op, Operand, RegSets, Slot, StackObject, abi};
 
 pub(super) fn emit(
     func: &mut Function,
@@ -24,7 +23,8 @@ pub(super) fn emit(
         exec: func.exec(),
         bank: Bank::Sgpr,
         temporary: None,
-        used: [RegSet::EMPTY; 2],
+        temporaries: func.temporaries,
+        used: RegSets::default(),
         out: Vec::new(),
     };
     let mut allocation =
@@ -33,8 +33,9 @@ pub(super) fn emit(
     for assignment in assignments {
         let bank = assignment.file.bank;
         emitter.bank = bank;
-        emitter.temporary = if bank == Bank::Sgpr { Some(abi::TEMPORARY.0) } else { assignment.temporary };
-        emitter.used[bank as usize] = assignment.used;
+        emitter.temporary =
+            if bank == Bank::Sgpr { Some(func.temporaries.value().0) } else { assignment.temporary };
+        emitter.used[bank] = assignment.used;
         for (position, stores) in emitter.stores(func, assignment) {
             insertions.extend(emitter.parallel(&stores).into_iter().map(|inst| (position, inst)));
         }
@@ -50,7 +51,7 @@ pub(super) fn emit(
             insts.extend(emitter.parallel(&moves));
             *is_confined |= edge.is_confined;
         }
-        allocation.spills[bank as usize] = assignment.evicted.len() as u32;
+        allocation.spills[usize::from(bank != Bank::Sgpr)] += assignment.evicted.len() as u32;
     }
     insert(func, ctx, insertions);
 
@@ -111,7 +112,8 @@ struct Emitter<'a> {
     exec: Operand,
     bank: Bank,
     temporary: Option<u16>,
-    used: [RegSet; 2],
+    temporaries: abi::Temporaries,
+    used: RegSets,
     out: Vec<Inst>,
 }
 
@@ -191,7 +193,8 @@ impl Emitter<'_> {
 
     /// Gives each place the value of the next, and the last that of the first.
     fn rotate(&mut self, cycle: &[Place]) {
-        if self.bank == Bank::Vgpr && cycle.iter().all(|place| matches!(place, Place::Reg(_))) {
+        let is_in_registers = cycle.iter().all(|place| matches!(place, Place::Reg(_)));
+        if self.bank == Bank::Vgpr && is_in_registers {
             for pair in cycle.windows(2) {
                 self.out.push(Inst::new(
                     Opcode::V_SWAP_B32,
@@ -202,7 +205,10 @@ impl Emitter<'_> {
             return;
         }
         let parked = if self.bank == Bank::Sgpr {
-            Place::Reg(abi::CYCLE_TEMPORARY.0)
+            Place::Reg(self.temporaries.cycle().0)
+        } else if let Some(temporary) = self.temporary.filter(|_| is_in_registers) {
+            self.used[self.bank].insert(temporary);
+            Place::Reg(temporary)
         } else {
             let dword = self.slots.vector_dwords() + self.slots.scalar_count - self.slots.lane_count;
             self.frame_dwords = dword + 1;
@@ -222,7 +228,7 @@ impl Emitter<'_> {
                 (Place::Reg(_), Place::Slot(slot)) => self.transfer(slot, self.operand(to, dwords), false),
                 (Place::Slot(_), _) => {
                     let temporary = self.temporary.expect("only a tight file has phis in slots");
-                    self.used[self.bank as usize].insert(temporary);
+                    self.used[self.bank].insert(temporary);
                     self.sequence(&[Move { to: Place::Reg(temporary), from }]);
                     self.sequence(&[Move { to, from: Place::Reg(temporary) }]);
                 }
@@ -241,8 +247,8 @@ impl Emitter<'_> {
                 Place::Reg(_),
                 Place::Reg(_) | Place::Outside(Operand::Imm(_) | Operand::Reg(..)),
             ) => 2,
-            (Bank::Vgpr, Place::Reg(_), Place::Slot(slot))
-            | (Bank::Vgpr, Place::Slot(slot), Place::Reg(_))
+            (Bank::Vgpr | Bank::Agpr, Place::Reg(_), Place::Slot(slot))
+            | (Bank::Vgpr | Bank::Agpr, Place::Slot(slot), Place::Reg(_))
                 if slot >= self.slots.agpr_count =>
             {
                 4
@@ -285,7 +291,7 @@ impl Emitter<'_> {
     fn transfer(&mut self, slot: u32, data: Operand, is_store: bool) {
         let object = Slot::Object(self.object);
         if self.bank != Bank::Sgpr {
-            let agpr = Operand::Reg(Reg::agpr(slot as u8 as u16), 1);
+            let agpr = Operand::Reg(Reg::agpr((self.slots.first_agpr + slot) as u8 as u16), 1);
             return self.out.push(match slot.checked_sub(self.slots.agpr_count) {
                 Some(dword) => scratch_access(data, object, 4 * dword, is_store),
                 None if is_store => move_inst(agpr, data),
@@ -304,7 +310,7 @@ impl Emitter<'_> {
             self.out.push(Inst::new(Opcode::V_WRITELANE_B32, &[vgpr], &[data, lane, vgpr]));
         }
         if let Some(index) = in_memory {
-            let saved = Operand::Reg(abi::SAVED_EXEC, self.ctx.target.mask_dwords());
+            let saved = Operand::Reg(self.temporaries.pair(), self.ctx.target.mask_dwords());
             let access = scratch_access(vgpr, object, 4 * (self.slots.vector_dwords() + index), is_store);
             self.out.extend([
                 move_inst(saved, self.exec),
@@ -326,7 +332,9 @@ pub(crate) fn move_inst(to: Operand, from: Operand) -> Inst {
     let opcode = match from {
         Operand::Slot(..) => return Inst::copy(to, from),
         _ if reg.is_scalar() => [Opcode::S_MOV_B32, Opcode::S_MOV_B64][usize::from(dwords) - 1],
-        _ if reg.is_agpr() => Opcode::V_ACCVGPR_WRITE_B32,
+        _ if reg.is_agpr() => {
+            [Opcode::V_ACCVGPR_WRITE_B32, Opcode::V_ACCVGPR_MOV_B32][usize::from(from_agpr)]
+        }
         _ => [Opcode::V_MOV_B32, Opcode::V_ACCVGPR_READ_B32][usize::from(from_agpr)],
     };
     Inst::new(opcode, &[to], &[from])

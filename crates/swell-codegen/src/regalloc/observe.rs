@@ -69,7 +69,8 @@ impl Observer {
     /// To be called before any instruction is added or removed.
     pub fn finish(&self, func: &Function, ctx: &Context, assignments: &[Assignment]) -> Observed {
         let in_bank = |bank| ctx.values.in_bank(func, bank);
-        let [vgprs, sgprs] = [Bank::Vgpr, Bank::Sgpr].map(|bank| ctx.live.pressure(in_bank(bank)));
+        let vgprs = ctx.live.pressure(in_bank(Bank::Vgpr).chain(in_bank(Bank::Agpr)));
+        let sgprs = ctx.live.pressure(in_bank(Bank::Sgpr));
         let (mut observed, mut peak_gap) = (Observed::default(), 0);
         for (block, data) in &func.blocks {
             for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| !inst.is_phi()) {
@@ -84,7 +85,7 @@ impl Observer {
             }
         }
         let mut live = BTreeMap::new();
-        for value in in_bank(Bank::Vgpr) {
+        for value in in_bank(Bank::Vgpr).chain(in_bank(Bank::Agpr)) {
             if ctx.live.segments(value).iter().any(|segment| segment.gaps().contains(&peak_gap)) {
                 *live.entry(self.origin(ctx, value).0).or_default() += 1;
             }

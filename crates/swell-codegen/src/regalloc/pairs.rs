@@ -2,9 +2,9 @@
 //!
 //! The halves of a pair write registers of opposite parity, and read each port from different banks.
 
-use super::set::Index;
 use super::{Context, NO_REG};
 use crate::liveness::{NO_VALUE, Value};
+use crate::mir::Index;
 use crate::mir::{Function, Half, Inst, Part};
 
 pub(super) const BANKS: usize = 4;

@@ -11,11 +11,11 @@ use cranelift_entity::EntityRef;
 use swell_isa::{Opcode, OperandType, Reg, Unit};
 
 use super::pairs::{BANKS, Pairs};
-use super::set::{Index, RegSet};
 use super::timeline::Timeline;
 use super::{Context, File, NO_REG};
-use crate::liveness::{NO_VALUE, Position, Segment, Value};
+use crate::liveness::{NO_VALUE, Position, Segment, Value, gap};
 use crate::mir::{Bank, Function, Operand, Part};
+use crate::mir::{Index, RegSet};
 
 pub(super) struct Plan {
     /// By column.
@@ -138,6 +138,11 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn attempt(&mut self, requests: &mut [Request], order: Order, banks: Banks) -> Plan {
         self.timeline = Timeline::new(self.ctx.live.gap_count());
+        for (position, clobbers) in &self.ctx.clobbers {
+            for reg in clobbers[self.file.bank].iter() {
+                self.timeline.occupy(gap(*position)..gap(*position) + 2, reg);
+            }
+        }
         self.plan = Plan { homes: vec![NO_REG; self.ctx.values.len()], ceiling: 0, complete: true };
         requests
             .iter()

@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use swell_isa::Reg;
 
-use super::set::{Index, RegSet};
 use super::{Assignment, Context, File};
 use crate::frame;
 use crate::liveness::{Position, Value};
 use crate::mir::{Bank, Function, abi};
+use crate::mir::{Index, RegSet};
 
 pub(super) struct Slots {
     /// By column.
@@ -23,24 +23,24 @@ pub(super) struct Slots {
     pub vector_count: u32,
     /// The VGPRs that hold scalar slots, then the one that carries the remaining slots to memory.
     pub lane_vgprs: Vec<Reg>,
-    lane_vgpr_count: usize,
     /// How many scalar slots are lanes.
     pub lane_count: u32,
-    /// How many vector slots may be AGPRs.
+    /// How many vector slots may be AGPRs, and the first of those.
     pub agpr_count: u32,
+    pub first_agpr: u32,
 }
 
 impl Slots {
-    pub fn new(ctx: &Context, agpr_count: u32) -> Slots {
+    pub fn new(ctx: &Context) -> Slots {
         Slots {
             numbers: vec![0; ctx.values.len()],
             saved_sgprs: Vec::new(),
             scalar_count: 0,
             vector_count: 0,
             lane_vgprs: Vec::new(),
-            lane_vgpr_count: 0,
             lane_count: 0,
-            agpr_count,
+            agpr_count: 0,
+            first_agpr: 0,
         }
     }
 
@@ -54,35 +54,60 @@ impl Slots {
     }
 
     /// Takes the VGPRs for scalar slots out of `file`.
-    pub fn reserve_lane_vgprs(&mut self, file: &mut File, ctx: &Context) {
+    pub fn reserve_lane_vgprs(&mut self, func: &Function, file: &mut File, ctx: &Context) {
         let lanes = ctx.target.wave_size();
-        let most = (file.general.len() as u32 / 8).clamp(1, 8);
+        let unpinned = file.general & !func.pinned_by_assembly[Bank::Vgpr];
+        let mut lasting = unpinned & !func.clobbered_by_assembly[Bank::Vgpr];
+        if !ctx.calls.is_empty() {
+            lasting &= !file.clobbered;
+        }
+        let most = (file.general.len() as u32 / 8).clamp(1, 8).min((lasting.len() as u32).saturating_sub(1));
         self.lane_count = self.scalar_count.min(most * lanes);
-        self.lane_vgpr_count =
-            self.lane_count.div_ceil(lanes) as usize + usize::from(self.scalar_count > self.lane_count);
-        if ctx.calls.is_empty() {
-            // Which ones they are is settled when the highest register in use is known.
-            (0..self.lane_vgpr_count).for_each(|_| file.remove(file.general.end() - 1));
-        } else {
-            let preserved = (file.general & !file.clobbered).iter().take(self.lane_vgpr_count);
-            self.lane_vgprs = preserved.inspect(|&index| file.remove(index)).map(Reg::vgpr).collect();
+        for _ in 0..self.lane_count.div_ceil(lanes) + u32::from(self.scalar_count > self.lane_count) {
+            // Without calls, they move down once the highest register in use is known.
+            let choice = if ctx.calls.is_empty() { lasting.last() } else { lasting.first() };
+            // The carrier holds nothing for long, so any register will do.
+            let index = choice.or(unpinned.last()).expect("inline assembly leaves a register unpinned");
+            lasting.remove(index);
+            file.remove(index);
+            self.lane_vgprs.push(Reg::vgpr(index));
+        }
+    }
+
+    /// Makes vector slots of the AGPRs from `first` up to `end`.
+    pub fn take_agprs(&mut self, func: &Function, ctx: &Context, first: u32, end: u32) {
+        let named = func.clobbered_by_assembly.with(func.pinned_by_assembly)[Bank::Agpr];
+        self.first_agpr = first.max(named.end().into());
+        if !ctx.has_stack_pointer {
+            self.agpr_count = end.min(ctx.target.max_agprs()).saturating_sub(self.first_agpr);
         }
     }
 
     pub fn add(&mut self, func: &Function, ctx: &Context, assignment: &Assignment) {
         let bank = assignment.file.bank;
-        if bank == Bank::Sgpr && !func.is_kernel {
-            let written = assignment.used | frame::pointers_written(func).map(Reg::index).collect();
-            self.saved_sgprs = written.iter().filter(|&index| abi::is_callee_saved(bank, index)).collect();
-            self.scalar_count = self.saved_sgprs.len() as u32;
+        if bank == Bank::Sgpr {
+            if !func.is_kernel {
+                let written = assignment.used | frame::pointers_written(func).map(Reg::index).collect();
+                let is_saved =
+                    |&index: &Index| abi::is_callee_saved(bank, index) && index != abi::STACK_POINTER.0;
+                self.saved_sgprs = written.iter().filter(is_saved).collect();
+                self.scalar_count = self.saved_sgprs.len() as u32;
+            }
+            self.number(func, ctx, assignment);
+        } else if bank == Bank::Vgpr && ctx.calls.is_empty() {
+            let unused: RegSet = assignment.file.all & !assignment.used;
+            for (reg, lower) in self.lane_vgprs.iter_mut().zip(unused.iter()) {
+                *reg = Reg::vgpr(lower);
+            }
         }
-        if bank == Bank::Vgpr && ctx.calls.is_empty() {
-            let usable = assignment.file.all | assignment.temporary.into_iter().collect();
-            let unused = usable & !assignment.used & !assignment.temporary.into_iter().collect::<RegSet>();
-            self.lane_vgprs =
-                unused.iter().chain(usable.end()..).take(self.lane_vgpr_count).map(Reg::vgpr).collect();
+    }
+
+    /// The VGPRs' slots come first, since only they can be AGPRs.
+    pub fn number_vectors(&mut self, func: &Function, ctx: &Context, assignments: &[Assignment]) {
+        for assignment in assignments.iter().rev().filter(|it| it.file.bank != Bank::Sgpr) {
+            self.number(func, ctx, assignment);
+            self.agpr_count = self.agpr_count.min(self.vector_count);
         }
-        self.number(func, ctx, assignment);
     }
 
     /// A linear scan. The slots of a vector web are consecutive, so that its loads and stores can be wide.

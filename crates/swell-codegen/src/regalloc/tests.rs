@@ -211,11 +211,8 @@ impl Generator {
 /// A random function before and after allocation.
 fn allocated(seed: u64) -> (Function, Function, Allocation, Target) {
     let target = Target::from_name(["gfx1100", "gfx1100", "gfx942"][seed as usize % 3]).unwrap();
-    let budget = Budget {
-        sgprs: [64, 100][seed as usize % 2],
-        vgprs: [8, 24, 64, 128, 256][seed as usize % 5],
-        agprs: target.max_agprs() / 32,
-    };
+    let (sgprs, vgprs) = ([64, 100][seed as usize % 2], [8, 24, 64, 128, 256][seed as usize % 5]);
+    let budget = Budget { sgprs, vgprs, vector: vgprs + target.max_agprs() / 32 };
     let mut func = Generator::function(seed, &target);
     verify(&func, &target).unwrap();
     layout::lay_out(&mut func);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::set::{Index, RegSet};
+use crate::mir::{Index, RegSet};
 
 /// Which registers are taken in each gap: a segment tree whose nodes have [`Timeline::FAN_OUT`] children.
 pub(super) struct Timeline {

@@ -6,7 +6,7 @@ use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit};
 
 use crate::canonicalize::is_scc_read;
 use crate::liveness::{Liveness, Value, Values, gap};
-use crate::mir::{Access, Bank, Block, Function, Half, Inst, Memory, Op, Operand};
+use crate::mir::{Access, Bank, Block, Function, Half, Inst, Memory, Op, Operand, Reach};
 
 /// An index into [`Graph::nodes`].
 pub(super) type NodeId = u32;
@@ -141,6 +141,7 @@ const GLOBAL: usize = 0;
 const LDS: usize = 1;
 const PRIVATE: usize = 2;
 const M0: usize = 3;
+const ASSEMBLY: usize = 4;
 
 impl Graph {
     pub fn new(func: &Function, block: Block, target: &Target, scratch: &mut Scratch) -> Graph {
@@ -151,7 +152,7 @@ impl Graph {
         let [preds, uses, defs] = [4 * count, 3 * count, 2 * count].map(Vec::with_capacity);
         let (nodes, locals) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
         let mut graph = Graph { nodes, locals, entry, preds, uses, defs };
-        let mut chains: [Chain; 4] = Default::default();
+        let mut chains: [Chain; 5] = Default::default();
         let (mut first, mut barrier) = (data.phi_count(), None);
         while first < data.insts.len() {
             let insts = &data.insts[first..glued_end(&data.insts, first)];
@@ -222,7 +223,7 @@ impl Graph {
     }
 
     /// Adds the dependences through memory and `m0`.
-    fn add_order(&mut self, inst: &Inst, id: NodeId, chains: &mut [Chain; 4]) {
+    fn add_order(&mut self, inst: &Inst, id: NodeId, chains: &mut [Chain; 5]) {
         let mut access = |chain: &mut Chain, writes: bool, memory: Memory| {
             let mut earlier = chain.writers.iter().rev().enumerate();
             let passes =
@@ -240,6 +241,9 @@ impl Graph {
         let reads = inst.opcode().map_or(Implicit::empty(), |opcode| opcode.info().reads);
         if inst.operands().iter().any(is_m0) || reads.contains(Implicit::M0) {
             access(&mut chains[M0], inst.defs().iter().any(is_m0), Memory::default());
+        }
+        if inst.is_assembly() {
+            access(&mut chains[ASSEMBLY], true, Memory::default());
         }
         let spaces = match (kind_of(inst), inst.memory.access, inst.memory.space) {
             (Kind::Alu | Kind::Barrier, ..) | (_, Access::Invariant, _) => return,
@@ -338,16 +342,17 @@ fn latency(inst: &Inst) -> u8 {
         Some(Unit::Valu) if inst.is(Flags::TRANS | Flags::DOUBLE | Flags::MATRIX) => 2 * VALU_LATENCY,
         Some(Unit::Valu) => VALU_LATENCY,
         Some(Unit::Salu) => 2,
+        None if inst.is_assembly() => VALU_LATENCY,
         _ => 0,
     }
 }
 
 fn kind_of(inst: &Inst) -> Kind {
     let Some(opcode) = inst.opcode() else {
-        return if matches!(inst.op, Op::RegSequence | Op::SymbolAddress) {
-            Kind::Alu
-        } else {
-            Kind::Barrier
+        return match inst.op {
+            Op::RegSequence | Op::SymbolAddress | Op::Assembly { reach: Reach::Registers, .. } => Kind::Alu,
+            Op::Assembly { reach: Reach::Memory, .. } => Kind::Effect,
+            _ => Kind::Barrier,
         };
     };
     let sets_only_m0 = || matches!(inst.defs(), [Operand::Reg(Reg::M0, _)]);

@@ -14,7 +14,7 @@ use super::graph::Pressure;
 use crate::budget::Budget;
 use crate::canonicalize::is_scc_read;
 use crate::liveness::{Liveness, Segment, Values};
-use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, VReg};
+use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, Reach, VReg};
 
 /// Requires the canonical form, with dominators laid out first.
 pub(crate) fn hoist_invariants(func: &mut Function, target: &Target, budget: &Budget) {
@@ -78,10 +78,11 @@ impl Hoister {
                     | Opcode::S_ROUND_MODE
             )
         );
-        let tied = inst.tied_source().and_then(|index| inst.sources()[index].part());
-        inst.used()
-            .filter(|&part| inst.is_phi() || Some(part) == tied)
-            .for_each(|part| self.is_overwritten[part.vreg] = true);
+        self.changes_mode |= matches!(inst.op, Op::Assembly { reach: Reach::Everything, .. });
+        let tied = inst.ties().filter_map(|(_, index)| inst.sources()[index].part());
+        for part in tied.chain(inst.used().filter(|_| inst.is_phi())) {
+            self.is_overwritten[part.vreg] = true;
+        }
     }
 
     fn rename(&self, inst: &mut Inst) {

@@ -54,14 +54,9 @@ impl Selector<'_> {
             Readlane => by_dwords(0, 0, &|value, _| e.read_lane(value, Some(operand(1)))),
             Writelane => by_dwords(0, 2, &|value, old| self.write_lane(value, operand(1), old)),
             SetInactive => by_dwords(0, 1, &|active, inactive| {
-                if inactive.vector {
-                    e.refuse("`llvm.amdgcn.set.inactive` needs a uniform value for the inactive lanes");
-                }
                 self.pseudo(crate::mir::Op::SetInactive, &[active, inactive])
             }),
-            StrictWwm if body.ty(inst).scalar() != Type::I1 => {
-                by_dwords(0, 0, &|value, _| self.pseudo(crate::mir::Op::WholeWave, &[value]))
-            }
+            StrictWwm => by_dwords(0, 0, &|value, _| self.pseudo(crate::mir::Op::WholeWave, &[value])),
             DsBpermute => smallvec![one(DS_BPERMUTE_B32, plain, &[operand(0), operand(1)])],
             DsPermute => smallvec![one(DS_PERMUTE_B32, plain, &[operand(0), operand(1)])],
             DsSwizzle => smallvec![one(

@@ -6,7 +6,7 @@ use swell_isa::{Feature, Reg};
 
 use super::Selector;
 use super::emit::{Shift, Val, Words, word_count};
-use super::memory::Address;
+use super::memory::{Address, DynamicStack};
 use super::values::leaves;
 use crate::abi::{ArgumentLayout, Arrival, InputLayout, Inputs, Launch};
 use crate::mir::{self, Bank, Operand};
@@ -44,6 +44,9 @@ pub struct Arrived {
     hidden_offset: u64,
     argument_offsets: Vec<u64>,
     pub return_address: Option<Val>,
+    /// Where a result that is too large for registers goes.
+    pub result_pointer: Option<Val>,
+    pub dynamic_stack: Option<DynamicStack>,
 }
 
 impl Selector<'_> {
@@ -62,7 +65,7 @@ impl Selector<'_> {
         let mut pinned: Vec<(Val, Reg)> = Vec::new();
         for &(input, _, in_calls) in INPUTS.iter().filter(|row| inputs.contains(row.0)) {
             let arrival = match axis(input) {
-                _ if layout.is_some() => places.arrival(input),
+                _ if layout.is_some() || self.is_architected(input) => places.arrival(input),
                 Some(axis) => Arrival { reg: in_calls, dwords: 1, bits: Some((10 * axis as u8, 10)) },
                 None => Arrival {
                     reg: in_calls,
@@ -143,6 +146,11 @@ impl Selector<'_> {
         }
     }
 
+    /// Whether an input stays in a register of the hardware's own, where callees find it too.
+    fn is_architected(&self, input: Inputs) -> bool {
+        Inputs::WORKGROUP.contains(&input) && self.e.has(Feature::ArchitectedSgprs)
+    }
+
     fn workitem_limit(&self, axis: usize) -> u32 {
         swell_analysis::max_workgroup_size(self.header, axis) - 1
     }
@@ -185,7 +193,8 @@ impl Selector<'_> {
         let (e, wanted) = (self.e, self.inputs_of_callee(call));
         let scalars = INPUTS
             .iter()
-            .filter(|row| wanted.contains(row.0) && axis(row.0).is_none() && self.arrival(row.0).is_some());
+            .filter(|row| wanted.contains(row.0) && axis(row.0).is_none() && !self.is_architected(row.0))
+            .filter(|row| self.arrival(row.0).is_some());
         let mut passed: Vec<_> =
             scalars.map(|&(input, _, reg)| (e.in_sgpr(e.tuple(&self.input(input))), reg)).collect();
         if wanted.intersects(Inputs::from_iter(Inputs::WORKITEM)) {

@@ -11,7 +11,7 @@ use super::emit::{Val, Words, word_count};
 use super::inputs::input_of;
 use super::vectors::reduction_step;
 use crate::abi::Inputs;
-use crate::mir::{self, Bank};
+use crate::mir;
 
 /// Intrinsics that are an instruction with at most an immediate and one register.
 const WITH_IMMEDIATE: &[(Intrinsic, Opcode)] = &[
@@ -164,15 +164,8 @@ impl Selector<'_> {
                 self.immediate(inst, 0) as u16,
             ),
             ReadRegister => self.read_register(inst),
-            Stacksave if ty.bits() == 32 => {
-                let pointer = e.fresh(Bank::Sgpr, 1);
-                e.push(mir::Inst::new(mir::Op::StackSave, &[pointer.operand], &[]));
-                smallvec![pointer]
-            }
-            Stackrestore => {
-                e.push(mir::Inst::new(mir::Op::StackRestore, &[], &[e.in_sgpr(first()[0]).operand]));
-                Words::new()
-            }
+            Stacksave if ty.bits() == 32 => smallvec![self.save_stack()],
+            Stackrestore => self.restore_stack(first()[0]),
             _ => match WITH_IMMEDIATE.iter().find(|row| row.0 == intrinsic) {
                 Some(&(_, opcode)) if self.require(inst, opcode) => self.with_immediate(inst, opcode),
                 None if self.is_arithmetic(inst, intrinsic) => self.compute(&self.operation(inst)),

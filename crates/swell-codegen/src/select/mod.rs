@@ -8,6 +8,7 @@
 mod assembly;
 mod call;
 mod control;
+mod convention;
 mod crosslane;
 mod direct;
 mod emit;
@@ -59,6 +60,7 @@ struct Selector<'a> {
     phis: Vec<Vec<control::Phi>>,
     symbol_numbers: std::cell::RefCell<FxHashMap<Name, mir::Symbol>>,
     arrived: Arrived,
+    statements: assembly::Statements,
     matrix_opcodes: FxHashMap<String, swell_isa::Opcode>,
 }
 
@@ -102,6 +104,7 @@ pub fn select_function(
         phis: body.blocks().map(|_| Vec::new()).collect(),
         symbol_numbers: Default::default(),
         arrived: Arrived::default(),
+        statements: Default::default(),
         matrix_opcodes: FxHashMap::default(),
     };
     let launch = selector.run(loops.order());
@@ -120,6 +123,7 @@ impl Selector<'_> {
     fn run(&mut self, order: &[Block]) -> Option<Launch> {
         self.check_types()?;
         let launch = self.enter();
+        self.prepare_stack();
         for &block in order {
             self.e.block.set(block);
             let length =
@@ -140,6 +144,9 @@ impl Selector<'_> {
                 self.e.origin.set(self.body.origin(self.body.terminator(block)));
                 step(self, block);
             }
+        }
+        if !self.e.func.borrow().statements.is_empty() {
+            self.finish_statements();
         }
         Some(launch)
     }

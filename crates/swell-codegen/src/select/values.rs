@@ -164,7 +164,7 @@ impl Selector<'_> {
         }
     }
 
-    fn constant(&self, constant: &Constant) -> Words {
+    pub(super) fn constant(&self, constant: &Constant) -> Words {
         let ty = constant.ty;
         let bits = |bits: u64| match ty {
             Type::I1 => smallvec![self.e.mask(bits != 0)],

@@ -119,16 +119,7 @@ impl Verifier<'_> {
             Operand::Virtual(part) | Operand::Pinned(part, _) => {
                 Some(Class { bank: self.func.bank(part), dwords: part.dwords })
             }
-            Operand::Reg(reg, dwords) => {
-                let bank = if reg.is_scalar() {
-                    Bank::Sgpr
-                } else if reg.is_vgpr() {
-                    Bank::Vgpr
-                } else {
-                    Bank::Agpr
-                };
-                Some(Class { bank, dwords })
-            }
+            Operand::Reg(reg, dwords) => Some(Class { bank: Bank::of(reg), dwords }),
             _ => None,
         }
     }

@@ -1,11 +1,15 @@
 //! What a session compiles again after each kind of edit, and that the output is a clean build's.
 
 mod arithmetic;
+mod assembly;
+mod calls;
 mod damage;
 mod kernels;
+mod lanes;
 mod lines;
 mod random;
 mod registers;
+mod whole_wave;
 
 use std::fmt::Write;
 

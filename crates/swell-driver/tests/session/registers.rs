@@ -1,77 +1,12 @@
-//! Code that is short of registers, or uses the stack or all lanes, is right on the emulator.
+//! Code that is short of registers or uses the stack is right on the emulator.
 
 use std::fmt::Write;
 
-use swell_driver::{Error, Level, Options, Session, Source};
-use swell_emu::{Arg, Array, Launch};
-use swell_isa::Target;
+use swell_driver::Level;
+use swell_emu::Arg;
 use swell_object::Field;
 
-const LANES: u32 = 64;
-const GPUS: [&str; 3] = ["gfx1100", "gfx942", "gfx1010"];
-
-/// A kernel in which `body` computes `%result` from the lane's `%id` and the uniform `%seed`.
-fn kernel(attributes: &str, body: &str) -> String {
-    format!(
-        "define amdgpu_kernel void @k(ptr addrspace(1) %out) {attributes} {{
-        entry:
-          %id = call i32 @llvm.amdgcn.workitem.id.x()
-          %seed = call i32 @llvm.amdgcn.workgroup.id.x()
-          {body}
-          %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
-          store i32 %result, ptr addrspace(1) %place
-          ret void
-        }}\n"
-    )
-}
-
-fn launch() -> Launch {
-    Launch {
-        kernel: "k".into(),
-        grid: [1; 3],
-        block: [LANES, 1, 1],
-        args: vec![Arg::Buffer { contents: Array::of_bytes(vec![0; 4 * LANES as usize]), expected: None }],
-        ..Launch::default()
-    }
-}
-
-fn results(outcome: swell_emu::Outcome) -> Vec<u32> {
-    outcome.buffers[0]
-        .as_ref()
-        .unwrap()
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&bytes| u32::from_le_bytes(bytes))
-        .collect()
-}
-
-fn compile(text: &str, gpu: &str, level: Level) -> Result<Vec<u8>, Error> {
-    let mut options = Options::default();
-    (options.gpu, options.level, options.threads) = (Some(gpu.into()), level, 1);
-    options.verify = true;
-    let mut session = Session::new(options)?;
-    session.set_sources([Source::new("k.ll", text)]);
-    Ok(session.compile()?.output)
-}
-
-#[track_caller]
-fn check_against(text: &str, expected: impl Fn(Target) -> Vec<u32>) {
-    for (gpu, level) in GPUS.into_iter().flat_map(|gpu| [(gpu, Level::O0), (gpu, Level::O3)]) {
-        let code = compile(text, gpu, level).unwrap_or_else(|error| panic!("{error}"));
-        let outcome = swell_emu::emulate(&code, &launch(), &Default::default());
-        let actual = results(outcome.unwrap_or_else(|fault| panic!("{gpu} {level:?}: {fault}")));
-        assert_eq!(actual, expected(Target::from_name(gpu).unwrap()), "{gpu} {level:?}");
-    }
-}
-
-#[track_caller]
-fn check(text: &str) {
-    let module = swell_reader::parse(text).unwrap();
-    check_against(text, |target| {
-        results(swell_emu::interpret(&module, target, &launch(), &Default::default()).unwrap())
-    });
-}
+use crate::lanes::{GPUS, LANES, check, check_lanes, compile, kernel, launch, results};
 
 /// `count` values made from `from` go round a loop of `trips` iterations, and some lanes rotate them.
 fn carousel(count: usize, from: &str, trips: &str) -> String {
@@ -143,50 +78,92 @@ fn frames_hold_far_aligned_and_dynamic_objects_across_calls() {
         %all = xor i32 %sum, %rest
         ret i32 %all
       }\n";
-    check(&(kernel("", "%depth = and i32 %id, 3\n%result = call i32 @f(i32 %id, i32 %depth)") + callee));
+    let text = kernel("", "%depth = and i32 %id, 3\n%result = call i32 @f(i32 %id, i32 %depth)") + callee;
+    let launch = swell_emu::Launch { stack_bytes: Some(12_000), ..launch() };
+    for (gpu, level) in GPUS.into_iter().flat_map(|gpu| [(gpu, Level::O0), (gpu, Level::O3)]) {
+        let outcome = swell_emu::emulate(&compile(&text, gpu, level).unwrap(), &launch, &Default::default());
+        let expected = (0..LANES).map(|id| id ^ if id % 4 == 0 { 1 } else { ((3 * id) ^ 1) + 7 });
+        assert_eq!(results(outcome.unwrap()), Vec::from_iter(expected), "{gpu} {level:?}");
+    }
 }
 
+const OVERWRITE_STACK: &str = "define void @overwrite_stack() noinline {
+    %s = alloca [16 x i32], addrspace(5)
+    call void @llvm.memset(ptr addrspace(5) %s, i8 -1, i32 64, i1 true)
+    ret void }";
+
 #[test]
-fn a_whole_wave_computation_sees_inactive_lanes_and_leaves_them_alone() {
-    let body = "%odd = trunc i32 %id to i1
-        %square = mul i32 %id, %id
-        br i1 %odd, label %then, label %join
-      then:
-        %all = call i32 @llvm.amdgcn.set.inactive(i32 %id, i32 1000)
-        %bumped = add i32 %all, 5
-        %neighbour = call i32 @llvm.amdgcn.update.dpp(i32 0, i32 %bumped, i32 177, i32 15, i32 15, i1 false)
-        %sum = add i32 %neighbour, %all
-        %whole = call i32 @llvm.amdgcn.strict.wwm(i32 %sum)
+fn lanes_that_free_their_dynamic_objects_leave_those_of_the_others() {
+    let body = "%count = add i32 %seed, 3
+        %saved = call ptr addrspace(5) @llvm.stacksave.p5()
+        %first = alloca i32, i32 %count, addrspace(5)
+        store volatile i32 %id, ptr addrspace(5) %first
+        %odd = trunc i32 %id to i1
+        br i1 %odd, label %free, label %join
+      free:
+        call void @llvm.stackrestore.p5(ptr addrspace(5) %saved)
+        call void @overwrite_stack()
         br label %join
       join:
-        %result = phi i32 [%square, %entry], [%whole, %then]";
-    check_against(&kernel("", body), |_| {
-        (0..LANES).map(|id| if id % 2 == 1 { 1005 + id } else { id * id }).collect()
-    });
+        %second = alloca i32, i32 %count, addrspace(5)
+        store volatile i32 500, ptr addrspace(5) %second
+        call void @overwrite_stack()
+        %chosen = select i1 %odd, ptr addrspace(5) %second, ptr addrspace(5) %first
+        %result = load volatile i32, ptr addrspace(5) %chosen";
+    check_lanes(&GPUS, &(kernel("", body) + OVERWRITE_STACK), |id| if id % 2 == 1 { 500 } else { id });
+}
+
+/// 200 turns of 256 bytes would outgrow the stack that a launch gets.
+#[test]
+fn a_loop_that_frees_on_two_paths_does_not_grow_the_stack() {
+    let body = "%count = add i32 %seed, 64
+        br label %loop
+      loop:
+        %i = phi i32 [0, %entry], [%next, %latch]
+        %saved = call ptr addrspace(5) @llvm.stacksave.p5()
+        %array = alloca i32, i32 %count, addrspace(5)
+        store volatile i32 %i, ptr addrspace(5) %array
+        %mixed = add i32 %i, %id
+        %odd = trunc i32 %mixed to i1
+        br i1 %odd, label %early, label %late
+      early:
+        call void @llvm.stackrestore.p5(ptr addrspace(5) %saved)
+        call void @overwrite_stack()
+        br label %latch
+      late:
+        %kept = load volatile i32, ptr addrspace(5) %array
+        call void @llvm.stackrestore.p5(ptr addrspace(5) %saved)
+        br label %latch
+      latch:
+        %result = phi i32 [0, %early], [%kept, %late]
+        %next = add i32 %i, 1
+        %more = icmp ult i32 %next, 200
+        br i1 %more, label %loop, label %exit
+      exit:";
+    check_lanes(&GPUS, &(kernel("", body) + OVERWRITE_STACK), |id| if id % 2 == 1 { 199 } else { 0 });
 }
 
 #[test]
-fn inline_assembly_runs_on_its_operands() {
-    let body = r#"%tied = call i32 asm "", "=v,0"(i32 %id)
-        %pair = call {i32, i32} asm "s_add_u32 $1, $3, $4 ; a comment\0A V_LSHLREV_B32 v7, 2, $2\0A v_or_b32 $0, 1, v7", "=&v,=s,v,s,i,~{v7}"(i32 %tied, i32 %seed, i32 900)
-        %vector = extractvalue {i32, i32} %pair, 0
-        %scalar = extractvalue {i32, i32} %pair, 1
-        %result = add i32 %vector, %scalar"#;
-    check_against(&kernel("", body), |_| (0..LANES).map(|id| 4 * id + 901).collect());
-}
-
-#[test]
-fn inline_assembly_that_cannot_be_followed_is_refused() {
-    let cases = [
-        ("s_branch 4", "=v", "branches and changes of `exec` are not supported"),
-        ("v_mov_b32 $0, $3", "=v", "`$3` is not an operand"),
-        ("v_nonsense $0", "=v", "v_nonsense"),
-        ("", "=x", "the constraint `x` cannot be met"),
+fn scalar_effects_wait_for_a_lane() {
+    let effects = [
+        r#"call void asm sideeffect "s_endpgm", ""()"#,
+        r#"call void asm sideeffect "s_trap 2", ""()"#,
+        "call void @llvm.amdgcn.endpgm()",
+        "call void @llvm.trap()",
+        "%huge = alloca i32, i32 4000, addrspace(5)\nstore volatile i32 0, ptr addrspace(5) %huge",
     ];
-    for (text, constraints, reason) in cases {
-        let text = kernel("", &format!(r#"%result = call i32 asm "{text}", "{constraints}"()"#));
-        let error = compile(&text, "gfx1100", Level::O0).unwrap_err().to_string();
-        assert!(error.contains(reason), "{error}");
+    for effect in effects {
+        let body = format!(
+            "%never = icmp ugt i32 %id, 900
+            br i1 %never, label %then, label %join
+          then:
+            {effect}
+            br label %join
+          join:
+            call void @overwrite_stack()
+            %result = add i32 %id, 1"
+        );
+        check_lanes(&GPUS, &(kernel("", &body) + OVERWRITE_STACK), |id| id + 1);
     }
 }
 

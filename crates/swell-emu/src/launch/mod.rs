@@ -18,6 +18,8 @@ pub struct Launch {
     /// In work-items.
     pub block: [u32; 3],
     pub dynamic_lds_bytes: u32,
+    /// The stack of each work-item that the runtime is asked for, in place of its default.
+    pub stack_bytes: Option<u32>,
     /// What OpenCL adds to each global id.
     pub global_offset: [u64; 3],
     /// What OpenCL's `get_work_dim` gives. By default, as many as the launch uses.
@@ -68,6 +70,7 @@ struct LaunchFile {
     #[serde(default)]
     global_offset: [u64; 3],
     dimensions: Option<u16>,
+    stack: Option<u32>,
     args: Vec<ArgFile>,
 }
 
@@ -117,6 +120,7 @@ impl Launch {
             dynamic_lds_bytes: file.dynamic_lds,
             global_offset: file.global_offset,
             dimensions: file.dimensions,
+            stack_bytes: file.stack,
             args,
             services: Vec::new(),
         })

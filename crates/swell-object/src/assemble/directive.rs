@@ -55,6 +55,7 @@ impl<'a> Assembler<'a> {
         let has =
             |flag: char, prefix: &str| flags.map_or(name.starts_with(prefix), |flags| flags.contains(flag));
         let kind = match name {
+            crate::calls::SECTION => Some(SectionKind::Info),
             _ if name.starts_with(".bss") => Some(SectionKind::Zeroed),
             _ if has('x', ".text") => Some(SectionKind::Code),
             _ if has('w', ".data") => Some(SectionKind::Data),

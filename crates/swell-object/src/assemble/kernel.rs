@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use swell_isa::{Feature, Generation, Setting};
 
-use super::{Assembler, without_comment};
+use super::Assembler;
 use crate::directives::directives;
 use crate::{Binding, Field, KernelDescriptor, Relocation, Symbol, SymbolKind, Visibility};
 
@@ -42,7 +42,7 @@ impl<'a> Assembler<'a> {
         // The marker fails in a section that holds only zeros, and is overwritten later.
         self.append(&[1; KernelDescriptor::SIZE])?;
         loop {
-            let line = without_comment(self.next_line().ok_or("`.amdhsa_kernel` has no end")?);
+            let line = self.next_line().ok_or("`.amdhsa_kernel` has no end")?;
             match line.strip_prefix(".amdhsa_").and_then(|rest| rest.split_once(char::is_whitespace)) {
                 Some((key, value)) => _ = kernel.values.insert(key, value),
                 None if line == ".end_amdhsa_kernel" => break,

@@ -5,6 +5,7 @@
 //! Only RDNA 1 can need another reading, to pad the branches by 0x3f dwords, which it gets wrong.
 
 mod directive;
+mod expand;
 mod kernel;
 mod symbols;
 mod yaml;
@@ -14,6 +15,7 @@ use std::fmt;
 
 use swell_isa::{Flags, Target, encode_packet, parse_in, split_name};
 
+use self::expand::Line;
 use self::kernel::Kernel;
 use self::symbols::{Fixup, FixupKind, Meaning};
 use crate::{Object, Section, SectionKind};
@@ -26,13 +28,24 @@ pub struct AssemblyError {
 }
 
 pub fn assemble(target: &Target, text: &str) -> Result<Object, AssemblyError> {
+    let expanded = expand::expand(text)?;
     let mut padded = BTreeSet::new();
     loop {
         let mut object = Object::new(*target, 6);
         let section = Some(object.section(".text", SectionKind::Code));
-        let lines = text.trim_start_matches('\u{feff}').lines();
+        let lines = expanded.iter();
         let (names, fixups, kernels, known) = (HashMap::new(), Vec::new(), Vec::new(), padded.len());
-        let mut assembler = Assembler { object, section, lines, line: 0, names, fixups, kernels, padded };
+        let mut assembler = Assembler {
+            object,
+            section,
+            lines,
+            line: 0,
+            names,
+            fixups,
+            kernels,
+            numeric_labels: HashMap::new(),
+            padded,
+        };
         match assembler.statements().and_then(|()| assembler.finish()) {
             Ok(()) if assembler.padded.len() > known => padded = assembler.padded,
             Ok(()) => return Ok(assembler.object),
@@ -45,24 +58,28 @@ struct Assembler<'a> {
     object: Object,
     /// `None` in a section that is dropped.
     section: Option<usize>,
-    lines: std::str::Lines<'a>,
+    lines: std::slice::Iter<'a, Line<'a>>,
     /// The line that an error is reported on.
     line: usize,
     names: HashMap<String, Meaning>,
     fixups: Vec<Fixup<'a>>,
     kernels: Vec<Kernel<'a>>,
-    /// The lines of the branches that get an `s_nop` after them.
+    /// How many times each numeric label has been defined.
+    numeric_labels: HashMap<u32, usize>,
+    /// The branches that get an `s_nop` after them, by their numbers among the fixups.
     padded: BTreeSet<usize>,
 }
 
 impl<'a> Assembler<'a> {
     fn next_line(&mut self) -> Option<&'a str> {
-        self.lines.next().inspect(|_| self.line += 1)
+        let line = self.lines.next()?;
+        self.line = line.number;
+        Some(&line.text)
     }
 
     fn statements(&mut self) -> Result<(), String> {
         while let Some(line) = self.next_line() {
-            self.statement(without_comment(line))?;
+            self.statement(line)?;
         }
         Ok(())
     }
@@ -94,12 +111,9 @@ impl<'a> Assembler<'a> {
         } else {
             FixupKind::Value(4)
         };
-        parsed.pending.map_or(Ok(()), |expression| self.fix_later(kind, expression))?;
-        if kind == FixupKind::Branch && self.padded.contains(&self.line) {
-            self.instruction("s_nop 0")
-        } else {
-            Ok(())
-        }
+        let Some(expression) = parsed.pending else { return Ok(()) };
+        self.fix_later(kind, expression)?;
+        if self.padded.contains(&(self.fixups.len() - 1)) { self.instruction("s_nop 0") } else { Ok(()) }
     }
 
     fn current(&mut self) -> Result<&mut Section, String> {
@@ -127,17 +141,6 @@ impl<'a> Assembler<'a> {
         self.object.sections.iter_mut().for_each(|section| section.relocations.sort_by_key(|it| it.offset));
         Ok(())
     }
-}
-
-fn without_comment(line: &str) -> &str {
-    let (mut quoted, mut escaped) = (false, false);
-    let start = line.char_indices().find(|&(at, char)| {
-        quoted ^= char == '"' && !escaped;
-        escaped = char == '\\' && !escaped;
-        !quoted && (char == ';' || line[at..].starts_with("//"))
-    });
-    let text = line[..start.map_or(line.len(), |(at, _)| at)].trim();
-    if text.starts_with('#') { "" } else { text }
 }
 
 impl fmt::Display for AssemblyError {

@@ -1,5 +1,7 @@
 //! Labels, assignments, and the values that depend on them.
 
+use std::borrow::Cow;
+
 use swell_isa::{Anchor, Generation, Value, evaluate};
 
 use super::Assembler;
@@ -16,10 +18,12 @@ pub(super) enum Meaning {
 
 pub(super) struct Fixup<'a> {
     line: usize,
+    /// Its place among all fixups.
+    number: usize,
     /// The section, and the offset just after the bytes to fill in.
     place: (usize, u64),
     kind: FixupKind<'a>,
-    expression: &'a str,
+    expression: Cow<'a, str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +51,21 @@ impl<'a> Assembler<'a> {
     }
 
     pub(super) fn label(&mut self, name: &str) -> Result<(), String> {
-        self.here().map_or(Ok(()), |place| self.define(name, place))
+        let Some(place) = self.here() else { return Ok(()) };
+        let Ok(label) = name.parse::<u32>() else { return self.define(name, place) };
+        let count = self.numeric_labels.entry(label).or_default();
+        *count += 1;
+        let name = numeric_label(label, *count);
+        self.define(&name, place)
+    }
+
+    /// Replaces `1b` or `1f` by the name of the last or the next label `1`.
+    fn with_numeric_label(&self, expression: &'a str) -> Cow<'a, str> {
+        let label = expression.strip_suffix(['b', 'f']).and_then(|label| label.parse::<u32>().ok());
+        label.map_or(expression.into(), |label| {
+            let defined = self.numeric_labels.get(&label).copied().unwrap_or(0);
+            numeric_label(label, defined + usize::from(expression.ends_with('f'))).into()
+        })
     }
 
     fn define(&mut self, name: &str, place: (usize, u64)) -> Result<(), String> {
@@ -116,7 +134,8 @@ impl<'a> Assembler<'a> {
         {
             return Err("this section can hold only zeros".into());
         }
-        self.fixups.push(Fixup { line: self.line, place: self.here().unwrap_or_default(), kind, expression });
+        let (place, expression) = (self.here().unwrap_or_default(), self.with_numeric_label(expression));
+        self.fixups.push(Fixup { line: self.line, number: self.fixups.len(), place, kind, expression });
         Ok(())
     }
 
@@ -125,7 +144,7 @@ impl<'a> Assembler<'a> {
         let mut fixups = std::mem::take(&mut self.fixups);
         for _ in 0..MAX_ROUNDS {
             let before = fixups.len();
-            fixups.retain(|it| !matches!(it.kind, FixupKind::Assignment(name) if self.assign(name, it.expression).is_ok()));
+            fixups.retain(|it| !matches!(it.kind, FixupKind::Assignment(name) if self.assign(name, &it.expression).is_ok()));
             if fixups.len() == before {
                 break;
             }
@@ -136,12 +155,12 @@ impl<'a> Assembler<'a> {
 
     pub(super) fn fix(
         &mut self,
-        Fixup { line, place: (section, end), kind, expression }: Fixup,
+        Fixup { line, number, place: (section, end), kind, expression }: Fixup,
     ) -> Result<(), String> {
         self.line = line;
         let suffix =
             RelocationKind::SUFFIXES.iter().rev().find(|it| !it.1.is_empty() && expression.contains(it.1));
-        let expression = suffix.map_or(expression.into(), |it| expression.replacen(it.1, "", 1));
+        let expression = suffix.map_or(expression.to_string(), |it| expression.replacen(it.1, "", 1));
         let value = evaluate(&expression, &mut |name, arguments| match self.known(name, arguments) {
             _ if name == "." => Err("`.` cannot be used together with a later symbol".into()),
             Err(_) if arguments.is_none() && !name.starts_with(".L") => self.external(name),
@@ -156,7 +175,7 @@ impl<'a> Assembler<'a> {
             {
                 let dwords = (to as i64).wrapping_add(value.offset).wrapping_sub(end as i64) / 4;
                 if dwords == 0x3f && self.object.target.has(swell_isa::Feature::Rdna1Hazards) {
-                    self.padded.insert(self.line);
+                    self.padded.insert(number);
                 }
                 (
                     end - 4,
@@ -192,4 +211,8 @@ impl<'a> Assembler<'a> {
         *binding = if *binding == Binding::Local { Binding::Global } else { *binding };
         Ok(Value { anchor: Some(Anchor { symbol, place: None }), offset: 0 })
     }
+}
+
+fn numeric_label(label: u32, definition: usize) -> String {
+    format!(".L{label}.{definition}")
 }

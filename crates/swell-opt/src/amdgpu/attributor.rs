@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use swell_analysis::strip_constant_offset;
-use swell_ir::{Body, Family, Header, Inst, Intrinsic, Module, Name, Op, TextAttr, Value};
+use swell_ir::{Attr, Body, Family, Header, Inst, Intrinsic, Module, Name, Op, TextAttr, Value};
 use swell_pass::ModuleContext;
 
 use crate::ipo::call_graph::CallGraph;
@@ -47,6 +47,10 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         let need = |&index: &usize| {
             let function = &module.functions[index];
             let own = match (&graph.summaries[index], own[index].as_deref()) {
+                // Which inputs a function gets decides where its `inreg` arguments are, which other objects assume.
+                _ if has_inreg_parameter(&function.header) && !graph.knows_callers(module, index) => {
+                    rows_allowed_by(&function.header)
+                }
                 (Some(summary), Some(own)) if !summary.calls_indirectly => *own,
                 _ if function.header.name().starts_with("llvm.") => 0,
                 _ => Inputs::MAX,
@@ -63,7 +67,7 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
             component.iter().map(|&index| largest[index]).max().filter(|&size| is_closed && size > 0);
         for &index in component {
             let function = &mut module.functions[index];
-            if function.body.is_some() {
+            if function.body.is_some() && (is_closed || !has_inreg_parameter(&function.header)) {
                 function.header = cx.edited_header(function, (needs[index], inherited), mark);
             }
             let size = function
@@ -85,6 +89,14 @@ fn mark(header: &mut Header, &(needs, workgroup_size): &(Inputs, Option<u32>)) {
     if let Some(size) = workgroup_size.filter(|_| attrs.text(WORKGROUP_SIZE).is_none()) {
         attrs.set_text(WORKGROUP_SIZE, Some(&format!("1,{size}")));
     }
+}
+
+fn has_inreg_parameter(header: &Header) -> bool {
+    !header.is_kernel() && header.attrs.params.iter().any(|param| param.has(Attr::INREG))
+}
+
+fn rows_allowed_by(header: &Header) -> Inputs {
+    INPUTS.iter().enumerate().filter(|(_, row)| header.text(row.0).is_none()).map(|(row, _)| 1 << row).sum()
 }
 
 fn rows(select: impl Fn(Option<Intrinsic>, Option<i64>) -> bool) -> Inputs {

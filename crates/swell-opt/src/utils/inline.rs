@@ -12,6 +12,8 @@ pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str
         Some("the call's type is not the callee's")
     } else if body.call_site(call).attrs.function.has(Attr::NO_INLINE) {
         Some("the call is `noinline`")
+    } else if body.call_site(call).tail == TailKind::MustTail {
+        Some("the call is `musttail`")
     } else if callee.is_kernel() || callee.text("presplitcoroutine").is_some() {
         Some("it is a kernel or a coroutine")
     } else {

@@ -103,7 +103,7 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    fn plus(self, bytes: u64) -> Transfer {
+    pub(super) fn plus(self, bytes: u64) -> Transfer {
         Transfer { address: self.address.plus(bytes as i64), align: self.align.at_offset(bytes), ..self }
     }
 }

@@ -11,3 +11,4 @@ mod stack;
 
 pub use self::address::Address;
 pub(super) use self::order::turns;
+pub use self::stack::DynamicStack;

@@ -8,14 +8,17 @@ mod masked;
 mod powers;
 mod rare;
 mod shapes;
+mod tail_calls;
 mod transfers;
 pub mod waterfall;
 mod waves;
+mod whole_wave;
 
 use swell_ir::{Body, Flags, Inst, Intrinsic, Op};
 use swell_pass::Context;
 
 pub fn run(body: &mut Body, cx: &Context) {
+    whole_wave::serialize_branching_arithmetic(body, cx);
     type Expansion = fn(&mut Body, &Context, Inst);
     let expansion = |inst| -> Option<(Inst, Expansion)> {
         use Intrinsic::*;

@@ -58,7 +58,8 @@ pub fn expand(body: &mut Body, _: &Context, inst: Inst) {
     body.remove(inst);
 }
 
-/// The callee may change a `byval` argument, so it gets the address of a copy.
+/// The callee may change a `byval` argument, so it gets the address of a copy. Selection passes a private one
+/// on the stack.
 pub fn copy_by_value_arguments(body: &mut Body, cx: &Context, call: Inst) {
     for index in 0..body.args(call).len() {
         let declared = body.callee_header(call, cx.symbols).map(|callee| callee.attrs.param(index));
@@ -71,6 +72,9 @@ pub fn copy_by_value_arguments(body: &mut Body, cx: &Context, call: Inst) {
             continue;
         };
         let (original, align) = (body.operand(call, index), align.unwrap_or_else(|| ty.align()));
+        if body.ty(original).space() == Some(space::PRIVATE) {
+            continue;
+        }
         let (one, length) = (body.int(Type::I32, 1), body.int(Type::I64, ty.size().into()));
         let copy = body.at(Position::Start(body.entry())).op(
             Op::Alloca(ty, align),

@@ -1,19 +1,29 @@
 //! Loops over the different values of an operand that the hardware needs to be uniform.
 //!
-//! Each turn takes the first active lane's callee or buffer resource and serves the lanes that share it.
+//! Each turn takes the first active lane's callee, `inreg` argument or buffer resource and serves the lanes that share it.
 //! No pass may thread the loop's two branches afterwards, so this runs just before structurizing.
 
-use swell_ir::{Body, Family, Inst, IntPred, Intrinsic, Op, Position, Type, Use, Value};
+use swell_ir::{Attr, Body, Family, Inst, IntPred, Intrinsic, Op, Position, Type, Use, Value};
 use swell_pass::Context;
 
 use super::shapes::{branch, repeat};
+use super::tail_calls;
 
 pub fn run(body: &mut Body, cx: &Context) {
+    let has_tail_calls = tail_calls::keep_those_in_place(body, cx);
+    loop_over_operands(body, cx);
+    if has_tail_calls {
+        tail_calls::guard(body, cx);
+    }
+}
+
+fn loop_over_operands(body: &mut Body, cx: &Context) {
     if !body.has(Family::Call) && !body.has(Family::Intrinsic) {
         return;
     }
     let calls = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Call | Op::Intrinsic(_)));
-    let mut uses: Vec<Use> = calls.flat_map(|inst| scalar_operands(body, inst)).collect();
+    let mut uses: Vec<Use> =
+        calls.flat_map(|inst| inreg_arguments(body, cx, inst).chain(scalar_operands(body, inst))).collect();
     if uses.is_empty() {
         return;
     }
@@ -22,6 +32,18 @@ pub fn run(body: &mut Body, cx: &Context) {
     for uses in uses.chunk_by(|a, b| a.inst == b.inst).rev() {
         loop_over(body, uses);
     }
+}
+
+/// Selection refuses an aggregate that differs between lanes.
+fn inreg_arguments(body: &Body, cx: &Context, inst: Inst) -> impl Iterator<Item = Use> {
+    let count = if body.op(inst) == Op::Call { body.args(inst).len() } else { 0 };
+    let is_inreg = move |&index: &usize| {
+        let arg = body.operand(inst, index);
+        body.argument_attrs(inst, index, cx.symbols).has(Attr::INREG)
+            && !arg.is_constant()
+            && !body.ty(arg).is_aggregate()
+    };
+    (0..count).filter(is_inreg).map(move |index| Use { inst, index })
 }
 
 fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {

@@ -2,11 +2,15 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not};
 
+use swell_isa::Reg;
+
+use super::Bank;
+
 /// A register's index in its file.
-pub(crate) type Index = u16;
+pub type Index = u16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct RegSet([u64; 4]);
+pub struct RegSet([u64; 4]);
 
 impl RegSet {
     pub const EMPTY: RegSet = RegSet([0; 4]);
@@ -41,6 +45,41 @@ impl RegSet {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    pub fn is_empty(self) -> bool {
+        self == RegSet::EMPTY
+    }
+
+    pub fn intersects(self, other: RegSet) -> bool {
+        !(self & other).is_empty()
+    }
+
+    /// The first register and the length of each run of consecutive ones, cut at `most`.
+    pub fn runs(self, most: u8) -> Vec<(Index, u8)> {
+        let mut runs: Vec<(Index, u8)> = Vec::new();
+        for index in self.iter() {
+            match runs.last_mut() {
+                Some((first, length)) if *first + Index::from(*length) == index && *length < most => {
+                    *length += 1
+                }
+                _ => runs.push((index, 1)),
+            }
+        }
+        runs
+    }
+
+    /// The size of the smallest file that has `count` registers outside this set, in runs that hold a tuple of
+    /// `widest`. Above 256 if there is none.
+    pub fn size_with_room_for(self, mut count: u32, widest: u8) -> u32 {
+        for (first, length) in (!self).runs(u8::MAX) {
+            let usable = u32::from(length).saturating_sub(u32::from(widest) - 1);
+            if usable >= count {
+                return u32::from(first) + count + u32::from(widest) - 1;
+            }
+            count -= usable;
+        }
+        257
+    }
+
     pub fn first(self) -> Option<Index> {
         let word = self.0.iter().position(|&word| word != 0)?;
         Some((64 * word as u32 + self.0[word].trailing_zeros()) as Index)
@@ -71,6 +110,44 @@ impl RegSet {
     pub fn windows(self, dwords: u8, alignment: u8) -> RegSet {
         (1..dwords)
             .fold(self & RegSet::aligned(alignment), |starts, offset| starts & self.shifted_down(offset))
+    }
+}
+
+/// A set for each register file. Of the special registers it has only `vcc`, among the SGPRs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSets([RegSet; 3]);
+
+impl RegSets {
+    pub fn insert(&mut self, first: Reg, dwords: u8) {
+        if !first.is_scalar() || first <= Reg::VCC_HI {
+            self[Bank::of(first)] |= RegSet::range(first.index(), dwords.into());
+        }
+    }
+
+    /// Combines the sets of each file.
+    pub fn zip(self, other: RegSets, combine: impl Fn(RegSet, RegSet) -> RegSet) -> RegSets {
+        RegSets(std::array::from_fn(|bank| combine(self.0[bank], other.0[bank])))
+    }
+
+    pub fn with(self, other: RegSets) -> RegSets {
+        self.zip(other, RegSet::bitor)
+    }
+
+    pub fn without(self, other: RegSets) -> RegSets {
+        self.zip(other, |own, other| own & !other)
+    }
+}
+
+impl std::ops::Index<Bank> for RegSets {
+    type Output = RegSet;
+    fn index(&self, bank: Bank) -> &RegSet {
+        &self.0[bank as usize]
+    }
+}
+
+impl std::ops::IndexMut<Bank> for RegSets {
+    fn index_mut(&mut self, bank: Bank) -> &mut RegSet {
+        &mut self.0[bank as usize]
     }
 }
 
