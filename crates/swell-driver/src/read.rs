@@ -210,7 +210,12 @@ impl Reader {
 fn internalize(module: &mut Module, program: &Program) {
     for (name, function) in &mut module.functions {
         let header = &function.header;
-        if header.symbol.visibility == Visibility::Hidden && !header.is_kernel() && program.is_defined(name) {
+        // clang's HIP headers define these for virtual tables. A precompiled header changes if and where it emits them.
+        let is_stub = matches!(&**name, "__cxa_pure_virtual" | "__cxa_deleted_virtual");
+        if (header.symbol.visibility == Visibility::Hidden || is_stub)
+            && !header.is_kernel()
+            && program.is_defined(name)
+        {
             function.header = header.edited(|Header { symbol, .. }| {
                 (symbol.linkage, symbol.visibility, symbol.comdat) =
                     (Linkage::Internal, Visibility::Default, None);

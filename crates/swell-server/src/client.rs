@@ -30,8 +30,14 @@ pub enum Content<'a> {
 impl Content<'_> {
     /// `None` for anything but a regular file within the limit. Pipes can be read only once.
     pub fn open(path: &Path) -> Option<Self> {
-        let size = path.metadata().ok().filter(|it| it.is_file() && path != Path::new("-"))?.len();
-        (1..crate::MAX_INPUT_BYTES).contains(&size).then_some(Content::File(File::open(path).ok()?, size))
+        if !path.is_file() || path == Path::new("-") {
+            return None;
+        }
+        crate::protect_input(path);
+        // The size is that of the open file, since a save may put another at the path at any time.
+        let file = File::open(path).ok()?;
+        let size = file.metadata().ok()?.len();
+        (1..crate::MAX_INPUT_BYTES).contains(&size).then_some(Content::File(file, size))
     }
 
     fn size(&self) -> u64 {
@@ -90,7 +96,8 @@ impl Client {
             )));
         }
         let describe = |(file, content): (&InputFile, &Content)| {
-            let path = std::path::absolute(&file.path)?.display().to_string();
+            let path = std::path::absolute(&file.path)?;
+            let path = path.to_str().map_or_else(|| format!("{path:?}"), String::from);
             Ok(SentFile { path, name: file.name(), is_library: file.is_library, bytes: content.size() })
         };
         let files = files.iter().zip(contents).map(describe).collect::<io::Result<_>>()?;

@@ -1,15 +1,17 @@
-//! The daemon: it listens on a Unix socket and serves each connection on a thread of its own.
+//! The daemon's worker: it serves each connection on a thread of its own.
 
-use std::io::{self, BufReader, ErrorKind, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::io::{self, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rustix::fs::Mode;
-use swell_driver::Source;
+use rustix::process::{Signal, set_parent_process_death_signal};
+use swell_driver::{Build, Error, Session, Source};
 
 use crate::MAX_INPUT_BYTES;
 use crate::protocol::{
@@ -19,6 +21,8 @@ use crate::sessions::{Key, Sessions};
 
 /// How long a client may keep the daemon waiting for its next bytes, or for room to write.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How often a build looks whether its client is still there.
+const PULSE: Duration = Duration::from_millis(50);
 /// Further clients are turned away, and build by themselves.
 const MAX_CONNECTIONS: usize = 256;
 
@@ -49,11 +53,12 @@ struct Activity {
     stopping: bool,
 }
 
-/// Returns when a client asks the daemon to stop or it has been idle for too long. The process should
-/// end then. `ready` is called once clients can connect.
-pub fn serve(socket: &Path, limits: Limits, ready: impl FnOnce()) -> Result<(), String> {
+/// The work of a process that [`supervise`](crate::supervise) has started, with the socket as its standard input.
+/// Returns when a client asks the daemon to stop or it has been idle for too long. The process should end then.
+pub fn serve(socket: &Path, limits: Limits) -> Result<(), String> {
     let failed = |error| format!("cannot listen on {}: {error}", socket.display());
-    let listener = bind(socket).map_err(failed)?;
+    set_parent_process_death_signal(Some(Signal::KILL)).map_err(|error| failed(error.into()))?;
+    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned().map_err(failed)?);
     let activity = Activity { connections: 0, requests: 0, last: Instant::now(), stopping: false };
     let daemon = Arc::new(Daemon {
         socket: socket.into(),
@@ -67,28 +72,10 @@ pub fn serve(socket: &Path, limits: Limits, ready: impl FnOnce()) -> Result<(), 
     });
     let acceptor = daemon.clone();
     thread::Builder::new().spawn(move || acceptor.accept(&listener)).map_err(failed)?;
-    ready();
+    // This says that it is ready, and fails if the supervisor has died before its death could be signalled.
+    io::stdout().write_all(b"\n").map_err(failed)?;
     daemon.wait_for_the_end();
     Ok(())
-}
-
-/// The socket is never open to other users, not even for a moment.
-fn bind(socket: &Path) -> io::Result<UnixListener> {
-    match fs::symlink_metadata(socket) {
-        Ok(file) if !file.file_type().is_socket() => {
-            return Err(io::Error::other("it exists and is no socket"));
-        }
-        Ok(_) => match UnixStream::connect(socket) {
-            Ok(_) => return Err(io::Error::other("a daemon is running there already")),
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(socket)?,
-            Err(error) => return Err(error),
-        },
-        Err(_) => {}
-    }
-    let mask = rustix::process::umask(Mode::from_raw_mode(0o177));
-    let listener = UnixListener::bind(socket);
-    rustix::process::umask(mask);
-    listener
 }
 
 impl Daemon {
@@ -125,25 +112,26 @@ impl Daemon {
             Err(error) => return send(stream, &Reply::Refused(format!("bad request: {error}"))),
         };
         self.update(|activity| activity.requests += 1);
-        let reply = self.answer(request, sources);
+        let reply = self.answer(request, sources, stream);
         let output = if let Reply::Built { build, .. } = &reply { &build.output[..] } else { &[] };
         let sent = send(stream, &reply).and_then(|()| stream.write_all(output));
         self.update(|activity| activity.requests -= 1);
         sent
     }
 
-    fn answer(&self, request: Request, sources: Vec<Source>) -> Reply {
+    fn answer(&self, request: Request, sources: Vec<Source>, client: &UnixStream) -> Reply {
         match request {
             Request::Build { files, options } => {
                 let key = Key { inputs: files.into_iter().map(|file| file.path.into()).collect(), options };
                 self.sessions.build(key, |session| {
                     session.set_sources(sources);
-                    session.compile()
+                    compile_while_wanted(session, client)
                 })
             }
             Request::Status => Reply::Status(Status {
                 compiler: self.greeting.compiler.clone(),
-                pid: std::process::id(),
+                pid: std::os::unix::process::parent_id(),
+                worker_pid: std::process::id(),
                 uptime_seconds: self.started.elapsed().as_secs(),
                 builds: self.sessions.builds(),
                 sessions: self.sessions.status(),
@@ -185,6 +173,23 @@ impl Daemon {
     fn activity(&self) -> MutexGuard<'_, Activity> {
         self.activity.lock().expect("no holder panics")
     }
+}
+
+/// Cancels the build if the client goes. One that has only closed its own direction still wants the reply.
+fn compile_while_wanted(session: &mut Session, mut client: &UnixStream) -> Result<Build, Error> {
+    let canceller = session.canceller();
+    thread::scope(|scope| {
+        let (_building, finished) = channel::<()>();
+        _ = thread::Builder::new().spawn_scoped(scope, move || {
+            while client.write(&[]).is_ok() {
+                if finished.recv_timeout(PULSE) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
+            }
+            canceller.cancel();
+        });
+        session.compile()
+    })
 }
 
 fn read_request(stream: &mut BufReader<&UnixStream>) -> io::Result<(Request, Vec<Source>)> {

@@ -1,8 +1,7 @@
-//! Reads inputs and writes outputs. The path `-` stands for standard input or output.
+//! Reads inputs. The path `-` stands for standard input.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +23,7 @@ impl InputFile {
     }
 
     pub fn read(&self) -> Result<Vec<u8>, String> {
+        crate::protect_input(&self.path);
         let bytes = match self.path == Path::new("-") {
             true => read_limited(io::stdin(), 0),
             false => File::open(&self.path).and_then(|file| read_limited(&file, file.metadata()?.len())),
@@ -45,26 +45,4 @@ fn read_limited(reader: impl Read, expected_bytes: u64) -> io::Result<Vec<u8>> {
         }
     }
     Err(io::Error::other("it is larger than the limit of 2 GiB"))
-}
-
-/// Replaces a file at once, so that no reader and no crash ever finds half of it.
-pub fn write_output(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    let written = match fs::metadata(path) {
-        _ if path == Path::new("-") => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-        // A device or a pipe cannot be replaced.
-        Ok(metadata) if !metadata.is_file() => fs::write(path, bytes),
-        _ => replace(&fs::canonicalize(path).unwrap_or_else(|_| path.into()), bytes),
-    };
-    written.map_err(|error| format!("cannot write {}: {error}", path.display()))
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    let file = builder.prefix(".swell-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-    // The error would name the temporary file, which means nothing to the user.
-    let mut file = file.map_err(|error| io::Error::from(error.kind()))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -5,14 +5,21 @@
 mod client;
 mod daemon;
 mod files;
+mod monitor;
+mod output;
 mod protocol;
 mod sessions;
+mod stamp;
+mod supervisor;
 mod watch;
 
 pub use client::{Client, Content, default_daemon};
 pub use daemon::{Limits, serve};
 pub use files::*;
+pub use output::{check_outputs, folder_of, protect_input, write_output};
 pub use protocol::{Reply, SessionStatus, Status};
+pub use stamp::Stamp;
+pub use supervisor::supervise;
 pub use watch::{Loaded, watch};
 
 /// Two builds of swell with the same version give the same output.

@@ -58,6 +58,9 @@ pub enum Reply {
 pub struct Status {
     pub compiler: String,
     pub pid: u32,
+    /// The process that builds.
+    #[serde(default)]
+    pub worker_pid: u32,
     pub uptime_seconds: u64,
     pub builds: u64,
     /// Most recently used first.

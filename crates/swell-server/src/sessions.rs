@@ -11,7 +11,7 @@ use swell_driver::{Build, Error, Options, Session};
 
 use crate::{Reply, SessionStatus};
 
-/// Each session has threads of its own, so even tiny ones are not free.
+/// Even a tiny session is not free.
 const MAX_SESSIONS: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -1,100 +1,81 @@
 //! Rebuilds whenever an input is saved.
 
 use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use dashmap::DashSet;
-use notify::{Event, RecursiveMode, Watcher};
-use swell_driver::{Build, Error, Kernel, Session, Source};
+use swell_driver::{Build, Error, Kernel, Options, Session, Source};
 
-/// One save makes several events. A build starts when there has been none for this long.
-const QUIET: Duration = Duration::from_millis(15);
+use crate::Stamp;
+use crate::monitor::Monitor;
+use crate::output::folder_of;
+
 const MAX_NAMES: usize = 8;
 
-/// The sources of a build or a report of why there are none, and the files that were read on the way.
+/// The sources of a build or a report of why there are none, and the paths that were tried on the way.
 pub type Loaded = (Result<Vec<Source>, String>, Vec<PathBuf>);
 
-/// Builds now and after each change, for ever. `load` starts from `files`, and may find more to watch.
-/// `deliver` gets each good build, `refuse` each failed one's error, and `say` each other report.
+/// Builds now and after each change, for ever. `deliver` writes each good build to `output`, `refuse` gets each
+/// failed one's error, and `say` each other report.
 pub fn watch(
-    mut session: Session,
-    files: &[PathBuf],
+    options: &Options,
+    output: &Path,
     load: &dyn Fn() -> Loaded,
     deliver: &dyn Fn(&Build) -> Result<(), String>,
     refuse: &dyn Fn(Error),
     say: &dyn Fn(&str),
-) -> Result<(), String> {
-    let (sender, saves) = mpsc::channel();
-    let watched = Arc::new(DashSet::new());
-    let (canceller, wanted) = (session.canceller(), watched.clone());
-    // An event is only a hint, and an error may stand for lost events.
-    let on_event = move |event: notify::Result<Event>| {
-        let matters = |it: Event| {
-            it.need_rescan() || !it.kind.is_access() && it.paths.iter().any(|path| wanted.contains(path))
-        };
-        if event.ok().is_none_or(matters) {
-            canceller.cancel();
-            _ = sender.send(());
-        }
-    };
-    let mut watcher =
-        notify::recommended_watcher(on_event).map_err(|error| format!("cannot watch files: {error}"))?;
-    // Says whether the file is new.
-    let mut follow = |file: &Path| {
-        let mut fresh = spellings(file)?;
-        fresh.retain(|path| watched.insert(path.clone()));
-        // Editors replace a file by renaming another one over it, which only its folder sees.
-        for folder in fresh.iter().filter_map(|path| path.parent()) {
-            let failed = |error| format!("cannot watch {}: {error}", folder.display());
-            watcher.watch(folder, RecursiveMode::NonRecursive).map_err(failed)?;
-        }
-        Ok::<_, String>(!fresh.is_empty())
-    };
-    files.iter().try_for_each(|file| follow(file).map(drop))?;
-    let (mut seen, mut kernels) = (None, Vec::new());
+) -> Result<(), Error> {
+    let failed = |error| Error::Usage(format!("cannot watch files: {error}"));
+    let home = std::env::current_dir().map_err(failed)?;
+    let mut session = Session::new(options.clone())?;
+    let canceller = Arc::new(Mutex::new(session.canceller()));
+    let current = canceller.clone();
+    let mut monitor =
+        Monitor::start(move || current.lock().expect("no holder panics").cancel()).map_err(failed)?;
+    let (mut seen, mut written, mut kernels) = (None, None, Vec::new());
     loop {
         let start = Instant::now();
-        let (sources, read) = load();
-        // A file may have been saved between being read and being watched.
-        if read.iter().filter(|path| follow(path).inspect_err(|error| say(error)) == Ok(true)).count() > 0 {
-            continue;
-        }
-        if seen.as_ref() != Some(&sources) {
-            seen = Some(sources.clone());
+        let sources = monitor.read(|| {
+            // The working folder may have been made again too.
+            _ = std::env::set_current_dir(&home);
+            let (sources, paths) = load();
+            (sources, paths.iter().map(|path| home.join(path)).collect())
+        });
+        // A save that changes nothing still restores an output that something else has removed or replaced.
+        let is_disturbed = sources.is_ok() && written.is_some_and(|stamp| stamp != Stamp::of(output));
+        if seen.as_ref() != Some(&sources) || is_disturbed {
+            (seen, written) = (Some(sources.clone()), None);
             let result = sources.map(|sources| {
                 session.set_sources(sources);
-                session.compile()
+                catch_unwind(AssertUnwindSafe(|| session.compile()))
             });
             match result {
-                Ok(Ok(build)) => match deliver(&build) {
-                    Ok(()) => say(&summary(
-                        &build,
-                        &std::mem::replace(&mut kernels, build.kernels.clone()),
-                        start.elapsed(),
-                    )),
-                    Err(message) => say(&format!("error: {message}")),
+                Ok(Ok(Ok(build))) => match deliver(&build) {
+                    Ok(()) => {
+                        written = output.is_file().then(|| Stamp::of(output));
+                        say(&summary(&build, &kernels, start.elapsed()));
+                        kernels = build.kernels;
+                    }
+                    Err(message) => {
+                        seen = None;
+                        monitor.add(home.join(folder_of(output)));
+                        say(&format!("error: {message}"));
+                    }
                 },
-                Ok(Err(Error::Cancelled)) => seen = None,
-                Ok(Err(error)) => refuse(error),
+                Ok(Ok(Err(Error::Cancelled))) => seen = None,
+                Ok(Ok(Err(error))) => refuse(error),
+                // The panic has been reported, and the next save may well avoid it.
+                Ok(Err(_)) => {
+                    session = Session::new(options.clone())?;
+                    *canceller.lock().expect("no holder panics") = session.canceller();
+                }
                 Err(report) => say(&report),
             }
         }
-        saves.recv().map_err(|_| "the file watcher has stopped")?;
-        while saves.recv_timeout(QUIET).is_ok() {}
+        monitor.wait();
     }
-}
-
-/// The absolute path of a file, and of what it links to.
-fn spellings(path: &Path) -> Result<Vec<PathBuf>, String> {
-    if path == Path::new("-") {
-        return Err("cannot watch standard input".into());
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let folder =
-        folder.canonicalize().map_err(|error| format!("cannot watch {}: {error}", path.display()))?;
-    Ok([folder.join(path.file_name().unwrap_or_default())].into_iter().chain(path.canonicalize()).collect())
 }
 
 fn summary(build: &Build, before: &[Kernel], time: Duration) -> String {

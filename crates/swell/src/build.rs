@@ -7,7 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use swell_driver::tools::Recipe;
 use swell_driver::{Emit, Level, Options, Session, Source, Stats};
 use swell_isa::Target;
-use swell_server::{Client, Content, InputFile, Reply, default_daemon, watch, write_output};
+use swell_server::{
+    Client, Content, InputFile, Reply, check_outputs, default_daemon, protect_input, watch, write_output,
+};
 
 use crate::inputs::{InputFlags, Inputs, is_source};
 use crate::{Failure, HOW_TO_REPORT, console, say};
@@ -124,7 +126,7 @@ impl IrFlags {
     /// One file, and the libraries.
     pub fn sources(&self, file: InputFile, bytes: Vec<u8>) -> Result<Vec<Source>, Failure> {
         let inputs = Inputs { files: vec![file], contents: vec![bytes] };
-        Ok(self.inputs.complete(inputs, &self.options(), &mut Vec::new())?.sources())
+        Ok(self.inputs.complete(inputs, &self.options(), None)?.sources())
     }
 
     /// The code object for one file.
@@ -145,16 +147,25 @@ impl BuildFlags {
     }
 
     pub fn watch(self) -> Result<(), Failure> {
+        if self.inputs.iter().any(|path| path == Path::new("-")) {
+            return Err(Failure::from("cannot watch standard input".to_string()));
+        }
+        self.check_outputs()?;
         let options = self.options();
         let load = || {
-            let mut read = Vec::new();
-            let inputs =
-                Inputs::read(&self.inputs).and_then(|it| self.ir.inputs.complete(it, &options, &mut read));
+            let mut read = self.inputs.clone();
+            let inputs = Inputs::read(&self.inputs);
+            let inputs = inputs.and_then(|it| self.ir.inputs.complete(it, &options, Some(&mut read)));
             (inputs.map(Inputs::sources).map_err(|failure| failure.text), read)
         };
-        let session = Session::new(options.clone())?;
         let refuse = |error| Failure::from(error).show();
-        Ok(watch(session, &self.inputs, &load, &|build| self.deliver(build), &refuse, &|text| say(text))?)
+        Ok(watch(&options, &self.output, &load, &|build| self.deliver(build), &refuse, &|text| say(text))?)
+    }
+
+    /// Against the inputs that are known so far.
+    fn check_outputs(&self) -> Result<(), String> {
+        self.inputs.iter().for_each(|path| protect_input(path));
+        check_outputs(&Vec::from_iter(self.stats.iter().chain([&self.output]).map(PathBuf::as_path)))
     }
 
     /// Shows and writes all that a build gave.
@@ -169,6 +180,7 @@ impl BuildFlags {
     }
 
     fn write_stats(&self, stats: Stats) -> Result<(), String> {
+        self.check_outputs()?;
         let json = serde_json::to_string(&stats).expect("numbers always serialize") + "\n";
         self.stats.as_ref().map_or(Ok(()), |path| write_output(path, json.as_bytes()))
     }
@@ -176,6 +188,7 @@ impl BuildFlags {
 
 impl Build {
     pub fn run(self) -> Result<(), Failure> {
+        self.flags.check_outputs()?;
         let (paths, options) = (&self.flags.inputs, self.flags.options());
         if let Some(gpus) = options.gpu.as_deref().filter(|gpus| gpus.contains(',')) {
             return self.bundle(gpus, &Inputs::read(paths)?);
@@ -198,7 +211,7 @@ impl Build {
     }
 
     fn compile(&self, inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
-        let inputs = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?;
+        let inputs = self.flags.ir.inputs.complete(inputs, &options, None)?;
         compile_files(inputs, options, self.daemon().as_deref())
     }
 
@@ -239,7 +252,7 @@ impl Build {
         inputs: Inputs,
         options: Options,
     ) -> Result<swell_driver::Build, Failure> {
-        let sources = self.flags.ir.inputs.complete(inputs, &options, &mut Vec::new())?.sources();
+        let sources = self.flags.ir.inputs.complete(inputs, &options, None)?.sources();
         let session = match session {
             Some(session) => session,
             None => session.insert(self::session(options.clone())?),

@@ -28,6 +28,10 @@ pub enum Format {
 pub static FORMAT: OnceLock<Format> = OnceLock::new();
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
+pub fn is_json() -> bool {
+    FORMAT.get() == Some(&Format::Json)
+}
+
 /// Writes a message, whose first word may give its severity.
 pub fn say(text: impl Display) {
     let text = text.to_string();
@@ -55,7 +59,7 @@ impl Failure {
 /// If standard error is closed, the exit status has to do.
 fn write(severity: &str, message: &str, place: Option<&Diagnostic>, rendered: &str) {
     clear_progress();
-    if FORMAT.get() == Some(&Format::Json) {
+    if is_json() {
         let (file, (line, column)) = (place.map(|it| &it.file), place.and_then(|it| it.position).unzip());
         let object = json!({ "severity": severity, "message": message, "file": file, "line": line, "column": column, "rendered": rendered });
         _ = std::io::stderr().write_all(format!("{object}\n").as_bytes());
@@ -94,7 +98,7 @@ pub fn running(done: u64, total: u64) {
 
 fn progress(what: &'static str, done: u64, total: u64) {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    if FORMAT.get() == Some(&Format::Json) || START.elapsed() < BAR_DELAY {
+    if is_json() || START.elapsed() < BAR_DELAY {
         return;
     }
     let mut bar = bar();

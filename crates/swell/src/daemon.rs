@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
-use swell_server::{Client, Limits, Reply, Status, serve, write_output};
+use swell_server::{Client, Limits, Reply, Status, serve, supervise, write_output};
 
+use crate::toolchain::PROGRAM;
 use crate::{Failure, say};
 
 #[derive(clap::Args)]
@@ -25,15 +27,25 @@ pub struct Daemon {
     /// Forget the least recently used sessions when they take more than this
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     memory_limit: u32,
+    /// Serve the socket that is standard input
+    #[arg(long, hide = true)]
+    worker: bool,
 }
 
 impl Daemon {
     pub fn run(self) -> Result<(), Failure> {
         let socket = self.socket.display();
-        if !self.status && !self.stop {
+        if self.worker {
             let idle = (self.idle_timeout > 0).then(|| Duration::from_secs(self.idle_timeout.into()));
             let limits = Limits { idle, memory_bytes: (self.memory_limit as usize) << 20 };
-            return Ok(serve(&self.socket, limits, || say(format_args!("listening on {socket}")))?);
+            return Ok(serve(&self.socket, limits)?);
+        }
+        if !self.status && !self.stop {
+            let mut worker = Command::new(PROGRAM.wait());
+            worker.args(["daemon", "--worker", "--socket"]).arg(Path::new(".").join(&self.socket));
+            worker.arg(format!("--idle-timeout={}", self.idle_timeout));
+            worker.arg(format!("--memory-limit={}", self.memory_limit));
+            return Ok(supervise(&self.socket, &mut worker, &|text| say(text))?);
         }
         let reply =
             Client::connect(&self.socket).and_then(if self.stop { Client::stop } else { Client::status });
@@ -44,9 +56,9 @@ impl Daemon {
     }
 }
 
-fn describe(Status { compiler, pid, uptime_seconds, builds, sessions }: &Status) -> String {
+fn describe(Status { compiler, pid, worker_pid, uptime_seconds, builds, sessions }: &Status) -> String {
     let mut text = format!(
-        "{compiler}, process {pid}, up {uptime_seconds} s\nbuilds: {builds}\nsessions: {}\n",
+        "{compiler}, process {pid}, up {uptime_seconds} s\nworker: {worker_pid}\nbuilds: {builds}\nsessions: {}\n",
         sessions.len()
     );
     for session in sessions {

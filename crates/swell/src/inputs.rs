@@ -6,10 +6,11 @@ use std::process::Command;
 
 use swell_driver::tools::device_libraries;
 use swell_driver::{Options, Source};
-use swell_server::InputFile;
+use swell_server::{InputFile, protect_input};
 
 use crate::toolchain::installed;
-use crate::{Failure, say};
+use crate::toolchain::step::{Listing, Step};
+use crate::{Failure, front_end, say};
 
 #[derive(clap::Args)]
 pub struct InputFlags {
@@ -80,26 +81,29 @@ impl InputFlags {
         self.link.is_empty() && self.device_libs.is_none() && !paths.iter().any(|path| is_source(path))
     }
 
-    /// `read` gains the libraries and the headers that were used, even on failure.
+    /// A caller that will build again gives `watched`. Even on failure, it gains each path that could change the result.
     pub fn complete(
         &self,
         mut inputs: Inputs,
         options: &Options,
-        read: &mut Vec<PathBuf>,
+        mut watched: Option<&mut Vec<PathBuf>>,
     ) -> Result<Inputs, Failure> {
         let mut folder = self.device_libs.clone();
         for (file, bytes) in inputs.files.iter().zip(&mut inputs.contents).filter(|it| is_source(&it.0.path))
         {
-            *bytes = self.front_end(&file.path, options, read)?;
+            *bytes = self.front_end(&file.path, options, watched.as_deref_mut())?;
             let rocm = PathBuf::from(std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into()));
             folder = folder.or(Some(rocm.join("amdgcn/bitcode")).filter(|folder| folder.is_dir()));
         }
         let mut libraries = self.link.clone();
-        read.extend_from_slice(&libraries);
-        if let Some(folder) = folder {
-            let first = inputs.files[0].source(inputs.contents[0].clone());
-            libraries.extend(device_libraries(&folder, &first, options)?);
+        let first = || inputs.files[0].source(inputs.contents[0].clone());
+        let found = folder.as_ref().map(|folder| device_libraries(folder, &first(), options));
+        if let Some(watched) = watched {
+            watched.extend_from_slice(&libraries);
+            let entries = folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+            watched.extend(entries.map(|entry| entry.path()).chain(folder.clone()));
         }
+        libraries.extend(found.transpose()?.unwrap_or_default());
         libraries.into_iter().try_for_each(|path| inputs.add(InputFile { path, is_library: true }))?;
         Ok(inputs)
     }
@@ -109,7 +113,7 @@ impl InputFlags {
         &self,
         path: &Path,
         options: &Options,
-        headers: &mut Vec<PathBuf>,
+        watched: Option<&mut Vec<PathBuf>>,
     ) -> Result<Vec<u8>, Failure> {
         let name = path.display();
         let no_gpu =
@@ -129,33 +133,27 @@ impl InputFlags {
         clang.args(["-nogpulib", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]);
         clang.args(self.include.iter().flat_map(|folder| ["-I".as_ref(), folder.as_os_str()]));
         clang.args(self.define.iter().flat_map(|definition| ["-D".as_ref(), definition.as_os_str()]));
-        let rule = tempfile::NamedTempFile::new()
-            .map_err(|error| format!("cannot make a temporary file: {error}"))?;
-        clang.args(["-MMD", "-MT", "out", "-MF"]).arg(rule.path()).args(&self.cflag).arg(path);
-        let output = clang.output().map_err(|error| format!("cannot run {}: {error}", program.display()))?;
-        headers.extend(prerequisites(&std::fs::read_to_string(&rule).unwrap_or_default()));
+        clang.args(&self.cflag).arg(path);
+        let mut step =
+            Step([clang.get_program()].into_iter().chain(clang.get_args()).map(OsString::from).collect());
+        // Only the compiler's own step shows where headers are looked for. Asking for it takes another process.
+        if watched.is_some()
+            && let Some(Listing { mut steps, warnings }) = Listing::of(&mut clang)
+            && steps.len() == 1
+        {
+            warnings.iter().for_each(say);
+            step = steps.remove(0);
+        }
+        let (output, headers) = front_end::run(&step)?;
+        headers.iter().for_each(|header| protect_input(header));
+        if let Some(watched) = watched {
+            watched.extend(front_end::influences(&step, &headers));
+        }
         let said = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
             return Err(Failure::new(1, format!("{said}error: clang cannot compile {name}")));
         }
         said.lines().for_each(say);
         Ok(output.stdout)
-    }
-}
-
-/// The files after the target of a rule for `make`.
-fn prerequisites(rule: &str) -> Vec<PathBuf> {
-    let rule = rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
-    rule.split_ascii_whitespace().skip(1).map(|word| word.replace('\0', " ").into()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rule_gives_its_files_without_their_escapes() {
-        let files = prerequisites("out: k.cl \\\n  my\\ headers/it's.h a$$\\#.h\n");
-        assert_eq!(files, ["k.cl", "my headers/it's.h", "a$#.h"].map(PathBuf::from));
     }
 }

@@ -7,9 +7,11 @@ mod build;
 mod check;
 mod console;
 mod daemon;
+mod front_end;
 mod inputs;
 mod llvm;
 mod lsp;
+mod memory;
 mod report;
 mod run;
 mod targets;
@@ -25,6 +27,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
 use crate::console::say;
+pub use crate::memory::Allocator;
 
 /// The end of a command's help.
 macro_rules! examples {

@@ -27,7 +27,7 @@ impl Lsp {
                 contents: vec![text],
             };
             flags
-                .complete(inputs, options, &mut Vec::new())
+                .complete(inputs, options, Some(&mut Vec::new()))
                 .map(Inputs::sources)
                 .map_err(|failure| failure.text)
         });

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use swell_driver::tools::Recipe;
 use swell_driver::{Emit, Session, Source};
 use swell_emu::{Launch, Options, Outcome};
-use swell_server::{InputFile, write_output};
+use swell_isa::Target;
+use swell_object::{find_device_code, may_hold_device_code};
+use swell_server::{InputFile, check_outputs, protect_input, write_output};
 
 use crate::Failure;
 use crate::build::IrFlags;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A code object, or LLVM IR to compile first; - is standard input
+    /// A code object, a bundle or program that holds one, or LLVM IR to compile first; - is standard input
     file: PathBuf,
     #[command(flatten)]
     launch: LaunchFlags,
@@ -54,7 +56,9 @@ pub struct LaunchFlags {
 
 impl LaunchFlags {
     pub fn read(&self) -> Result<Launch, String> {
-        Launch::read(&self.launch)
+        let launch = Launch::read(&self.launch)?;
+        launch.files().chain([&*self.launch]).for_each(protect_input);
+        Ok(launch)
     }
 
     pub fn options(&self) -> Options {
@@ -78,13 +82,13 @@ impl Run {
             progress: if self.trace { |_, _| {} } else { crate::console::running },
             ..self.launch.options()
         };
-        let outcome = match (bytes.starts_with(b"\x7fELF"), self.interpret) {
+        let outcome = match (may_hold_device_code(&bytes), self.interpret) {
             (true, true) => {
                 return Err(
                     format!("{} is a code object, and --interpret needs IR", self.file.display()).into()
                 );
             }
-            (true, false) => swell_emu::emulate(&bytes, &launch, &options)?,
+            (true, false) => swell_emu::emulate(&self.code_object(&bytes, &launch)?, &launch, &options)?,
             (false, true) => interpret(&self.ir.options(), self.ir.sources(file, bytes)?, &launch, &options)?,
             (false, false) => swell_emu::emulate(&self.ir.compile(file, bytes)?, &launch, &options)?,
         };
@@ -92,8 +96,39 @@ impl Run {
         Ok(self.report(&launch, &outcome)?)
     }
 
+    /// Of those in a file, the one for `--mcpu` that has the kernel.
+    fn code_object(&self, bytes: &[u8], launch: &Launch) -> Result<Vec<u8>, String> {
+        let (name, gpu) = (self.file.display(), self.ir.options().gpu);
+        let descriptor = format!("{}.kd\0", launch.kernel);
+        let (mut held, mut chosen) = (Vec::new(), Vec::<(Target, Vec<u8>)>::new());
+        let found = find_device_code(bytes, &mut |code| {
+            let Some(target) = code.elf_flags().and_then(Target::from_elf_flags) else { return Ok(()) };
+            held.extend(Some(target.to_string()).filter(|target| !held.contains(target)));
+            if gpu.as_ref().is_none_or(|gpu| gpu == target.name() || *gpu == target.to_string()) {
+                match chosen.iter_mut().find(|it| it.0 == target) {
+                    None => chosen.push((target, code.bytes.into())),
+                    Some(it) if memchr::memmem::find(code.bytes, descriptor.as_bytes()).is_some() => {
+                        it.1 = code.bytes.into()
+                    }
+                    Some(_) => {}
+                }
+            }
+            Ok(())
+        });
+        found.map_err(|error| format!("{name}: {error}"))?;
+        match chosen.len() {
+            1 => Ok(chosen.remove(0).1),
+            // The emulator says what is wrong with it, and a plain code object needs no choice.
+            _ if held.is_empty() || swell_object::CodeObject::read(bytes).is_ok() => Ok(bytes.into()),
+            _ => Err(format!("{name} holds code for {}; choose one with `--mcpu`", held.join(", "))),
+        }
+    }
+
     /// Writes the outputs first, since they matter most when they are wrong.
     fn report(&self, launch: &Launch, outcome: &Outcome) -> Result<(), String> {
+        let buffers = self.out.iter().flat_map(|directory| launch.buffer_paths(directory));
+        let outputs: Vec<PathBuf> = buffers.chain(self.stats.clone()).collect();
+        check_outputs(&Vec::from_iter(outputs.iter().map(PathBuf::as_path)))?;
         if let Some(directory) = &self.out {
             launch.write_buffers(outcome, directory)?;
         }

@@ -70,7 +70,12 @@ impl Bench {
             places.iter_mut().for_each(|place| *place = moved(place.start)..moved(place.end));
             self.rebuild(&daemon, &text)?;
             if MEMORY_EDITS.contains(&edit) {
-                let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.process.id()))?;
+                let said =
+                    command!(self.setup.swell, "daemon", "--status", "--socket", daemon.socket).output()?;
+                let said = String::from_utf8(said.stdout)?;
+                let worker =
+                    said.lines().find_map(|line| line.strip_prefix("worker: ")).context("no worker")?;
+                let status = std::fs::read_to_string(format!("/proc/{worker}/status"))?;
                 let resident =
                     status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
                 let size = resident.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;

@@ -71,7 +71,7 @@ fn locations_do_not_change_the_code() {
 /// `put` ends up in `k` through `outer`, whose code no edit here changes.
 #[test]
 fn a_rebuild_follows_names_and_locations_through_two_inlined_calls() {
-    let outer = "define internal void @outer(ptr addrspace(1) %out, i32 %x) !dbg !9 {
+    let outer = "define void @outer(ptr addrspace(1) %out, i32 %x) !dbg !9 {
           call void @put(ptr addrspace(1) %out, i32 %x), !dbg !10
           ret void
         }

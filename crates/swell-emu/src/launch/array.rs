@@ -1,7 +1,7 @@
 //! NumPy arrays: reading and writing `.npy`, and comparing a buffer with one.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
@@ -17,21 +17,30 @@ pub struct Array {
     element_bytes: usize,
     shape: Vec<u64>,
     pub bytes: Vec<u8>,
+    /// Where it was read from.
+    pub(super) file: Option<PathBuf>,
 }
 
 impl Array {
     /// A vector of `uint8`.
     pub fn of_bytes(bytes: Vec<u8>) -> Array {
-        Array { kind: TypeChar::Uint, element_bytes: 1, shape: vec![bytes.len() as u64], bytes }
+        Array { kind: TypeChar::Uint, element_bytes: 1, shape: vec![bytes.len() as u64], bytes, file: None }
     }
 
     pub(super) fn with_bytes(&self, bytes: Vec<u8>) -> Array {
-        Array { kind: self.kind, element_bytes: self.element_bytes, shape: self.shape.clone(), bytes }
+        Array {
+            kind: self.kind,
+            element_bytes: self.element_bytes,
+            shape: self.shape.clone(),
+            bytes,
+            file: None,
+        }
     }
 
     pub fn read(path: &Path) -> Result<Array, String> {
         let file = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        Array::from_npy(&file).map_err(|error| format!("{}: {error}", path.display()))
+        let array = Array::from_npy(&file).map_err(|error| format!("{}: {error}", path.display()))?;
+        Ok(Array { file: Some(path.into()), ..array })
     }
 
     pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
@@ -41,7 +50,8 @@ impl Array {
             return Err("arrays of records are not supported".into());
         };
         let (kind, element_bytes) = (ty.type_char(), ty.size_field() as usize);
-        let array = Array { kind, element_bytes, shape: header.shape().into(), bytes: Vec::new() };
+        let array =
+            Array { kind, element_bytes, shape: header.shape().into(), bytes: Vec::new(), file: None };
         let scalar = array.scalar().ok_or_else(|| format!("elements of type `{ty}` are not supported"))?;
         let size =
             array.shape.iter().try_fold(element_bytes as u64, |size, &length| size.checked_mul(length));

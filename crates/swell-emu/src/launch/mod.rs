@@ -139,6 +139,21 @@ impl Launch {
         if failures.is_empty() { Ok(compared) } else { Err(failures.join("\n")) }
     }
 
+    /// Those that its arrays were read from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let arrays = self.args.iter().flat_map(|arg| match arg {
+            Arg::Buffer { contents, expected } => [Some(contents), expected.as_ref().map(|it| &it.array)],
+            _ => [None, None],
+        });
+        arrays.filter_map(|array| array?.file.as_deref())
+    }
+
+    /// Those that [`Launch::write_buffers`] writes.
+    pub fn buffer_paths(&self, directory: &Path) -> impl Iterator<Item = PathBuf> {
+        let buffers = self.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Arg::Buffer { .. }));
+        buffers.map(|(index, _)| buffer_path(directory, index))
+    }
+
     /// Writes each buffer as `argN.npy`, with the type and shape of its expectation or else its input.
     pub fn write_buffers(&self, outcome: &Outcome, directory: &Path) -> Result<(), String> {
         let failed = |path: &Path, error| format!("cannot write {}: {error}", path.display());
@@ -147,7 +162,7 @@ impl Launch {
             let expected =
                 expected.map(|expected| &expected.array).filter(|array| array.bytes.len() == bytes.len());
             let array = expected.unwrap_or(contents).with_bytes(bytes.to_vec());
-            let path = directory.join(format!("arg{index}.npy"));
+            let path = buffer_path(directory, index);
             array
                 .to_npy()
                 .and_then(|npy| std::fs::write(&path, npy))
@@ -213,11 +228,18 @@ impl ArgFile {
                 array.bytes.len()
             ));
         }
+        if array.bytes.is_empty() && buffer_bytes > 0 {
+            return Err(format!("{} is empty, so it would check nothing", path.display()));
+        }
         if rtol < 0.0 || atol < 0.0 {
             return Err("`rtol` and `atol` cannot be negative".into());
         }
         Ok(Expectation { array, rtol, atol })
     }
+}
+
+fn buffer_path(directory: &Path, index: usize) -> PathBuf {
+    directory.join(format!("arg{index}.npy"))
 }
 
 fn parse_hex(text: &str) -> Result<Vec<u8>, String> {

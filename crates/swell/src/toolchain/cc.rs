@@ -3,13 +3,15 @@
 //! clang lists its steps under `-###`. A step for the GPU is cut short after the front end, and what it
 //! leaves is compiled here: at the link that follows if there is one, since that knows the whole program.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 use swell_driver::{Emit, Level, Options};
-use swell_server::{InputFile, write_output};
+use swell_server::{InputFile, check_outputs, protect_input, write_output};
 
 use super::link_line::{LinkLine, is_harmless_for_llvm, level};
+use super::step::{Listing, Step};
 use super::{lld, make_shims, run_tool};
 use crate::inputs::Inputs;
 use crate::{Failure, say};
@@ -18,28 +20,10 @@ use crate::{Failure, say};
 pub struct Cc {
     /// clang and its arguments
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, required = true, value_name = "COMMAND")]
-    command: Vec<String>,
+    command: Vec<OsString>,
 }
 
-/// A program and its arguments.
-struct Step(Vec<String>);
-
 impl Step {
-    fn has(&self, flag: &str) -> bool {
-        self.0.iter().any(|argument| argument == flag)
-    }
-
-    fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
-        self.0.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
-    }
-
-    fn compiles_for_gpu(&self) -> bool {
-        self.has("-cc1")
-            && self
-                .values("-triple")
-                .any(|triple| triple.starts_with("amdgcn") || triple.starts_with("amdgpu"))
-    }
-
     /// What LLVM's back end would have made of it.
     fn emits(&self) -> Option<Emit> {
         [("-emit-obj", Emit::Object), ("-S", Emit::Assembly)]
@@ -48,19 +32,19 @@ impl Step {
             .map(|row| row.1)
     }
 
-    fn is_link(&self) -> bool {
-        Path::new(&self.0[0]).file_name().is_some_and(|name| name.to_string_lossy().contains("lld"))
-    }
-
     fn options(&self) -> Options {
         let mut options = Options::default();
-        options.gpu = self.values("-target-cpu").last().map(str::to_string);
-        options.features = self.values("-target-feature").collect::<Vec<_>>().join(",");
+        options.gpu = self.texts("-target-cpu").last().map(str::to_string);
+        options.features = self.texts("-target-feature").collect::<Vec<_>>().join(",");
         // OpenCL is optimized unless a flag says otherwise.
-        let is_opencl = self.values("-x").any(|language| matches!(language, "cl" | "clcpp"));
+        let is_opencl = self.texts("-x").any(|language| matches!(language, "cl" | "clcpp"));
         let usual = if is_opencl && !self.has("-cl-opt-disable") { Level::O2 } else { Level::O0 };
-        options.level =
-            self.0.iter().filter_map(|flag| level(flag.strip_prefix('-')?)).next_back().unwrap_or(usual);
+        options.level = self
+            .0
+            .iter()
+            .filter_map(|flag| level(flag.to_str()?.strip_prefix('-')?))
+            .next_back()
+            .unwrap_or(usual);
         options
     }
 }
@@ -72,7 +56,7 @@ impl Cc {
         let shims = folder.path().join("shims");
         make_shims(&shims)?;
         // A link that clang or its linker wrapper starts then comes back to swell.
-        let command = |arguments: &[String]| {
+        let command = |arguments: &[OsString]| {
             let (mut command, earlier) = (Command::new(&arguments[0]), std::env::var_os("COMPILER_PATH"));
             let folders = [shims.clone()].into_iter().chain(earlier.iter().flat_map(std::env::split_paths));
             command
@@ -80,16 +64,29 @@ impl Cc {
                 .env("COMPILER_PATH", std::env::join_paths(folders).unwrap_or_default());
             command
         };
-        let (steps, warnings) = list_steps(command(&self.command).env("TMPDIR", folder.path()));
+        let Some(Listing { steps, warnings }) =
+            Listing::of(command(&self.command).env("TMPDIR", folder.path()))
+        else {
+            return run_tool(&mut command(&self.command));
+        };
+        // clang would write over its source.
+        steps
+            .iter()
+            .filter(|step| step.has("-cc1") && self.command.iter().any(|it| it == step.input()))
+            .for_each(|it| protect_input(it.input()));
+        steps.iter().try_for_each(|step| check_outputs(&[step.output()]))?;
         // These steps read files that clang writes itself, between them.
-        let needs_driver = steps.iter().flat_map(|step| &step.0).any(|argument| argument.ends_with(".mcin"));
-        if needs_driver || !steps.iter().any(Step::compiles_for_gpu) {
+        let needs_driver = steps
+            .iter()
+            .flat_map(|step| &step.0)
+            .any(|argument| argument.as_encoded_bytes().ends_with(b".mcin"));
+        if needs_driver || !steps.iter().any(Step::is_for_gpu) {
             return run_tool(&mut command(&self.command));
         }
         warnings.iter().for_each(say);
         let mut pending_level = None;
         for step in &steps {
-            let output = step.values("-o").last().map(PathBuf::from).unwrap_or_default();
+            let output = step.output();
             if let Some(parent) = output.parent().filter(|parent| parent.starts_with(folder.path())) {
                 std::fs::create_dir_all(parent)
                     .map_err(|error| format!("cannot make {}: {error}", parent.display()))?;
@@ -98,41 +95,31 @@ impl Cc {
             if let Some(mut line) = line.filter(lld::is_for_gpu) {
                 line.options.level = pending_level.unwrap_or(line.options.level);
                 lld::link(line)?;
-            } else if !step.compiles_for_gpu() {
+            } else if !step.is_for_gpu() || !step.has("-cc1") {
                 run_tool(&mut command(&step.0))?;
             } else if step.emits().is_none()
                 || output.starts_with(folder.path())
-                    && steps.iter().any(|later| later.is_link() && later.has(&output.to_string_lossy()))
+                    && steps.iter().any(|later| later.is_link() && later.has(output))
             {
-                run_tool(&mut command(&front_end(step, &output)?))?;
+                run_tool(&mut command(&front_end(step, output)?))?;
                 pending_level = Some(step.options().level);
             } else {
                 let bitcode = folder.path().join("device.bc");
                 run_tool(&mut command(&front_end(step, &bitcode)?))?;
-                compile(step, &bitcode, &output)?;
+                compile(step, &bitcode, output)?;
             }
         }
         Ok(())
     }
 }
 
-/// The steps and the driver's warnings. There are none after an error, so that clang then reports it itself.
-fn list_steps(clang: &mut Command) -> (Vec<Step>, Vec<String>) {
-    let listing =
-        clang.arg("-###").output().ok().filter(|output| output.status.success()).map(|output| output.stderr);
-    let listing = String::from_utf8(listing.unwrap_or_default()).unwrap_or_default();
-    let warnings = listing.lines().filter(|line| line.contains(": warning: ")).map(String::from);
-    let steps = listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split);
-    (steps.map(Step).collect(), warnings.collect())
-}
-
 /// The step without LLVM's passes and back end.
-fn front_end(step: &Step, output: &Path) -> Result<Vec<String>, Failure> {
-    if let Some(option) = step.values("-mllvm").find(|option| !is_harmless_for_llvm(option)) {
+fn front_end(step: &Step, output: &Path) -> Result<Vec<OsString>, Failure> {
+    if let Some(option) = step.texts("-mllvm").find(|option| !is_harmless_for_llvm(option)) {
         return Err(Failure::new(2, format!("error: `-mllvm {option}` is not supported for the GPU")));
     }
     // The last of these flags wins.
-    let form = step.emits().map(|_| ["-emit-llvm-bc".into(), "-o".into(), output.display().to_string()]);
+    let form = step.emits().map(|_| ["-emit-llvm-bc".into(), "-o".into(), output.into()]);
     Ok(step
         .0
         .iter()
@@ -144,10 +131,7 @@ fn front_end(step: &Step, output: &Path) -> Result<Vec<String>, Failure> {
 
 fn compile(step: &Step, bitcode: &Path, output: &Path) -> Result<(), Failure> {
     let bytes = InputFile { path: bitcode.into(), is_library: false }.read()?;
-    let source = InputFile {
-        path: step.values("-main-file-name").last().unwrap_or_default().into(),
-        is_library: false,
-    };
+    let source = InputFile { path: step.input().into(), is_library: false };
     let mut options = step.options();
     options.emit = step.emits().unwrap_or(Emit::Object);
     Ok(write_output(

@@ -1,8 +1,11 @@
 //! A linker's command line. Order matters in it, and most of its flags mean nothing for a code object.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use swell_driver::{Level, Options};
+use swell_server::InputFile;
 
 use crate::Failure;
 
@@ -29,6 +32,8 @@ const HARMLESS_FOR_LLVM: &[&str] = &[
 
 const WITH_VALUE: &[&str] = &["o", "m", "flavor", "L", "l", "z", "mllvm", "plugin", "plugin-opt", "soname"];
 
+pub const MAX_RESPONSE_DEPTH: u32 = 16;
+
 pub struct LinkInput {
     pub path: PathBuf,
     /// All of an archive is linked, not only what is needed.
@@ -48,54 +53,64 @@ pub struct LinkLine {
 }
 
 /// Replaces each `@FILE` by the arguments in it.
-fn expand(arguments: &[String], depth: u32) -> Result<Vec<String>, String> {
+pub fn expand(arguments: &[OsString], depth: u32) -> Result<Vec<OsString>, String> {
     let mut expanded = Vec::new();
     for argument in arguments {
-        let Some(path) = argument.strip_prefix('@') else {
+        let Some(path) = argument.as_bytes().strip_prefix(b"@") else {
             expanded.push(argument.clone());
             continue;
         };
-        let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
-        let words = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let file = InputFile { path: Path::new(OsStr::from_bytes(path)).into(), is_library: false };
+        let (mut text, path) = (file.read()?, file.name());
+        text.retain(|&byte| byte != b'\r');
+        let words = shlex::bytes::split(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text));
         let words = words.ok_or_else(|| format!("{path} has a quote that is not closed"))?;
         let depth =
             depth.checked_sub(1).ok_or_else(|| format!("{path} includes response files too deeply"))?;
-        expanded.extend(expand(&words, depth)?);
+        expanded.extend(expand(&Vec::from_iter(words.into_iter().map(OsString::from_vec)), depth)?);
     }
     Ok(expanded)
 }
 
 impl LinkLine {
-    pub fn parse(arguments: &[String]) -> Result<LinkLine, Failure> {
+    pub fn parse(arguments: &[OsString]) -> Result<LinkLine, Failure> {
         let mut line = LinkLine { output: "a.out".into(), ..LinkLine::default() };
         let (mut whole, mut folders, mut libraries) = (false, Vec::new(), Vec::new());
-        let mut arguments = expand(arguments, 16)?.into_iter();
-        while let Some(argument) = arguments.next() {
+        let mut arguments = expand(arguments, MAX_RESPONSE_DEPTH)?.into_iter();
+        while let Some(exact) = arguments.next() {
+            let argument = exact.to_string_lossy();
             let Some(flag) = argument.strip_prefix("--").or_else(|| argument.strip_prefix('-')) else {
-                line.inputs.push(LinkInput { path: argument.into(), whole });
+                line.inputs.push(LinkInput { path: exact.into(), whole });
                 continue;
             };
             let harmless =
                 |known: &&str| flag == *known || known.ends_with(['=', 'O']) && flag.starts_with(known);
-            let (name, value) = match flag.split_once('=') {
+            // The value may be a path that is not UTF-8, but the name before it is.
+            let after = |bytes: usize| {
+                OsStr::from_bytes(
+                    exact.as_bytes().get(argument.len() - flag.len() + bytes..).unwrap_or_default(),
+                )
+                .into()
+            };
+            let (name, path): (&str, OsString) = match flag.split_once('=') {
                 _ if HARMLESS.iter().any(harmless) => continue,
                 _ if WITH_VALUE.contains(&flag) => {
                     (flag, arguments.next().ok_or_else(|| format!("`{argument}` needs a value"))?)
                 }
-                _ if flag.starts_with("lto-O") => ("plugin-opt", flag["lto-".len()..].into()),
-                Some((name, value)) => (name, value.into()),
-                None if !argument.starts_with("--") && flag.starts_with(['L', 'l']) => {
-                    (&flag[..1], flag[1..].into())
-                }
-                None => (flag, String::new()),
+                _ if flag.starts_with("lto-O") => ("plugin-opt", after("lto-".len())),
+                _ if argument.starts_with("-L") => ("L", after(1)),
+                Some((name, _)) => (name, after(name.len() + 1)),
+                None if argument.starts_with("-l") => ("l", after(1)),
+                None => (flag, OsString::new()),
             };
+            let value = path.to_string_lossy().into_owned();
             match name {
-                "o" | "output" => line.output = value.into(),
+                "o" | "output" => line.output = path.into(),
                 "m" => line.emulation = Some(value),
                 "r" | "relocatable" => line.relocatable = true,
                 "whole-archive" | "no-whole-archive" => whole = name == "whole-archive",
-                "L" => folders.push(PathBuf::from(value)),
-                "l" => libraries.push((format!("lib{value}.a"), whole)),
+                "L" => folders.push(PathBuf::from(path)),
+                "l" => libraries.push((OsString::from_iter(["lib".as_ref(), &*path, ".a".as_ref()]), whole)),
                 "threads" => line.options.threads = value.parse().unwrap_or(0),
                 "plugin-opt" | "mllvm" => line.llvm_option(&value),
                 "flavor" | "z" | "plugin" | "soname" => {}
@@ -105,7 +120,7 @@ impl LinkLine {
         for (name, whole) in libraries {
             match folders.iter().map(|folder| folder.join(&name)).find(|path| path.exists()) {
                 Some(path) => line.inputs.push(LinkInput { path, whole }),
-                None => _ = line.problem.get_or_insert(format!("cannot find {name}")),
+                None => _ = line.problem.get_or_insert(format!("cannot find {}", name.display())),
             }
         }
         Ok(line)

@@ -1,7 +1,7 @@
 //! `swell ld.lld`: links for the GPU, compiling any IR among the inputs, and hands other links on.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use object::read::archive::ArchiveFile;
@@ -18,7 +18,7 @@ use crate::inputs::Inputs;
 pub struct Lld {
     /// The linker's arguments, as clang passes them
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, required = true, value_name = "ARGUMENT")]
-    pub arguments: Vec<String>,
+    pub arguments: Vec<OsString>,
 }
 
 /// What the inputs hold.
@@ -94,8 +94,11 @@ pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
 impl Contents {
     fn add(&mut self, input: &LinkInput) -> Result<(), String> {
         let bytes = InputFile { path: input.path.clone(), is_library: false }.read()?;
-        let name = lasting_name(&input.path);
-        let Ok(archive) = ArchiveFile::parse(&*bytes) else { return self.add_module(name, bytes, true) };
+        let name = input.path.display().to_string();
+        let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+            let name = source_of(&input.path, &bytes).map_or(name, |source| source.display().to_string());
+            return self.add_module(name, bytes, true);
+        };
         let members =
             archive.members().map(|member| member.and_then(|it| Ok((it.name(), it.data(&*bytes)?))));
         let members: Vec<_> =
@@ -136,13 +139,13 @@ impl Contents {
     }
 }
 
-/// clang's temporary files are called `k-1a2b3c.o`, in a new folder under `swell cc`. Without the random
-/// parts, the daemon knows them again.
-fn lasting_name(path: &Path) -> String {
-    let temporary = regex_lite::Regex::new(r"([^/]*)-[0-9a-f]{6}(\.\w+)$").expect("the pattern is valid");
-    let name = path.display().to_string();
-    match temporary.captures(&name).filter(|_| path.starts_with(std::env::temp_dir())) {
-        Some(parts) => format!("{}{}", &parts[1], &parts[2]),
-        None => name,
+/// clang's temporary files are called `k-1a2b3c.o`. The source that one was made from names it better: the
+/// daemon knows it again, and can tell `a/k.hip` from `b/k.hip`.
+fn source_of(path: &Path, bytes: &[u8]) -> Option<PathBuf> {
+    let random = regex_lite::Regex::new(r"-[0-9a-f]{6}\b").expect("the pattern is valid");
+    if !path.starts_with(std::env::temp_dir()) || !random.is_match(&path.file_name()?.to_string_lossy()) {
+        return None;
     }
+    let unit = swell_reader::Unit::open(bytes.to_vec(), Default::default()).ok()?;
+    unit.symbols().source_filename.as_deref().map(PathBuf::from)
 }

@@ -3,6 +3,7 @@
 pub mod cc;
 mod link_line;
 pub mod lld;
+pub mod step;
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! The daemon, with good clients and bad ones.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
@@ -128,4 +128,37 @@ fn it_exits_when_idle() {
     let folder = Folder::new();
     assert!(start(&folder, " --idle-timeout 1").0.wait().unwrap().success());
     assert!(!folder.path("socket").exists());
+}
+
+#[test]
+fn a_client_that_leaves_cancels_its_build() {
+    let folder = Folder::new();
+    let text: String = (0..300).map(|number| kernel(number).replace("@k", &format!("@k{number}"))).collect();
+    folder.write("k.ll", &text);
+    let _daemon = start(&folder, "");
+    let request = serde_json::json!({ "build": {
+        "files": [{ "path": folder.path("k.ll"), "name": "k.ll", "is_library": false, "bytes": text.len() }],
+        "options": { "gpu": "gfx1100", "features": "", "level": "O3", "emit": "Hsaco", "threads": 0 },
+    }});
+    let mut client = BufReader::new(UnixStream::connect(folder.path("socket")).unwrap());
+    client.read_line(&mut String::new()).unwrap();
+    client.get_mut().write_all(format!("{request}\n{text}").as_bytes()).unwrap();
+    drop(client);
+    while !folder.run("daemon --socket socket --status").contains("builds: 1\n") {}
+    let said = folder.run(REMOTE);
+    assert!(said.contains(r#""generated":300"#), "{said}");
+    assert!(folder.run("daemon --socket socket --status").contains("builds: 2\nsessions: 1\n"));
+}
+
+#[test]
+fn a_temporary_file_of_clang_has_the_session_of_its_source() {
+    let folder = Folder::new();
+    let _daemon = start(&folder, "");
+    for (source, file) in [("a", "k-1a2b3c.o"), ("b", "k-4d5e6f.o"), ("a", "k-777777-gfx1100-888888.o")] {
+        folder.write(file, &format!("source_filename = \"{source}/k.hip\"\n{}", kernel(1)));
+        let link = format!("SWELL_DAEMON=socket $SWELL ld.lld -plugin-opt=mcpu=gfx1100 $PWD/{file}");
+        assert_eq!(folder.shell(&link), "exit 0\n");
+    }
+    let status = folder.run("daemon --socket socket --status");
+    assert!(["sessions: 2\n", "/a/k.hip", "/b/k.hip"].iter().all(|part| status.contains(part)), "{status}");
 }

@@ -4,6 +4,7 @@ mod daemon;
 mod editor;
 mod inputs;
 mod linking;
+mod mishaps;
 mod report;
 mod tools;
 
@@ -46,27 +47,51 @@ impl Folder {
         std::fs::read(self.path(name)).unwrap()
     }
 
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_swell"));
-        command.current_dir(&self.0).env_remove("SWELL_LOG").args(arguments.split(' '));
+    fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0).env_remove("SWELL_LOG").env("SWELL", env!("CARGO_BIN_EXE_swell"));
+        command.env("SWELL_FALLBACK", "0").env("SWELL_CACHE", "off");
         command
     }
 
-    /// Standard error, standard output and the exit status.
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_swell"));
+        command.args(arguments.split(' '));
+        command
+    }
+
     fn run(&self, arguments: &str) -> String {
-        let output = self.command(arguments).output().unwrap();
-        let text = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
-        format!("{text}exit {}\n", output.status.code().unwrap())
+        outcome(&mut self.command(arguments))
+    }
+
+    /// The script has the binary's path in `$SWELL`.
+    fn shell(&self, script: &str) -> String {
+        outcome(self.program("sh").args(["-ec", script]))
     }
 
     fn start(&self, arguments: &str) -> Running {
-        let mut child = self.command(arguments).stderr(Stdio::piped()).spawn().unwrap();
-        let stderr = BufReader::new(child.stderr.take().unwrap());
-        Running(child, stderr)
+        Running::new(&mut self.command(arguments))
+    }
+
+    fn start_shell(&self, script: &str) -> Running {
+        Running::new(self.program("sh").args(["-ec", script]))
     }
 }
 
+/// Standard error, standard output and the exit status.
+fn outcome(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+    format!("{text}exit {}\n", output.status.code().unwrap())
+}
+
 impl Running {
+    fn new(command: &mut Command) -> Running {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let stderr = BufReader::new(child.stderr.take().unwrap());
+        Running(child, stderr)
+    }
+
     /// Waits for a line of standard error that starts so.
     fn wait_for(&mut self, start: &str) -> String {
         (&mut self.1)
@@ -81,6 +106,8 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = self.0.kill();
         _ = self.0.wait();
+        // This ends when its children have gone too.
+        _ = std::io::copy(&mut self.1, &mut std::io::sink());
     }
 }
 

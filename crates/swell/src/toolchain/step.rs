@@ -1,0 +1,129 @@
+//! The steps of a clang command, as its driver lists them under `-###`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::process::Command;
+
+/// A program and its arguments.
+#[derive(Clone, Debug)]
+pub struct Step(pub Vec<OsString>);
+
+/// What the driver would do.
+pub struct Listing {
+    pub steps: Vec<Step>,
+    pub warnings: Vec<String>,
+}
+
+impl Listing {
+    /// `None` after an error, which clang then has to report itself.
+    pub fn of(clang: &mut Command) -> Option<Listing> {
+        let output = clang.arg("-###").output().ok().filter(|output| output.status.success())?;
+        let (mut listing, mut rest) =
+            (Listing { steps: Vec::new(), warnings: Vec::new() }, &output.stderr[..]);
+        while !rest.is_empty() {
+            if rest.starts_with(b" \"") {
+                listing.steps.push(Step::take(&mut rest)?);
+                continue;
+            }
+            let end = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+            let line = String::from_utf8_lossy(rest.split_off(..end)?);
+            if line.contains("error: ") && !line.contains("warning: ") {
+                return None;
+            }
+            if line.contains("warning: ") {
+                listing.warnings.push(line.trim_end().into());
+            }
+        }
+        Some(listing)
+    }
+}
+
+impl Step {
+    /// Reads one line of a listing. Each argument is in quotes, and may hold line ends.
+    fn take(rest: &mut &[u8]) -> Option<Step> {
+        let mut arguments = Vec::new();
+        while let Some(inside) = rest.strip_prefix(b" \"") {
+            *rest = inside;
+            let mut argument = Vec::new();
+            loop {
+                match *rest.split_off_first()? {
+                    b'"' => break,
+                    b'\\' => argument.push(*rest.split_off_first()?),
+                    byte => argument.push(byte),
+                }
+            }
+            arguments.push(OsString::from_vec(argument));
+        }
+        Some(Step(arguments))
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.0[0]);
+        command.args(&self.0[1..]);
+        command
+    }
+
+    pub fn has(&self, flag: impl AsRef<OsStr>) -> bool {
+        self.0.iter().any(|argument| argument == flag.as_ref())
+    }
+
+    /// What follows each `flag`.
+    pub fn values(&self, flag: &str) -> impl Iterator<Item = &OsStr> {
+        self.0.windows(2).filter(move |pair| pair[0] == flag).map(|pair| &*pair[1])
+    }
+
+    pub fn texts(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.values(flag).filter_map(OsStr::to_str)
+    }
+
+    /// The rest of each argument that starts so.
+    pub fn suffixes(&self, prefix: &str) -> impl Iterator<Item = &OsStr> {
+        self.0
+            .iter()
+            .filter_map(move |it| it.as_bytes().strip_prefix(prefix.as_bytes()))
+            .map(OsStr::from_bytes)
+    }
+
+    pub fn output(&self) -> &Path {
+        Path::new(self.values("-o").last().unwrap_or_default())
+    }
+
+    /// For a step of the compiler or the assembler.
+    pub fn input(&self) -> &Path {
+        Path::new(self.0.last().expect("a step has a program"))
+    }
+
+    /// The same step with more flags, which win over earlier ones. The input stays last.
+    pub fn with<T: AsRef<OsStr>>(&self, flags: impl IntoIterator<Item = T>) -> Step {
+        let mut step = self.clone();
+        let place =
+            step.0.len() - if matches!(&step.0[..], [.., flag, _, _] if flag == "-x") { 3 } else { 1 };
+        step.0.splice(place..place, flags.into_iter().map(|flag| flag.as_ref().into()));
+        step
+    }
+
+    pub fn is_for_gpu(&self) -> bool {
+        (self.has("-cc1") || self.has("-cc1as"))
+            && self
+                .texts("-triple")
+                .any(|triple| triple.starts_with("amdgcn") || triple.starts_with("amdgpu"))
+    }
+
+    pub fn is_link(&self) -> bool {
+        Path::new(&self.0[0]).file_name().is_some_and(|name| name.to_string_lossy().contains("lld"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_may_hold_any_bytes() {
+        let mut rest = &b" \"clang\" \"caf\xe9 \\\"\\$\\\\\n.hip\"\nmore"[..];
+        let step = Step::take(&mut rest).unwrap();
+        assert_eq!(step.input().as_os_str().as_bytes(), b"caf\xe9 \"$\\\n.hip");
+        assert_eq!(rest, b"\nmore");
+    }
+}
