@@ -28,6 +28,17 @@ impl DeviceCode<'_> {
         let is_ours = CodeObject::is_elf(self.bytes) && header.e_machine.get(LittleEndian) == elf::EM_AMDGPU;
         is_ours.then(|| header.e_flags.get(LittleEndian).0)
     }
+
+    /// What made it, as the `.comment` section says. The linker counts only if nothing else left its name.
+    pub fn compiler(&self) -> Option<String> {
+        let file = ElfFile64::<LittleEndian>::parse(self.bytes).ok()?;
+        let comment = String::from_utf8_lossy(file.section_by_name(".comment")?.data().ok()?);
+        let mut names: Vec<&str> = comment.split('\0').filter(|name| !name.is_empty()).collect();
+        if names.iter().any(|name| !name.starts_with("Linker: ")) {
+            names.retain(|name| !name.starts_with("Linker: "));
+        }
+        (!names.is_empty()).then(|| names.join("; "))
+    }
 }
 
 type Visit<'a> = dyn FnMut(DeviceCode) -> Result<(), String> + 'a;

@@ -3,35 +3,53 @@
 use std::collections::BTreeMap;
 
 use swell_isa::Target;
-use swell_object::{
-    CodeObject, Field, KernelMetadata, Object, SymbolKind, find_device_code, may_hold_device_code,
-};
+use swell_object::{CodeObject, DeviceCode, Field, KernelMetadata, Object, SymbolKind, may_hold_device_code};
 
+use crate::contents::agree;
 use crate::listing::Listing;
-use crate::{Explained, Function, Kernel, Report, SCHEMA};
+use crate::{Explained, Function, Kernel, Report, SCHEMA, for_each_code_object};
 
 const ET_REL: [u8; 2] = [1, 0];
 
 pub struct Binary {
     target: Target,
-    kernels: BTreeMap<String, KernelMetadata>,
     /// By symbol, kernels too.
-    code: BTreeMap<String, Vec<u8>>,
+    routines: BTreeMap<String, Routine>,
+}
+
+struct Routine {
+    /// With its wave size and mode.
+    target: Target,
+    code: Vec<u8>,
+    kernel: Option<KernelMetadata>,
+    compiler: Option<String>,
 }
 
 impl Binary {
-    /// Reads a code object, a relocatable object or an offload bundle, of which `gpu` chooses a member.
-    /// `None` if the bytes are none of these.
+    /// Reads all the code that a file holds for one GPU, which `gpu` chooses among several. `None` if the file is
+    /// of no kind that holds any.
     pub fn read(bytes: &[u8], gpu: Option<&str>) -> Option<Result<Binary, String>> {
-        if !may_hold_device_code(bytes) {
-            return None;
-        }
-        let mut members = Vec::new();
-        let found = find_device_code(bytes, &mut |code| {
-            members.push(read_elf(code.bytes)?);
+        may_hold_device_code(bytes).then(|| Binary::read_for(bytes, gpu))
+    }
+
+    fn read_for(bytes: &[u8], gpu: Option<&str>) -> Result<Binary, String> {
+        let mut all: Option<Binary> = None;
+        let mut is_ambiguous = false;
+        let found = for_each_code_object(bytes, gpu, &mut |target, code| {
+            match &mut all {
+                None => all = Some(Binary::read_elf(target, code)?),
+                Some(all) if agree(&all.target.to_string(), &target.to_string()) => {
+                    all.add(Binary::read_elf(target, code)?);
+                }
+                Some(_) => is_ambiguous = true,
+            }
             Ok(())
-        });
-        Some(found.and_then(|()| choose(members, gpu)))
+        })?;
+        match all {
+            Some(all) if !is_ambiguous => Ok(all),
+            None if found.targets.len() == 1 => Binary::read_for(bytes, None),
+            _ => Err(format!("it holds code for {}; choose one with `--mcpu`", found.targets.join(", "))),
+        }
     }
 
     pub fn of(object: &Object) -> Binary {
@@ -42,36 +60,84 @@ impl Binary {
             Some((symbol.name.clone(), first(bytes, symbol.size_bytes)))
         });
         let kernels = object.metadata.iter().flat_map(|metadata| &metadata.kernels);
-        let kernels = kernels.map(|kernel| (symbol_of(kernel), kernel.clone())).collect();
-        Binary { target: object.target, kernels, code: code.collect() }
+        Binary::new(object.target, code, kernels.cloned())
     }
 
-    pub fn report(&self) -> Report {
-        let code = |symbol: &str| self.listing(symbol).map(|listing| listing.figures()).unwrap_or_default();
-        let kernel = |(symbol, metadata): (&String, _)| {
-            (symbol.clone(), Kernel::new(metadata, &self.target_of(symbol), code(symbol)))
+    fn new(
+        target: Target,
+        code: impl Iterator<Item = (String, Vec<u8>)>,
+        kernels: impl Iterator<Item = KernelMetadata>,
+    ) -> Binary {
+        let kernels: BTreeMap<_, _> = kernels.map(|kernel| (symbol_of(&kernel), kernel)).collect();
+        // Nothing records the wave size of a function that is no kernel, but its callers share it.
+        let shared = kernels.values().next().map_or(target, |kernel| target_of(target, kernel));
+        let routine = |code| Routine { target: shared, code, kernel: None, compiler: None };
+        let mut routines: BTreeMap<_, _> = code.map(|(symbol, code)| (symbol, routine(code))).collect();
+        for (symbol, kernel) in kernels {
+            let routine = routines.entry(symbol).or_insert_with(|| routine(Vec::new()));
+            routine.target = target_of(target, &kernel);
+            routine.kernel = Some(kernel);
+        }
+        Binary { target, routines }
+    }
+
+    fn read_elf(target: Target, elf: DeviceCode) -> Result<Binary, String> {
+        let mut binary = if elf.bytes.get(16..18) == Some(&ET_REL) {
+            Binary::of(&Object::from_relocatable(elf.bytes)?)
+        } else {
+            let object = CodeObject::read(elf.bytes)?;
+            let functions = object.functions.iter();
+            let code = functions.map(|it| (it.name.into(), first(object.bytes_from(it.address), it.size)));
+            let kernels = object.kernels.iter().map(|kernel| {
+                // Older compilers leave the mode out of the metadata.
+                let workgroup_processor_mode = Some(kernel.descriptor.get(Field::WGP_MODE) as u32);
+                KernelMetadata { workgroup_processor_mode, ..kernel.metadata.clone() }
+            });
+            Binary::new(target, code, kernels)
         };
-        let others = self.code.keys().filter(|&symbol| !self.kernels.contains_key(symbol));
-        Report {
-            schema: SCHEMA,
-            gpu: self.target.to_string(),
-            kernels: self.kernels.iter().map(kernel).collect(),
-            functions: others.map(|symbol| (symbol.clone(), code(symbol))).collect(),
+        let compiler = elf.compiler();
+        for routine in binary.routines.values_mut() {
+            routine.compiler.clone_from(&compiler);
+        }
+        Ok(binary)
+    }
+
+    /// Each source file of a program has a code object, with its own instances of templates and its own static
+    /// functions. Equal ones count once, and others get a number.
+    fn add(&mut self, other: Binary) {
+        if other.target.to_string().len() > self.target.to_string().len() {
+            self.target = other.target;
+        }
+        for (symbol, routine) in other.routines {
+            let (mut name, mut number) = (symbol.clone(), 1);
+            while self
+                .routines
+                .get(&name)
+                .is_some_and(|it| (&it.code, &it.kernel) != (&routine.code, &routine.kernel))
+            {
+                number += 1;
+                name = format!("{symbol}.{number}");
+            }
+            self.routines.insert(name, routine);
         }
     }
 
-    pub(crate) fn listing(&self, symbol: &str) -> Option<Listing> {
-        Some(Listing::decode(self.target_of(symbol), self.code.get(symbol)?))
+    pub fn report(&self) -> Report {
+        let (mut kernels, mut functions) = (BTreeMap::new(), BTreeMap::new());
+        for (symbol, Routine { target, code, kernel, compiler }) in &self.routines {
+            let figures = Listing::decode(*target, code).figures();
+            if let Some(metadata) = kernel {
+                let kernel = Kernel { compiler: compiler.clone(), ..Kernel::new(metadata, target, figures) };
+                kernels.insert(symbol.clone(), kernel);
+            } else {
+                functions.insert(symbol.clone(), figures);
+            }
+        }
+        Report { schema: SCHEMA, gpu: self.target.to_string(), kernels, functions }
     }
 
-    /// Nothing records the wave size of a function that is no kernel, but its callers share it.
-    fn target_of(&self, symbol: &str) -> Target {
-        let Some(kernel) = self.kernels.get(symbol).or(self.kernels.values().next()) else {
-            return self.target;
-        };
-        let mode = if kernel.workgroup_processor_mode == Some(0) { "+cumode" } else { "" };
-        let target = self.target.with_wave_size(kernel.wavefront_size);
-        target.with_features(mode).expect("every GPU accepts the name of the mode")
+    pub(crate) fn listing(&self, symbol: &str) -> Option<Listing> {
+        self.routines.get(symbol).map(|routine| Listing::decode(routine.target, &routine.code))
     }
 }
 
@@ -105,39 +171,16 @@ impl Kernel {
             max_occupancy: occupancy.max_waves,
             limited_by: occupancy.limited_by,
             next_step: occupancy.next,
+            compiler: None,
             code,
         }
     }
 }
 
-fn read_elf(bytes: &[u8]) -> Result<Binary, String> {
-    if bytes.get(16..18) == Some(&ET_REL) {
-        return Ok(Binary::of(&Object::from_relocatable(bytes)?));
-    }
-    let object = CodeObject::read(bytes)?;
-    let unknown =
-        || format!("the code object is for a GPU that swell does not know ({:#x})", object.flags as u8);
-    let target = Target::from_elf_flags(object.flags).ok_or_else(unknown)?;
-    let code =
-        object.functions.iter().map(|it| (it.name.into(), first(object.bytes_from(it.address), it.size)));
-    let kernels = object.kernels.iter().map(|kernel| {
-        // Older compilers leave the mode out of the metadata.
-        let workgroup_processor_mode = Some(kernel.descriptor.get(Field::WGP_MODE) as u32);
-        (symbol_of(&kernel.metadata), KernelMetadata { workgroup_processor_mode, ..kernel.metadata.clone() })
-    });
-    Ok(Binary { target, kernels: kernels.collect(), code: code.collect() })
-}
-
-fn choose(mut members: Vec<Binary>, gpu: Option<&str>) -> Result<Binary, String> {
-    let held = members.iter().map(|it| it.target.to_string()).collect::<Vec<_>>().join(", ");
-    if let Some(gpu) = gpu.filter(|_| members.len() > 1) {
-        members.retain(|it| gpu == it.target.name() || gpu == it.target.to_string());
-    }
-    match <[Binary; 1]>::try_from(members) {
-        Ok([only]) => Ok(only),
-        Err(_) if held.is_empty() => Err("the bundle holds no code object".into()),
-        Err(_) => Err(format!("the bundle holds code for {held}; choose one with `--mcpu`")),
-    }
+fn target_of(target: Target, kernel: &KernelMetadata) -> Target {
+    let mode = if kernel.workgroup_processor_mode == Some(0) { "+cumode" } else { "" };
+    let target = target.with_wave_size(kernel.wavefront_size);
+    target.with_features(mode).expect("every GPU accepts the name of the mode")
 }
 
 fn symbol_of(kernel: &KernelMetadata) -> String {

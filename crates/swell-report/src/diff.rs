@@ -98,9 +98,14 @@ impl Display for Diff<'_> {
             rows.push([plain(name(symbol))].into_iter().chain(cells).chain([mix]).collect());
         }
         if !changed.is_empty() {
-            writeln!(f).and_then(|()| columns(f, &rows))?;
+            writeln!(f)?;
+            columns(f, &rows)?;
         }
-        added.iter().try_for_each(|symbol| writeln!(f, "added: {}", name(symbol)))?;
-        removed.iter().try_for_each(|symbol| writeln!(f, "removed: {}", name(symbol)))
+        for (what, symbols) in [("added", added), ("removed", removed)] {
+            for symbol in symbols {
+                writeln!(f, "{what}: {}", name(symbol))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use swell_analysis::Analyses;
 use swell_ir::{Body, Op, Value};
 
-use crate::Branch;
+use crate::counterparts::counterparts;
 use crate::reasons::{View, origin_of};
+use crate::{Branch, Place};
 
 /// A longer chain loses its middle.
 const MAX_CHAIN: usize = 10;
@@ -21,17 +22,26 @@ struct Link {
     distance: usize,
 }
 
-pub fn branches(view: &View) -> Vec<Branch> {
+/// The branches are those of `view`, from before structurizing added its own. What `generated` still has is shown
+/// as it is there.
+pub fn branches(view: &View, generated: &View) -> Vec<Branch> {
     let body = view.body;
     let uniformity = Analyses::detached().uniformity(body, &view.function.header);
     let is_divergent = |value: Value| match value.as_inst().map(|inst| (inst, body.block_of(inst))) {
         Some((inst, block)) if body.terminator(block) == inst => uniformity.has_divergent_branch(block),
         _ => uniformity.is_divergent(value),
     };
-    let links = trace(body, &is_divergent);
+    if !uniformity.has_divergent_branches() {
+        return Vec::new();
+    }
+    let (links, later) = (trace(body, &is_divergent), counterparts(view, generated));
     let show = |value: Value| match value.as_inst() {
-        Some(inst) => view.value(origin_of(inst)),
-        None => crate::Value { ir: view.printer.typed_value(value).to_string(), place: Vec::new() },
+        Some(inst) => {
+            let (earlier, inst) = (view.value(origin_of(inst)), later.get(&inst).copied());
+            let ir = inst.map_or(earlier.ir, |inst| generated.text(inst));
+            crate::Value { ir, place: Place { inst, ..earlier.place } }
+        }
+        None => crate::Value { ir: view.printer.typed_value(value).to_string(), place: Place::default() },
     };
     let branch = |block| {
         let terminator = body.terminator(block);
@@ -41,7 +51,7 @@ pub fn branches(view: &View) -> Vec<Branch> {
         chain.pop();
         chain.push(link.root);
         Some(Branch {
-            place: view.place(origin_of(terminator)),
+            place: Place { site: view.site(origin_of(terminator)), inst: later.get(&terminator).copied() },
             omitted: link.distance.saturating_sub(MAX_CHAIN),
             chain: chain.into_iter().map(show).collect(),
             cause: cause(body, link.root),
@@ -71,7 +81,9 @@ fn trace(body: &Body, is_divergent: &dyn Fn(Value) -> bool) -> FxHashMap<Value, 
         }
     };
     spread(&divergent.iter().copied().filter(is_source).collect::<Vec<_>>());
-    divergent.chunks(1).for_each(spread);
+    for &value in &divergent {
+        spread(&[value]);
+    }
     links
 }
 

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use swell_object::{NextStep, Resource};
 
+use crate::Place;
+
 pub const SCHEMA: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,6 +36,9 @@ pub struct Kernel {
     pub max_occupancy: u32,
     pub limited_by: Vec<Resource>,
     pub next_step: Option<NextStep>,
+    /// As the `.comment` section of its code object names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
     #[serde(flatten)]
     pub code: Function,
 }
@@ -86,16 +91,6 @@ pub struct Reasons {
     pub divergent_branches: Vec<Branch>,
     pub rolled_loops: Vec<RolledLoop>,
     pub calls: Vec<Call>,
-}
-
-/// A line, and then the calls through which it was inlined, from the inside out.
-pub type Place = Vec<Position>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Position {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
 }
 
 #[derive(Debug, Serialize)]

@@ -1,16 +1,17 @@
 //! Why a function's code is as it is, from a traced build.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_driver::inspect::{Inspection, Line, Observed, Remark, Site};
+use swell_driver::inspect::{Inspection, Observed, Remark, Site};
 use swell_driver::tools::Remark as RemarkKind;
 use swell_ir::{Body, ConstKind, FunctionPrinter, Inst, Name, Op, Origin};
 
 use crate::listing::Listing;
-use crate::{Call, Live, Peak, Place, Position, Reasons, RolledLoop, Spill, Value, divergence};
+use crate::{Call, Live, Peak, Place, Reasons, RolledLoop, Spill, Value, divergence};
 
 /// A function of a traced build, with what register allocation saw.
 pub struct Explained<'a> {
@@ -44,14 +45,18 @@ impl<'a> View<'a> {
         self.inspection.site(self.function, origin)
     }
 
+    fn inst(&self, origin: Origin) -> Option<Inst> {
+        origin.index().filter(|&index| index < self.body.inst_limit()).map(Inst::new)
+    }
+
     pub(crate) fn place(&self, origin: Origin) -> Place {
-        place(&self.site(origin))
+        Place { site: self.site(origin), inst: self.inst(origin) }
     }
 
     pub(crate) fn value(&self, origin: Origin) -> Value {
-        let inst = origin.index().filter(|&index| index < self.body.inst_limit()).map(Inst::new);
+        let (site, inst) = (self.inspection.site_of_value(self.function, origin), self.inst(origin));
         let ir = inst.map_or("the function's inputs".into(), |inst| self.text(inst));
-        Value { ir, place: place(&self.inspection.site_of_value(self.function, origin)) }
+        Value { ir, place: Place { site, inst } }
     }
 
     /// Without the attachments, whose numbers would refer to nothing.
@@ -97,7 +102,7 @@ impl<'a> Explained<'a> {
     /// Each line of assembly, with the instruction of IR that it was made for.
     pub fn assembly(&self) -> Vec<(Origin, String)> {
         let compiled = &self.view.inspection.code[self.view.function.header.name()];
-        let symbols: std::collections::BTreeMap<usize, _> =
+        let symbols: BTreeMap<usize, _> =
             compiled.references.iter().map(|it| (it.offset as usize, it)).collect();
         let literal = |bytes| {
             let (_, it) = symbols.range(bytes).next()?;
@@ -118,17 +123,22 @@ impl<'a> Explained<'a> {
         Reasons {
             peak: self.peak(),
             spills: self.spills(),
-            divergent_branches: divergence::branches(optimized.as_ref().unwrap_or(&self.view)),
-            rolled_loops: self.rolled_loops().into_iter().map(|it| it.1).collect(),
-            calls: self.calls().into_iter().map(|it| it.1).collect(),
+            divergent_branches: divergence::branches(optimized.as_ref().unwrap_or(&self.view), &self.view),
+            rolled_loops: self.rolled_loops(),
+            calls: self.calls(),
         }
     }
 
     fn peak(&self) -> Option<Peak> {
         let peak = self.observed.pressure.get(self.observed.peak)?;
-        let live =
-            self.observed.live.iter().map(|&(origin, vgprs)| Live { value: self.view.value(origin), vgprs });
-        let mut live: Vec<Live> = live.collect();
+        let mut by_origin: BTreeMap<u32, u32> = BTreeMap::new();
+        for life in &self.observed.lives {
+            if !life.is_scalar && life.points.contains(&self.observed.peak) {
+                *by_origin.entry(life.origin.0).or_default() += life.dwords;
+            }
+        }
+        let live = |(origin, vgprs)| Live { value: self.view.value(Origin(origin)), vgprs };
+        let mut live: Vec<Live> = by_origin.into_iter().map(live).collect();
         live.sort_by_key(|it| Reverse(it.vgprs));
         Some(Peak { vgprs: peak.vgprs, sgprs: peak.sgprs, place: self.view.place(peak.origin), live })
     }
@@ -146,19 +156,22 @@ impl<'a> Explained<'a> {
         spills
     }
 
-    pub(crate) fn rolled_loops(&self) -> Vec<(Site, RolledLoop)> {
-        let remarks =
-            self.remarks.iter().filter(|it| it.pass == "loop-unroll" && it.kind != RemarkKind::Passed);
-        let mut seen = FxHashSet::default();
-        let rolled = remarks.filter_map(|Remark { function, origin, message, .. }| {
-            let site = self.view.inspection.site(function, *origin);
-            let (place, reason) = (place(&site), message.strip_prefix("loop ").unwrap_or(message));
-            seen.insert((place.clone(), reason)).then(|| (site, RolledLoop { place, reason: reason.into() }))
-        });
-        rolled.collect()
+    fn rolled_loops(&self) -> Vec<RolledLoop> {
+        let (mut rolled, mut seen) = (Vec::new(), FxHashSet::default());
+        for Remark { pass, kind, function, origin, message } in &self.remarks {
+            if *pass != "loop-unroll" || *kind == RemarkKind::Passed {
+                continue;
+            }
+            let place = Place { site: self.view.inspection.site(function, *origin), inst: None };
+            let reason = message.strip_prefix("loop ").unwrap_or(message);
+            if seen.insert((place.lines().cloned().collect::<Vec<_>>(), reason)) {
+                rolled.push(RolledLoop { place, reason: reason.into() });
+            }
+        }
+        rolled
     }
 
-    pub(crate) fn calls(&self) -> Vec<(Site, Call)> {
+    fn calls(&self) -> Vec<Call> {
         let View { inspection, function, body, .. } = self.view;
         let is_assembly =
             |callee| matches!(body.as_constant(callee).map(|it| &it.kind), Some(ConstKind::Asm(_)));
@@ -180,10 +193,11 @@ impl<'a> Explained<'a> {
                 Some(callee) if !inspection.code.contains_key(callee) => "it has no body here",
                 Some(callee) => verdict(callee).copied().unwrap_or("the inliner did not run on it"),
             };
-            let site = self.view.site(origin);
-            let call =
-                Call { place: place(&site), callee: callee.map(Name::to_string), reason: reason.into() };
-            (site, call)
+            Call {
+                place: self.view.place(origin),
+                callee: callee.map(Name::to_string),
+                reason: reason.into(),
+            }
         };
         calls.map(call).collect()
     }
@@ -199,13 +213,4 @@ fn inlining_verdicts(inspection: &Inspection) -> Verdicts<'_> {
         Some(((Name::new(callee.strip_prefix('\'')?), caller.clone()), reason))
     });
     verdicts.collect()
-}
-
-/// In the front end's language if there are line tables, and otherwise in the IR's text.
-fn place(site: &Site) -> Place {
-    let lines = if site.source.is_empty() { &site.ir } else { &site.source };
-    let position = |it: &Line| Position { file: it.file.to_string(), line: it.line, column: it.column };
-    let mut place: Place = lines.iter().map(position).collect();
-    place.dedup();
-    place
 }

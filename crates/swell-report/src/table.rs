@@ -1,12 +1,14 @@
 //! The report for a terminal, with colours that the stream may strip.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
-use std::hash::Hash;
 
-use indexmap::IndexMap;
-
+use crate::groups::Groups;
 use crate::text::{BAD, BOLD, Cell, DIM, columns, count, place, plain, shown};
-use crate::{FIGURES, Function, Kernel, Kind, Place, Reasons, Report, demangle, occupancy_advice};
+use crate::{
+    Branch, Call, FIGURES, Function, Kernel, Kind, Place, Reasons, Report, Spill, demangle, occupancy_advice,
+};
 
 pub(crate) const NAME_WIDTH: usize = 56;
 const IR_WIDTH: usize = 72;
@@ -19,6 +21,7 @@ impl Display for Report {
         let width = if f.alternate() { usize::MAX } else { NAME_WIDTH };
         let name = |symbol: &str| plain(shown(&demangle(symbol), width));
         writeln!(f, "{} for {}", count(self.kernels.len() as u64, "kernel"), shown(&self.gpu, width))?;
+        self.write_compilers(f, width)?;
         let has_agprs = self.kernels.values().any(|kernel| kernel.agprs > 0);
         let figures = || FIGURES.iter().filter(|figure| figure.key != "agprs" || has_agprs);
         let titles = ["kernel"].into_iter().chain(figures().map(|it| it.title)).chain(["limited by"]);
@@ -30,7 +33,8 @@ impl Display for Report {
             );
         }
         if !self.kernels.is_empty() {
-            writeln!(f).and_then(|()| columns(f, &rows))?;
+            writeln!(f)?;
+            columns(f, &rows)?;
         }
         let titles = ["instruction mix"].into_iter().chain(Kind::ALL.map(|it| it.1)).chain([""]);
         let mut rows = vec![titles.map(plain).collect()];
@@ -39,7 +43,8 @@ impl Display for Report {
             rows.push([name(symbol)].into_iter().chain(counts).chain([plain("")]).collect());
         }
         if rows.len() > 1 {
-            writeln!(f).and_then(|()| columns(f, &rows))?;
+            writeln!(f)?;
+            columns(f, &rows)?;
         }
         for (symbol, function) in self.all_functions() {
             if let Some(reasons) = &function.reasons {
@@ -52,6 +57,30 @@ impl Display for Report {
 }
 
 impl Report {
+    /// A program that was partly handed back to LLVM has several, and then the kernels of the rarer ones are named.
+    fn write_compilers(&self, f: &mut Formatter<'_>, width: usize) -> fmt::Result {
+        let mut by_compiler: BTreeMap<Option<&str>, Vec<&String>> = BTreeMap::new();
+        for (symbol, kernel) in &self.kernels {
+            by_compiler.entry(kernel.compiler.as_deref()).or_default().push(symbol);
+        }
+        let mut compilers = Vec::from_iter(by_compiler);
+        compilers.sort_by_key(|(_, symbols)| Reverse(symbols.len()));
+        match &compilers[..] {
+            [] | [(None, _)] => return Ok(()),
+            [(Some(only), _)] => return writeln!(f, "made by {}", shown(only, usize::MAX)),
+            _ => {}
+        }
+        for (rank, (compiler, symbols)) in compilers.iter().enumerate() {
+            let compiler = shown(compiler.unwrap_or("a compiler that left no name"), usize::MAX);
+            writeln!(f, "{} made by {compiler}", count(symbols.len() as u64, "kernel"))?;
+            if rank > 0 {
+                let groups = symbols.iter().map(|&symbol| vec![symbol]).collect();
+                list(f, "", groups, |symbols| shown(&demangle(symbols[0]), width))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The kernels first.
     pub(crate) fn all_functions(&self) -> impl Iterator<Item = (&String, &Function)> {
         self.kernels.iter().map(|(symbol, kernel)| (symbol, &kernel.code)).chain(&self.functions)
@@ -71,71 +100,66 @@ impl Display for Reasons {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let ir = |text: &str| format!("{DIM}{}{DIM:#}", shown(text, IR_WIDTH));
         let more = |others: usize| if others > 0 { format!(" and {others} more") } else { String::new() };
-        let from = |at: &Place| if at.is_empty() { String::new() } else { format!(" from {}", place(at)) };
+        let from = |at: &Place| at.lines().next().map_or(String::new(), |_| format!(" from {}", place(at)));
         if let Some(peak) = &self.peak {
-            let mut lines = by_line(&peak.live, |it| from(&it.value.place));
-            let total = |values: &[&crate::Live]| values.iter().map(|it| it.vgprs).sum::<u32>();
-            lines.sort_by_cached_key(|_, values| std::cmp::Reverse(total(values)));
-            let title =
-                format!("pressure peaks at {}, with {} live", place(&peak.place), count(peak.vgprs, "VGPR"));
-            writeln!(f, "  {title}")?;
-            list(f, "", &lines, |at, values| {
-                format!("{}{at}: {}{}", total(values), ir(&values[0].value.ir), more(values.len() - 1))
+            writeln!(
+                f,
+                "  pressure peaks at {}, with {} live",
+                place(&peak.place),
+                count(peak.vgprs, "VGPR")
+            )?;
+            list(f, "", peak.live_by_line(), |values| {
+                let (total, first) = (values.iter().map(|it| it.vgprs).sum::<u32>(), &values[0].value);
+                format!("{total}{}: {}{}", from(&first.place), ir(&first.ir), more(values.len() - 1))
             })?;
         }
-        let in_loop = |depth: u32, at: &Place| match depth {
-            0 => "outside loops".into(),
-            _ => format!("in the loop at {} (depth {depth})", place(at)),
-        };
-        let spills = by_line(&self.spills, |it| {
-            (it.scalar, from(&it.value.place), in_loop(it.loop_depth, &it.loop_place))
-        });
-        list(f, "spilled", &spills, |(scalar, at, in_loop), spills| {
+        list(f, "spilled", self.spills_by_line(), |spills| {
+            let Spill { value, scalar, loop_depth, loop_place, .. } = spills[0];
             let registers = spills.iter().map(|it| it.registers).sum::<u32>();
             let registers = count(registers, if *scalar { "SGPR" } else { "VGPR" });
-            format!("{registers}{at}, {in_loop}: {}{}", ir(&spills[0].value.ir), more(spills.len() - 1))
+            let in_loop = match loop_depth {
+                0 => "outside loops".into(),
+                _ => format!("in the loop at {} (depth {loop_depth})", place(loop_place)),
+            };
+            format!(
+                "{registers}{}, {in_loop}: {}{}",
+                from(&value.place),
+                ir(&value.ir),
+                more(spills.len() - 1)
+            )
         })?;
-        list(
-            f,
-            "divergent branches",
-            &by_line(&self.divergent_branches, |it| place(&it.place)),
-            |at, branches| {
-                let crate::Branch { chain, omitted, cause, .. } = branches[0];
-                let mut links: Vec<String> = chain.iter().map(|it| ir(&it.ir) + &from(&it.place)).collect();
-                if *omitted > 0 {
-                    links.insert(links.len() - 1, format!("({omitted} more)"));
-                }
-                format!("{at}{}: {cause}\n      {}", times(branches.len()), links.join("\n      "))
-            },
-        )?;
-        let loops = by_line(&self.rolled_loops, |it| (place(&it.place), it.reason.clone()));
-        list(f, "loops left rolled", &loops, |(at, reason), _| format!("{at}: {reason}"))?;
-        let calls = by_line(&self.calls, |it| (place(&it.place), it.callee.clone()));
-        list(f, "calls not inlined", &calls, |(at, callee), calls| {
+        list(f, "divergent branches", self.branches_by_line(), |branches| {
+            let Branch { place: at, chain, omitted, cause } = branches[0];
+            let mut links: Vec<String> = chain.iter().map(|it| ir(&it.ir) + &from(&it.place)).collect();
+            if *omitted > 0 {
+                links.insert(links.len() - 1, format!("({omitted} more)"));
+            }
+            format!("{}{}: {cause}\n      {}", place(at), times(branches.len()), links.join("\n      "))
+        })?;
+        list(f, "loops left rolled", self.rolled_loops_by_line(), |loops| {
+            format!("{}: {}", place(&loops[0].place), loops[0].reason)
+        })?;
+        list(f, "calls not inlined", self.calls_by_line(), |calls| {
+            let Call { place: at, callee, reason } = calls[0];
             let callee = callee.as_ref().map(|it| format!("`{}`: ", shown(&demangle(it), NAME_WIDTH)));
-            format!("{at}{}: {}{}", times(calls.len()), callee.unwrap_or_default(), calls[0].reason)
+            format!("{}{}: {}{reason}", place(at), times(calls.len()), callee.unwrap_or_default())
         })
     }
 }
 
-/// Unrolling and vector operations make many entries of one line.
-fn by_line<T, K: Hash + Eq>(entries: &[T], key: impl Fn(&T) -> K) -> IndexMap<K, Vec<&T>> {
-    let mut groups: IndexMap<K, Vec<&T>> = IndexMap::new();
-    entries.iter().for_each(|entry| groups.entry(key(entry)).or_default().push(entry));
-    groups
-}
-
-fn list<K, T>(
+fn list<T>(
     f: &mut Formatter<'_>,
     title: &str,
-    groups: &IndexMap<K, Vec<&T>>,
-    line: impl Fn(&K, &[&T]) -> String,
+    groups: Groups<T>,
+    line: impl Fn(&[&T]) -> String,
 ) -> fmt::Result {
     if !groups.is_empty() && !title.is_empty() {
         writeln!(f, "  {title}")?;
     }
     let most = if f.alternate() { groups.len() } else { BRIEF.min(groups.len()) };
-    groups.iter().take(most).try_for_each(|(key, entries)| writeln!(f, "    {}", line(key, entries)))?;
+    for entries in &groups[..most] {
+        writeln!(f, "    {}", line(entries))?;
+    }
     match groups.len() - most {
         0 => Ok(()),
         rest => writeln!(f, "    {DIM}and {rest} more, which --all shows{DIM:#}"),

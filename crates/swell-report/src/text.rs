@@ -4,8 +4,9 @@ use std::fmt::{self, Write};
 
 use anstyle::Style;
 use cpp_demangle::{DemangleOptions, Symbol};
+use swell_driver::inspect::Line;
 
-use crate::{Kernel, Position};
+use crate::{Kernel, Place};
 
 /// Substitutions can make a demangled name exponentially longer than its symbol.
 const MAX_NAME_BYTES: usize = 4096;
@@ -62,14 +63,15 @@ pub(crate) fn shown(text: &str, most: usize) -> String {
 }
 
 /// The line itself and the outermost call that it was inlined through.
-pub(crate) fn place(place: &[Position]) -> String {
-    let at = |it: &Position| format!("{LINK}{}:{}{LINK:#}", shown(&it.file, usize::MAX), it.line);
-    match place {
-        [] => "no line".into(),
-        [first, .., last] if (&first.file, first.line) != (&last.file, last.line) => {
+pub(crate) fn place(place: &Place) -> String {
+    let at = |it: &Line| format!("{LINK}{}:{}{LINK:#}", shown(&it.file, usize::MAX), it.line);
+    let mut lines = place.lines();
+    match (lines.next(), lines.last()) {
+        (None, _) => "no line".into(),
+        (Some(first), Some(last)) if (&first.file, first.line) != (&last.file, last.line) => {
             format!("{} (inlined at {})", at(first), at(last))
         }
-        [first, ..] => at(first),
+        (Some(first), _) => at(first),
     }
 }
 

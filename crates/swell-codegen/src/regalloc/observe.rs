@@ -3,6 +3,7 @@
 //! Machine values go by their origin, the IR instruction that they came from.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use swell_ir::Origin;
@@ -20,6 +21,8 @@ pub struct Observed {
     pub peak: usize,
     /// How many VGPRs each origin holds at the peak.
     pub live: Vec<(Origin, u32)>,
+    /// What makes up `pressure`.
+    pub lives: Vec<Life>,
     pub spills: Vec<Spill>,
     /// The registers that each origin's result is written to, in order of origin.
     pub results: Vec<(Origin, Reg)>,
@@ -31,6 +34,16 @@ pub struct Pressure {
     pub origin: Origin,
     pub vgprs: u32,
     pub sgprs: u32,
+}
+
+/// Dwords of one origin that are live together.
+#[derive(Clone, Debug)]
+pub struct Life {
+    pub origin: Origin,
+    pub is_scalar: bool,
+    pub dwords: u32,
+    /// Places in `pressure`.
+    pub points: Range<usize>,
 }
 
 /// The evicted dwords of one origin.
@@ -72,6 +85,7 @@ impl Observer {
         let vgprs = ctx.live.pressure(in_bank(Bank::Vgpr).chain(in_bank(Bank::Agpr)));
         let sgprs = ctx.live.pressure(in_bank(Bank::Sgpr));
         let (mut observed, mut peak_gap) = (Observed::default(), 0);
+        let (mut vgpr_gaps, mut sgpr_gaps) = (Vec::new(), Vec::new());
         for (block, data) in &func.blocks {
             for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| !inst.is_phi()) {
                 let before = gap(ctx.live.position(block, index));
@@ -80,6 +94,8 @@ impl Observer {
                 if inst.origin != Inst::NO_ORIGIN && (peak_gap == 0 || vgprs[at] > vgprs[peak_gap]) {
                     (observed.peak, peak_gap) = (observed.pressure.len(), at);
                 }
+                vgpr_gaps.push(at);
+                sgpr_gaps.push(fullest(&sgprs));
                 let (vgprs, sgprs) = (vgprs[at] as u32, sgprs[fullest(&sgprs)] as u32);
                 observed.pressure.push(Pressure { origin: Origin(inst.origin), vgprs, sgprs });
             }
@@ -91,6 +107,8 @@ impl Observer {
             }
         }
         observed.live = live.into_iter().map(|(origin, count)| (Origin(origin), count)).collect();
+        observed.lives = self.lives(func, ctx, false, &vgpr_gaps);
+        observed.lives.extend(self.lives(func, ctx, true, &sgpr_gaps));
         for assignment in assignments {
             observed.spills.extend(self.spills(func, ctx, assignment));
             let bank = assignment.file.bank;
@@ -103,6 +121,28 @@ impl Observer {
         }
         observed.results.sort_by_key(|(origin, _)| origin.0);
         observed
+    }
+
+    /// `gaps` has, for each place in `pressure`, the gap at which these registers were counted.
+    fn lives(&self, func: &Function, ctx: &Context, is_scalar: bool, gaps: &[usize]) -> Vec<Life> {
+        let point = |gap: usize| gaps.partition_point(|&counted| counted < gap);
+        let mut dwords = BTreeMap::new();
+        let vregs = func.vregs.iter().filter(|(_, class)| (class.bank == Bank::Sgpr) == is_scalar);
+        for value in vregs.flat_map(|(vreg, _)| ctx.values.of(func.whole(vreg))) {
+            for segment in ctx.live.segments(value) {
+                let (start, end) = (point(segment.gaps().start), point(segment.gaps().end));
+                if start < end {
+                    *dwords.entry((self.origin(ctx, value).0, start, end)).or_default() += 1;
+                }
+            }
+        }
+        let life = |((origin, start, end), dwords)| Life {
+            origin: Origin(origin),
+            is_scalar,
+            dwords,
+            points: start..end,
+        };
+        dwords.into_iter().map(life).collect()
     }
 
     fn origin(&self, ctx: &Context, value: Value) -> Origin {

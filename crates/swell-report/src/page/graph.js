@@ -50,9 +50,15 @@ function edgePath({ from, to, lane, isBack }, halfWidth) {
 }
 
 class Graph {
-  /** `pick` hears the block that is clicked. */
+  /** `pick` hears the block that is clicked, or reached by the keys. */
   constructor(card, pick) {
-    Object.assign(this, { card, scroller: card.querySelector(".scroll"), pick, nodes: [] });
+    Object.assign(this, { card, scroller: card.querySelector(".scroll"), pick, nodes: [], cursor: -1 });
+    this.scroller.addEventListener("keydown", (event) => {
+      const next = stepByKey(event, this.cursor, this.nodes.length, 5);
+      if (next === null) return;
+      this.reveal(this.nodes[next]);
+      pick(this.nodes[next]);
+    });
   }
 
   show(blocks) {
@@ -73,7 +79,7 @@ class Graph {
     const height = layerCount * NODE.step + 4;
     const svg = shape("svg", { width: 2 * half, height, viewBox: `${-half} 0 ${2 * half} ${height}` });
     for (const edge of edges) {
-      const style = edge.isBack ? "loop" : edge.from.divergent ? "divergent" : "";
+      const style = edge.isBack ? "loop" : edge.from.why ? "divergent" : "";
       svg.append(shape("path", { d: edgePath(edge, halfWidth), class: style }));
     }
     for (const node of nodes) svg.append((node.shape = this.drawNode(node)));
@@ -82,11 +88,11 @@ class Graph {
   }
 
   drawNode(node) {
-    const { label, rows, divergent, depth, x, y } = node;
-    const facts = [`${rows[1] - rows[0] - 1} instructions`, depth && `loop depth ${depth}`, divergent && "divergent branch"];
+    const { label, rows, why, steers, depth, x, y } = node;
+    const facts = [`${rows[1] - rows[0] - 1} instructions`, depth && `loop depth ${depth}`, why && "divergent branch", steers && "steers lanes that parted earlier"];
     const group = shape(
       "g",
-      { class: divergent ? "divergent" : depth ? "loop" : "", style: `--depth: ${Math.min(depth, 4)}` },
+      { class: why ? "divergent" : steers ? "steers" : depth ? "loop" : "", style: `--depth: ${Math.min(depth, 4)}` },
       shape("title", {}, `%${label}: ${facts.filter(Boolean).join(", ")}`),
       shape("rect", { x: x - NODE.width / 2, y: y - NODE.height / 2, width: NODE.width, height: NODE.height, rx: 5 }),
       shape("text", { x, y: y + 3.5 }, label.length > 12 ? `${label.slice(0, 11)}…` : `%${label}`),
@@ -96,9 +102,20 @@ class Graph {
   }
 
   mark(rows, reveal) {
-    const isMarked = ({ rows: [first, end] }) => Array.from({ length: end - first }).some((_, at) => rows.has(first + at));
-    const marked = this.nodes.filter((node) => node.shape.classList.toggle("marked", isMarked(node)));
-    if (reveal && marked.length > 0) this.scroller.scrollTop = marked[0].y - this.scroller.clientHeight / 3;
+    const marked = this.nodes.filter((node) => span(node.rows).some((row) => rows.has(row)));
+    for (const node of this.marked ?? []) node.shape.classList.remove("marked");
+    for (const node of marked) node.shape.classList.add("marked");
+    Object.assign(this, { marked, cursor: this.nodes.indexOf(marked[0]) });
+    if (reveal && marked.length > 0) this.reveal(marked[0]);
+  }
+
+  /** Scrolls in each direction in which the node is out of view. */
+  reveal(node) {
+    const { scroller } = this;
+    const [box, view] = [node.shape.getBoundingClientRect(), scroller.getBoundingClientRect()];
+    const [left, top] = [box.left - view.left, box.top - view.top];
+    if (left < 0 || left + box.width > scroller.clientWidth) scroller.scrollLeft += left - (scroller.clientWidth - box.width) / 2;
+    if (top < 0 || top + box.height > scroller.clientHeight) scroller.scrollTop += top - scroller.clientHeight / 3;
   }
 }
 

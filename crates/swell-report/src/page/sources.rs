@@ -11,6 +11,8 @@ const CONTEXT_LINES: u32 = 8;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_LINE_CHARS: usize = 500;
 
+pub type SiteId = usize;
+
 #[derive(Default)]
 pub struct Sources {
     /// By path, and whether it is one of the inputs.
@@ -27,7 +29,7 @@ struct File {
 
 impl Sources {
     /// Where the front end's files cannot be read, the input's own text stands in.
-    pub fn intern(&mut self, inspection: &Inspection, site: Site) -> Option<usize> {
+    pub fn intern(&mut self, inspection: &Inspection, site: &Site) -> Option<SiteId> {
         let mut frames: Vec<_> =
             site.source.iter().filter_map(|at| self.frame(at, false, &|| read(&at.path()))).collect();
         if frames.is_empty() {

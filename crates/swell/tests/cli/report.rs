@@ -1,6 +1,7 @@
 //! Reports, budgets and the forms of messages, on a kernel whose troubles have known lines.
 
 use expect_test::expect;
+use object::{Architecture, BinaryFormat, Endianness, SectionKind};
 use serde_json::{Value, json};
 
 use super::{BUILD, Folder, kernel};
@@ -121,7 +122,9 @@ fn every_form_of_a_build_has_the_same_figures() {
     let mut expected = json(&folder, "k.ll --mcpu gfx1100");
     expected["kernels"]["hungry"].as_object_mut().unwrap().remove("reasons").unwrap();
     for file in ["k.hsaco", "k.o", "k.bundle --mcpu gfx1100"] {
-        assert_eq!(json(&folder, file), expected, "{file}");
+        let mut report = json(&folder, file);
+        report["kernels"]["hungry"].as_object_mut().unwrap().remove("compiler");
+        assert_eq!(report, expected, "{file}");
     }
     // gfx1100 has 1,536 registers a lane, which it hands out in 24s.
     let kernel = &expected["kernels"]["hungry"];
@@ -162,6 +165,56 @@ fn a_difference_lists_what_changed() {
     let table = folder.run("report --diff k.hsaco new.ll --mcpu gfx1100");
     assert!(table.starts_with("kernels: 1 changed, 1 unchanged, 1 added, 1 removed\n"), "{table}");
     assert!(table.contains(&format!("{old} -> {new}")), "{table}");
+}
+
+#[test]
+fn a_report_that_an_earlier_release_saved_opens() {
+    let folder = Folder::new();
+    let saved = include_str!("../../../../test-data/reports/0.1.0.json");
+    folder.write("old.json", saved);
+    folder.write("new.json", &saved.replacen("\"lds_bytes\": 1024", "\"lds_bytes\": 2048", 1));
+    let diff = json(&folder, "--diff old.json new.json");
+    assert_eq!(diff["changed"], json!({ "row_sums": { "lds_bytes": { "old": 1024, "new": 2048 } } }));
+    assert_eq!(diff["unchanged"], json!(["recursive_filter", "scale"]));
+}
+
+/// A host's object, as a linker joins those of several source files.
+fn program(folder: &Folder, bundles: &[&str]) -> Vec<u8> {
+    let mut object = object::write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    let section = object.add_section(Vec::new(), ".hip_fatbin".into(), SectionKind::ReadOnlyData);
+    for bundle in bundles {
+        object.append_section_data(section, &folder.read(bundle), 4096);
+    }
+    object.write().unwrap()
+}
+
+#[test]
+fn a_program_has_the_kernels_of_all_its_source_files() {
+    let folder = Folder::new();
+    folder.write("a.ll", &(kernel(1) + &kernel(1).replace("@k", "@same")));
+    folder.write("b.ll", &(kernel(100_000) + &kernel(1).replace("@k", "@same")));
+    folder.run("build a.ll -o a.bundle --mcpu gfx942:xnack-,gfx942:xnack+,gfx1100");
+    folder.run("build b.ll -o b.bundle --mcpu gfx942,gfx1100");
+    std::fs::write(folder.path("app"), program(&folder, &["a.bundle", "b.bundle"])).unwrap();
+    std::fs::write(folder.path("plain"), program(&folder, &[])).unwrap();
+    let report = json(&folder, "app --mcpu gfx1100");
+    assert_eq!(Vec::from_iter(report["kernels"].as_object().unwrap().keys()), ["k", "k.2", "same"]);
+    let report = json(&folder, "app --mcpu gfx942:xnack-");
+    assert!(report["gpu"] == "gfx942:xnack-" && report["kernels"]["k.2"].is_object(), "{report}");
+    assert!(folder.run("check app").ends_with(" instructions of 5 code objects\nexit 0\n"));
+    assert!(folder.run("check app --mcpu gfx1100").contains(" of 2 code objects"));
+    let refused = ["report app --mcpu gfx942", "check app --mcpu gfx1201", "report plain", "check plain"];
+    expect![[r#"
+        error: app: it holds code for gfx942:xnack-, gfx942:xnack+, gfx1100, gfx942; choose one with `--mcpu`
+        exit 1
+        error: app: it holds code only for gfx942:xnack-, gfx942:xnack+, gfx1100, gfx942
+        exit 1
+        error: plain: it holds no code for an AMD GPU
+        exit 1
+        error: plain: it holds no code for an AMD GPU
+        exit 1
+    "#]]
+    .assert_eq(&refused.map(|command| folder.run(command)).concat());
 }
 
 #[test]
