@@ -7,17 +7,21 @@
 //!   `wN` is a tuple of N dwords in wave32 and half that in wave64. `?` marks an operand that may be
 //!   absent, and `^` a source that shares the first result's register.
 //! - A flag names a constant of `Flags`, an implicit read (`r:scc`) or write (`w:exec`), or what
-//!   exchanging the first two sources gives (`commutes`, `swap:NAME`).
+//!   exchanging the first two sources gives (`commutes`, `swap:NAME`). `passes:A/B/C` is the length of an
+//!   MFMA before CDNA 3, on it and after it; the last number given holds for the rest.
 //! - There is a column of numbers per generation. A cell is `-`, or `HEX[@LETTERS][=SPELLING]` entries
 //!   joined by commas. The letters limit an entry to some of the generation's instruction sets, in
 //!   the order of `Isa`. A `[valu]` number is the VOP3 one, from which the short encodings follow.
+//! - gfx9's generic sets have no letters. Each gets what its members have in common.
 
 use std::fmt::Write;
 use std::{env, fs, path::Path};
 
 const TABLES: [&str; 8] = ["scalar", "vector", "compare", "matrix", "lds", "flat", "buffer", "image"];
 /// How many instruction sets each generation's column covers.
-const COLUMNS: [usize; 4] = [3, 3, 2, 1];
+const COLUMNS: [usize; 4] = [6, 3, 2, 1];
+/// Two members of each generic set, which follow the others in `Isa`.
+const GENERIC_MEMBERS: [[usize; 2]; 2] = [[3, 4], [1, 2]];
 
 fn main() {
     println!("cargo::rerun-if-changed=opcodes");
@@ -65,7 +69,7 @@ fn info(format: &str, fields: &[&str], signatures: &mut Vec<String>) -> String {
         })
     });
     let (mut bits, mut reads, mut writes) = ("0".to_owned(), "0".to_owned(), "0".to_owned());
-    let mut commuted = "None".to_owned();
+    let (mut commuted, mut passes) = ("None".to_owned(), [0_u8; 3]);
     if !name.starts_with("s_") && !flags.contains("noexec") {
         reads += "|Implicit::EXEC.bits()";
     }
@@ -73,6 +77,11 @@ fn info(format: &str, fields: &[&str], signatures: &mut Vec<String>) -> String {
         match flag.split_once(':') {
             Some(("R", register)) => write!(reads, "|Implicit::{register}.bits()").unwrap(),
             Some(("W", register)) => write!(writes, "|Implicit::{register}.bits()").unwrap(),
+            Some(("PASSES", counts)) => {
+                for (index, count) in counts.split('/').enumerate() {
+                    passes[index..].fill(count.parse().unwrap());
+                }
+            }
             Some((_, other)) => commuted = format!("Some(Opcode::{other})"),
             None if flag == "COMMUTES" => commuted = format!("Some(Opcode::{})", name.to_uppercase()),
             None if flag == "NOEXEC" => {}
@@ -80,12 +89,24 @@ fn info(format: &str, fields: &[&str], signatures: &mut Vec<String>) -> String {
         }
     }
     let [bits, reads, writes] = [&bits, &reads, &writes].map(|set| set.trim_start_matches("0|"));
-    let (numbers, spellings) = columns(numbers);
+    let (mut numbers, mut spellings) = columns(numbers);
+    // The members do not agree on what an 8-bit float is.
+    let is_portable = !flags.contains("fp8");
+    for [first, second] in GENERIC_MEMBERS {
+        for (mask, _) in &mut spellings {
+            *mask |= (*mask >> first & 1) << numbers.len();
+        }
+        numbers.push(if is_portable && numbers[first] == numbers[second] {
+            numbers[first]
+        } else {
+            u16::MAX
+        });
+    }
     format!(
         "OpcodeInfo {{ name: {name:?}, format: Format::{}, defs: S{defs}, sources: S{sources}, \
          flags: Flags::from_bits_retain({bits}), reads: Implicit::from_bits_retain({reads}), \
          writes: Implicit::from_bits_retain({writes}), commuted: {commuted}, numbers: {numbers:?}, \
-         spellings: &{spellings:?} }}",
+         spellings: &{spellings:?}, passes: {passes:?} }}",
         capitalized(format)
     )
 }
@@ -98,7 +119,7 @@ fn columns(text: &str) -> (Vec<u16>, Vec<(u16, &str)>) {
         numbers.resize(first + width, u16::MAX);
         for entry in cell.split(',').filter(|&entry| entry != "-") {
             let (entry, spelling) = entry.split_once('=').unwrap_or((entry, ""));
-            let (number, letters) = entry.split_once('@').unwrap_or((entry, &"abc"[..width]));
+            let (number, letters) = entry.split_once('@').unwrap_or((entry, &"abcdef"[..width]));
             let mut mask = 0;
             for isa in letters.bytes().map(|letter| first + usize::from(letter - b'a')) {
                 numbers[isa] = u16::from_str_radix(number, 16).unwrap();

@@ -14,6 +14,7 @@ mod queries;
 mod queue;
 mod read;
 mod report;
+mod retarget;
 mod session;
 mod stages;
 mod target;

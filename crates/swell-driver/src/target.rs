@@ -31,7 +31,11 @@ pub fn choose(recipe: &Recipe, module: &Module) -> Result<Target, Diagnostic> {
         }
     }
     let unwished = || resolve(recipe, None, "").map_err(|message| Diagnostic::new(Place::Nowhere, message));
-    chosen.map_or_else(unwished, |(_, target)| Ok(target))
+    let target = chosen.map_or_else(unwished, |(_, target)| Ok(target))?;
+    if recipe.generates() {
+        crate::retarget::check(module, &target, &recipe.options.features)?;
+    }
+    Ok(target)
 }
 
 /// Checks what can be checked without the IR.
@@ -59,7 +63,10 @@ pub fn resolve(recipe: &Recipe, gpu: Option<&str>, features: &str) -> Result<Tar
     let name = named
         .or(recipe.fallback_gpu)
         .ok_or("the IR names no GPU; choose one with `--mcpu`, such as `--mcpu gfx1100`")?;
-    let target = Target::from_name(name)
-        .and_then(|it| it.with_features(features)?.with_features(&recipe.options.features));
-    target.map_err(|error| error.0)
+    let named = Target::from_name(name).map_err(|error| error.0)?;
+    // Each function asks for precise memory for itself, which code generation sees to.
+    let wished = named.with_features(features).and_then(|it| it.with_features("-precise-memory"));
+    wished
+        .and_then(|it| it.with_id_of(named).with_features(&recipe.options.features))
+        .map_err(|error| error.0)
 }

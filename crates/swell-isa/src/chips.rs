@@ -1,6 +1,6 @@
 //! The table of GPUs.
 
-/// A family of encodings. CDNA 2 to 4 are `Gfx9`.
+/// A family of encodings. GCN 5 and all of CDNA are `Gfx9`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
     Gfx9,
@@ -15,21 +15,27 @@ pub enum Isa {
     Gfx90a,
     Gfx942,
     Gfx950,
+    Gfx900,
+    Gfx906,
+    Gfx908,
     Gfx1010,
     Gfx1011,
     Gfx1030,
     Gfx1100,
     Gfx1150,
     Gfx1200,
+    Gfx9Generic,
+    Gfx94Generic,
 }
 
 impl Isa {
-    pub const COUNT: usize = 9;
+    pub const COUNT: usize = 14;
 
     #[inline]
     pub fn generation(self) -> Generation {
         match self {
-            Self::Gfx90a | Self::Gfx942 | Self::Gfx950 => Generation::Gfx9,
+            Self::Gfx900 | Self::Gfx906 | Self::Gfx908 | Self::Gfx9Generic => Generation::Gfx9,
+            Self::Gfx90a | Self::Gfx942 | Self::Gfx950 | Self::Gfx94Generic => Generation::Gfx9,
             Self::Gfx1010 | Self::Gfx1011 | Self::Gfx1030 => Generation::Gfx10,
             Self::Gfx1100 | Self::Gfx1150 => Generation::Gfx11,
             Self::Gfx1200 => Generation::Gfx12,
@@ -45,6 +51,8 @@ pub enum Feature {
     /// Half as many vector registers again.
     LargeVgprFile,
     Agprs,
+    /// VGPRs and AGPRs share one file, and matrix and memory instructions take either.
+    UnifiedRegisterFile,
     /// A tuple of vector registers starts at an even one.
     AlignedVgprTuples,
     NullRegister,
@@ -89,6 +97,32 @@ pub enum Feature {
     IeeeMode,
     Xnack,
     Sramecc,
+    /// The waves of a workgroup can be spread over compute units, in a mode that a kernel asks for.
+    TgSplit,
+    /// Every atomic of at most agent scope works in the fine-grained memory of the host or a peer.
+    RemoteAtomics,
+    /// An atomic addition of floats in global memory keeps denormals.
+    AtomicDenormals,
+    /// The cycle counter has a high half.
+    WideCycleCounter,
+    /// 8-bit floats have no infinity and no negative zero, and a bias that is one more than OCP's.
+    FnuzFloats,
+    /// A wave may wait at a barrier with memory accesses outstanding.
+    BackOffBarrier,
+    /// Results of the matrix unit come a cycle later than on CDNA 3, and those of doubles eight.
+    LateMatrixResults,
+    /// A store of system scope may overtake the accesses before it.
+    SystemStoreBug,
+    /// `s_trap 2` does nothing in a wave that runs with privileges.
+    TrapBug,
+    /// `v_cvt_f32_fp8` and `v_cvt_f32_bf8` are reliable only with SDWA.
+    Fp8ConversionBug,
+    /// A 64-bit shift cannot take its amount from the wave's last VGPR.
+    LastRegisterShiftBug,
+    /// A double-precision MFMA hides the vector instruction before it from a memory access after it.
+    DoubleMatrixBug,
+    /// On a pair of compute units, an access of several dwords to LDS must be naturally aligned.
+    LdsAlignmentBug,
     /// The offset field of a `flat_*` access does not work.
     FlatOffsetBug,
     /// A wave32 kernel must have 16 user and system SGPRs.
@@ -121,26 +155,33 @@ const fn set(features: &[Feature]) -> u64 {
 
 use Feature::*;
 
-const CDNA2: u64 =
-    set(&[Agprs, AlignedVgprTuples, Sdwa, PackedWorkitemIds, KernargPreload, IeeeMode, Xnack, Sramecc]);
-const CDNA3: u64 = CDNA2
+const GCN: u64 = set(&[Sdwa, IeeeMode, Xnack]);
+const CDNA1: u64 = GCN | set(&[Sramecc, Agprs]);
+const UNIFIED: u64 = CDNA1
     | set(&[
-        ArchitectedFlatScratch,
-        ScratchNoAddress,
-        ScratchBothAddresses,
-        ScopeCacheBits,
-        ForwardingHazards,
+        UnifiedRegisterFile,
+        AlignedVgprTuples,
+        PackedWorkitemIds,
+        KernargPreload,
+        TgSplit,
+        BackOffBarrier,
     ]);
-const RDNA: u64 = set(&[Wave32, NullRegister, Vop3Literal, Dpp8, DppRowShare, CmpxOnlyExec, StoreCounter]);
-const RDNA1: u64 = RDNA | set(&[Sdwa, IeeeMode, Xnack, FlatOffsetBug, Rdna1Hazards]);
+const CDNA2: u64 = UNIFIED | set(&[LastRegisterShiftBug, DoubleMatrixBug]);
+const CDNA3: u64 = UNIFIED
+    | set(&[ArchitectedFlatScratch, ScratchNoAddress, ScratchBothAddresses, ScopeCacheBits])
+    | set(&[ForwardingHazards, RemoteAtomics, AtomicDenormals]);
+const RDNA: u64 =
+    set(&[Wave32, NullRegister, Vop3Literal, Dpp8, DppRowShare, CmpxOnlyExec, StoreCounter, BackOffBarrier]);
+const RDNA1: u64 = RDNA | set(&[Sdwa, IeeeMode, Xnack, FlatOffsetBug, LdsAlignmentBug, Rdna1Hazards]);
 const RDNA2: u64 = RDNA | set(&[Sdwa, IeeeMode, ScratchNoAddress]);
 const DUAL_ISSUE: u64 = RDNA
     | set(&[True16, Vop3Dpp, Vopd, PackedWorkitemIds, ArchitectedFlatScratch])
-    | set(&[ScratchNoAddress, ScratchBothAddresses]);
-const RDNA3: u64 = DUAL_ISSUE | set(&[IeeeMode, MadOverlapBug, ScratchSwizzleBug, TransUseHazard]);
+    | set(&[ScratchNoAddress, ScratchBothAddresses, AtomicDenormals]);
+const RDNA3: u64 = DUAL_ISSUE | set(&[IeeeMode, MadOverlapBug, ScratchSwizzleBug, TransUseHazard, TrapBug]);
 const RDNA3_5: u64 = DUAL_ISSUE | set(&[IeeeMode, ScalarFloat, ScratchSwizzleBug]);
 const RDNA4: u64 = DUAL_ISSUE
-    | set(&[ScalarFloat, ArchitectedSgprs, SplitWaitCounters, SplitBarriers, TemporalHints, UnnamedHalves]);
+    | set(&[ScalarFloat, ArchitectedSgprs, SplitWaitCounters, SplitBarriers, TemporalHints, UnnamedHalves])
+    | set(&[RemoteAtomics, WideCycleCounter, SystemStoreBug]);
 const LARGE: u64 = LargeVgprFile.bit();
 
 pub(crate) struct Chip {
@@ -158,9 +199,9 @@ const fn chip(name: &'static str, family: &'static str, isa: Isa, elf_machine: u
 
 pub(crate) static CHIPS: [Chip; 28] = [
     chip("gfx90a", "CDNA 2", Isa::Gfx90a, 0x3f, CDNA2),
-    chip("gfx942", "CDNA 3", Isa::Gfx942, 0x4c, CDNA3),
-    chip("gfx950", "CDNA 4", Isa::Gfx950, 0x4f, CDNA3),
-    chip("gfx9-4-generic", "CDNA 3", Isa::Gfx942, 0x5f, CDNA3),
+    chip("gfx942", "CDNA 3", Isa::Gfx942, 0x4c, CDNA3 | set(&[FnuzFloats, Fp8ConversionBug])),
+    chip("gfx950", "CDNA 4", Isa::Gfx950, 0x4f, CDNA3 | LateMatrixResults.bit()),
+    chip("gfx9-4-generic", "CDNA 3", Isa::Gfx94Generic, 0x5f, CDNA3 | LateMatrixResults.bit()),
     chip("gfx1010", "RDNA 1", Isa::Gfx1010, 0x33, RDNA1),
     chip("gfx1011", "RDNA 1", Isa::Gfx1011, 0x34, RDNA1),
     chip("gfx1012", "RDNA 1", Isa::Gfx1011, 0x35, RDNA1),

@@ -15,6 +15,12 @@ const FLOATS_F32: [u64; 9] = {
     floats[8] = 0x3e22_f983;
     floats
 };
+/// A mixed-precision source gets the constants of f16, widened if it is read as f32.
+const FLOATS_MIX: [u64; 9] = {
+    let mut floats = FLOATS_F32;
+    floats[8] = 0x3e23_0000;
+    floats
+};
 const FLOATS_F64: [u64; 9] = [
     0.5f64.to_bits(),
     (-0.5f64).to_bits(),
@@ -48,6 +54,7 @@ impl OperandType {
             F16 | V2F16 => &FLOATS_F16,
             BF16 | V2BF16 => &FLOATS_BF16,
             B64 | I64 | F64 => &FLOATS_F64,
+            Mix => &FLOATS_MIX,
             _ => &FLOATS_F32,
         }
     }

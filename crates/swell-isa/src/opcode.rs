@@ -73,6 +73,16 @@ impl Opcode {
         Some(self.info().numbers[isa as usize]).filter(|&number| number != u16::MAX)
     }
 
+    /// For an MFMA, how many times four cycles it keeps the matrix unit busy. Otherwise 0.
+    #[inline]
+    pub fn passes(self, isa: Isa) -> u8 {
+        self.info().passes[match isa {
+            Isa::Gfx942 | Isa::Gfx94Generic => 1,
+            Isa::Gfx950 => 2,
+            _ => 0,
+        }]
+    }
+
     /// Whether the opcode has any of `flags`.
     #[inline]
     pub fn is(self, flags: Flags) -> bool {
@@ -129,6 +139,7 @@ pub struct OpcodeInfo {
     pub commuted: Option<Opcode>,
     numbers: [u16; Isa::COUNT],
     spellings: &'static [(u16, &'static str)],
+    passes: [u8; 3],
 }
 
 impl OpcodeInfo {
@@ -206,6 +217,20 @@ bitflags! {
         const SAMPLE = 1 << 16;
         /// Synchronizes workgroups through the global data share.
         const GDS = 1 << 17;
+        /// A dot product, which CDNA runs on the matrix unit.
+        const DOT = 1 << 18;
+        /// One of the `v_permlane*` family.
+        const PERMUTE = 1 << 19;
+        /// A matrix product whose first factor is sparse. Its third source holds the indices.
+        const SPARSE = 1 << 20;
+        /// An MFMA with single-precision factors, which CDNA 3 runs on the ordinary ALUs.
+        const SINGLE = 1 << 21;
+        /// Reads or makes 8-bit floats, in the format that the chip has.
+        const FP8 = 1 << 22;
+        /// Writes only some bits of its result's register, whatever the modifiers.
+        const PARTIAL = 1 << 23;
+        /// A move from or to an AGPR.
+        const AGPR_MOVE = 1 << 24;
     }
 }
 

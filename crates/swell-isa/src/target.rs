@@ -13,6 +13,8 @@ pub struct Target {
     isa: Isa,
     wave64: bool,
     cu_mode: bool,
+    tg_split: bool,
+    precise_memory: bool,
     xnack: Setting,
     sramecc: Setting,
 }
@@ -41,6 +43,8 @@ impl Target {
                 isa: chip.isa,
                 wave64: !has(Feature::Wave32),
                 cu_mode: !has(Feature::Wave32),
+                tg_split: false,
+                precise_memory: false,
                 xnack: setting(Feature::Xnack),
                 sramecc: setting(Feature::Sramecc),
             }
@@ -87,12 +91,20 @@ impl Target {
                 "wavefrontsize32" if on => self.wave64 = false,
                 "wavefrontsize64" if on => self.wave64 = true,
                 "cumode" if flexible => self.cu_mode = on,
+                "tgsplit" if self.has(Feature::TgSplit) => self.tg_split = on,
+                "precise-memory" => self.precise_memory = on,
                 "xnack" => _ = self.xnack.choose(on),
                 "sramecc" => _ = self.sramecc.choose(on),
                 _ => {}
             }
         }
         Ok(self)
+    }
+
+    /// Takes over the modes that the target id of `other`, the same chip, turns on or off.
+    pub fn with_id_of(self, other: Target) -> Target {
+        let pick = |own, named| if named == Setting::Any { own } else { named };
+        Target { xnack: pick(self.xnack, other.xnack), sramecc: pick(self.sramecc, other.sramecc), ..self }
     }
 
     /// The target that an ELF header's `e_flags` name, in its default wave size.
@@ -188,6 +200,21 @@ impl Target {
         self.cu_mode
     }
 
+    /// Whether the waves of a workgroup may run on any compute units.
+    pub fn tg_split(&self) -> bool {
+        self.tg_split
+    }
+
+    /// Whether all waves of a workgroup reach memory through one cache.
+    pub fn workgroup_shares_cache(&self) -> bool {
+        self.cu_mode && !self.tg_split
+    }
+
+    /// Whether each memory access is awaited at once, so that a debugger finds a fault at its instruction.
+    pub fn precise_memory(&self) -> bool {
+        self.precise_memory
+    }
+
     pub fn xnack(&self) -> Setting {
         self.xnack
     }
@@ -262,8 +289,8 @@ impl Target {
         };
         let signed = match opcode.format() {
             Format::Global => true,
-            // gfx10 computes wrong scratch addresses from some negative offsets.
-            Format::Scratch => self.generation() != Generation::Gfx10,
+            // With some negative offsets, gfx9 faults and gfx10 computes a wrong address.
+            Format::Scratch => self.generation() > Generation::Gfx10,
             Format::Flat => self.generation() == Generation::Gfx12,
             Format::Smem => opcode.info().sources.first().is_some_and(|base| base.dwords(self) == 2),
             _ => false,
@@ -274,7 +301,7 @@ impl Target {
     /// The most waves that one SIMD holds.
     pub fn max_waves(&self) -> u32 {
         match self.isa {
-            Isa::Gfx90a | Isa::Gfx942 | Isa::Gfx950 => 8,
+            _ if self.has(Feature::UnifiedRegisterFile) => 8,
             Isa::Gfx1010 | Isa::Gfx1011 => 20,
             _ => 16,
         }
@@ -348,7 +375,10 @@ impl fmt::Display for Target {
 
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} wave{}{}", self.wave_size(), if self.cu_mode { " cumode" } else { "" })
+        write!(f, "{self} wave{}", self.wave_size())?;
+        let modes =
+            [(self.cu_mode, "cumode"), (self.tg_split, "tgsplit"), (self.precise_memory, "precise-memory")];
+        modes.iter().filter(|mode| mode.0).try_for_each(|mode| write!(f, " {}", mode.1))
     }
 }
 

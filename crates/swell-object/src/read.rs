@@ -106,6 +106,23 @@ impl<'a> CodeObject<'a> {
         Ok(object)
     }
 
+    /// Fails where ROCm's loader would. It takes the section with the largest offset for the end of the file.
+    pub fn check_loadable(&self) -> Result<(), String> {
+        let file = Elf::parse(self.bytes).map_err(malformed)?;
+        let table = file.elf_header().e_shoff(LittleEndian);
+        let is_beyond = |section: &&elf::SectionHeader64<LittleEndian>| {
+            section.sh_type.get(LittleEndian) == elf::SHT_NOBITS
+                && section.sh_offset.get(LittleEndian) > table
+        };
+        match file.elf_section_table().iter().find(is_beyond) {
+            Some(_) => {
+                Err("a section starts beyond the section headers, so ROCm's loader refuses this code object"
+                    .into())
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The bytes from `address` to the end of its segment; none if no segment holds it.
     pub fn bytes_from(&self, address: u64) -> &'a [u8] {
         let tail =

@@ -1,7 +1,7 @@
 //! Which atomic operations are one instruction. Expansion on IR and selection must agree on this.
 
 use swell_ir::{Body, Header, Inst, Op, RmwOp, ScopeLevel, Type, space};
-use swell_isa::{Isa, Opcode, Target};
+use swell_isa::{Feature, Opcode, Target};
 
 /// How flat and LDS instructions spell each operation, and the letter of its type.
 const SPELLINGS: &[(RmwOp, &str, &str, char)] = &[
@@ -47,22 +47,22 @@ pub fn atomic_opcode(target: &Target, header: &Header, body: &Body, inst: Inst) 
     Opcode::from_name(&name).filter(|&opcode| target.supports(opcode))
 }
 
-/// PCIe carries only addition, exchange and compare-and-swap, and float atomics do not work in
-/// fine-grained memory. Metadata promises that neither is involved.
+/// PCIe carries only addition, exchange and compare-and-swap of integers. Other operations on fine-grained
+/// memory beyond it do nothing, or hold within this GPU alone. Metadata promises where the memory is.
 fn works_in_any_memory(target: &Target, header: &Header, body: &Body, inst: Inst, op: RmwOp) -> bool {
-    let unsafe_floats = header.text("amdgpu-unsafe-fp-atomics") == Some("true");
     let promises = |kind| body.attachments(inst).get(kind).is_some();
-    let coarse = promises("amdgpu.no.fine.grained.memory");
+    let (coarse, local) = (promises("amdgpu.no.fine.grained.memory"), promises("amdgpu.no.remote.memory"));
+    let system = body.op(inst).access().is_some_and(|access| access.scope.level == ScopeLevel::System);
+    let works_remotely = target.has(Feature::RemoteAtomics);
     match op {
         RmwOp::Xchg | RmwOp::Add => true,
         RmwOp::FAdd | RmwOp::FMax | RmwOp::FMin => {
-            let flushes = target.isa() == Isa::Gfx90a && op == RmwOp::FAdd && body.ty(inst) == Type::F32;
-            unsafe_floats || coarse && (!flushes || promises("amdgpu.ignore.denormal.mode"))
+            let flushes =
+                op == RmwOp::FAdd && body.ty(inst) == Type::F32 && !target.has(Feature::AtomicDenormals);
+            let is_right = (coarse || works_remotely && (local || !system))
+                && (!flushes || promises("amdgpu.ignore.denormal.mode"));
+            is_right || header.text("amdgpu-unsafe-fp-atomics") == Some("true")
         }
-        _ => {
-            let system =
-                body.op(inst).access().is_some_and(|access| access.scope.level == ScopeLevel::System);
-            !system || coarse || promises("amdgpu.no.remote.memory")
-        }
+        _ => coarse || local || works_remotely && !system,
     }
 }

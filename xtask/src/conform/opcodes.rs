@@ -248,7 +248,8 @@ impl Sampler<'_> {
             ];
             modifiers.dpp = self.rng.choice(controls).map(Dpp::new);
         } else if self.sometimes() {
-            let dst_sel = if info.defs[0].ty == OperandType::Mask { Sdwa::DWORD } else { 5 };
+            let is_whole = info.defs[0].ty == OperandType::Mask || inst.opcode.is(Flags::FP8);
+            let dst_sel = if is_whole { Sdwa::DWORD } else { 5 };
             modifiers.sdwa = Some(Sdwa { dst_sel, dst_unused: 0, src_sel: [1, 4], sext: 0 });
         }
     }

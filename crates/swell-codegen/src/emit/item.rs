@@ -15,6 +15,8 @@ pub(super) struct Code {
     pub is_kernel: bool,
     /// A pair of SGPRs that holds nothing between blocks.
     pub spare_pair: Reg,
+    /// Each memory access is awaited at once.
+    pub precise_memory: bool,
     /// In layout order. Each falls through unless it ends in a jump.
     pub blocks: Vec<Vec<Item>>,
 }
@@ -35,6 +37,7 @@ pub(super) struct Item {
     pub second: Option<Box<Instruction>>,
     pub link: Link,
     pub origin: u32,
+    pub access: mir::Access,
     pub sets_up_scratch: bool,
     /// It comes from inline assembly, and is encoded as it was written.
     pub is_verbatim: bool,
@@ -63,13 +66,19 @@ pub(super) enum Link {
 }
 
 impl Code {
-    pub fn from_mir(target: &Target, header: &Header, func: &mir::Function) -> Result<Code, Diagnostic> {
-        let mut code = Code {
+    pub fn new(target: &Target, is_kernel: bool) -> Code {
+        let spare_pair = mir::abi::Temporaries::default().pair();
+        Code {
             target: *target,
-            is_kernel: func.is_kernel,
-            spare_pair: func.temporaries.pair(),
+            is_kernel,
+            spare_pair,
+            precise_memory: target.precise_memory(),
             blocks: Vec::new(),
-        };
+        }
+    }
+
+    pub fn from_mir(target: &Target, header: &Header, func: &mir::Function) -> Result<Code, Diagnostic> {
+        let mut code = Code { spare_pair: func.temporaries.pair(), ..Code::new(target, func.is_kernel) };
         // Links first name a block of `func` or, beyond those, a label of inline assembly.
         let mut labels = vec![0; func.blocks.len()];
         for (number, block) in func.blocks.values().enumerate() {
@@ -197,6 +206,7 @@ impl Item {
             second: None,
             link: Link::None,
             origin: mir::Inst::NO_ORIGIN,
+            access: mir::Access::Plain,
             sets_up_scratch: false,
             is_verbatim: false,
         }
@@ -224,6 +234,7 @@ impl Item {
         Item {
             link,
             origin: inst.origin,
+            access: inst.memory.access,
             ..Item::new(Instruction { opcode, defs, sources, modifiers: inst.modifiers })
         }
     }
@@ -308,6 +319,10 @@ impl RegSet {
     #[inline]
     pub fn insert(&mut self, regs: Range<usize>) {
         regs.for_each(|reg| self.0[reg / 64] |= 1 << (reg % 64));
+    }
+
+    pub fn contains(&self, reg: Reg) -> bool {
+        self.0[usize::from(reg.0 / 64)] >> (reg.0 % 64) & 1 != 0
     }
 
     #[inline]

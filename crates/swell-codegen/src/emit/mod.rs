@@ -5,6 +5,7 @@
 
 mod dataflow;
 mod encode;
+mod errata;
 mod hazards;
 mod hints;
 mod item;
@@ -80,6 +81,9 @@ pub fn emit(
     optimize: bool,
 ) -> Result<Compiled, Diagnostic> {
     let mut code = Code::from_mir(target, header, func)?;
+    let features = header.text("target-features").unwrap_or_default();
+    code.precise_memory |= features.split(',').any(|feature| feature == "+precise-memory");
+    errata::work_around(&mut code);
     let has_calls = summary.tail_calls || code.items().any(|item| item.is(Flags::CALL));
     let mut registers = Registers::default();
     let mut start = Vec::new();

@@ -4,19 +4,15 @@ use expect_test::{Expect, expect};
 use swell_isa::{Flags, Opcode, Target, decode, parse};
 
 use super::item::{Code, Item, Link};
-use super::{Registers, encode, finish};
+use super::{Registers, encode, errata, finish};
+use crate::mir::Access;
 
 /// Blocks are separated by `--`, and a branch's operand is the number of one. A function that
 /// returns is not a kernel.
 fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
     let (name, features) = gpu.split_once(' ').unwrap_or((gpu, ""));
     let target = Target::from_name(name).and_then(|target| target.with_features(features)).unwrap();
-    let mut code = Code {
-        target,
-        is_kernel: !text.contains("s_setpc"),
-        spare_pair: crate::mir::abi::Temporaries::default().pair(),
-        blocks: Vec::new(),
-    };
+    let mut code = Code::new(&target, !text.contains("s_setpc"));
     for block in text.split("--") {
         let items = block.lines().filter(|line| !line.trim().is_empty()).map(|line| {
             let inst = parse(&target, line).unwrap().packet.first;
@@ -25,10 +21,17 @@ fn emitted(gpu: &str, text: &str, optimize: bool) -> Vec<String> {
             } else {
                 Link::None
             };
-            Item { link, ..Item::new(inst) }
+            // A scalar load from `s[0:1]` is of a kernel's arguments.
+            let access = if line.contains("s_load") && line.contains("s[0:1]") {
+                Access::Invariant
+            } else {
+                Access::Plain
+            };
+            Item { link, access, ..Item::new(inst) }
         });
         code.push_block(items.collect());
     }
+    errata::work_around(&mut code);
     let mut registers = Registers::default();
     code.items().for_each(|item| registers.count(item));
     finish(&mut code, registers, optimize);
@@ -319,4 +322,181 @@ fn a_branch_that_cannot_reach_becomes_a_jump() {
         s_setpc_b64 s[46:47]
     "#]]
     .assert_eq(&lines[..5].concat());
+}
+
+#[test]
+fn a_scalar_load_of_a_variable_is_done_before_anyone_can_write_it() {
+    let text = "s_load_b32 s4, s[0:1], 0
+                global_store_b32 v0, v1, s[2:3]
+                s_load_b32 s5, s[2:3], 4
+                ds_store_b32 v0, v1
+                --
+                global_store_b32 v0, v1, s[2:3] offset:4
+                s_load_b32 s6, s[2:3], 8
+                s_barrier_signal -1";
+    check(
+        "gfx1201",
+        text,
+        expect![[r#"
+        s_load_b32 s4, s[0:1], 0x0
+        global_store_b32 v0, v1, s[2:3]
+        s_load_b32 s5, s[2:3], 0x4
+        ds_store_b32 v0, v1
+        s_wait_kmcnt 0
+        global_store_b32 v0, v1, s[2:3] offset:4
+        s_load_b32 s6, s[2:3], 0x8
+        s_wait_kmcnt 0
+        s_barrier_signal -1
+    "#]],
+    );
+}
+
+#[test]
+fn a_store_of_system_scope_waits_for_all_before_it() {
+    let text = "global_load_b32 v2, v0, s[0:1]
+                global_store_b32 v0, v1, s[0:1] scope:SCOPE_DEV
+                buffer_store_b32 v1, off, s[4:7], null scope:SCOPE_SYS";
+    check(
+        "gfx1201",
+        text,
+        expect![[r#"
+        global_load_b32 v2, v0, s[0:1]
+        global_store_b32 v0, v1, s[0:1] scope:SCOPE_DEV
+        s_wait_loadcnt 0
+        s_wait_storecnt 0
+        buffer_store_b32 v1, off, s[4:7], null scope:SCOPE_SYS
+    "#]],
+    );
+}
+
+#[test]
+fn precise_memory_awaits_each_access() {
+    let text =
+        "s_load_b32 s4, s[0:1], 0\n global_store_b32 v0, v1, s[0:1]\n ds_store_b32 v0, v1\n--\ns_endpgm";
+    check_optimized(
+        "gfx1100 +precise-memory",
+        text,
+        expect![[r#"
+        s_load_b32 s4, s[0:1], 0x0
+        s_waitcnt lgkmcnt(0)
+        global_store_b32 v0, v1, s[0:1]
+        s_waitcnt_vscnt null, 0x0
+        ds_store_b32 v0, v1
+        s_waitcnt lgkmcnt(0)
+        s_endpgm
+    "#]],
+    );
+}
+
+#[test]
+fn a_trap_aborts_the_queue_itself_where_the_handler_may_not_run() {
+    check(
+        "gfx1100",
+        "s_trap 2",
+        expect![[r#"
+        s_trap 2
+        s_sendmsg_rtn_b32 s0, 0x80
+        s_waitcnt lgkmcnt(0)
+        s_and_b32 s0, s0, 0x3ff
+        s_or_b32 m0, s0, 0x400
+        s_sendmsg 1
+        s_sethalt 5
+        s_branch -2
+    "#]],
+    );
+    assert_eq!(emitted("gfx1151", "s_trap 2", false), ["s_trap 2\n"]);
+}
+
+#[test]
+fn a_shift_avoids_the_last_register() {
+    let text = "v_lshlrev_b64 v[0:1], v7, v[2:3]
+                v_lshrrev_b64 v[0:1], v7, v[0:1]
+                v_ashrrev_i64 v[6:7], v7, v[6:7]
+                v_lshlrev_b64 v[16:17], v15, v[0:1]";
+    check(
+        "gfx90a",
+        text,
+        expect![[r#"
+        v_mov_b32_e32 v0, v7
+        v_lshlrev_b64 v[0:1], v0, v[2:3]
+        v_swap_b32 v2, v7
+        v_lshrrev_b64 v[0:1], v2, v[0:1]
+        v_swap_b32 v2, v7
+        v_swap_b32 v0, v6
+        v_swap_b32 v1, v7
+        v_ashrrev_i64 v[0:1], v1, v[0:1]
+        v_swap_b32 v0, v6
+        v_swap_b32 v1, v7
+        v_lshlrev_b64 v[16:17], v15, v[0:1]
+    "#]],
+    );
+}
+
+#[test]
+fn eight_bit_floats_are_converted_with_sdwa() {
+    check(
+        "gfx942",
+        "v_cvt_f32_fp8 v0, s0\n v_cvt_f32_bf8 v1, 0x77",
+        expect![[r#"
+        v_cvt_f32_fp8_sdwa v0, s0 src0_sel:BYTE_0
+        v_mov_b32_e32 v1, 0x77
+        v_cvt_f32_bf8_sdwa v1, v1 src0_sel:BYTE_0
+    "#]],
+    );
+}
+
+#[test]
+fn a_branch_on_vcc_follows_a_write_of_all_of_it() {
+    let text = "s_mov_b32 vcc_hi, s0\n s_cbranch_vccz 1\n--\n s_mov_b64 vcc, s[0:1]\n s_cbranch_vccz 0";
+    check(
+        "gfx90a",
+        text,
+        expect![[r#"
+        s_mov_b32 vcc_hi, s0
+        s_mov_b64 vcc, vcc
+        s_cbranch_vccz 0
+        s_mov_b64 vcc, s[0:1]
+        s_cbranch_vccz -5
+    "#]],
+    );
+}
+
+#[test]
+fn a_product_of_doubles_delays_unrelated_instructions() {
+    let text = "v_mfma_f64_4x4x4f64 v[0:1], v[2:3], v[2:3], 0
+                v_fma_f64 v[4:5], v[2:3], v[2:3], v[2:3]
+                v_mfma_f64_4x4x4f64 v[6:7], v[2:3], v[2:3], 0
+                ds_write_b32 v2, v4
+                v_dot4_i32_i8 v8, v2, v2, v8
+                v_dot4_i32_i8 v8, v2, v2, v8
+                v_not_b32 v8, v8";
+    check(
+        "gfx90a",
+        text,
+        expect![[r#"
+        v_mfma_f64_4x4x4f64 v[0:1], v[2:3], v[2:3], 0
+        s_nop 1
+        v_fma_f64 v[4:5], v[2:3], v[2:3], v[2:3]
+        v_mfma_f64_4x4x4f64 v[6:7], v[2:3], v[2:3], 0
+        s_nop 0
+        ds_write_b32 v2, v4
+        v_dot4_i32_i8 v8, v2, v2, v8
+        v_dot4_i32_i8 v8, v2, v2, v8
+        s_nop 2
+        v_not_b32_e32 v8, v8
+    "#]],
+    );
+}
+
+#[test]
+fn the_denormal_mode_stays_for_an_atomic() {
+    check(
+        "gfx1030",
+        "global_atomic_fmax v0, v1, s[0:1]\n s_denorm_mode 15",
+        expect![[r#"
+        global_atomic_fmax v0, v1, s[0:1]
+        s_nop 2
+        s_denorm_mode 0xf
+    "#]],
+    );
 }

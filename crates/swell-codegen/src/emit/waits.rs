@@ -6,12 +6,15 @@
 //!
 //! A function waits for all loads before it returns and when it is entered, so no register is
 //! pending across a call. Only stores are.
+//!
+//! Some waits are for memory, not for a register: see `Tracker::ordering`.
 
 use swell_isa::Opcode::*;
-use swell_isa::{Feature, Flags, Format, Generation, Instruction, Reg, Target, Unit, Waits};
+use swell_isa::{Cache, Feature, Flags, Format, Generation, Instruction, Reg, Target, Unit, Waits};
 
 use super::dataflow::{self, Forward};
 use super::item::{Code, Item};
+use crate::mir::Access;
 
 const LOAD: usize = 0;
 const STORE: usize = 1;
@@ -30,6 +33,9 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
             first.requested = first.requested.and(all_but_stores(&target));
         }
     }
+    if code.precise_memory {
+        code.blocks.iter_mut().for_each(await_each_access);
+    }
     let writes_in_order =
         !target.has(Feature::SplitWaitCounters) && !code.items().any(|item| item.is(Flags::SAMPLE));
     let has_gds = code.items().any(|item| item.is(Flags::GDS));
@@ -40,10 +46,23 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
         counters: Default::default(),
         issued_at: vec![[0; COUNTERS]; Reg::COUNT],
         pending: Vec::new(),
+        reads_variable: false,
     };
     dataflow::run(&mut pass, &mut code.blocks, entry);
     if release_vgprs && target.generation() >= Generation::Gfx11 {
         release_vgprs_at_end(code);
+    }
+}
+
+fn await_each_access(items: &mut Vec<Item>) {
+    let accesses = |item: &Item| matches!(item.unit(), Unit::Smem | Unit::Lds | Unit::Vmem);
+    if items.last().is_some_and(accesses) {
+        items.push(Item::new(Instruction::new(Item::EMPTY, &[], &[])));
+    }
+    for index in 1..items.len() {
+        if accesses(&items[index - 1]) {
+            items[index].requested = Waits::ALL;
+        }
     }
 }
 
@@ -78,6 +97,7 @@ struct State {
     loads: Vec<((u16, u8), u8)>,
     unordered: u8,
     busy: u8,
+    reads_variable: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -102,6 +122,8 @@ struct Tracker {
     issued_at: Vec<[u32; COUNTERS]>,
     /// The registers with an entry there.
     pending: Vec<u16>,
+    /// A scalar load of memory that the kernel may write is outstanding.
+    reads_variable: bool,
 }
 
 impl Tracker {
@@ -167,6 +189,31 @@ impl Tracker {
         counts
     }
 
+    /// What must be done before `item`, so that memory sees the accesses in the program's order.
+    fn ordering(&self, item: &Item) -> Waits {
+        let (opcode, target) = (item.inst.opcode, &self.target);
+        let is_vector_write = item.is(Flags::STORE | Flags::ATOMIC) && item.unit() == Unit::Vmem;
+        let lets_others_write = matches!(opcode, S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST)
+            || item.is(Flags::STORE | Flags::ATOMIC) && item.access == Access::Ordered;
+        match opcode {
+            S_SETPC_B64 => all_but_stores(target),
+            S_BARRIER if !target.has(Feature::BackOffBarrier) => Waits::ALL,
+            _ if item.is(Flags::STORE)
+                && target.has(Feature::SystemStoreBug)
+                && item.inst.modifiers.cache.contains(Cache::SCOPE_SYS) =>
+            {
+                Waits { lds: Waits::ANY, ..Waits::ALL }
+            }
+            // Scalar loads go through a cache of their own, so a later write can overtake them.
+            _ if self.reads_variable
+                && (is_vector_write && opcode.format() != Format::Scratch || lets_others_write) =>
+            {
+                Waits { scalar: 0, ..Waits::NONE }.normalized(target)
+            }
+            _ => Waits::NONE,
+        }
+    }
+
     /// Performs a wait, leaving out the counters that are known to be zero.
     fn wait(&mut self, needed: [u8; COUNTERS], requested: Waits) -> Waits {
         let limits = Waits::limits(&self.target);
@@ -221,6 +268,7 @@ impl Forward for Tracker {
     type State = State;
 
     fn restore(&mut self, state: &State) {
+        self.reads_variable = state.reads_variable;
         self.pending.drain(..).for_each(|reg| self.issued_at[usize::from(reg)] = [0; COUNTERS]);
         for (index, counter) in self.counters.iter_mut().enumerate() {
             let [unordered, busy] = [state.unordered, state.busy].map(|mask| mask >> index & 1 != 0);
@@ -235,14 +283,15 @@ impl Forward for Tracker {
     fn step(&mut self, item: &mut Item) {
         let events = self.events(item);
         let needed = self.needed(item, events);
-        let is_return = item.inst.opcode == S_SETPC_B64;
-        let requested =
-            if is_return { item.requested.and(all_but_stores(&self.target)) } else { item.requested };
+        let requested = item.requested.and(self.ordering(item));
         let waits = needed != [Waits::ANY; COUNTERS] || requested != Waits::NONE;
         item.waits = if waits { self.wait(needed, requested) } else { Waits::NONE };
         if item.is_verbatim && item.is_empty() {
             item.waits = item.waits.and(requested);
         }
+        self.reads_variable &= self.counters[self.scalar_counter()].busy;
+        self.reads_variable |=
+            item.unit() == Unit::Smem && item.is(Flags::LOAD) && item.access != Access::Invariant;
         if self.has_gds {
             item.waits.export = requested.export;
         }
@@ -275,13 +324,18 @@ impl Forward for Tracker {
             loads,
             unordered: self.mask(|counter| counter.unordered),
             busy: self.mask(|counter| counter.busy),
+            reads_variable: self.reads_variable,
         }
     }
 
     fn join(state: &mut State, other: State) -> bool {
-        let masks = (state.unordered | other.unordered, state.busy | other.busy);
-        let changed = masks != (state.unordered, state.busy);
-        (state.unordered, state.busy) = masks;
+        let masks = (
+            state.unordered | other.unordered,
+            state.busy | other.busy,
+            state.reads_variable | other.reads_variable,
+        );
+        let changed = masks != (state.unordered, state.busy, state.reads_variable);
+        (state.unordered, state.busy, state.reads_variable) = masks;
         dataflow::join_sorted(&mut state.loads, other.loads) | changed
     }
 }

@@ -57,10 +57,13 @@ pub(super) fn describe(
         descriptor.set(Field::MEMORY_ORDERED, true);
         descriptor.set(Field::FORWARD_PROGRESS, true);
     }
+    if target.has(Feature::UnifiedRegisterFile) {
+        descriptor.set(Field::ACCUM_OFFSET, needs.first_agpr() / 4 - 1);
+        descriptor.set(Field::TG_SPLIT, target.tg_split());
+    }
     let lines = compiled.code.len().div_ceil(PREFETCH_BYTES) as u64;
     match target.generation() {
-        Generation::Gfx9 => descriptor.set(Field::ACCUM_OFFSET, needs.first_agpr() / 4 - 1),
-        Generation::Gfx10 => {}
+        Generation::Gfx9 | Generation::Gfx10 => {}
         Generation::Gfx11 => descriptor.set(Field::INST_PREF_SIZE_GFX11, lines.min(63)),
         Generation::Gfx12 => descriptor.set(Field::INST_PREF_SIZE_GFX12, lines.min(255)),
     }

@@ -38,7 +38,11 @@ impl Selector<'_> {
             body.as_int(*args.split_off_first()?)?
         };
         let (cache, status) = (body.as_int(*args.split_off_last()?)?, body.as_int(*args.split_off_last()?)?);
-        let unorm = !samples || body.as_int(*args.split_off_last()?)? != 0;
+        // gfx12 has no such bit for an access without a sampler, which is never normalized.
+        let unorm = match samples {
+            true => body.as_int(*args.split_off_last()?)? != 0,
+            false => e.target.generation() < swell_isa::Generation::Gfx12,
+        };
         let (addresses, descriptors) =
             args.split_at_checked(args.len().checked_sub(1 + usize::from(samples))?)?;
         let texel = data_args.first().map_or(ty, |&arg| body.ty(arg));

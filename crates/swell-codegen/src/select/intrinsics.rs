@@ -51,6 +51,9 @@ const WORKGROUP_BARRIER: i32 = -1;
 const MESSAGE_GET_REALTIME: u16 = 0x83;
 /// `s_getreg_b32` of the 20-bit cycle counter.
 const SHADER_CYCLES: u16 = 29 | 19 << 11;
+/// The same of each half of a counter of 64 bits.
+const SHADER_CYCLES_LO: u16 = 29 | 31 << 11;
+const SHADER_CYCLES_HI: u16 = 30 | 31 << 11;
 
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) -> Words {
@@ -83,7 +86,12 @@ impl Selector<'_> {
     /// Synchronizes waves across the GPU. `m0` names the resource.
     fn global_wave_sync(&self, inst: Inst, opcode: Opcode) -> Words {
         let (e, last) = (self.e, self.body.operands(inst).len() - 1);
-        let count: Words = (0..last).map(|index| e.in_vgpr(self.operand(inst, index))).collect();
+        let mut count: Words = (0..last).map(|index| e.in_vgpr(self.operand(inst, index))).collect();
+        // CDNA takes the count from an even register.
+        for count in &mut count {
+            count.operand =
+                count.operand.part().map_or(count.operand, |it| mir::Operand::Pinned(it, Reg::vgpr(0)));
+        }
         self.set_m0(e.shl(e.scalar(self.operand(inst, last)), 16));
         e.emit_plain(opcode, &count);
         self.wait(Waits::ALL);
@@ -156,6 +164,7 @@ impl Selector<'_> {
             Trap | Ubsantrap => with_imm(S_TRAP, TRAP),
             Debugtrap => with_imm(S_TRAP, DEBUG_TRAP),
             Readcyclecounter if e.supports(S_MEMTIME) => with_imm(S_MEMTIME, 0),
+            Readcyclecounter if e.has(Feature::WideCycleCounter) => self.wide_cycle_counter(),
             Readcyclecounter => smallvec![with_imm(S_GETREG_B32, SHADER_CYCLES)[0], Val::ZERO],
             Readsteadycounter if e.supports(S_MEMREALTIME) => with_imm(S_MEMREALTIME, 0),
             Readsteadycounter => with_imm(S_SENDMSG_RTN_B64, MESSAGE_GET_REALTIME),
@@ -176,6 +185,14 @@ impl Selector<'_> {
                 )),
             },
         }
+    }
+
+    /// If the high half changes between its two readings, the low half was zero at some time in between.
+    fn wide_cycle_counter(&self) -> Words {
+        let e = self.e;
+        let [earlier, low, high] = [SHADER_CYCLES_HI, SHADER_CYCLES_LO, SHADER_CYCLES_HI]
+            .map(|register| e.emit(S_GETREG_B32, Modifiers::imm(register), &[])[0].uniform_if(true));
+        smallvec![e.select(e.compare(IntPred::Eq, earlier, high), low, Val::ZERO), high]
     }
 
     fn is_arithmetic(&self, inst: Inst, intrinsic: Intrinsic) -> bool {

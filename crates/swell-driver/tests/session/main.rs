@@ -4,6 +4,7 @@ mod arithmetic;
 mod assembly;
 mod calls;
 mod damage;
+mod hardware;
 mod kernels;
 mod lanes;
 mod lines;

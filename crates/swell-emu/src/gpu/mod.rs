@@ -31,6 +31,9 @@ use crate::{Device, Fault, HostCall, Launch, Options, Outcome};
 /// Runs `launch` on the code object in `bytes`. An error is bad input or a faulting kernel.
 pub fn emulate(bytes: &[u8], launch: &Launch, options: &Options) -> Result<Outcome, String> {
     let object = CodeObject::read(bytes)?;
+    if options.strict {
+        object.check_loadable()?;
+    }
     let mut device = Device::default();
     let kernel = Kernel::new(&object, device.load(&object)?, &launch.kernel)?;
     device.launch(&kernel, launch, options, None)
@@ -86,7 +89,9 @@ pub(crate) fn run<'p>(
         let waves = (0..setup.waves()).map(|wave| Resident {
             wave: setup.wave(id, wave),
             scratch: Scratch::new(target.wave_size() as usize, setup.scratch_bytes),
-            watch: options.strict.then(|| Watch::new(&program.target, setup.waves() > 1)),
+            watch: options
+                .strict
+                .then(|| Watch::new(&program.target, program.registers.total, setup.waves() > 1)),
             events: Vec::new(),
         });
         machine.run_workgroup(Workgroup { id, lds: lds.clone(), sharing }, waves.collect())?;
@@ -104,6 +109,9 @@ fn target_of(object: &CodeObject, descriptor: &KernelDescriptor) -> Result<Targe
         .with_wave_size(if descriptor.has(Field::WAVEFRONT_SIZE32) { 32 } else { 64 });
     target
         .with_features(if descriptor.has(Field::WGP_MODE) { "" } else { "+cumode" })
+        .and_then(|target| {
+            target.with_features(if descriptor.has(Field::TG_SPLIT) { "+tgsplit" } else { "" })
+        })
         .map_err(|error| error.0)
 }
 

@@ -23,6 +23,7 @@ use crate::Device;
 /// so a function that none of them reaches is checked if they agree on it.
 pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
     let object = CodeObject::read(bytes)?;
+    object.check_loadable()?;
     let kernels: FxHashSet<u64> = object.kernels.iter().map(|kernel| kernel.entry()).collect();
     let mut instructions = 0;
     for is_wave32 in [false, true] {
@@ -38,7 +39,11 @@ pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
             entries.extend(callable.clone().map(at));
         }
         let graph = Graph::of(&program, &entries, callable.map(at).collect())?;
-        graph.explore(&target, &entries)?;
+        let vgprs = alike().map(|kernel| Registers::of(&kernel.descriptor, &target).total);
+        graph.explore(
+            &target,
+            entries.iter().copied().zip(vgprs.chain(std::iter::repeat(Registers::ALL.total))),
+        )?;
         instructions += graph.steps.len();
     }
     Ok(instructions)
@@ -116,7 +121,12 @@ impl<'p> Graph<'p> {
         self.functions[..self.functions.partition_point(|&start| start <= pc)].last().copied().unwrap_or(0)
     }
 
-    fn explore(&self, target: &Target, entries: &[u64]) -> Result<(), String> {
+    /// Each entry comes with the number of vector registers that its waves own.
+    fn explore(
+        &self,
+        target: &Target,
+        mut entries: impl Iterator<Item = (u64, usize)>,
+    ) -> Result<(), String> {
         let mut seen: FxHashMap<Point, FxHashMap<Concern, u32>> = FxHashMap::default();
         let mut is_new = |point: Point, watch: &Watch| {
             let mut is_new = !seen.contains_key(&point);
@@ -129,8 +139,9 @@ impl<'p> Graph<'p> {
             is_new
         };
         let mut pending: BTreeMap<Point, Vec<Rc<Watch>>> = BTreeMap::new();
-        let mut entries = entries.iter();
-        let mut start = || Some((Point::At(*entries.next()?), vec![Rc::new(Watch::new(target, false))]));
+        let mut start = || {
+            entries.next().map(|(pc, vgprs)| (Point::At(pc), vec![Rc::new(Watch::new(target, vgprs, false))]))
+        };
         while let Some((point, watches)) = pending.pop_first().or_else(&mut start) {
             for mut watch in watches {
                 let onward: Vec<Point> = match point {

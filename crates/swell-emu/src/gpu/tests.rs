@@ -5,6 +5,8 @@ use swell_object::{
     SymbolKind, ValueKind,
 };
 
+mod errata;
+
 use super::*;
 use crate::memory::from_le;
 use crate::{Arg, Array};

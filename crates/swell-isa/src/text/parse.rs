@@ -96,8 +96,9 @@ impl<'a> Parser<'a, '_, '_> {
         let modifiers = operands
             .split_off(operands.iter().position(|it| modifier::is_modifier(it)).unwrap_or(operands.len()));
         if suffix == "_sdwa" || modifiers.iter().any(|it| it.contains("_sel:") && !it.starts_with("op_sel")) {
+            let dst_unused = if inst.opcode.is(Flags::FP8) { 0 } else { 2 };
             inst.modifiers.sdwa =
-                Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused: 2, src_sel: [Sdwa::DWORD; 2], sext: 0 });
+                Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused, src_sel: [Sdwa::DWORD; 2], sext: 0 });
         }
         modifiers.iter().try_for_each(|text| modifier::apply(self.target, &mut inst, text, self.scope))?;
         self.operands(&mut inst, operands)?;

@@ -241,7 +241,7 @@ impl<'a> Printed<'a> {
         flag(f, names::OMODS[modifiers.omod as usize], modifiers.omod as usize != 0)?;
         if let Some(sdwa) = modifiers.sdwa {
             let selector = |selector: u8| names::SDWA_SELECTORS[usize::from(selector)];
-            if info.defs[0].ty != OperandType::Mask {
+            if info.defs[0].ty != OperandType::Mask && !inst.opcode.is(Flags::FP8) {
                 let unused = names::SDWA_UNUSED[usize::from(sdwa.dst_unused)];
                 write!(f, " dst_sel:{} dst_unused:{unused}", selector(sdwa.dst_sel))?;
             }

@@ -104,7 +104,10 @@ impl<'a> File<'a> {
             if header.sh_offset == 0 {
                 header.sh_offset = end.next_multiple_of(header.sh_addralign.clamp(1, 4096));
             }
-            if header.sh_type != elf::SHT_NOBITS {
+            if header.sh_type == elf::SHT_NOBITS {
+                // ROCm's loader takes the largest offset for the end of the file.
+                header.sh_offset = end;
+            } else {
                 end = header.sh_offset + content.len() as u64;
             }
         }

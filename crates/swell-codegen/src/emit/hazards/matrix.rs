@@ -1,80 +1,95 @@
-//! The wait states around CDNA's matrix and dot-product instructions.
+//! The wait states around matrix and dot-product instructions, from CDNA 2 on.
 //!
 //! An MFMA takes 2 to 16 passes, and what may touch its registers must stay a few more cycles than
-//! that behind it. Where the manuals' tables tell finer cases apart, this takes the longest.
+//! that behind it. The figures are those of "Dependency Resolution: Required NOPs" in the ISA manuals.
 
-use std::ops::Range;
+use swell_isa::{Feature, Flags, Operand, Target};
 
-use swell_isa::{Flags, Isa, Opcode, Target};
-
-use super::rules::{is_valu, overlaps, reads, writes};
+use super::rules::{Open, is_valu, overlaps, reads, writes};
 use super::window::Window;
 use crate::emit::item::Item;
 
-pub(super) const LONGEST: u8 = 20;
+/// A window's tag is a number of passes, and this if it is on the accumulator that is read.
+pub(super) const INPUT: u8 = 128;
+const AFTER_DOT: u8 = 3;
 
-/// A window's tag is a number of passes, with these flags.
-const PASSES: u8 = 31;
-const DOUBLE: u8 = 32;
-/// The window is on the accumulator that is read, not on the result.
-const INPUT: u8 = 64;
-const DOT: u8 = 128;
-
-pub(super) fn opens(target: &Target, item: &Item, open: &mut dyn FnMut(Range<usize>, u8)) {
+pub(super) fn opens(target: &Target, item: &Item, open: Open) {
     let inst = &item.inst;
     if item.is(Flags::MATRIX) {
-        let tag = passes(target, inst.opcode) | if item.is(Flags::DOUBLE) { DOUBLE } else { 0 };
-        open(inst.defs[0].reg_numbers(), tag);
-        if inst.sources[2] != inst.defs[0] {
-            open(inst.sources[2].reg_numbers(), tag | INPUT);
+        let passes = inst.opcode.passes(target.isa());
+        open(inst.defs[0].reg_numbers(), passes);
+        if accumulator(item) != inst.defs[0] && !item.is(Flags::DOUBLE) {
+            open(accumulator(item).reg_numbers(), passes | INPUT);
         }
-    } else if is_valu(item) && inst.opcode.name().starts_with("v_dot") {
-        open(inst.defs[0].reg_numbers(), DOT);
+    } else if item.is(Flags::DOT) {
+        open(inst.defs[0].reg_numbers(), 0);
     }
 }
 
-/// An upper bound, from the shape in the opcode's name.
-fn passes(target: &Target, opcode: Opcode) -> u8 {
-    let name = opcode.name();
-    let full = match opcode {
-        _ if opcode.is(Flags::DOUBLE) => return if name.contains("_4x4") { 4 } else { 16 },
-        _ if name.contains("_4x4") => return 2,
-        _ if name.contains("_16x16") => 8,
-        _ => 16,
-    };
-    // CDNA 3 doubled the rate of single-block products of narrow types.
-    let single_block_narrow = !name.ends_with("_f32") && !name.contains("b_");
-    if single_block_narrow && target.isa() != Isa::Gfx90a { full / 2 } else { full }
+pub(super) fn length(target: &Target, window: Window) -> u8 {
+    match window.tag {
+        0 => AFTER_DOT,
+        tag if tag & INPUT != 0 => tag - INPUT - 1,
+        _ => result_latency(target, window, false).max(result_latency(target, window, true)),
+    }
 }
 
 pub(super) fn distance(target: &Target, window: Window, item: &Item) -> u8 {
-    let (passes, inst) = (window.tag & PASSES, &item.inst);
     let (read, written) = (reads(item, window), writes(item, window));
-    if window.tag == DOT {
-        return 3 * u8::from(read || written && is_valu(item));
+    if !read && !written {
+        return 0;
+    }
+    if window.opener.is(Flags::DOT) {
+        // The same instruction can go on accumulating.
+        let is_factor = item.inst.sources.iter().take(2).any(|&source| overlaps(source, window));
+        return if item.inst.opcode == window.opener && !is_factor { 0 } else { AFTER_DOT };
     }
     if window.tag & INPUT != 0 {
-        return if written && !item.is(Flags::MATRIX) { passes - 1 } else { 0 };
+        return if written && !item.is(Flags::MATRIX) { length(target, window) } else { 0 };
     }
-    let result = passes
-        + 3
-        + u8::from(target.isa() == Isa::Gfx950)
-        + if window.tag & DOUBLE != 0 && passes == 4 { 2 } else { 0 };
-    if !item.is(Flags::MATRIX) {
-        return if read || written { result } else { 0 };
+    if !item.is(Flags::MATRIX) || reads_other_than_accumulator(item, window) {
+        return result_latency(target, window, read && !is_valu(item));
     }
-    let (factors, accumulator) =
-        inst.sources[..inst.opcode.info().sources.len()].split_at(inst.opcode.info().sources.len() - 1);
-    if factors.iter().any(|&factor| overlaps(factor, window)) {
-        result
-    } else if accumulator[0].reg_numbers() == window.regs()
-        && item.is(Flags::DOUBLE) == (window.tag & DOUBLE != 0)
-    {
-        // Accumulating in place is forwarded, except by the shortest instructions.
-        if passes == 2 || window.tag == DOUBLE | 4 { passes } else { 0 }
-    } else if overlaps(accumulator[0], window) {
-        passes + 2
-    } else {
-        0
+    if overlaps(accumulator(item), window) { accumulator_latency(target, window, item) } else { 0 }
+}
+
+/// The third source, or the fourth if the third holds the indices of a sparse factor.
+pub(super) fn accumulator(item: &Item) -> Operand {
+    item.inst.sources[2 + usize::from(item.is(Flags::SPARSE))]
+}
+
+pub(super) fn reads_other_than_accumulator(item: &Item, window: Window) -> bool {
+    let place = 2 + usize::from(item.is(Flags::SPARSE));
+    item.inst.sources.iter().enumerate().any(|(index, &source)| index != place && overlaps(source, window))
+}
+
+/// Until a result is in its registers, for the ALUs or for a memory access.
+fn result_latency(target: &Target, window: Window, for_memory: bool) -> u8 {
+    let (passes, late) = (window.tag, target.has(Feature::LateMatrixResults));
+    match window.opener {
+        opener if opener.is(Flags::DOUBLE) => match (passes, for_memory) {
+            (4, false) => 6,
+            (4, true) => 9,
+            (_, false) => 11 + 8 * u8::from(late),
+            (_, true) => 18,
+        },
+        opener if opener.is(Flags::SINGLE) && target.has(Feature::ForwardingHazards) => passes + 2,
+        _ => passes + 3 + u8::from(late && passes > 2),
+    }
+}
+
+/// Until `item` can add to a result.
+fn accumulator_latency(target: &Target, window: Window, item: &Item) -> u8 {
+    let (passes, opener) = (window.tag, window.opener);
+    let (forwards, late) = (target.has(Feature::ForwardingHazards), target.has(Feature::LateMatrixResults));
+    let in_place = accumulator(item).reg_numbers() == window.regs()
+        && item.is(Flags::DOUBLE) == opener.is(Flags::DOUBLE);
+    match opener {
+        _ if opener.is(Flags::DOUBLE) && passes == 4 => 4,
+        _ if in_place => 2 * u8::from(forwards && passes == 2),
+        _ if opener.is(Flags::DOUBLE) => 9 + 8 * u8::from(late),
+        _ if !forwards => passes + u8::from(item.is(Flags::DOUBLE)),
+        _ if opener.is(Flags::SINGLE) => passes,
+        _ => passes + 1 + u8::from(late),
     }
 }

@@ -3,6 +3,7 @@
 //! `window` handles hazards that pass after a number of instructions, from the table in `rules`.
 //! `scalar` handles those on scalar registers that stay until something is done about them.
 
+mod agprs;
 mod matrix;
 mod rules;
 mod scalar;

@@ -9,16 +9,17 @@ use swell_isa::{Feature, Flags, Generation, Implicit, Kinds, Operand, Reg, Targe
 
 use super::dependency::VALU_VGPR_WRITES;
 use super::window::Window;
+use super::{agprs, matrix};
 use crate::emit::item::Item;
 
 /// Opens a window on some registers, with a tag.
-type Open<'a> = &'a mut dyn FnMut(Range<usize>, u8);
+pub(super) type Open<'a> = &'a mut dyn FnMut(Range<usize>, u8);
 
 pub(super) struct Rule {
     pub applies: fn(&Target) -> bool,
     pub opens: fn(&Target, &Item, Open),
-    /// The age at which a window with this tag can no longer matter.
-    pub length: fn(&Target, u8) -> u8,
+    /// The age at which a window can no longer matter.
+    pub length: fn(&Target, Window) -> u8,
     /// Whether an instruction could ever need a distance.
     pub concerns: fn(&Item) -> bool,
     /// The age that the window must have before the instruction.
@@ -51,9 +52,11 @@ impl Remedy {
 }
 
 const EXEC: Range<usize> = Reg::EXEC.0 as usize..Reg::EXEC.0 as usize + 2;
+/// Stands in where a rule does not look at its window's registers.
+const NO_REGISTER: Range<usize> = 0..1;
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 10] = [
+pub(super) static RULES: [Rule; 14] = [
     // A vector instruction that reads a transcendental result within five others may get the old value.
     Rule {
         applies: |target| target.has(Feature::TransUseHazard),
@@ -78,7 +81,7 @@ pub(super) static RULES: [Rule; 10] = [
         applies: |target| target.has(Feature::Wave32),
         opens: |_, item, open| if is_valu(item) && writes_exec(item) { open(EXEC, 0) },
         length: |_, _| 1,
-        concerns: is_permute,
+        concerns: |item| item.is(Flags::PERMUTE),
         distance: |_, _, _| 1,
         remedy: Remedy::VectorNop,
     },
@@ -96,7 +99,7 @@ pub(super) static RULES: [Rule; 10] = [
     },
     // Scalar registers that a vector instruction writes reach their other readers late.
     Rule {
-        applies: is_cdna,
+        applies: is_gfx9,
         opens: |_, item, open| if is_valu(item) { item.for_each_write(|regs| if regs.start < 256 { open(regs, 0) }) },
         length: |_, _| 5,
         concerns: |item| is_valu(item) || item.unit() == Unit::Vmem,
@@ -105,7 +108,7 @@ pub(super) static RULES: [Rule; 10] = [
     },
     // So do vector registers, for readers in other lanes and where only part of one was written.
     Rule {
-        applies: is_cdna,
+        applies: is_gfx9,
         opens: |target, item, open| if is_valu(item) && !item.is(Flags::MATRIX) {
             let late = target.has(Feature::ForwardingHazards) && (item.is(Flags::TRANS) || writes_part(item));
             item.for_each_write(|regs| if regs.start >= 256 { open(regs, u8::from(late)) });
@@ -117,7 +120,7 @@ pub(super) static RULES: [Rule; 10] = [
     },
     // A store of more than 64 bits reads its data late.
     Rule {
-        applies: is_cdna,
+        applies: is_gfx9,
         opens: |_, item, open| if item.unit() == Unit::Vmem && item.is(Flags::STORE | Flags::ATOMIC) {
             let data = item.inst.sources.iter().map(|source| source.reg_numbers());
             data.filter(|regs| regs.start >= 256 && regs.len() > 2).for_each(|regs| open(regs, 0));
@@ -129,7 +132,7 @@ pub(super) static RULES: [Rule; 10] = [
     },
     // Implicit readers of `m0` need a cycle after a scalar write.
     Rule {
-        applies: is_cdna,
+        applies: is_gfx9,
         opens: |_, item, open| if item.inst.defs.first() == Some(&Operand::Reg(Reg::M0, 1)) { open(item.inst.defs[0].reg_numbers(), 0) },
         length: |_, _| 1,
         concerns: |item| item.inst.opcode.info().reads.contains(Implicit::M0),
@@ -138,30 +141,73 @@ pub(super) static RULES: [Rule; 10] = [
     },
     // A hardware register takes two cycles to set.
     Rule {
-        applies: is_cdna,
-        opens: |_, item, open| if matches!(item.inst.opcode, S_SETREG_B32 | S_SETREG_IMM32_B32) { open(0..1, 0) },
+        applies: is_gfx9,
+        opens: |_, item, open| if matches!(item.inst.opcode, S_SETREG_B32 | S_SETREG_IMM32_B32) { open(NO_REGISTER, 0) },
         length: |_, _| 2,
         concerns: |item| is_valu(item) || matches!(item.inst.opcode, S_SETREG_B32 | S_SETREG_IMM32_B32 | S_GETREG_B32),
         distance: |_, _, _| 2,
         remedy: Remedy::WaitStates,
     },
-    // Matrix, dot-product and double-precision matrix results have no interlock at all.
+    // Results of the matrix unit have no interlock at all.
     Rule {
-        applies: is_cdna,
-        opens: super::matrix::opens,
-        length: |_, _| super::matrix::LONGEST,
-        concerns: |item| matches!(item.unit(), Unit::Valu | Unit::Vmem | Unit::Lds),
-        distance: super::matrix::distance,
+        applies: |target| target.has(Feature::UnifiedRegisterFile),
+        opens: matrix::opens,
+        length: matrix::length,
+        concerns: is_vector,
+        distance: matrix::distance,
+        remedy: Remedy::WaitStates,
+    },
+    // Nor have the AGPRs, where they are a file of their own.
+    Rule {
+        applies: |target| target.has(Feature::Agprs) && !target.has(Feature::UnifiedRegisterFile),
+        opens: agprs::opens,
+        length: agprs::length,
+        concerns: is_vector,
+        distance: agprs::distance,
+        remedy: Remedy::WaitStates,
+    },
+    // An MFMA of doubles keeps their multiplier for two more cycles.
+    Rule {
+        applies: |target| target.supports(V_MFMA_F64_16X16X4_F64),
+        opens: after_double_matrix,
+        length: |_, _| 2,
+        concerns: |item| matches!(item.inst.opcode, V_FMA_F64 | V_FMAC_F64),
+        distance: |_, _, _| 2,
+        remedy: Remedy::WaitStates,
+    },
+    // A memory access straight after one does not wait for the vector instruction before that.
+    Rule {
+        applies: |target| target.has(Feature::DoubleMatrixBug),
+        opens: after_double_matrix,
+        length: |_, _| 1,
+        concerns: |item| matches!(item.unit(), Unit::Vmem | Unit::Lds),
+        distance: |_, _, _| 1,
+        remedy: Remedy::WaitStates,
+    },
+    // An atomic on floats reads the denormal mode up to three cycles after it has issued.
+    Rule {
+        applies: |target| target.generation() == Generation::Gfx10,
+        opens: |_, item, open| if item.is(Flags::ATOMIC) && item.unit() == Unit::Vmem { open(NO_REGISTER, 0) },
+        length: |_, _| 3,
+        concerns: |item| item.inst.opcode == S_DENORM_MODE,
+        distance: |_, _, _| 3,
         remedy: Remedy::WaitStates,
     },
 ];
+
+fn after_double_matrix(_: &Target, item: &Item, open: Open) {
+    if item.is(Flags::MATRIX) && item.is(Flags::DOUBLE) {
+        open(NO_REGISTER, 0);
+    }
+}
 
 fn after_scalar_result(target: &Target, window: Window, item: &Item) -> u8 {
     let (inst, forwarding) = (&item.inst, target.has(Feature::ForwardingHazards));
     if window.regs().start >= EXEC.start {
         return match inst.opcode {
             _ if inst.modifiers.dpp.is_some() => 5,
-            _ if item.is(Flags::MATRIX) || forwarding && (item.is(Flags::CROSSLANE)) => 4,
+            _ if item.is(Flags::MATRIX) || forwarding && item.is(Flags::CROSSLANE) => 4,
+            V_ACCVGPR_WRITE_B32 if !target.has(Feature::UnifiedRegisterFile) => 4,
             _ if item.unit() == Unit::Vmem => 5,
             _ => 2 * u8::from(forwarding && inst.sources.iter().any(|&source| overlaps(source, window))),
         };
@@ -181,7 +227,8 @@ fn after_vector_result(target: &Target, window: Window, item: &Item) -> u8 {
         return u8::from(late && writes(item, window));
     }
     match item.inst.opcode {
-        _ if item.inst.modifiers.dpp.is_some() || item.is(Flags::MATRIX) || is_permute(item) => 2,
+        _ if item.inst.modifiers.dpp.is_some() || item.is(Flags::MATRIX) || item.is(Flags::PERMUTE) => 2,
+        V_ACCVGPR_WRITE_B32 if !target.has(Feature::UnifiedRegisterFile) => 2,
         V_READLANE_B32 | V_READFIRSTLANE_B32 => u8::from(target.has(Feature::ForwardingHazards)),
         _ => u8::from(late),
     }
@@ -192,10 +239,10 @@ fn writes_part(item: &Item) -> bool {
     let (inst, modifiers) = (&item.inst, &item.inst.modifiers);
     modifiers.sdwa.is_some_and(|sdwa| sdwa.dst_sel != swell_isa::Sdwa::DWORD)
         || modifiers.op_sel & swell_isa::Modifiers::OP_SEL_RESULT != 0
-        || matches!(inst.opcode, V_FMA_MIXHI_F16 | V_FMA_MIXLO_F16 | V_CVT_SR_FP8_F32 | V_CVT_SR_BF8_F32)
+        || item.is(Flags::PARTIAL)
         || modifiers.op_sel_hi & 1 != 0
             && inst.opcode.info().defs.first().is_some_and(|def| def.kinds == Kinds::VGPR)
-            && !inst.opcode.name().starts_with("v_accvgpr")
+            && !item.is(Flags::AGPR_MOVE)
 }
 
 fn vgprs_read(item: &Item) -> usize {
@@ -204,7 +251,7 @@ fn vgprs_read(item: &Item) -> usize {
     count
 }
 
-fn is_cdna(target: &Target) -> bool {
+fn is_gfx9(target: &Target) -> bool {
     target.generation() == Generation::Gfx9
 }
 
@@ -212,8 +259,8 @@ pub(super) fn is_valu(item: &Item) -> bool {
     item.unit() == Unit::Valu
 }
 
-fn is_permute(item: &Item) -> bool {
-    item.is(Flags::CROSSLANE) && item.inst.opcode.name().starts_with("v_permlane")
+fn is_vector(item: &Item) -> bool {
+    matches!(item.unit(), Unit::Valu | Unit::Vmem | Unit::Lds)
 }
 
 fn writes_exec(item: &Item) -> bool {

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use swell_isa::Target;
+use swell_isa::{Opcode, Target};
 
 use super::dependency::VALU_VGPR_WRITES;
 use super::rules::{RULES, Remedy, Rule};
@@ -29,7 +29,8 @@ pub(super) fn avoid(code: &mut Code) {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Window {
     rule: u8,
-    /// What the rule wants to remember of the instruction that opened it.
+    pub opener: Opcode,
+    /// What else the rule wants to remember of the instruction that opened it.
     pub tag: u8,
     first: u16,
     end: u16,
@@ -55,7 +56,7 @@ impl Windows {
             let rule = self.rules[usize::from(window.rule)];
             // The other function knows nothing of this one's windows.
             let needed = match item.leaves_function() {
-                true => (rule.length)(&self.target, window.tag)
+                true => (rule.length)(&self.target, window)
                     .saturating_sub(u8::from(rule.remedy == Remedy::WaitStates)),
                 false if (rule.concerns)(item) => (rule.distance)(&self.target, window, item),
                 false => 0,
@@ -86,13 +87,19 @@ impl Forward for Windows {
         open.retain_mut(|(window, age)| {
             let rule = rules[usize::from(window.rule)];
             *age = age.saturating_add(rule.remedy.progress(item));
-            *age < (rule.length)(target, window.tag) && !item.leaves_function()
+            *age < (rule.length)(target, *window) && !item.leaves_function()
         });
         for (rule, index) in rules.iter().zip(0..) {
             (rule.opens)(target, item, &mut |regs, tag| {
                 if !regs.is_empty() {
                     open.push((
-                        Window { rule: index, tag, first: regs.start as u16, end: regs.end as u16 },
+                        Window {
+                            rule: index,
+                            opener: item.inst.opcode,
+                            tag,
+                            first: regs.start as u16,
+                            end: regs.end as u16,
+                        },
                         0,
                     ));
                 }

@@ -28,7 +28,9 @@ impl Bus {
     }
 
     fn take_constant(&mut self, info: &OperandInfo, bits: u64) -> bool {
-        if info.kinds.contains(Kinds::INLINE) && info.ty.is_inline(bits) {
+        // A mixed-precision source would take a small integer for the bits of a half.
+        let is_misread = info.ty == OperandType::Mix && bits != 0 && (-16..=64).contains(&(bits as i32));
+        if info.kinds.contains(Kinds::INLINE) && info.ty.is_inline(bits) && !is_misread {
             return true;
         }
         // Assembly text has no way to write a 32-bit literal for a mixed-precision source.

@@ -1,8 +1,8 @@
-//! Loads and stores. The HSA runtime enables unaligned access, so only LDS minds alignment.
+//! Loads and stores. The HSA runtime enables unaligned access, so only what may reach LDS minds alignment.
 
 use swell_ir::{Access, Align, Inst, Op, Type, space};
 use swell_isa::Opcode::{self, *};
-use swell_isa::{Cache, Feature, Flags, Format, Modifiers};
+use swell_isa::{Cache, Feature, Flags, Format, Modifiers, Target};
 
 use super::Address;
 use crate::mir::{self, Bank, Memory};
@@ -32,8 +32,10 @@ impl Path {
     }
 
     /// How many of `left` bytes one instruction moves.
-    fn piece(self, left: u64, align: Align) -> u64 {
+    fn piece(self, target: &Target, left: u64, align: Align) -> u64 {
+        let is_strict = self == Path::Flat && target.has(Feature::LdsAlignmentBug) && !target.cu_mode();
         let needs = |size: u64| match size {
+            8.. if is_strict => size.next_power_of_two(),
             _ if self != Path::Lds => 1,
             16 => 8,
             12 => 16,
@@ -216,15 +218,18 @@ impl Selector<'_> {
             let left = count - dwords.len();
             let at = transfer.plus(4 * dwords.len() as u64);
             let round_up = left == 3 && at.align.bytes() >= 16;
-            dwords.extend(self.scalar_load(
-                at.address.plus(-skipped),
-                if round_up { 4 } else { 1 << left.min(16).ilog2() },
-            ));
+            let count = if round_up { 4 } else { 1 << left.min(16).ilog2() };
+            dwords.extend(self.scalar_load_from(transfer.memory, at.address.plus(-skipped), count));
         }
         Some(self.e.shift_by(crate::select::emit::Shift::Right, &dwords, 8 * skipped as u32))
     }
 
+    /// Loads what nothing writes while the kernel runs.
     pub(in crate::select) fn scalar_load(&self, address: Address, dwords: usize) -> Words {
+        self.scalar_load_from(Memory::new(space::CONSTANT as u8, mir::Access::Invariant), address, dwords)
+    }
+
+    fn scalar_load_from(&self, memory: Memory, address: Address, dwords: usize) -> Words {
         let e = self.e;
         let opcode = [S_LOAD_B32, S_LOAD_B64, S_LOAD_B128, S_LOAD_B256, S_LOAD_B512][dwords.ilog2() as usize];
         // The hardware drops the low bits of each part, not of the sum.
@@ -233,7 +238,7 @@ impl Selector<'_> {
         let at = self.addressing(address, opcode);
         let index = if at.vector.is(0) { Val::OFF } else { at.vector };
         let (inst, results) = e.build(opcode, Modifiers::offset(at.offset), &[at.scalar, index], true);
-        e.push(inst.with_memory(Memory::new(space::CONSTANT as u8, mir::Access::Invariant)));
+        e.push(inst.with_memory(memory));
         results[0].uniform_if(true).split()
     }
 
@@ -241,7 +246,7 @@ impl Selector<'_> {
         let (e, mut dwords, mut done) = (self.e, Words::new(), 0);
         while done < size {
             let at = transfer.plus(done);
-            let piece = at.path.piece(size - done, at.align);
+            let piece = at.path.piece(&e.target, size - done, at.align);
             let signed = signed && piece == size;
             let loaded = match self.split_in_lds(at, piece) {
                 Some(half) => self.load_pair(at, half, half as i64),
@@ -269,7 +274,7 @@ impl Selector<'_> {
         }
         while done < size {
             let at = transfer.plus(done);
-            let piece = at.path.piece(size - done, at.align);
+            let piece = at.path.piece(&e.target, size - done, at.align);
             let data = &dwords[done as usize / 4..][..piece.div_ceil(4) as usize];
             if let Some(half) = self.split_in_lds(at, piece) {
                 let (low, high) = data.split_at(data.len() / 2);

@@ -28,6 +28,7 @@ struct Model {
     invalidate: [&'static [(Opcode, Cache)]; 3],
 }
 
+const FIRST_LEVEL: &[(Opcode, Cache)] = &[(BUFFER_WBINVL1, NONE)];
 const BOTH_LEVELS: &[(Opcode, Cache)] = &[(BUFFER_GL1_INV, NONE), (BUFFER_GL0_INV, NONE)];
 
 const GFX90A: Model = Model {
@@ -37,7 +38,7 @@ const GFX90A: Model = Model {
     volatile: [Cache::GLC, NONE],
     nontemporal: [Cache::GLC.union(Cache::SLC); 2],
     write_back: [&[], &[], &[(BUFFER_WBL2, NONE)]],
-    invalidate: [&[], &[(BUFFER_WBINVL1, NONE)], &[(BUFFER_INVL2, NONE), (BUFFER_WBINVL1, NONE)]],
+    invalidate: [FIRST_LEVEL, FIRST_LEVEL, &[(BUFFER_INVL2, NONE), (BUFFER_WBINVL1, NONE)]],
 };
 
 const GFX942: Model = Model {
@@ -47,7 +48,7 @@ const GFX942: Model = Model {
     volatile: [SC0_SC1; 2],
     nontemporal: [Cache::NT; 2],
     write_back: [&[], &[(BUFFER_WBL2, Cache::SC1)], &[(BUFFER_WBL2, SC0_SC1)]],
-    invalidate: [&[], &[(BUFFER_INV, Cache::SC1)], &[(BUFFER_INV, SC0_SC1)]],
+    invalidate: [&[(BUFFER_INV, Cache::SC0)], &[(BUFFER_INV, Cache::SC1)], &[(BUFFER_INV, SC0_SC1)]],
 };
 
 const GFX10: Model = Model {
@@ -113,7 +114,7 @@ impl Selector<'_> {
 
     /// The index into a model's arrays, unless all of the scope shares the nearest cache.
     fn cache_level(&self, level: ScopeLevel) -> Option<usize> {
-        let beyond_one_cache = level > ScopeLevel::Workgroup || !self.e.target.cu_mode();
+        let beyond_one_cache = level > ScopeLevel::Workgroup || !self.e.target.workgroup_shares_cache();
         (level as usize).checked_sub(ScopeLevel::Workgroup as usize).filter(|_| beyond_one_cache)
     }
 
@@ -195,7 +196,8 @@ impl Selector<'_> {
     /// Waits for earlier accesses. Within one gfx9 compute unit, vector memory keeps its order anyway.
     fn complete(&self, reach: Reach) {
         let shared = reach.level >= ScopeLevel::Workgroup;
-        let in_order = reach.level == ScopeLevel::Workgroup && self.e.target.generation() == Generation::Gfx9;
+        let in_order =
+            self.cache_level(reach.level).is_none() && self.e.target.generation() == Generation::Gfx9;
         let mut waits = Waits::NONE;
         if shared && reach.global && !in_order {
             (waits.load, waits.store, waits.sample) = (0, 0, 0);

@@ -111,6 +111,12 @@ impl<'p> Counters<'p> {
         tickets.filter(|&(queue, ticket)| ticket > self.finished[queue as usize]).map(|(queue, _)| queue)
     }
 
+    /// Whether any access but one of LDS may be unfinished.
+    pub fn has_memory_outstanding(&self) -> bool {
+        let queues = [Queue::Load, Queue::Store, Queue::Scalar, Queue::Sample];
+        queues.iter().any(|&queue| self.issued[queue as usize] > self.finished[queue as usize])
+    }
+
     /// A load ages with each operation that joins its queue, if that is ordered.
     pub fn for_each_concern(&self, listener: Listener) {
         for (reg, load) in (0..).map(Reg).zip(&self.loads) {

@@ -48,7 +48,7 @@ pub(super) struct Hazards<'p> {
     /// Whether results of any VALU instruction can be a hazard while they are forwarded.
     forwards_partially: bool,
     checks: Vec<Check<'p>>,
-    isa: Option<Isa>,
+    target: Option<Target>,
     clock: Clock,
     writers: Vec<Option<Stamp<'p>>>,
     late_readers: Vec<Option<Stamp<'p>>>,
@@ -121,7 +121,7 @@ impl<'p> Hazards<'p> {
         ];
         Hazards {
             checks: checks.into_iter().filter(|check| check.0).map(|check| check.1).collect(),
-            isa: Some(target.isa()),
+            target: Some(*target),
             forwards_partially: is_gfx11 && target.is_wave64(),
             writers: vec![None; Reg::COUNT],
             late_readers: vec![None; if generation == Generation::Gfx9 { Reg::COUNT } else { 0 }],
@@ -149,6 +149,11 @@ impl<'p> Hazards<'p> {
         }
         step.writes.iter().for_each(|reg| self.writers[usize::from(reg.0)] = Some((step, self.clock)));
         Ok(())
+    }
+
+    /// The last step that wrote `reg`.
+    pub fn writer(&self, reg: Reg) -> Option<&'p Step> {
+        self.writers[usize::from(reg.0)].map(|(step, _)| step)
     }
 
     pub fn for_each_concern(&self, listener: Listener) {
@@ -195,7 +200,7 @@ impl<'p> Hazards<'p> {
     }
 
     fn wait_states(&mut self, second: &'p Step) -> Result<(), String> {
-        let isa = self.isa.expect("set by `new`");
+        let target = &self.target.expect("set by `new`");
         // Lane accesses ignore EXEC, yet must wait for it.
         let exec = [Reg::EXEC];
         let tables = [
@@ -207,7 +212,7 @@ impl<'p> Hazards<'p> {
         for (regs, stamps, rules) in tables {
             for &reg in regs {
                 let Some((first, then)) = stamps[usize::from(reg.0)] else { continue };
-                let (pair, between) = (Pair { isa, first, second, reg }, self.clock.states - then.states);
+                let (pair, between) = (Pair { target, first, second, reg }, self.clock.states - then.states);
                 for (what, rule) in rules.iter().take_while(|_| between < MAX_WAIT_STATES) {
                     if let Some(needed) = rule(&pair).filter(|&needed| between < needed) {
                         return Err(format!(
@@ -303,8 +308,7 @@ impl<'p> Hazards<'p> {
     }
 
     fn permlane_after_cmpx(&mut self, step: &'p Step) -> Result<(), String> {
-        let broken = step.opcode().is(Flags::CROSSLANE)
-            && step.opcode().name().starts_with("v_permlane")
+        let broken = step.opcode().is(Flags::PERMUTE)
             && self.last_real_valu.is_some_and(|last| last.writes.contains(&Reg::EXEC));
         refuse(broken, "v_permlane follows v_cmpx; it needs a VALU instruction other than v_nop between")
     }

@@ -2,6 +2,7 @@
 //! unnoticed. They share no rules with the compiler.
 
 mod counters;
+mod errata;
 mod hazards;
 mod sharing;
 mod wait_states;
@@ -10,6 +11,7 @@ use swell_isa::{Opcode, Reg, Target};
 
 use self::counters::Counters;
 pub(super) use self::counters::{Queue, queues};
+use self::errata::Errata;
 use self::hazards::Hazards;
 pub(super) use self::sharing::Sharing;
 pub(super) use self::wait_states::passes;
@@ -32,16 +34,19 @@ pub(super) type Listener<'a> = &'a mut dyn FnMut(Concern, u32);
 pub(super) struct Watch<'p> {
     counters: Counters<'p>,
     hazards: Hazards<'p>,
+    errata: Errata<'p>,
 }
 
 impl<'p> Watch<'p> {
-    /// Stores need no watching unless the workgroup `has_other_waves`.
-    pub fn new(target: &Target, has_other_waves: bool) -> Watch<'p> {
-        Watch { counters: Counters::new(target, has_other_waves), hazards: Hazards::new(target) }
+    /// Stores need no watching unless the workgroup `has_other_waves`. The wave owns `vgprs` vector registers.
+    pub fn new(target: &Target, vgprs: usize, has_other_waves: bool) -> Watch<'p> {
+        let (hazards, errata) = (Hazards::new(target), Errata::new(target, vgprs));
+        Watch { counters: Counters::new(target, has_other_waves), hazards, errata }
     }
 
     pub fn before(&mut self, step: &'p Step) -> Result<(), String> {
         self.counters.check_reads(step)?;
+        self.errata.advance(step, &self.counters, &self.hazards)?;
         self.hazards.advance(step)
     }
 
@@ -57,6 +62,7 @@ impl<'p> Watch<'p> {
                 .outstanding_stores()
                 .for_each(|(store, touch)| sharing.arrive_with(wave, store, touch));
         }
+        self.errata.check_places(step, touched)?;
         self.counters.advance(step, Some(touched))
     }
 
@@ -69,5 +75,6 @@ impl<'p> Watch<'p> {
     pub fn for_each_concern(&self, listener: Listener) {
         self.counters.for_each_concern(listener);
         self.hazards.for_each_concern(listener);
+        self.errata.for_each_concern(listener);
     }
 }

@@ -49,7 +49,7 @@ impl<'p> Sharing<'p> {
     pub fn new(target: &Target, raced_lds_bytes: usize) -> Sharing<'p> {
         let lds = vec![History::default(); raced_lds_bytes];
         Sharing {
-            orders_global: target.cu_mode(),
+            orders_global: target.workgroup_shares_cache(),
             arriving: Vec::new(),
             unsettled: FxHashMap::default(),
             barriers: 0,

@@ -1,7 +1,7 @@
 //! CDNA's hazards: how many instructions must lie between two that share a register, from the
 //! tables "Manually Inserted Wait States" and "Dependency Resolution: Required NOPs" of AMD's manuals.
 
-use swell_isa::{Flags, Format, Isa, Opcode, Operand, Reg, Sdwa, Unit};
+use swell_isa::{Feature, Flags, Format, Implicit, Isa, Opcode, Operand, Reg, Sdwa, Target, Unit};
 
 use crate::gpu::program::Step;
 
@@ -19,7 +19,7 @@ pub(super) fn reach(first: &Step) -> u64 {
 
 /// Two instructions and a register that both use.
 pub(super) struct Pair<'a> {
-    pub isa: Isa,
+    pub target: &'a Target,
     pub first: &'a Step,
     pub second: &'a Step,
     pub reg: Reg,
@@ -32,7 +32,7 @@ type Rule = (&'static str, fn(&Pair) -> Option<u64>);
 pub(super) const READ_AFTER_WRITE: &[Rule] = &[
     ("memory access with an SGPR from the VALU", |p| (p.by_valu() && p.reg.is_scalar() && !p.is_exec() && p.second.unit == Unit::Vmem).then_some(5)),
     ("lane select from the VALU", |p| (p.by_valu() && p.selects_lane() && p.is_source(1)).then_some(4)),
-    ("v_div_fmas with VCC from the VALU", |p| (p.by_valu() && p.reg == Reg::VCC && p.second.opcode().name().starts_with("v_div_fmas")).then_some(4)),
+    ("v_div_fmas with VCC from the VALU", |p| (p.by_valu() && p.reg == Reg::VCC && matches!(p.second.opcode(), Opcode::V_DIV_FMAS_F32 | Opcode::V_DIV_FMAS_F64)).then_some(4)),
     ("DPP with a VGPR from the VALU", |p| (p.by_valu() && p.reg.is_vgpr() && p.is_dpp()).then_some(2)),
     ("DPP with EXEC from the VALU", |p| (p.by_valu() && p.is_exec() && p.is_dpp()).then_some(5)),
     ("use of M0 from the SALU", |p| (p.first.unit == Unit::Salu && p.reg == Reg::M0 && p.needs_m0_early()).then_some(1)),
@@ -41,31 +41,35 @@ pub(super) const READ_AFTER_WRITE: &[Rule] = &[
     ("VALU use of an SGPR from the VALU", |p| (p.forwards() && p.reg.is_scalar() && !p.is_exec()).then_some(2)),
     ("reading a lane of a VGPR from the VALU", |p| (p.forwards() && p.reads_lane() && p.reg.is_vgpr()).then_some(1)),
     ("lane access with EXEC from the VALU", |p| (p.forwards() && p.is_exec() && (p.reads_lane() || p.selects_lane())).then_some(4)),
-    ("use of a dot product", |p| (is_dot(p.first) && !(p.first.opcode() == p.second.opcode() && p.is_source(2))).then_some(3)),
-    ("MFMA with a result of the VALU", |p| (p.by_valu() && !is(p.first, Flags::MATRIX) && is(p.second, Flags::MATRIX) && !p.reg.is_scalar()).then_some(2)),
-    ("MFMA with EXEC from the VALU", |p| (p.by_valu() && p.is_exec() && is(p.second, Flags::MATRIX)).then_some(4)),
+    ("use of a dot product", |p| (p.after_dot() && !(p.first.opcode() == p.second.opcode() && p.is_source(2))).then_some(3)),
+    ("MFMA with a result of the VALU", |p| (p.by_valu() && !is(p.first, Flags::MATRIX) && p.feeds_matrix_unit() && !p.reg.is_scalar() && !p.is_apart()).then_some(2)),
+    ("swap of lanes with a VGPR from the VALU", |p| (p.by_valu() && is(p.second, Flags::PERMUTE) && p.reg.is_vgpr()).then_some(2)),
+    ("swap of lanes with EXEC from the VALU", |p| (p.by_valu() && is(p.second, Flags::PERMUTE) && p.is_exec()).then_some(4)),
+    ("use of an AGPR from a move", |p| (p.is_apart() && is(p.first, Flags::AGPR_MOVE)).then(|| if p.is_accumulator() { 1 } else { 3 })),
+    ("memory access with a VGPR from an AGPR", |p| (!p.is_unified() && is(p.first, Flags::AGPR_MOVE) && p.is_for_memory()).then_some(2)),
+    ("MFMA with EXEC from the VALU", |p| (p.by_valu() && p.is_exec() && p.feeds_matrix_unit()).then_some(4)),
     ("use of an MFMA's result", |p| is(p.first, Flags::MATRIX).then(|| p.after_mfma())),
 ];
 
 /// Both write the register.
 #[rustfmt::skip]
 pub(super) const WRITE_AFTER_WRITE: &[Rule] = &[
-    ("overwriting an MFMA's result", |p| (is(p.first, Flags::MATRIX) && !is(p.second, Flags::MATRIX)).then(|| p.mfma_latency())),
-    ("overwriting a dot product", |p| (is_dot(p.first) && p.second.unit == Unit::Valu && p.first.opcode() != p.second.opcode()).then_some(3)),
+    ("overwriting an MFMA's result", |p| (is(p.first, Flags::MATRIX) && !is(p.second, Flags::MATRIX)).then(|| p.overwrite_latency())),
+    ("overwriting a dot product", |p| (p.after_dot() && p.second.unit == Unit::Valu && p.first.opcode() != p.second.opcode()).then_some(3)),
 ];
 
 /// The first reads the register late, and the second writes it.
 #[rustfmt::skip]
 pub(super) const WRITE_AFTER_READ: &[Rule] = &[
-    ("overwriting the data of a wide store", |p| (p.first.unit == Unit::Vmem && p.second.unit == Unit::Valu).then_some(if p.isa == Isa::Gfx90a { 1 } else { 2 })),
-    ("overwriting an MFMA's accumulator", |p| (is(p.first, Flags::MATRIX) && !is(p.second, Flags::MATRIX) && !is_double(p.first)).then(|| passes(p.first, p.isa) - 1)),
+    ("overwriting the data of a wide store", |p| (p.first.unit == Unit::Vmem && p.second.unit == Unit::Valu).then_some(if p.is_cdna3() { 2 } else { 1 })),
+    ("overwriting an MFMA's accumulator", |p| (is(p.first, Flags::MATRIX) && !is(p.second, Flags::MATRIX) && p.reads_accumulator_late()).then(|| p.passes().saturating_sub(if p.is_unified() { 1 } else { 3 }))),
 ];
 
 /// The operand that a step goes on reading after it has issued.
 pub(super) fn read_late(step: &Step) -> Option<Operand> {
     let sources = &step.instruction().sources;
     let data = match step.opcode().format() {
-        _ if is(step, Flags::MATRIX) => return sources.get(2).copied(),
+        _ if is(step, Flags::MATRIX) => return sources.get(accumulator_index(step)).copied(),
         _ if !is(step, Flags::STORE | Flags::ATOMIC) => return None,
         Format::Flat | Format::Global | Format::Scratch => sources[1],
         Format::Mubuf if sources[3].reg().is_none() => sources[0],
@@ -87,7 +91,9 @@ pub(in crate::gpu) fn passes(step: &Step, isa: Isa) -> u64 {
     let has_blocks = name.contains("b_");
     match () {
         () if is_double(step) => passes.max(4),
-        () if isa != Isa::Gfx90a && !has_blocks && !name.ends_with("_f32") => passes / 2,
+        () if !matches!(isa, Isa::Gfx908 | Isa::Gfx90a) && !has_blocks && !name.ends_with("_f32") => {
+            passes / 2
+        }
         () => passes,
     }
 }
@@ -96,12 +102,12 @@ fn is(step: &Step, flags: Flags) -> bool {
     step.opcode().is(flags)
 }
 
-fn is_dot(step: &Step) -> bool {
-    step.opcode().name().starts_with("v_dot")
+fn is_double(step: &Step) -> bool {
+    is(step, Flags::DOUBLE)
 }
 
-fn is_double(step: &Step) -> bool {
-    step.opcode().name().ends_with("f64")
+fn accumulator_index(step: &Step) -> usize {
+    if is(step, Flags::SPARSE) { 3 } else { 2 }
 }
 
 fn writes_part(step: &Step) -> bool {
@@ -119,7 +125,57 @@ impl Pair<'_> {
 
     /// CDNA 3 forwards results between VALU instructions, with gaps.
     fn forwards(&self) -> bool {
-        self.isa != Isa::Gfx90a && self.by_valu() && self.second.unit == Unit::Valu
+        self.is_cdna3() && self.by_valu() && self.second.unit == Unit::Valu
+    }
+
+    fn is_cdna3(&self) -> bool {
+        self.target.has(Feature::ForwardingHazards)
+    }
+
+    fn is_cdna4(&self) -> bool {
+        self.target.isa() == Isa::Gfx950
+    }
+
+    fn is_unified(&self) -> bool {
+        self.target.has(Feature::UnifiedRegisterFile)
+    }
+
+    /// Whether the register is in CDNA 1's separate file of AGPRs.
+    fn is_apart(&self) -> bool {
+        self.reg.is_agpr() && !self.is_unified()
+    }
+
+    fn after_dot(&self) -> bool {
+        is(self.first, Flags::DOT) && self.is_unified()
+    }
+
+    fn feeds_matrix_unit(&self) -> bool {
+        is(self.second, Flags::MATRIX)
+            || !self.is_unified() && self.second.opcode() == Opcode::V_ACCVGPR_WRITE_B32
+    }
+
+    fn is_for_memory(&self) -> bool {
+        matches!(self.second.unit, Unit::Vmem | Unit::Lds)
+    }
+
+    /// Whether the second is an MFMA that only adds to the register.
+    fn is_accumulator(&self) -> bool {
+        let others =
+            (0..self.second.instruction().sources.len()).filter(|&it| it != accumulator_index(self.second));
+        is(self.second, Flags::MATRIX) && !others.into_iter().any(|index| self.is_source(index))
+    }
+
+    fn passes(&self) -> u64 {
+        passes(self.first, self.target.isa())
+    }
+
+    /// Whether an MFMA runs on the matrix core proper, rather than on the ALUs for singles or doubles.
+    fn is_on_core(&self, step: &Step) -> bool {
+        !(is_double(step) || self.is_cdna3() && is(step, Flags::SINGLE))
+    }
+
+    fn reads_accumulator_late(&self) -> bool {
+        self.is_on_core(self.first)
     }
 
     fn is_exec(&self) -> bool {
@@ -147,23 +203,51 @@ impl Pair<'_> {
     }
 
     fn needs_m0_early(&self) -> bool {
-        ["movrel", "addtid", "sendmsg"].iter().any(|word| self.second.opcode().name().contains(word))
+        self.second.opcode().info().reads.contains(Implicit::M0) && self.second.unit != Unit::Lds
+            || is(self.second, Flags::GDS | Flags::LOAD | Flags::STORE) && self.second.unit == Unit::Lds
     }
 
-    fn mfma_latency(&self) -> u64 {
-        let is_fast = is_double(self.first) && passes(self.first, self.isa) == 4
-            || self.isa != Isa::Gfx90a && self.first.opcode().name().ends_with("_f32");
-        passes(self.first, self.isa) + if is_fast { 2 } else { 3 }
+    fn overwrite_latency(&self) -> u64 {
+        match self.passes() {
+            passes if !self.is_unified() => passes - 1,
+            4 if is_double(self.first) => 6,
+            _ if is_double(self.first) => 11,
+            passes if !self.is_on_core(self.first) => passes + 2,
+            passes => passes + 3 + u64::from(self.is_cdna4() && passes != 2),
+        }
     }
 
-    /// An MFMA can go on accumulating in the very registers of the last one.
     fn after_mfma(&self) -> u64 {
-        if !is(self.second, Flags::MATRIX) || self.is_source(0) || self.is_source(1) {
-            self.mfma_latency()
-        } else if self.first.instruction().defs[0] == self.second.instruction().sources[2] {
-            0
-        } else {
-            passes(self.first, self.isa)
+        match self.passes() {
+            _ if self.is_accumulator() => self.before_accumulating(),
+            _ if !self.is_unified() && is(self.second, Flags::MATRIX) => 4,
+            passes if !self.is_unified() => passes + 2,
+            4 if is_double(self.first) && self.is_for_memory() => 9,
+            8 if is_double(self.first) && self.is_for_memory() => 18,
+            8 if is_double(self.first) && self.is_cdna4() => 19,
+            _ => self.overwrite_latency(),
+        }
+    }
+
+    /// An MFMA can go on accumulating in the very registers of the last one, unless that is very short.
+    fn before_accumulating(&self) -> u64 {
+        let (first, second, passes) = (self.first, self.second, self.passes());
+        if first.instruction().defs[0] == second.instruction().sources[accumulator_index(second)] {
+            let is_short = if is_double(first) {
+                passes == 4 && is_double(second)
+            } else {
+                passes == 2 && self.is_cdna3()
+            };
+            return if is_short { passes } else { 0 };
+        }
+        match passes {
+            _ if !self.is_unified() => 2,
+            _ if self.is_on_core(second) && !self.is_on_core(first) => 0,
+            4 if is_double(first) => 4,
+            _ if is_double(first) => 9 + 8 * u64::from(self.is_cdna4()),
+            _ if !self.is_cdna3() => passes + u64::from(is_double(second)),
+            _ if !self.is_on_core(first) => passes,
+            _ => passes + 1 + u64::from(self.is_cdna4() && (passes != 2 || self.is_on_core(second))),
         }
     }
 }
