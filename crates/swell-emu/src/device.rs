@@ -41,9 +41,19 @@ impl Device {
             Storage::Mapped(bytes) => bytes.as_ptr() as u64,
             Storage::Owned(bytes) => self.place(bytes.len() as u64),
         };
+        self.add_at(base, name, bytes);
+        base
+    }
+
+    /// Adds a region that stands for memory of another process, at its address there.
+    pub fn add_at(&mut self, base: u64, name: String, bytes: Storage) {
         let writable = Vec::from_iter(Some(0..bytes.len()));
         self.memory.lasting.insert(base, Region { name, base, bytes, writable });
-        base
+    }
+
+    /// Whether `address` is one that a device gives to its own memory.
+    pub fn owns(address: u64) -> bool {
+        (FIRST_ADDRESS..2 * FIRST_ADDRESS).contains(&address)
     }
 
     /// While addresses are plenty, a multiple of 4 GiB falls in the middle of each region, so that code

@@ -23,6 +23,8 @@ pub struct CodeObject<'a> {
     /// The defined functions, by address.
     pub functions: Vec<FunctionSymbol<'a>>,
     pub kernels: Vec<LoadedKernel>,
+    /// The formats of `printf` that the metadata lists.
+    pub printf: Vec<String>,
     /// The size of `.text`.
     pub text_bytes: u64,
 }
@@ -86,6 +88,7 @@ impl<'a> CodeObject<'a> {
             relocations: read_relocations(&file)?,
             functions: Vec::new(),
             kernels: Vec::new(),
+            printf: Vec::new(),
             text_bytes: file.section_by_name(".text").map_or(0, |section| section.size()),
         };
         let mut addresses = HashMap::new();
@@ -96,7 +99,9 @@ impl<'a> CodeObject<'a> {
             }
         }
         object.functions.sort_by_key(|function| function.address);
-        for metadata in read_kernel_metadata(&file)? {
+        let Metadata { kernels, printf, .. } = read_metadata(&file)?;
+        object.printf = printf;
+        for metadata in kernels {
             let missing = || format!("the kernel descriptor `{}` is missing", metadata.symbol);
             let descriptor_address = *addresses.get(&*metadata.symbol).ok_or_else(missing)?;
             let descriptor = object.bytes_from(descriptor_address).first_chunk().ok_or_else(missing)?;
@@ -202,15 +207,17 @@ fn dynamic_symbol_address(file: &Elf, index: u32) -> Result<u64, String> {
 }
 
 /// A linker that joins several objects keeps a note for each.
-fn read_kernel_metadata(file: &Elf) -> Result<Vec<KernelMetadata>, String> {
-    let mut kernels = Vec::new();
+fn read_metadata(file: &Elf) -> Result<Metadata, String> {
+    let mut all = Metadata::default();
     for header in file.elf_program_headers() {
         let Some(mut notes) = header.notes(LittleEndian, file.data()).map_err(malformed)? else { continue };
         while let Some(note) = notes.next().map_err(malformed)? {
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA {
-                kernels.extend(Metadata::from_msgpack(note.desc())?.kernels);
+                let Metadata { kernels, printf, .. } = Metadata::from_msgpack(note.desc())?;
+                all.kernels.extend(kernels);
+                all.printf.extend(printf);
             }
         }
     }
-    Ok(kernels)
+    Ok(all)
 }

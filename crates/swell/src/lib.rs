@@ -7,6 +7,7 @@ mod build;
 mod check;
 mod console;
 mod daemon;
+mod exec;
 mod front_end;
 mod inputs;
 mod llvm;
@@ -44,6 +45,9 @@ enum Command {
     /// Run a kernel on the emulator, from a code object or from IR
     #[command(after_help = examples!("swell run kernel.hsaco --launch launch.json --out results", "swell run kernel.ll --interpret --launch launch.json"))]
     Run(run::Run),
+    /// Run a HIP program, with the emulator for its GPU
+    #[command(after_help = examples!("swell exec ./saxpy", "swell exec --mcpu gfx942 ctest --output-on-failure"))]
+    Exec(exec::Exec),
     /// Check a code object's waits and hazards along every path, without running it
     #[command(after_help = examples!("swell check kernel.hsaco"))]
     Check(check::Check),
@@ -150,6 +154,7 @@ impl Command {
         match self {
             Command::Build(build) => build.run(),
             Command::Run(run) => run.run(),
+            Command::Exec(exec) => exec.run(),
             Command::Check(check) => check.run(),
             Command::Report(report) => report.run(),
             Command::Lsp(lsp) => lsp.run(),
@@ -178,6 +183,10 @@ fn arguments(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-');
     if let Some((_, tool)) = toolchain::SHIMS.into_iter().find(|&(name, _)| name == unversioned) {
         arguments.insert(1, tool.into());
+    }
+    // What follows the program belongs to it.
+    if arguments.get(1).is_some_and(|command| command == "exec") {
+        return arguments;
     }
     let starts_a_word =
         |flag: &[u8]| matches!(flag, [b'-', a, b, ..] if a.is_ascii_alphabetic() && !b.is_ascii_digit());

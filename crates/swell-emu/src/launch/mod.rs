@@ -24,6 +24,8 @@ pub struct Launch {
     pub global_offset: [u64; 3],
     /// What OpenCL's `get_work_dim` gives. By default, as many as the launch uses.
     pub dimensions: Option<u16>,
+    /// Whether the workgroups must all be resident, so that they can wait for each other.
+    pub is_cooperative: bool,
     pub args: Vec<Arg>,
     /// The hidden arguments through which a runtime offers its services, such as the heap.
     pub services: Vec<(ValueKind, u64)>,
@@ -122,7 +124,7 @@ impl Launch {
             dimensions: file.dimensions,
             stack_bytes: file.stack,
             args,
-            services: Vec::new(),
+            ..Launch::default()
         })
     }
 

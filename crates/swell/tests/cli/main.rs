@@ -2,6 +2,8 @@
 
 mod daemon;
 mod editor;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod exec;
 mod inputs;
 mod linking;
 mod mishaps;
