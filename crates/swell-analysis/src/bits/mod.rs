@@ -319,11 +319,13 @@ fn counted_range(start: KnownBits, step: KnownBits, end: KnownBits) -> Option<Kn
 }
 
 /// The comparison of `value` that holds on an edge because its branch tests it.
+///
+/// While a pass rebuilds a graph, a phi may have an entry for an edge that does not exist.
 fn edge_test(body: &Body, from: Block, to: Block, value: Value) -> Option<(IntPred, Value)> {
     let branch = body.last_inst(from).filter(|&last| body.op(last) == Op::CondBr)?;
     let &[if_true, if_false] = body.block_operands(branch) else { return None };
     let (_, Op::ICmp(pred), &[tested, bound]) = body.def(body.operand(branch, 0))? else { return None };
-    (tested == value && if_true != if_false)
+    (tested == value && (to == if_true) != (to == if_false))
         .then(|| (if to == if_true { pred } else { pred.inverse() }, bound))
 }
 

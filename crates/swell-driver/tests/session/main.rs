@@ -8,6 +8,7 @@ mod hardware;
 mod kernels;
 mod lanes;
 mod lines;
+mod optimizer;
 mod random;
 mod registers;
 mod whole_wave;

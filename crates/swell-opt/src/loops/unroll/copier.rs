@@ -97,7 +97,8 @@ impl<'a, 'c> Copier<'a, 'c> {
     }
 
     /// Until its back edge is copied, a phi takes the original as a stand-in. Otherwise it would seem to
-    /// have just its first value.
+    /// have just its first value. The entry names the original's block, which has no edge to the copy, so
+    /// that block's branch says nothing of the value.
     pub fn await_back_edge(&mut self, body: &mut Body, copy: Inst, original: Inst) {
         body.add_incoming(copy, body.block_of(original), original.into());
         self.stand_ins.push((copy, body.block_of(original)));

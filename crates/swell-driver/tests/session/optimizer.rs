@@ -1,0 +1,87 @@
+//! Kernels that tempt the optimizer into a false assumption, each with the results that it must give.
+
+use swell_driver::{Emit, Level, Options, Session, Source};
+use swell_emu::{Arg, Array, Launch};
+
+const LANES: u32 = 64;
+/// The kernel's argument `%n`.
+const N: u32 = 5;
+
+/// The word at an index of `%in`.
+fn input(index: u32) -> u32 {
+    (index * 37 + 11) % 101
+}
+
+/// Runs `code` with `%t` as the lane, `%x` as `in[t]` and `%o` as the address of `out[t]`.
+fn check(globals: &str, code: &str, expected: impl Fn(u32) -> u32) {
+    let text = format!(
+        "{globals}
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) noalias %in, i32 %n) {{
+        entry:
+          %t = call i32 @llvm.amdgcn.workitem.id.x()
+          %own = getelementptr inbounds i32, ptr addrspace(1) %in, i32 %t
+          %x = load i32, ptr addrspace(1) %own
+          %o = getelementptr inbounds i32, ptr addrspace(1) %out, i32 %t
+          {code}
+          ret void
+        }}"
+    );
+    let buffer = |words: Vec<u32>| {
+        let contents = Array::of_bytes(words.into_iter().flat_map(u32::to_le_bytes).collect());
+        Arg::Buffer { contents, expected: None }
+    };
+    let words = (0..1024).map(input).collect();
+    let args = vec![buffer(vec![0; 1024]), buffer(words), Arg::Value(N.to_le_bytes().into())];
+    let launch = Launch { kernel: "k".into(), grid: [1; 3], block: [LANES, 1, 1], args, ..Launch::default() };
+    let expected: Vec<u32> = (0..LANES).map(expected).collect();
+    for (gpu, level) in [("gfx1100", Level::O0), ("gfx1100", Level::O3), ("gfx942", Level::O3)] {
+        let mut options = Options::default();
+        (options.gpu, options.level) = (Some(gpu.into()), level);
+        (options.emit, options.threads, options.verify) = (Emit::Hsaco, 1, true);
+        let mut session = Session::new(options).unwrap();
+        session.set_sources([Source::new("k.ll", text.as_str())]);
+        let code = session.compile().unwrap_or_else(|error| panic!("{error}\n{text}")).output;
+        let outcome = swell_emu::emulate(&code, &launch, &Default::default());
+        let bytes = outcome.unwrap_or_else(|fault| panic!("{fault}\n{text}")).buffers.remove(0).unwrap();
+        let words = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        assert_eq!(words.take(expected.len()).collect::<Vec<_>>(), expected, "{gpu} at {level:?}\n{text}");
+    }
+}
+
+#[test]
+fn an_inner_loop_keeps_its_counter_when_the_outer_one_is_unrolled() {
+    // The inner loop's header branches on its counter, and is too long to be unrolled itself.
+    for (test, skipped) in [("ne i32 %i, 0", 0..1), ("ugt i32 %i, 2", 0..3), ("ult i32 %i, 390", 390..400)] {
+        let code = format!(
+            "br label %outer
+            outer:
+              %round = phi i32 [0, %entry], [%round1, %after]
+              %total = phi i32 [0, %entry], [%sum1, %after]
+              br label %inner
+            inner:
+              %next = phi i32 [1, %outer], [%next1, %join]
+              %i = phi i32 [0, %outer], [%next, %join]
+              %sum = phi i32 [%total, %outer], [%sum1, %join]
+              %counts = icmp {test}
+              br i1 %counts, label %get, label %join
+            get:
+              %at = add i32 %i, %t
+              %p = getelementptr i32, ptr addrspace(1) %in, i32 %at
+              %v = load i32, ptr addrspace(1) %p
+              br label %join
+            join:
+              %term = phi i32 [%v, %get], [0, %inner]
+              %sum1 = add i32 %sum, %term
+              %next1 = add i32 %next, 1
+              %goes = icmp ult i32 %next, 400
+              br i1 %goes, label %inner, label %after
+            after:
+              %round1 = add i32 %round, 1
+              %again = icmp ult i32 %round1, 2
+              br i1 %again, label %outer, label %done
+            done:
+              store i32 %sum1, ptr addrspace(1) %o"
+        );
+        check("", &code, |t| (0..400).filter(|i| !skipped.contains(i)).map(|i| 2 * input(i + t)).sum());
+    }
+}
