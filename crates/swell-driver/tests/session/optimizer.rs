@@ -85,3 +85,72 @@ fn an_inner_loop_keeps_its_counter_when_the_outer_one_is_unrolled() {
         check("", &code, |t| (0..400).filter(|i| !skipped.contains(i)).map(|i| 2 * input(i + t)).sum());
     }
 }
+
+#[test]
+fn a_copy_of_constant_memory_outlasts_its_source() {
+    // Only iteration `t % 3` copies its row. The word is read in every iteration, or after the last.
+    for (inside, after) in [
+        ("load i32, ptr addrspace(5) %e", "add i32 %v, 0"),
+        ("add i32 0, 0", "load i32, ptr addrspace(5) %e"),
+    ] {
+        let code = format!(
+            "%a = alloca [40 x i32], addrspace(5)
+              %j = urem i32 %t, 40
+              %e = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %j
+              %wanted = urem i32 %t, 3
+              br label %loop
+            loop:
+              %i = phi i32 [0, %entry], [%i1, %next]
+              %row = getelementptr inbounds [40 x i32], ptr addrspace(1) %in, i32 %i
+              %first = load i32, ptr addrspace(1) %row
+              %is_wanted = icmp eq i32 %i, %wanted
+              %is_word = icmp ult i32 %first, 101
+              %takes = and i1 %is_wanted, %is_word
+              br i1 %takes, label %copy, label %next
+            copy:
+              call void @llvm.memcpy.p5.p1.i64(ptr addrspace(5) align 4 %a, ptr addrspace(1) align 4 %row, i64 160, i1 false)
+              br label %next
+            next:
+              %v = {inside}
+              %i1 = add i32 %i, 1
+              %goes = icmp ult i32 %i1, %n
+              br i1 %goes, label %loop, label %done
+            done:
+              %r = {after}
+              store i32 %r, ptr addrspace(1) %o"
+        );
+        check("", &code, |t| input(t % 3 * 40 + t % 40));
+    }
+}
+
+#[test]
+fn the_source_of_a_copy_that_is_not_made_is_not_read() {
+    let code = "%a = alloca [40 x i32], addrspace(5)
+          %is_even = icmp ult i32 %t, 32
+          %far = select i1 %is_even, i64 0, i64 1000000000000
+          %source = getelementptr i32, ptr addrspace(1) %in, i64 %far
+          br i1 %is_even, label %copy, label %next
+        copy:
+          call void @llvm.memcpy.p5.p1.i64(ptr addrspace(5) align 4 %a, ptr addrspace(1) align 4 %source, i64 160, i1 false)
+          br label %next
+        next:
+          %j = urem i32 %t, 40
+          %e = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %j
+          %v = load i32, ptr addrspace(5) %e
+          %r = select i1 %is_even, i32 %v, i32 7
+          store i32 %r, ptr addrspace(1) %o";
+    check("", code, |t| if t < 32 { input(t) } else { 7 });
+}
+
+#[test]
+fn an_index_into_a_copy_wraps_as_a_private_address_does() {
+    let code = "%a = alloca [40 x i32], addrspace(5)
+        call void @llvm.memcpy.p5.p1.i64(ptr addrspace(5) align 4 %a, ptr addrspace(1) align 4 %in, i64 160, i1 false)
+        %j = urem i32 %t, 40
+        %high = shl i32 %n, 30
+        %index = or i32 %j, %high
+        %e = getelementptr i32, ptr addrspace(5) %a, i32 %index
+        %v = load i32, ptr addrspace(5) %e
+        store i32 %v, ptr addrspace(1) %o";
+    check("", code, |t| input(t % 40));
+}

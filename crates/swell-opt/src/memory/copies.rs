@@ -2,7 +2,7 @@
 //! private copy of constant memory is not made at all.
 
 use swell_analysis::{AliasAnalysis, Location, Transfer, alloca_size, gep_step};
-use swell_ir::{Access, Align, Body, Family, Flags, Inst, Intrinsic, Op, Position, Use, Value, index_type};
+use swell_ir::{Access, Align, Body, Family, Flags, Inst, Intrinsic, Op, Type, Use, Value, index_type};
 use swell_pass::Context;
 
 use super::{retarget_transfer, sroa};
@@ -68,15 +68,10 @@ pub(super) fn read_constants_in_place(body: &mut Body, cx: &Context) {
     for alloca in sroa::allocas(body) {
         let Some(uses) = ReadOnly::of(body, alloca) else { continue };
         let source = body.operand(uses.copy, 1);
-        let location = aliases.locate(body, source, 1);
-        if !aliases.is_constant(body, &location) {
-            continue;
-        }
-        let dominators = source.as_inst().map(|_| cx.analyses.dominators(body));
-        let is_available = |reader: &Use| {
-            dominators.as_ref().is_none_or(|tree| tree.value_dominates(body, source, reader.inst))
-        };
-        if uses.readers.iter().all(is_available) {
+        let location = aliases.locate(body, source, uses.size);
+        if aliases.is_constant(body, &location)
+            && uses.sees_source(body, cx, aliases.is_dereferenceable(body, &location))
+        {
             uses.redirect(body, source);
         }
     }
@@ -84,6 +79,7 @@ pub(super) fn read_constants_in_place(body: &mut Body, cx: &Context) {
 
 /// The uses of a variable that one copy writes in full, and nothing else writes.
 struct ReadOnly {
+    size: u64,
     copy: Inst,
     readers: Vec<Use>,
     /// The `alloca` first, then its addresses and its markers.
@@ -118,7 +114,21 @@ impl ReadOnly {
                 }
             }
         }
-        Some(ReadOnly { copy: copy?, readers, others })
+        Some(ReadOnly { size, copy: copy?, readers, others })
+    }
+
+    /// Whether at each reader the source is still the address that the copy read, and may be read.
+    ///
+    /// A reader that the copy does not dominate may find the copy of an earlier iteration, or none.
+    fn sees_source(&self, body: &Body, cx: &Context, is_dereferenceable: bool) -> bool {
+        let source = body.operand(self.copy, 1);
+        if is_dereferenceable && source.as_inst().is_none() {
+            return true;
+        }
+        let dominators = cx.analyses.dominators(body);
+        let precedes =
+            |value| self.readers.iter().all(|reader| dominators.value_dominates(body, value, reader.inst));
+        precedes(self.copy.into()) || is_dereferenceable && precedes(source)
     }
 
     fn redirect(&self, body: &mut Body, source: Value) {
@@ -138,21 +148,35 @@ impl ReadOnly {
 }
 
 /// Computes before `user` an address that lies as far from `base` as `address` does from its `alloca`.
-fn rebase(body: &mut Body, address: Value, base: Value, user: Inst) -> Value {
-    let Some((inst, op @ (Op::Gep(_) | Op::AddrSpaceCast), operands)) = body.def(address) else {
-        return base;
-    };
-    let pointer = rebase(body, operands[0], base, user);
-    if op == Op::AddrSpaceCast {
-        return pointer;
+fn rebase(body: &mut Body, mut address: Value, base: Value, user: Inst) -> Value {
+    let (mut terms, mut offset, mut flags) = (Vec::new(), 0_i64, Flags::all());
+    while let Some((inst, op @ (Op::Gep(_) | Op::AddrSpaceCast), operands)) = body.def(address) {
+        if op != Op::AddrSpaceCast {
+            let step = gep_step(body, inst).expect("a single address");
+            terms.splice(0..0, step.terms);
+            (offset, flags) = (offset.wrapping_add(step.offset), flags & step.flags);
+        }
+        address = operands[0];
     }
-    let step = gep_step(body, inst).expect("a single address");
-    let (flags, index_ty) = (body.flags(inst), index_type(body.ty(base).space().expect("a pointer")));
-    let mut at = body.at(Position::Before(user));
-    let indexed = step.terms.iter().fold(pointer, |pointer, &(index, scale)| {
-        let index = at.resize(index, index_ty, true);
-        let offset = at.binary_int(Op::Mul, index, scale.into());
-        at.ptr_add(pointer, offset, Flags::empty())
-    });
-    at.ptr_add_int(indexed, step.offset, if step.terms.is_empty() { flags } else { Flags::empty() })
+    let index_ty = index_type(body.ty(base).space().expect("a pointer"));
+    let mut at = body.before(user);
+    // Private addresses wrap at 32 bits, unless they promise not to.
+    let ty = if flags.contains(Flags::NSW) { index_ty } else { Type::I32 };
+    let mut parts = Vec::new();
+    for (index, scale) in terms {
+        let index = at.resize(index, ty, true);
+        let part = at.binary_int(Op::Mul, index, scale.into());
+        match parts.last_mut() {
+            Some(sum) if ty != index_ty => *sum = at.binary(Op::Add, *sum, part),
+            _ => parts.push(part),
+        }
+    }
+    let flags =
+        if parts.is_empty() { flags & (Flags::INBOUNDS | Flags::NSW | Flags::NUW) } else { Flags::empty() };
+    let mut pointer = base;
+    for part in parts {
+        let part = at.resize(part, index_ty, true);
+        pointer = at.ptr_add(pointer, part, Flags::empty());
+    }
+    at.ptr_add_int(pointer, (offset as i32).into(), flags)
 }

@@ -365,8 +365,8 @@ fn a_copy_of_a_kernel_argument_is_read_in_place() {
         }",
         expect![[r#"
             define i32 @f(ptr addrspace(4) %argument, i32 %i) {
-              %1 = sext i32 %i to i64
-              %2 = mul i64 %1, 4
+              %1 = mul i32 %i, 4
+              %2 = sext i32 %1 to i64
               %3 = getelementptr i8, ptr addrspace(4) %argument, i64 %2
               %r = load i32, ptr addrspace(4) %3, align 4
               ret i32 %r

@@ -120,7 +120,13 @@ impl Combiner<'_, '_> {
             return Some(self.body.poison(self.body.ty(slot)));
         }
         let &[copy] = &uses.writes[..] else { return None };
-        let source = self.constant_source(slot, copy)?;
+        // A private address wraps at 32 bits, and the source's does not.
+        let may_wrap = |&pointer: &Inst| {
+            matches!(self.body.op(pointer), Op::Gep(_))
+                && !self.body.flags(pointer).contains(Flags::NSW)
+                && !self.body.operands(pointer)[1..].iter().all(|index| index.is_constant())
+        };
+        let source = self.constant_source(slot, copy).filter(|_| !uses.pointers.iter().any(may_wrap))?;
         uses.markers.iter().chain(&uses.writes).for_each(|&inst| self.erase(inst));
         self.redirect_reads(slot, source, &uses);
         Some(self.body.poison(self.body.ty(slot)))

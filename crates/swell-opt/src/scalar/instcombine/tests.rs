@@ -107,7 +107,7 @@ fn reads_a_copied_table_in_place() {
         define i32 @f(i32 %i) {
           %copy = alloca [3 x i32], addrspace(5)
           call void @llvm.memcpy.p5.p4.i64(ptr addrspace(5) %copy, ptr addrspace(4) @table, i64 12, i1 false)
-          %p = getelementptr i32, ptr addrspace(5) %copy, i32 %i
+          %p = getelementptr inbounds i32, ptr addrspace(5) %copy, i32 %i
           %r = load i32, ptr addrspace(5) %p
           ret i32 %r
         }",
@@ -116,7 +116,7 @@ fn reads_a_copied_table_in_place() {
 
             define i32 @f(i32 %i) {
               %1 = sext i32 %i to i64
-              %p = getelementptr [4 x i8], ptr addrspace(4) @table, i64 %1
+              %p = getelementptr inbounds [4 x i8], ptr addrspace(4) @table, i64 %1
               %r = load i32, ptr addrspace(4) %p, align 4
               ret i32 %r
             }
