@@ -154,3 +154,90 @@ fn an_index_into_a_copy_wraps_as_a_private_address_does() {
         store i32 %v, ptr addrspace(1) %o";
     check("", code, |t| input(t % 40));
 }
+
+/// Each makes `%f` a flat pointer to the first of eight words, which lie at address zero of their space.
+const NARROW_ARRAYS: [(&str, &str); 2] = [
+    ("@s = internal addrspace(3) global [8 x i32] poison", "%f = addrspacecast ptr addrspace(3) @s to ptr"),
+    ("", "%s = alloca [8 x i32], addrspace(5)  %f = addrspacecast ptr addrspace(5) %s to ptr"),
+];
+const FILL: &str =
+    "call void @llvm.memcpy.p0.p1.i64(ptr align 4 %f, ptr addrspace(1) align 4 %in, i64 32, i1 false)
+    fence syncscope(\"workgroup\") acq_rel";
+
+#[test]
+fn a_flat_pointer_may_pass_the_start_of_its_array() {
+    for (globals, array) in NARROW_ARRAYS {
+        for test in ["uge ptr %q, %f", "ne ptr %q, %before", "sgt i64 %distance, -1"] {
+            let code = format!(
+                "{array}  {FILL}
+                  %before = getelementptr i32, ptr %f, i64 -1
+                  %k = and i32 %t, 7
+                  %last = getelementptr i32, ptr %f, i32 %k
+                  br label %loop
+                loop:
+                  %p = phi ptr [%last, %entry], [%q, %loop]
+                  %sum = phi i32 [0, %entry], [%sum1, %loop]
+                  %v = load i32, ptr %p
+                  %sum1 = add i32 %sum, %v
+                  %q = getelementptr i32, ptr %p, i64 -1
+                  %here = ptrtoint ptr %q to i64
+                  %start = ptrtoint ptr %f to i64
+                  %distance = sub i64 %here, %start
+                  %goes = icmp {test}
+                  br i1 %goes, label %loop, label %done
+                done:
+                  store i32 %sum1, ptr addrspace(1) %o"
+            );
+            check(globals, &code, |t| (0..=t % 8).map(input).sum());
+        }
+    }
+}
+
+#[test]
+fn a_flat_pointer_outside_its_array_can_be_passed_on() {
+    let callee = "define i32 @get(ptr %p, i64 %i) noinline {
+        %q = getelementptr i8, ptr %p, i64 %i  %v = load i32, ptr %q  ret i32 %v }";
+    for (globals, array) in NARROW_ARRAYS {
+        for distance in [1_i64, 20, -(1 << 32)] {
+            let code = format!(
+                "{array}  {FILL}
+                %is_five = icmp eq i32 %n, 5
+                %d = select i1 %is_five, i64 {distance}, i64 0
+                %minus = sub i64 0, %d
+                %base = getelementptr i8, ptr %f, i64 %minus
+                %v = call i32 @get(ptr %base, i64 %d)
+                %third = getelementptr i8, ptr %base, i64 {}
+                %w = load i32, ptr %third
+                %is_start = icmp eq ptr %base, %f
+                %sum = add i32 %v, %w
+                %r = select i1 %is_start, i32 0, i32 %sum
+                store i32 %r, ptr addrspace(1) %o",
+                distance + 8
+            );
+            check(&format!("{globals}\n{callee}"), &code, |_| input(0) + input(2));
+        }
+    }
+}
+
+#[test]
+fn a_flat_null_stays_zero_beside_a_narrow_pointer() {
+    for ((globals, array), space) in NARROW_ARRAYS.into_iter().zip(["shared", "private"]) {
+        let tests = [
+            "%bits = ptrtoint ptr %q to i64  %is_null = icmp eq i64 %bits, 5".into(),
+            "%is_null = icmp eq ptr %q, inttoptr (i64 5 to ptr)".into(),
+            format!("%inside = call i1 @llvm.amdgcn.is.{space}(ptr %p)  %is_null = xor i1 %inside, true"),
+        ];
+        for test in tests {
+            let code = format!(
+                "{array}
+                %is_odd = trunc i32 %t to i1
+                %p = select i1 %is_odd, ptr %f, ptr null
+                %q = getelementptr i8, ptr %p, i32 %n
+                {test}
+                %r = zext i1 %is_null to i32
+                store i32 %r, ptr addrspace(1) %o"
+            );
+            check(globals, &code, |t| 1 - t % 2);
+        }
+    }
+}

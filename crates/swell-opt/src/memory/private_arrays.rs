@@ -6,12 +6,15 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use swell_analysis::{Transfer, alloca_size, gep_step};
-use swell_ir::{Align, Body, Builder, Family, Head, Inst, Intrinsic, Op, Position, Type, Value};
+use swell_analysis::{Transfer, alloca_size, gep_step, known_bits};
+use swell_ir::{
+    Align, Body, Builder, Family, Flags, Head, Header, Inst, Intrinsic, Op, Position, Type, Value,
+};
 use swell_pass::Context;
 
 use super::promote::{Promoter, Variable};
 use super::{accessed_type, bytes, copies, sroa};
+use crate::utils::conditions::signed_predicate;
 
 const MAX_BYTES: u64 = 128;
 const MAX_LANES: u64 = 64;
@@ -39,7 +42,7 @@ fn promote_arrays(body: &mut Body, cx: &Context, early: bool) {
     let mut arrays: Vec<Array> = sroa::allocas(body)
         .into_iter()
         .filter(is_indexed)
-        .filter_map(|alloca| Array::of(body, alloca))
+        .filter_map(|alloca| Array::of(body, cx.header, alloca))
         .collect();
     arrays.retain(|array| !early || !array.indexed.is_empty());
     if arrays.is_empty() {
@@ -57,7 +60,7 @@ fn promote_arrays(body: &mut Body, cx: &Context, early: bool) {
     for array in arrays {
         // Promoting another array may have turned a copy into an access to this one.
         if let Some(array) =
-            Array::of(body, array.addresses[0]).filter(|array| array.ty.store_size() <= budget)
+            Array::of(body, cx.header, array.addresses[0]).filter(|array| array.ty.store_size() <= budget)
         {
             budget -= array.ty.store_size();
             array.rewrite(body, &mut promoter);
@@ -78,7 +81,7 @@ struct Array {
 }
 
 impl Array {
-    fn of(body: &Body, alloca: Inst) -> Option<Array> {
+    fn of(body: &Body, header: &Header, alloca: Inst) -> Option<Array> {
         let size = alloca_size(body, alloca).filter(|size| (1..=MAX_BYTES).contains(size))?;
         let mut array =
             Array { ty: Type::VOID, addresses: vec![alloca], indexed: Vec::new(), accesses: Vec::new() };
@@ -132,13 +135,23 @@ impl Array {
                 || body.is_undef_or_poison(value)
                 || value.as_inst().is_some_and(|def| seen.contains(&def) && body.op(def).access().is_none())
         };
-        let compares = array.accesses.iter().filter(|&&inst| matches!(body.op(inst), Op::ICmp(_)));
+        let mut compares = array.accesses.iter().filter(|&&inst| matches!(body.op(inst), Op::ICmp(_)));
         array
             .indexed
             .iter()
-            .chain(compares)
+            .chain(compares.clone())
             .all(|&inst| body.operands(inst).iter().all(is_inside))
             .then_some(())?;
+        // Elements are numbered in 32 bits, which tells flat pointers apart only near the array.
+        let may_go_far = |&inst: &Inst| {
+            let is_near = |&index: &Value| known_bits(body, header, index).signed_bits() <= 24;
+            matches!(body.op(inst), Op::Gep(_))
+                && !body.flags(inst).contains(Flags::INBOUNDS)
+                && !body.operands(inst)[1..].iter().all(is_near)
+        };
+        if compares.next().is_some() && array.addresses.iter().any(may_go_far) {
+            return None;
+        }
         let unit = 1 << strides.trailing_zeros();
         let fits = |element: &Type| {
             u64::from(element.bits()) == 8 * element.store_size()
@@ -181,7 +194,8 @@ impl Array {
                     let [a, b] = [0, 1].map(|index| {
                         lane_of(operands[index]).unwrap_or_else(|| rewriter.at.int(Type::I32, 0))
                     });
-                    let outcome = rewriter.at.icmp(pred, a, b);
+                    // An address before the array has a negative number.
+                    let outcome = rewriter.at.icmp(signed_predicate(pred), a, b);
                     body.replace_uses(inst, outcome);
                 }
                 Op::Intrinsic(Intrinsic::LifetimeStart) => {

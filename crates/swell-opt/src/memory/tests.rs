@@ -23,17 +23,19 @@ fn a_flat_loop_moves_to_lds_and_an_escaping_use_stays_flat() {
         expect![[r#"
             define ptr @f(ptr addrspace(3) %lds, i1 %c) {
             entry:
+              %flat = addrspacecast ptr addrspace(3) %lds to ptr
               br label %loop
 
             loop:                                             ; preds = %loop, %entry
-              %p = phi ptr addrspace(3) [ %lds, %entry ], [ %next, %loop ]
-              store i32 0, ptr addrspace(3) %p, align 4
-              %next = getelementptr i32, ptr addrspace(3) %p, i64 1
-              %0 = addrspacecast ptr addrspace(3) %next to ptr
+              %p = phi ptr [ %flat, %entry ], [ %next, %loop ]
+              %p.1 = phi ptr addrspace(3) [ %lds, %entry ], [ %next.1, %loop ]
+              store i32 0, ptr addrspace(3) %p.1, align 4
+              %next = getelementptr i32, ptr %p, i64 1
+              %next.1 = getelementptr i32, ptr addrspace(3) %p.1, i64 1
               br i1 %c, label %loop, label %exit
 
             exit:                                             ; preds = %loop
-              ret ptr %0
+              ret ptr %next
             }
         "#]],
     );

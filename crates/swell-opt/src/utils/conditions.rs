@@ -91,6 +91,9 @@ pub fn unsigned_predicate(pred: IntPred) -> IntPred {
     if pred.is_signed() { IntPred::ALL[pred as usize - 4] } else { pred }
 }
 
+pub fn signed_predicate(pred: IntPred) -> IntPred {
+    if pred.is_signed() || pred.is_equality() { pred } else { IntPred::ALL[pred as usize + 4] }
+}
 /// The orders in which a predicate holds: 1 for equal, 2 for greater, 4 for less.
 pub fn outcomes(pred: IntPred) -> u8 {
     [1, 6, 2, 3, 4, 5][unsigned_predicate(pred) as usize]

@@ -6,6 +6,7 @@ use swell_analysis::{decompose_address, gep_step, strip_constant_offset};
 use swell_ir::{Flags, Head, Inst, IntPred, Op, Type, TypeKind, Value, index_type, sign_extend, space};
 
 use super::Combiner;
+use crate::utils::conditions::signed_predicate;
 use crate::utils::fold::has_zero_null;
 use crate::utils::pattern::Match;
 
@@ -215,8 +216,7 @@ impl Combiner<'_, '_> {
         }
         let offsets =
             self.offsets_from_common_base(a, b, if pred.is_equality() { Flags::empty() } else { IN_BOUNDS })?;
-        let pred = if pred.is_equality() { pred } else { IntPred::ALL[pred as usize + 4] };
-        Some(self.op(Op::ICmp(pred), Type::I1, &offsets))
+        Some(self.op(Op::ICmp(signed_predicate(pred)), Type::I1, &offsets))
     }
 }
 
