@@ -2,7 +2,9 @@
 
 use swell_ir::{Body, Flags, Inst, Op, Symbols, Value};
 
-use crate::{ANY_SIZE, AliasAnalysis, Base, Extension, Location, Loop, Loops, strip_constant_offset};
+use crate::{
+    ANY_SIZE, AliasAnalysis, Base, Extension, Location, Loop, Loops, declared_scopes, strip_constant_offset,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct LoopAccess {
@@ -42,7 +44,7 @@ pub fn loop_accesses(
     let mut accesses = Vec::new();
     for inst in loops.blocks(id).iter().flat_map(|&block| body.insts(block)) {
         let effects = body.memory_effects(inst, symbols);
-        if effects.is_empty() && body.returns(inst, symbols) {
+        if effects.is_empty() && body.returns(inst, symbols) || !declared_scopes(body, inst).is_empty() {
             continue;
         }
         body.op(inst).access().filter(|access| access.is_plain())?;

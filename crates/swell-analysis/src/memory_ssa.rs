@@ -105,6 +105,9 @@ impl MemorySsa {
             let computes = |stem: &crate::Stem| stem.values().any(|value| value.as_inst().is_some());
             let earlier = match state {
                 _ if states.len() > BUDGET => return first_phi.unwrap_or(state),
+                MemoryState::After(inst) if location.is_redeclared_by(body, inst) => {
+                    return self.clobber(body, aliases, states[0], &location.across(body, &[inst]));
+                }
                 MemoryState::After(inst) if !aliases.may_write(body, inst, location) => {
                     vec![self.before[&inst]]
                 }

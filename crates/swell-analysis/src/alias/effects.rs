@@ -2,7 +2,9 @@
 
 use swell_ir::{Attr, AttrList, Body, Inst, Intrinsic, MemoryEffects, Op, Traits, space};
 
-use super::{ANY_SIZE, AliasAnalysis, Location, Object, READS_UNSHARED, Transfer, WRITES_UNSHARED};
+use super::{
+    ANY_SIZE, AliasAnalysis, Location, Object, READS_UNSHARED, Transfer, WRITES_UNSHARED, declared_scopes,
+};
 
 /// Whether an instruction orders accesses against those of other threads: a fence, a barrier, or an
 /// atomic operation that acquires or releases.
@@ -49,7 +51,9 @@ impl AliasAnalysis<'_> {
     fn other_touches(&mut self, body: &Body, inst: Inst, location: &Location, how: MemoryEffects) -> bool {
         let effects = (body.memory_effects(inst, self.symbols) & how) - MemoryEffects::HIDDEN;
         if effects.is_empty() {
-            return false;
+            // No access may move into another instance of its scope.
+            return location.is_redeclared_by(body, inst)
+                && declared_scopes(body, inst).iter().any(|scope| self.by_metadata.is_split(body, scope));
         }
         let stem = self.stem(location.stem);
         // No other thread sees scratch.

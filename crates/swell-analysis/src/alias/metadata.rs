@@ -2,32 +2,53 @@
 
 use std::iter::successors;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use swell_ir::{Attachments, Body, Inst, Metadata};
 
+use super::scopes::{excluding, scope_number, split_scopes};
+
+/// What keeps two accesses apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Separation {
+    None,
+    Types,
+    Scopes,
+}
+
 #[derive(Default)]
-pub(super) struct Cache(FxHashMap<(Attachments, Attachments), bool>);
+pub(super) struct Cache {
+    pairs: FxHashMap<(Attachments, Attachments), Separation>,
+    split: Option<FxHashSet<u32>>,
+}
 
 impl Cache {
-    /// Whether their metadata says that two accesses do not overlap.
-    pub fn separates(&mut self, body: &Body, a: Inst, b: Inst) -> bool {
+    /// Whether their metadata says that two accesses do not overlap. Scopes count if they are `scoped`.
+    pub fn separates(&mut self, body: &Body, a: Inst, b: Inst, scoped: bool) -> bool {
         let (a, b) = (body.attachments(a), body.attachments(b));
         if a.is_empty() || b.is_empty() || a == b {
             return false;
         }
-        *self.0.entry((a.clone(), b.clone())).or_insert_with(|| {
-            types_differ(a, b).unwrap_or(false) || excludes_scopes(a, b) || excludes_scopes(b, a)
-        })
+        let separation = *self.pairs.entry((a.clone(), b.clone())).or_insert_with(|| {
+            let mut is_whole = |scope| !self.split.get_or_insert_with(|| split_scopes(body)).contains(&scope);
+            if types_differ(a, b) == Some(true) {
+                Separation::Types
+            } else if excluding(a, b)
+                .chain(excluding(b, a))
+                .any(|scopes| scopes.into_iter().all(&mut is_whole))
+            {
+                Separation::Scopes
+            } else {
+                Separation::None
+            }
+        });
+        separation == Separation::Types || separation == Separation::Scopes && scoped
     }
-}
 
-/// Whether in some domain `a` excludes every scope that `b` is in.
-fn excludes_scopes(a: &Attachments, b: &Attachments) -> bool {
-    let (Some(excluded), Some(scopes)) = (a.get("noalias"), b.get("alias.scope")) else { return false };
-    let (excluded, scopes) = (excluded.operands(), scopes.operands());
-    scopes.iter().filter_map(|scope| scope.operands().get(1)).any(|domain| {
-        scopes.iter().all(|scope| scope.operands().get(1) != Some(domain) || excluded.contains(scope))
-    })
+    /// Whether some block holds two instances of a scope.
+    pub fn is_split(&mut self, body: &Body, scope: &Metadata) -> bool {
+        let split = self.split.get_or_insert_with(|| split_scopes(body));
+        scope_number(scope).is_some_and(|scope| split.contains(&scope))
+    }
 }
 
 /// An access to the scalar type `access`, at `offset` in the type `base`.

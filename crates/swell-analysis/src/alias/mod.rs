@@ -8,6 +8,7 @@ mod effects;
 mod linear;
 mod metadata;
 mod objects;
+mod scopes;
 mod stems;
 mod transfer;
 mod unclobbered;
@@ -18,6 +19,7 @@ use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term, operand_extension};
 pub use self::objects::{Object, READS_UNSHARED, UNSHARED, WRITES_UNSHARED, alloca_size, is_within_alloca};
+pub use self::scopes::{SCOPE_LISTS, declared_scopes, mentioned_scopes, scope_number};
 use self::stems::Stems;
 pub use self::stems::{Base, Stem, StemId, absolute_address};
 pub use self::transfer::Transfer;
@@ -34,6 +36,8 @@ pub struct Location {
     pub size: u64,
     /// The access whose metadata applies.
     pub inst: Option<Inst>,
+    /// Whether its alias scopes apply too.
+    pub scoped: bool,
 }
 
 impl Location {
@@ -57,6 +61,8 @@ pub enum Alias {
 
 /// Answers hold for two accesses between which no value of their stems is computed anew. So a
 /// question that reaches across a loop's back edge needs one stem that the loop does not change.
+/// Nor may an alias scope be declared anew, so a question about more than a stretch of one block needs
+/// [`Location::across`].
 ///
 /// It may be kept while a pass edits, as long as each pointer keeps its value and none newly escapes.
 pub struct AliasAnalysis<'a> {
@@ -77,7 +83,7 @@ impl<'a> AliasAnalysis<'a> {
     #[inline]
     pub fn locate(&mut self, body: &Body, pointer: Value, size: u64) -> Location {
         let (stem, offset) = self.stems.of(body, self.header, self.symbols, pointer);
-        Location { stem, offset, size, inst: None }
+        Location { stem, offset, size, inst: None, scoped: true }
     }
 
     /// What a load, a store or an atomic operation touches.
@@ -127,7 +133,9 @@ impl<'a> AliasAnalysis<'a> {
             || x.never_meets(y, distance, a.size, b.size)
             || x.base == y.base && self.lie_apart(body, a, b)
             || self.are_distinct(body, first, second)
-            || a.inst.zip(b.inst).is_some_and(|(a, b)| self.by_metadata.separates(body, a, b));
+            || a.inst
+                .zip(b.inst)
+                .is_some_and(|(x, y)| self.by_metadata.separates(body, x, y, a.scoped && b.scoped));
         if apart { Alias::No } else { Alias::May }
     }
 

@@ -5,9 +5,14 @@
 
 use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
-use swell_ir::{Block, Body, Header, Inst, MemoryEffects, Op, ScopeLevel, Symbols, Traits, space};
+use rustc_hash::FxHashSet;
+use swell_ir::{Block, Body, Cfg, Header, Inst, MemoryEffects, Op, ScopeLevel, Symbols, Traits, space};
 
-use super::{ANY_SIZE, AliasAnalysis, Location, spaces_overlap, synchronizes};
+use super::{
+    ANY_SIZE, AliasAnalysis, Location, declared_scopes, mentioned_scopes, scope_number, spaces_overlap,
+    synchronizes,
+};
+use crate::Loops;
 
 const MAX_CLASSES: usize = 62;
 const SYNCHRONIZED: u64 = 1 << 62;
@@ -16,7 +21,11 @@ const EVERYTHING: u64 = 1 << 63;
 /// The plain loads, by instruction number, of constant memory, or in a kernel of global memory that
 /// it cannot have written before.
 pub fn unclobbered_loads(body: &Body, header: &Header, symbols: &dyn Symbols) -> FixedBitSet {
-    let mut classes = Classes { aliases: AliasAnalysis::new(header, symbols), members: Vec::new() };
+    let mut classes = Classes {
+        aliases: AliasAnalysis::new(header, symbols),
+        members: Vec::new(),
+        renewed: renewed_scopes(body),
+    };
     let mut events: Vec<(Block, Inst, u64)> = Vec::new();
     let mut made = vec![0; body.block_limit()];
     for inst in body.all_insts() {
@@ -44,6 +53,19 @@ pub fn unclobbered_loads(body: &Body, header: &Header, symbols: &dyn Symbols) ->
     unclobbered
 }
 
+/// The scopes that may have several instances in one call.
+fn renewed_scopes(body: &Body) -> FxHashSet<u32> {
+    let (mut seen, mut renewed, mut cycles) = (FxHashSet::default(), FxHashSet::default(), None);
+    for inst in body.all_insts() {
+        for scope in declared_scopes(body, inst).iter().filter_map(scope_number) {
+            let cycles = cycles.get_or_insert_with(|| Loops::cycles(&Cfg::of(body)));
+            if !seen.insert(scope) || cycles.loop_of(body.block_of(inst)).is_some() {
+                renewed.insert(scope);
+            }
+        }
+    }
+    renewed
+}
 fn is_candidate(body: &Body, inst: Inst) -> bool {
     matches!(body.op(inst), Op::Load(access) if access.is_plain())
         && matches!(
@@ -73,6 +95,7 @@ fn reaching(body: &Body, made: &[u64], at_entry: u64) -> Vec<u64> {
 struct Classes<'a> {
     aliases: AliasAnalysis<'a>,
     members: Vec<Location>,
+    renewed: FxHashSet<u32>,
 }
 
 impl Classes<'_> {
@@ -128,7 +151,9 @@ impl Classes<'_> {
         if before & !SYNCHRONIZED == 0 {
             return false;
         }
-        let location = self.aliases.location(body, load).expect("a load");
+        let mut location = self.aliases.location(body, load).expect("a load");
+        let mut scopes = mentioned_scopes(body.attachments(load)).filter_map(scope_number);
+        location.scoped = !scopes.any(|scope| self.renewed.contains(&scope));
         let mut written = self.members.iter().enumerate().filter(|(class, _)| before >> class & 1 != 0);
         !self.aliases.is_constant(body, &location)
             && (before & EVERYTHING != 0

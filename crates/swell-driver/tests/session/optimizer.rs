@@ -241,3 +241,96 @@ fn a_flat_null_stays_zero_beside_a_narrow_pointer() {
         }
     }
 }
+
+const SCOPES: &str = "!0 = distinct !{!0}  !1 = distinct !{!1, !0}  !2 = !{!1}
+    !3 = !{!\"named\", !0}  !4 = !{!3}";
+const DECLARE: &str = "call void @llvm.experimental.noalias.scope.decl(metadata !2)";
+
+/// Even iterations read `p[0]` and write `p[1]`. Odd ones write `p[0]` and read nothing.
+fn alternating(declare: &str, list: &str) -> String {
+    format!(
+        "%odd = and i32 %i, 1
+          %reads = icmp eq i32 %odd, 0
+          %slot = xor i32 %odd, 1
+          %target = getelementptr i32, ptr addrspace(1) %p, i32 %slot
+          {declare}
+          br i1 %reads, label %read, label %write
+        read:
+          %v = load i32, ptr addrspace(1) %p, !alias.scope {list}
+          br label %write
+        write:
+          %term = phi i32 [0, %step], [%v, %read]
+          %new = mul i32 %i, 1000
+          store i32 %new, ptr addrspace(1) %target, !noalias {list}"
+    )
+}
+
+#[test]
+fn an_alias_scope_speaks_of_one_iteration() {
+    let callee = |declare, list| {
+        let code = alternating(declare, list);
+        format!("define internal i32 @f(ptr addrspace(1) %p, i32 %i) {{ step: {code}  ret i32 %term }}")
+    };
+    let call = "%term = call i32 @f(ptr addrspace(1) %p, i32 %i)  br label %write  write:";
+    let forms = [
+        (String::new(), alternating(DECLARE, "!2")),
+        (callee(DECLARE, "!2"), call.into()),
+        (callee("", "!2"), call.into()),
+        (callee("", "!4"), call.into()),
+    ];
+    for (functions, step) in forms {
+        for trips in ["%n", "5"] {
+            let code = format!(
+                "%pairs = getelementptr i32, ptr addrspace(1) %out, i32 64
+                  %p = getelementptr [2 x i32], ptr addrspace(1) %pairs, i32 %t
+                  store i32 %x, ptr addrspace(1) %p
+                  br label %step
+                step:
+                  %i = phi i32 [0, %entry], [%i1, %write]
+                  %sum = phi i32 [0, %entry], [%sum1, %write]
+                  {step}
+                  %sum1 = add i32 %sum, %term
+                  %i1 = add i32 %i, 1
+                  %goes = icmp ult i32 %i1, {trips}
+                  br i1 %goes, label %step, label %done
+                done:
+                  store i32 %sum1, ptr addrspace(1) %o"
+            );
+            check(&format!("{functions}\n{SCOPES}"), &code, |t| input(t) + 4000);
+        }
+    }
+}
+
+#[test]
+fn a_store_is_read_by_the_next_instance_of_its_scope() {
+    // Each iteration reads what the one before wrote, through a uniform address or the lane's own.
+    for lane in ["0", "%t"] {
+        let code = format!(
+            "%rows = getelementptr i32, ptr addrspace(1) %out, i32 64
+              %p = getelementptr [8 x i32], ptr addrspace(1) %rows, i32 {lane}
+              br label %loop
+            loop:
+              %i = phi i32 [0, %entry], [%i1, %loop]
+              %i1 = add i32 %i, 1
+              {DECLARE}
+              %source = getelementptr i32, ptr addrspace(1) %p, i32 %i
+              %target = getelementptr i32, ptr addrspace(1) %p, i32 %i1
+              %v = load i32, ptr addrspace(1) %source, !alias.scope !2
+              %w = add i32 %v, %n
+              store i32 %w, ptr addrspace(1) %target, !noalias !2
+              %goes = icmp ult i32 %i1, %n
+              br i1 %goes, label %loop, label %done
+            done:
+              store i32 %w, ptr addrspace(1) %o"
+        );
+        let code = if lane == "0" {
+            format!(
+                "%first = icmp eq i32 %t, 0  br i1 %first, label %start, label %end  start: {}  br label %end  end:",
+                code.replace("%entry", "%start")
+            )
+        } else {
+            code
+        };
+        check(SCOPES, &code, |t| if lane == "0" && t != 0 { 0 } else { N * N });
+    }
+}

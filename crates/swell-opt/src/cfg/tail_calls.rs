@@ -1,10 +1,11 @@
 //! Marks the calls that cannot touch their caller's stack, and turns tail recursion into a loop.
 
-use swell_ir::{Body, Family, Hashed, Inst, Op, TailKind, Value};
+use swell_ir::{Body, Family, Hashed, Inst, Op, Position, TailKind, Value};
 use swell_pass::Context;
 
 use crate::utils::branches::remove_unreachable_blocks;
 use crate::utils::dead::remove_if_dead;
+use crate::utils::scopes::{declare_scope, undeclared_scopes};
 
 pub fn run(body: &mut Body, cx: &Context) {
     let has_stack =
@@ -36,6 +37,9 @@ pub fn run(body: &mut Body, cx: &Context) {
         return;
     }
     let header = body.entry();
+    for scope in undeclared_scopes(body, body.all_insts()) {
+        declare_scope(body, Position::Start(header), scope);
+    }
     let entry = body.add_block_before(header);
     body.set_terminator(entry, Op::Br, &[], &[header]);
     let carry = |param: Value| {

@@ -5,6 +5,7 @@ use swell_ir::{Block, Body, Family, Inst, Op, Position, Value};
 use swell_pass::Context;
 
 use crate::memory::accessed_type;
+use crate::utils::scopes::forget_scopes;
 
 /// Loops with more accesses are left, as every pair is compared.
 pub(super) const MAX_ACCESSES: usize = 48;
@@ -82,5 +83,7 @@ fn on_entry(body: &mut Body, preheader: Block, header: Block, value: Value) -> V
     let operands: Vec<Value> = body.operands(inst).to_vec();
     let operands: Vec<Value> =
         operands.into_iter().map(|operand| on_entry(body, preheader, header, operand)).collect();
-    body.insert(Position::Before(body.terminator(preheader)), body.head(inst), &operands, &[]).into()
+    let copy = body.insert(Position::Before(body.terminator(preheader)), body.head(inst), &operands, &[]);
+    forget_scopes(body, copy);
+    copy.into()
 }

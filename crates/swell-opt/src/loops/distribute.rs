@@ -1,7 +1,7 @@
 //! Splits a loop that asks for it in two: one with a recurrence through memory, and one with the rest.
 
 use rustc_hash::FxHashSet;
-use swell_analysis::{AliasAnalysis, Dependence, LoopAccess};
+use swell_analysis::{AliasAnalysis, Dependence, LoopAccess, declared_scopes};
 use swell_ir::{Body, Inst, Op};
 use swell_pass::Context;
 
@@ -25,7 +25,9 @@ fn distribute(
 
     // The first loop takes the recurrence, all that it needs, and every access that depends on any of those.
     let branch = body.terminator(shape.latch);
-    let mut first = needed(body, shape, [branch, seed.inst]);
+    let is_common = |&inst: &Inst| inst == branch || !declared_scopes(body, inst).is_empty();
+    let common = body.insts(shape.header).filter(is_common);
+    let mut first = needed(body, shape, common.clone().chain([seed.inst]));
     while let Some(more) = accesses.iter().find(|a| {
         !first.contains(&a.inst)
             && accesses.iter().any(|b| first.contains(&b.inst) && depends(a, b) != Dependence::None)
@@ -39,7 +41,7 @@ fn distribute(
         .collect();
     let results =
         body.phis(shape.exit(body)).filter_map(|phi| body.incoming_from(phi, shape.latch).as_inst());
-    let second = needed(body, shape, results.chain(others.iter().copied()).chain([branch]));
+    let second = needed(body, shape, results.chain(others.iter().copied()).chain(common));
     if others.is_empty()
         || accesses.iter().any(|access| first.contains(&access.inst) && second.contains(&access.inst))
     {

@@ -4,7 +4,7 @@
 //! on the way, so one analysis of the loops serves for all of them.
 
 use swell_analysis::{Loop, Loops};
-use swell_ir::{Attr, Block, Body, Inst, Intrinsic, Op, Position, Traits, Use, Value};
+use swell_ir::{Attr, Block, Body, Inst, Op, Position, Traits, Use, Value};
 use swell_pass::Context;
 
 use crate::utils::branches::{jump_to, target_for};
@@ -83,11 +83,8 @@ fn rotate(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, latch: Block) 
     let (next, exit) = ways(body, loops, id, header).filter(|ways| body.preds(ways.0).len() == 1)?;
     let is_free =
         |inst| body.op(inst) == Op::Phi || body.intrinsic(inst).is_some_and(|it| it.is(Traits::MARKER));
-    // A second declaration of an alias scope would make it span two iterations.
-    let is_pinned =
-        |inst| !may_duplicate(body, cx, inst) || body.intrinsic(inst) == Some(Intrinsic::NoaliasScopeDecl);
     if body.insts(header).filter(|&inst| !is_free(inst)).nth(MAX_HEADER_INSTS).is_some()
-        || body.insts(header).any(is_pinned)
+        || !body.insts(header).all(|inst| may_duplicate(body, cx, inst))
     {
         return None;
     }

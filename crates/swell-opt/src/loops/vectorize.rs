@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use swell_analysis::{AliasAnalysis, Dependence, Extension, LoopAccess, phi_step};
-use swell_ir::{Block, Body, Constant, Head, Inst, Op, Position, Traits, Type, Value};
+use swell_ir::{Block, Body, Constant, Head, Inst, Intrinsic, Op, Position, Traits, Type, Value};
 use swell_pass::Context;
 
 use super::hints;
@@ -48,6 +48,7 @@ fn vectorize(
     }
     let can_widen = |inst: Inst| match body.op(inst) {
         Op::Phi | Op::Gep(_) | Op::Load(_) | Op::Store(_) | Op::CondBr => true,
+        Op::Intrinsic(Intrinsic::NoaliasScopeDecl) => true,
         Op::Intrinsic(intrinsic) if !intrinsic.is(Traits::ELEMENTWISE) => false,
         Op::Intrinsic(_) => {
             is_lane(body.ty(inst))
@@ -109,7 +110,9 @@ fn widen_iteration(
             wide.insert(old.into(), body.at(Position::End(block)).binary(Op::Add, same, lanes));
         }
     }
-    let is_computation = |&inst: &Inst| !matches!(body.op(inst), Op::Phi | Op::CondBr);
+    let is_computation = |&inst: &Inst| {
+        !matches!(body.op(inst), Op::Phi | Op::CondBr | Op::Intrinsic(Intrinsic::NoaliasScopeDecl))
+    };
     for inst in body.insts(shape.header).filter(is_computation).collect::<Vec<_>>() {
         let (head, operands) = (body.head(inst), body.operands(inst).to_vec());
         let scalar = |operand: &Value| {

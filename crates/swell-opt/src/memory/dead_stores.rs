@@ -24,7 +24,8 @@ pub fn run(body: &mut Body, cx: &Context) {
         aliases: AliasAnalysis::new(cx.header, cx.symbols),
         events: Vec::new(),
         events_of: vec![0..0; body.block_limit()],
-        walked: vec![usize::MAX; body.block_limit()],
+        walked: vec![0; body.block_limit()],
+        walks: 0,
     };
     for block in body.blocks() {
         let start = walker.events.len();
@@ -65,8 +66,9 @@ struct Walker<'a, 'c> {
     /// The instructions that touch memory or may not return, with a range for each block.
     events: Vec<Inst>,
     events_of: Vec<Range<usize>>,
-    /// By block: the event whose walk came there last.
+    /// By block: the number of the last walk that came there.
     walked: Vec<usize>,
+    walks: usize,
 }
 
 impl Walker<'_, '_> {
@@ -98,12 +100,17 @@ impl Walker<'_, '_> {
         let first = body.block_of(self.events[event]);
         let mut pending: Vec<(Block, usize)> = vec![(first, event + 1)];
         let mut budget = BUDGET;
+        self.walks += 1;
         'paths: while let Some((block, start)) = pending.pop() {
-            for &inst in self.events[start..self.events_of[block.index()].end]
-                .iter()
-                .filter(|&&inst| !body.is_removed(inst))
-            {
+            for index in start..self.events_of[block.index()].end {
+                let inst = self.events[index];
+                if body.is_removed(inst) {
+                    continue;
+                }
                 budget = budget.saturating_sub(1);
+                if location.is_redeclared_by(body, inst) {
+                    return self.is_unread(body, event, &location.across(body, &[inst]));
+                }
                 if budget == 0
                     || self.aliases.may_read(body, inst, location)
                     || !is_private && !body.returns(inst, self.cx.symbols)
@@ -130,7 +137,7 @@ impl Walker<'_, '_> {
                 if computed.any(|def| body.block_of(def) == succ) || succ == first && !is_private {
                     return false;
                 }
-                if std::mem::replace(&mut self.walked[succ.index()], event) != event {
+                if std::mem::replace(&mut self.walked[succ.index()], self.walks) != self.walks {
                     pending.push((succ, self.events_of[succ.index()].start));
                 }
             }

@@ -1,7 +1,7 @@
 //! Two ways of moving stores down: from both arms of a diamond to its join, and from the entry to the
 //! branch that first uses an automatically initialized variable.
 
-use swell_analysis::{AliasAnalysis, Object};
+use swell_analysis::{AliasAnalysis, Location, Object};
 use swell_ir::{Block, Body, Family, Inst, Intrinsic, Op, Position};
 use swell_pass::Context;
 
@@ -92,6 +92,7 @@ pub fn delay_initializations(body: &mut Body, cx: &Context) {
     {
         let source = swell_analysis::Transfer::of(body, inst).and_then(|transfer| transfer.source);
         let Some(written) = aliases.overwritten(body, inst) else { continue };
+        let written = Location { scoped: false, ..written };
         let read = source.map(|source| aliases.locate(body, source, written.size));
         if !matches!(aliases.stem(written.stem).object, Object::Alloca(_))
             || read.is_some_and(|read| !aliases.is_constant(body, &read))

@@ -9,9 +9,11 @@ use swell_pass::Context;
 
 use crate::utils::branches::{jump_to, remove_unreachable_blocks};
 use crate::utils::dead::is_removable;
+use crate::utils::scopes::remove_idle_declarations;
 
 pub fn run(body: &mut Body, cx: &Context) {
     remove_unreachable_blocks(body);
+    remove_idle_declarations(body);
     let mut marks = Marks {
         insts: vec![false; body.inst_limit()],
         blocks: vec![false; body.block_limit()],

@@ -5,6 +5,7 @@ use swell_ir::{
     space,
 };
 
+use super::scopes::{declare_scope, undeclared_scopes};
 /// Why a call cannot be inlined whatever it would gain, if there is such a reason.
 pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str> {
     let arg_types = body.args(call).iter().map(|&arg| body.ty(arg));
@@ -28,6 +29,9 @@ pub fn inline_call(body: &mut Body, call: Inst, header: &Header, callee: &Body) 
         (0..header.params.len()).map(|index| argument(body, call, header, index)).collect();
     let block = body.block_of(call);
     let copies = body.copy_callee(callee, header.name(), body.origin(call), &args, block);
+    for scope in undeclared_scopes(body, copies.iter().flat_map(|&copy| body.insts(copy))) {
+        declare_scope(body, Position::Before(call), scope);
+    }
     let mut calls = Vec::new();
     if callee.has(Family::Call) {
         calls.extend(

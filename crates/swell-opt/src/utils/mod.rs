@@ -17,5 +17,6 @@ pub mod merge;
 pub mod pattern;
 pub mod poison;
 pub(crate) mod rules;
+pub mod scopes;
 pub mod simplify;
 pub mod ssa;

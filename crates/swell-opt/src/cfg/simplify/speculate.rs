@@ -21,7 +21,8 @@ impl Pass<'_, '_> {
         for (index, inst) in
             self.body.insts(block).enumerate().filter(|entry| !self.body.op(entry.1).is_terminator())
         {
-            let is_hint = self.body.op(inst) == Op::Intrinsic(Intrinsic::Assume);
+            let is_hint =
+                matches!(self.body.intrinsic(inst), Some(Intrinsic::Assume | Intrinsic::NoaliasScopeDecl));
             if index >= MAX_SPECULATED || !is_hint && !self.body.is_speculatable(inst, self.cx.symbols) {
                 return None;
             }

@@ -5,13 +5,14 @@ mod promotion;
 #[cfg(test)]
 mod tests;
 
-use swell_analysis::{AliasAnalysis, DomTree, Location, Loop, Loops};
+use swell_analysis::{AliasAnalysis, DomTree, Location, Loop, Loops, declared_scopes};
 use swell_ir::{Block, Body, Inst, Op, Position};
 use swell_pass::Context;
 
 use crate::memory::promote::Promoter;
 use crate::utils::loop_form::form_lcssa;
 use crate::utils::merge::drop_assumptions;
+use crate::utils::scopes::forget_scopes;
 
 /// Alias questions for each instruction of the body.
 const QUESTIONS_PER_INST: usize = 64;
@@ -64,6 +65,8 @@ struct Site {
     /// Its instructions that touch memory, and those of them that may write.
     accesses: Vec<Inst>,
     writers: Vec<Inst>,
+    /// Its declarations of alias scopes, which speak of one iteration.
+    declarations: Vec<Inst>,
     /// Whether an instruction may keep the rest from running.
     may_stop: bool,
 }
@@ -78,11 +81,14 @@ impl Licm<'_, '_> {
             always: ends.reduce(|a, b| self.dominators.nearest_common(a, b))?,
             accesses: Vec::new(),
             writers: Vec::new(),
+            declarations: Vec::new(),
             may_stop: false,
         };
         for inst in self.loops.blocks(id).iter().flat_map(|&block| body.insts(block)) {
             let effects = body.memory_effects(inst, self.cx.symbols);
-            if !effects.is_empty() && !self.promoter.is_assigned(inst) {
+            if !declared_scopes(body, inst).is_empty() {
+                site.declarations.push(inst);
+            } else if !effects.is_empty() && !self.promoter.is_assigned(inst) {
                 site.accesses.push(inst);
                 site.writers.extend(effects.writes().then_some(inst));
             }
@@ -115,6 +121,8 @@ impl Licm<'_, '_> {
                 if self.can_hoist(body, site, inst, certain) {
                     if !certain {
                         drop_assumptions(body, inst);
+                    } else if !site.declarations.is_empty() {
+                        forget_scopes(body, inst);
                     }
                     body.move_inst(inst, Position::Before(body.terminator(site.preheader)));
                 }
@@ -135,8 +143,10 @@ impl Licm<'_, '_> {
 
     fn is_unchanged(&mut self, body: &Body, site: &Site, location: &Location) -> bool {
         self.aliases.is_constant(body, location)
-            || self.affords(site.writers.len())
-                && !site.writers.iter().any(|&writer| self.aliases.may_write(body, writer, location))
+            || self.affords(site.writers.len() + site.declarations.len()) && {
+                let location = location.across(body, &site.declarations);
+                !site.writers.iter().any(|&writer| self.aliases.may_write(body, writer, &location))
+            }
     }
 
     /// Whether an instruction's result follows from its operands alone.

@@ -41,6 +41,7 @@ impl Licm<'_, '_> {
         }
         let same_metadata = members.iter().all(|&member| body.attachments(member) == body.attachments(store));
         location.inst = same_metadata.then_some(store);
+        location = location.across(body, &site.declarations);
         let always = |inst: &Inst| self.always_runs(site, body.block_of(*inst));
         let is_private = self.aliases.stem(location.stem).space == space::PRIVATE;
         let mut sinks = members.iter().filter(is_store).any(always) || is_private && !site.may_stop;

@@ -6,6 +6,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use swell_analysis::{declared_scopes, scope_number};
 use swell_ir::{
     Block, Body, ConstKind, Constant, Flags, Head, Inst, Intrinsic, Metadata, Op, Position, Value,
 };
@@ -14,6 +15,7 @@ use swell_pass::Context;
 use super::Shape;
 use crate::utils::branches::target_for;
 use crate::utils::edges::phis_of;
+use crate::utils::scopes::declare_scope;
 use crate::utils::simplify::simplify_op;
 
 pub(super) struct Copier<'a, 'c> {
@@ -26,7 +28,7 @@ pub(super) struct Copier<'a, 'c> {
     /// The last block in the layout of the copies.
     last: Block,
     /// The alias scopes that the loop declares. Each iteration has its own.
-    scopes: Vec<u32>,
+    scopes: Vec<Metadata>,
     stand_ins: Vec<(Inst, Block)>,
 }
 
@@ -49,7 +51,7 @@ impl<'a, 'c> Copier<'a, 'c> {
         Copier { cx, first_made: Inst::new(0), values, arrivals, last: Block::new(0), scopes, stand_ins }
     }
 
-    pub fn prepare(&mut self, body: &Body, shape: &Shape) {
+    pub fn prepare(&mut self, body: &mut Body, shape: &Shape) {
         if self.values.is_empty() {
             self.first_made = body.next_new_inst();
             self.values = vec![None; body.inst_limit()];
@@ -58,14 +60,11 @@ impl<'a, 'c> Copier<'a, 'c> {
         self.arrivals.resize(shape.blocks().len(), Arrival::default());
         self.scopes.clear();
         for inst in shape.blocks().iter().flat_map(|&block| body.insts(block)) {
-            if body.intrinsic(inst) == Some(Intrinsic::NoaliasScopeDecl)
-                && let Some(ConstKind::Metadata(list)) =
-                    body.as_constant(body.operand(inst, 0)).map(|list| &list.kind)
-            {
-                let number =
-                    |scope: &Metadata| if let Metadata::Node(node) = scope { node.distinct } else { None };
-                self.scopes.extend(list.operands().iter().filter_map(number));
-            }
+            self.scopes.extend_from_slice(declared_scopes(body, inst));
+        }
+        // Accesses after the loop may belong to the last iteration's scopes, which must stay declared.
+        for scope in &self.scopes {
+            declare_scope(body, Position::Before(body.terminator(shape.preheader)), scope.clone());
         }
     }
 
@@ -269,7 +268,7 @@ impl<'a, 'c> Copier<'a, 'c> {
             return;
         }
         let fresh: FxHashMap<u32, u32> =
-            self.scopes.iter().map(|&old| (old, body.fresh_distinct())).collect();
+            self.scopes.iter().filter_map(scope_number).map(|old| (old, body.fresh_distinct())).collect();
         let number = &mut |old| fresh.get(&old).copied().unwrap_or(old);
         for inst in (first.index()..body.inst_limit()).map(Inst::new) {
             body.set_attachments(inst, body.attachments(inst).renumbered(number));

@@ -15,6 +15,7 @@ use swell_pass::Context;
 use super::MAX_PREDS;
 use crate::memory::bytes;
 use crate::utils::merge::merge_into;
+use crate::utils::scopes::forget_scopes;
 use crate::utils::ssa::SsaUpdater;
 
 /// The blocks and writes that one walk may pass.
@@ -41,6 +42,8 @@ pub(super) struct Loads<'a, 'c> {
     walked: Vec<u32>,
     walks: u32,
     budget: u32,
+    /// Whether the present search has passed a declaration of one of its load's alias scopes.
+    left_scope: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +92,7 @@ impl<'a, 'c> Loads<'a, 'c> {
             walked,
             walks: 0,
             budget: 0,
+            left_scope: false,
         }
     }
 
@@ -156,7 +160,7 @@ impl<'a, 'c> Loads<'a, 'c> {
                 ));
             }
         }
-        self.budget = BUDGET;
+        (self.budget, self.left_scope) = (BUDGET, false);
         match self.scan(body, &query, block, self.cursor) {
             Found::Source(source) => Some(materialize(body, load, source, load)),
             Found::Clobber => None,
@@ -175,7 +179,15 @@ impl<'a, 'c> Loads<'a, 'c> {
             if self.budget == 0 {
                 return Found::Clobber;
             }
-            if !body.is_removed(writer) && self.aliases.may_write(body, writer, &query.location) {
+            if body.is_removed(writer) {
+                continue;
+            }
+            if !self.left_scope && query.location.is_redeclared_by(body, writer) {
+                // The blocks that were passed on the strength of the scope must be looked at again.
+                (self.left_scope, self.walks) = (true, self.walks + 1);
+            }
+            if self.aliases.may_write(body, writer, &Location { scoped: !self.left_scope, ..query.location })
+            {
                 let written = self.defined(body, writer);
                 let found =
                     written.and_then(|written| source(body, writer, &written, query.load, &query.location));
@@ -249,6 +261,7 @@ impl<'a, 'c> Loads<'a, 'c> {
             let address = address.map_or(body.operand(load, 0), |def| body.duplicate(def, end).into());
             let copy = body.duplicate(load, end);
             body.set_operand(copy, 0, address);
+            forget_scopes(body, copy);
             updater.define(pred, copy.into());
         }
         Some(updater.value_at_start(body, block))
