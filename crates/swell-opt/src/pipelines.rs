@@ -28,6 +28,7 @@ const CODEGEN: &[Row] = &[
     (ALL,        "lower-constant-intrinsics"),
     (&[O0],      "amdgpu-library-settings"),
     (O1_UP,      "infer-address-spaces, sroa, amdgpu-promote-alloca"),
+    (ALL,        "amdgpu-spin-locks"),
     (O1_UP,      "amdgpu-atomic-optimizer"),
     (ALL,        "amdgpu-expand"),
     (O1_UP,      "loop(licm)"),

@@ -334,3 +334,91 @@ fn a_store_is_read_by_the_next_instance_of_its_scope() {
         check(SCOPES, &code, |t| if lane == "0" && t != 0 { 0 } else { N * N });
     }
 }
+
+#[test]
+fn the_lanes_of_a_wave_take_turns_at_a_lock() {
+    let tries = [
+        "%pair = cmpxchg ptr addrspace(1) %lock, i32 0, i32 1 acquire monotonic  %got = extractvalue {i32, i1} %pair, 1",
+        "%old = atomicrmw xchg ptr addrspace(1) %lock, i32 1 acquire  %got = icmp eq i32 %old, 0",
+    ];
+    let work = "%v = load i32, ptr addrspace(1) %out
+        %w = add i32 %v, %x
+        store i32 %w, ptr addrspace(1) %out
+        %unused = atomicrmw sub ptr addrspace(1) %lock, i32 1 release";
+    let spellings = [
+        // A flag that is tested at the bottom, at the top, and in a variable.
+        "br label %try
+         try: TRY  br i1 %got, label %mine, label %again
+         mine: WORK  br label %again
+         again: %over = phi i1 [true, %mine], [false, %try]  br i1 %over, label %done, label %try",
+        "br label %top
+         top: %over = phi i32 [0, %entry], [1, %mine], [%over, %try]
+           %goes = icmp eq i32 %over, 0  br i1 %goes, label %try, label %done
+         try: TRY  br i1 %got, label %mine, label %top
+         mine: WORK  br label %top",
+        "%flag = alloca i1, addrspace(5)  store i1 false, ptr addrspace(5) %flag  br label %top
+         top: %over = load i1, ptr addrspace(5) %flag  br i1 %over, label %done, label %try
+         try: TRY  br i1 %got, label %mine, label %again
+         mine: WORK  store i1 true, ptr addrspace(5) %flag  br label %again
+         again: br label %top",
+        // `break`, with and without a pause between tries.
+        "br label %try  try: TRY  br i1 %got, label %mine, label %try  mine: WORK  br label %done",
+        "br label %try
+         try: TRY  br i1 %got, label %mine, label %pause
+         pause: call void @llvm.amdgcn.s.sleep(i32 1)  br label %try
+         mine: WORK  br label %done",
+        // Reading until the lock looks free, before each try.
+        "br label %look
+         look: %seen = load atomic i32, ptr addrspace(1) %lock monotonic, align 4
+           %is_held = icmp ne i32 %seen, 0  br i1 %is_held, label %look, label %try
+         try: TRY  br i1 %got, label %mine, label %look
+         mine: WORK  br label %done",
+    ];
+    let total: u32 = (0..LANES).map(input).sum();
+    for (spelling, attempt) in spellings.iter().flat_map(|spelling| tries.map(|attempt| (spelling, attempt)))
+    {
+        let code = spelling.replace("TRY", attempt).replace("WORK", work);
+        let code = format!("%lock = getelementptr i32, ptr addrspace(1) %out, i32 1  {code}  done:");
+        check("", &code, |t| if t == 0 { total } else { 0 });
+    }
+}
+
+#[test]
+fn the_lanes_of_a_wave_are_served_by_their_tickets() {
+    let code = "%tickets = getelementptr i32, ptr addrspace(1) %out, i32 1
+          %serving = getelementptr i32, ptr addrspace(1) %out, i32 2
+          %ticket = atomicrmw add ptr addrspace(1) %tickets, i32 1 monotonic
+          br label %wait
+        wait:
+          %now = load atomic i32, ptr addrspace(1) %serving acquire, align 4
+          %is_mine = icmp eq i32 %now, %ticket
+          br i1 %is_mine, label %mine, label %wait
+        mine:
+          %v = load i32, ptr addrspace(1) %out
+          %w = add i32 %v, %x
+          store i32 %w, ptr addrspace(1) %out
+          %unused = atomicrmw add ptr addrspace(1) %serving, i32 1 release";
+    let results = [(0..LANES).map(input).sum(), LANES, LANES];
+    check("", code, |t| results.get(t as usize).copied().unwrap_or(0));
+}
+
+#[test]
+fn a_convergent_operation_before_an_exit_stays_in_its_iteration() {
+    let code = "%key = and i32 %t, 3
+          br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%i1, %again]
+          %is_mine = icmp eq i32 %i, %key
+          br i1 %is_mine, label %mine, label %again
+        mine:
+          %first = call i32 @llvm.amdgcn.readfirstlane(i32 %t)
+          %low = and i32 %first, 3
+          store i32 %low, ptr addrspace(1) %o
+          br label %again
+        again:
+          %over = phi i1 [true, %mine], [false, %loop]
+          %i1 = add i32 %i, 1
+          br i1 %over, label %done, label %loop
+        done:";
+    check("", code, |t| t % 4);
+}

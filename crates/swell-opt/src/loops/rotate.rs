@@ -11,6 +11,7 @@ use crate::utils::branches::{jump_to, target_for};
 use crate::utils::dead::remove_if_dead;
 use crate::utils::edges::{fold_single_entry_phis, phis_of};
 use crate::utils::loop_form::{move_loop_hints, restoring_forms};
+use crate::utils::polls::is_poll;
 use crate::utils::simplify::simplify;
 
 /// The most instructions that are copied.
@@ -75,7 +76,7 @@ fn absorb_latch(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, latch: B
 /// Whether an instruction may exist twice.
 pub(super) fn may_duplicate(body: &Body, cx: &Context, inst: Inst) -> bool {
     let forbidden = body.op(inst) == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols);
-    !forbidden && !body.is_convergent(inst, cx.symbols)
+    !forbidden && !body.is_convergent(inst, cx.symbols) && !is_poll(body, inst)
 }
 
 fn rotate(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, latch: Block) -> Option<()> {

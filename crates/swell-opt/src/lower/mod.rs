@@ -10,6 +10,9 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Expands memory intrinsics, `byval` copies, missing atomics, wide division and `frem`."),
     Pass::function("amdgpu-waterfall", "AMDGPUWaterfallPass", expand::waterfall::run)
         .does("Loops over the values of a callee or a buffer resource that differs between lanes."),
+    Pass::function("amdgpu-spin-locks", "AMDGPUSpinLocksPass", control_flow::locks::run)
+        .does("Makes the way from a loop that waits for a lock to the lock's release part of that loop.")
+        .omits("Critical sections with convergent operations; locks that are taken or released in a call."),
     Pass::function("lower-switch", "LowerSwitchPass", control_flow::switch::run)
         .does("Replaces switches by a binary search over ranges of cases."),
     Pass::function("fix-irreducible", "FixIrreduciblePass", control_flow::hubs::fix_irreducible)

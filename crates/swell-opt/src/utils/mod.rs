@@ -16,6 +16,7 @@ pub mod loop_form;
 pub mod merge;
 pub mod pattern;
 pub mod poison;
+pub mod polls;
 pub(crate) mod rules;
 pub mod scopes;
 pub mod simplify;

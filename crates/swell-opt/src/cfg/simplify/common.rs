@@ -25,6 +25,8 @@ impl Pass<'_, '_> {
             && body.call_site(a) == body.call_site(b)
             && !(op.is_terminator() || matches!(op, Op::Phi | Op::Alloca(..)))
             && !body.is_convergent(a, self.cx.symbols)
+// The two sides of a branch may each take and release one lock.
+&& op.access().is_none_or(Access::is_plain)
             && !(op == Op::Call && body.call_has(a, Attr::NO_MERGE, self.cx.symbols))
     }
 

@@ -10,12 +10,14 @@ mod speculate;
 mod switch;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use swell_ir::{Attr, Block, Body, Family, Inst, Intrinsic, Op, TailKind, Type, Value};
 use swell_pass::Context;
 
+use self::turns::Turns;
 use super::thread::{Threading, known_target};
 use crate::utils::branches::{
     cut_block_at, fold_constant_branch, jump_to, remove_unreachable_blocks, swap_targets,
@@ -37,10 +39,13 @@ pub fn run(body: &mut Body, cx: &Context) {
     remove_unreachable_blocks(body);
     merge_returns(body);
     let mut work = body.reverse_postorder();
+    let is_header = loop_headers(body, &work);
     let mut pass = Pass {
-        is_header: loop_headers(body, &work),
+        has_loops: is_header.contains(&true),
+        is_header,
         queued: vec![true; body.block_limit()],
         work: Vec::new(),
+        turns: None,
         body,
         cx,
     };
@@ -112,6 +117,8 @@ struct Pass<'a, 'cx> {
     is_header: Vec<bool>,
     queued: Vec<bool>,
     work: Vec<Block>,
+    turns: Option<Turns>,
+    has_loops: bool,
 }
 
 impl Pass<'_, '_> {
@@ -240,11 +247,14 @@ impl Pass<'_, '_> {
         let threading = Threading { max_cost: MAX_COST, repairs_ssa: false };
         // An edge to where the branch's sides meet leaves the flow structured.
         let best = edges.iter().rev().max_by_key(|edge| self.body.preds(edge.1).len());
-        let Some(copy) =
-            best.and_then(|&(pred, target)| threading.run(self.body, self.cx, pred, block, target))
-        else {
-            return false;
-        };
+        let Some(&(pred, target)) = best else { return false };
+        if self.has_loops {
+            let turns = self.turns.get_or_insert_with(|| Turns::new(self.body, self.cx));
+            if !turns.allow(self.body, self.cx, block, &edges) {
+                return false;
+            }
+        }
+        let Some(copy) = threading.run(self.body, self.cx, pred, block, target) else { return false };
         self.queued.resize(self.body.block_limit(), false);
         self.queue(copy);
         true

@@ -9,6 +9,7 @@ use super::Shape;
 use super::refusal::Refusal;
 use crate::loops::trips::{self, Induction, Trips};
 use crate::memory::sroa::root_alloca;
+use crate::utils::polls::is_poll;
 
 /// The size to which a loop may grow when unrolled in full.
 const FULL: u64 = 300;
@@ -136,6 +137,7 @@ pub(super) fn decide(
             && shape.loops.exit_edges(shape.id, body).count() == 1
             && shape.hint(body, "llvm.loop.unroll.runtime.disable").is_none()
             && cx.params.flag("runtime", true)
+            && !has_poll(body, shape)
     });
     match induction {
         Some(induction) => Ok(Plan::Runtime { count, induction }),
@@ -145,6 +147,9 @@ pub(super) fn decide(
     }
 }
 
+fn has_poll(body: &Body, shape: &Shape) -> bool {
+    shape.blocks().iter().flat_map(|&block| body.insts(block)).any(|inst| is_poll(body, inst))
+}
 /// Whether the loop asks if it is in its first iteration, by a flag or by a counter.
 fn has_special_start(body: &Body, shape: &Shape) -> bool {
     let is_special = |&phi: &Inst| {
@@ -155,6 +160,7 @@ fn has_special_start(body: &Body, shape: &Shape) -> bool {
     shape.loops.children(shape.id).is_empty()
         && shape.hint(body, PEELED_MARK).is_none()
         && shape.phis.iter().any(is_special)
+        && !has_poll(body, shape)
 }
 
 #[derive(Default)]

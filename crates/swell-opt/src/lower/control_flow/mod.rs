@@ -4,6 +4,7 @@
 mod annotate;
 mod groups;
 pub mod hubs;
+pub mod locks;
 mod structurize;
 pub mod switch;
 #[cfg(test)]
