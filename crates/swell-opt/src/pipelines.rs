@@ -17,14 +17,14 @@ const NOT_OZ: &[Level] = &[O2, O3, Os];
 /// What `swell build` runs before `default`: it settles linkage and drops what no kernel needs.
 #[rustfmt::skip]
 const WHOLE_PROGRAM: &[Row] = &[
-    (ALL, "resolve-aliases, internalize, globaldce"),
+    (ALL, "resolve-aliases, amdgpu-lower-ctor-dtor, internalize, globaldce"),
 ];
 
 /// The preparation of IR for instruction selection. `amdgpu-attributor` decides which implicit inputs
 /// a function gets, so no pass after it may ask for another.
 #[rustfmt::skip]
 const CODEGEN: &[Row] = &[
-    (ALL,    "resolve-aliases, function("),
+    (ALL,    "resolve-aliases, amdgpu-lower-ctor-dtor, expand-variadics, function("),
     (ALL,        "lower-constant-intrinsics"),
     (&[O0],      "amdgpu-library-settings"),
     (O1_UP,      "infer-address-spaces, sroa, amdgpu-promote-alloca"),

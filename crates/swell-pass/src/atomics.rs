@@ -41,6 +41,7 @@ pub fn atomic_opcode(target: &Target, header: &Header, body: &Body, inst: Inst) 
         space::LDS => format!("ds_{packed}{lds}_{returns}{suffix}"),
         _ if !works_in_any_memory(target, header, body, inst, op) => return None,
         space::GLOBAL | space::CONSTANT => format!("global_atomic_{packed}{flat}_{suffix}"),
+        space::BUFFER_FAT => format!("buffer_atomic_{packed}{flat}_{suffix}"),
         space::FLAT => format!("flat_atomic_{packed}{flat}_{suffix}"),
         _ => return None,
     };

@@ -1,6 +1,6 @@
 //! Checks triples and data layouts. swell knows one layout, so it only has to recognize others.
 
-use swell_ir::{Type, pointer_bits};
+use swell_ir::{Type, pointer_bits, space};
 
 /// The empty triple passes.
 pub(crate) fn check_triple(triple: &str) -> Result<(), String> {
@@ -47,7 +47,8 @@ pub(crate) fn check_amdgcn(layout: &str) -> Result<(), String> {
     let aligned = |ty: Type, bits: u32| ty.align().bytes() * 8 == u64::from(bits);
     let agrees = |entry: &Entry<'_>| match (entry.letter, &entry.numbers[..]) {
         ('E', _) => false,
-        ('p', &[space, bits, ..]) => bits == pointer_bits(space),
+        // Versions of LLVM differ on the address spaces that nothing uses, and selection refuses those.
+        ('p', &[number, bits, ..]) => number > space::BUFFER_STRIDED || bits == pointer_bits(number),
         ('i' | 'f' | 'v', &[bits @ 1..=Type::LIMIT, align, ..]) => {
             aligned(if entry.letter == 'i' { Type::int(bits) } else { Type::vector(Type::I1, bits) }, align)
         }

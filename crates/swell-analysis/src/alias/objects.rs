@@ -161,7 +161,11 @@ impl AliasAnalysis<'_> {
         let size = match &stem.base {
             _ if !stem.terms.is_empty() => None,
             Base::Zero => None,
-            Base::Global(name) => self.symbols.variable(name).map(|variable| variable.ty.size()),
+            Base::Global(name) => {
+                let exists =
+                    |variable: &&swell_ir::Variable| variable.symbol.linkage != swell_ir::Linkage::ExternWeak;
+                self.symbols.variable(name).filter(exists).map(|variable| variable.ty.size())
+            }
             Base::Value(base) => match base.kind() {
                 ValueKind::Param(index) => {
                     let attrs = self.header.attrs.param(index);

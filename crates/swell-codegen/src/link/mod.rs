@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use swell_ir::{Diagnostic, Function, Linkage, Module, Name, Place};
 use swell_isa::Target;
 use swell_object::{
-    Binding, Calls, KernelDescriptor, Object, Relocation, SectionKind, Symbol, SymbolKind, Visibility,
+    Binding, Calls, KernelDescriptor, Object, Relocation, RelocationKind, SectionKind, Symbol, SymbolKind,
+    Visibility,
 };
 
 use crate::emit::Compiled;
@@ -75,8 +76,7 @@ pub fn link<'a>(
     if calls.wave_size != 0 {
         linker.object.set_calls(&calls);
     }
-    module.variables.values().try_for_each(|variable| linker.add_variable(variable))?;
-    module.aliases.values().try_for_each(|alias| linker.add_alias(alias))?;
+    linker.add_data()?;
     linker.object.metadata = Some(metadata::module(target, module, kernels));
     debug::add_debug_info(&mut linker.object, &located);
     Ok(linker.object)
@@ -98,6 +98,11 @@ pub fn check_defined(object: &Object) -> Result<(), Diagnostic> {
     let user = object.symbols.iter().find(uses_it).map(|user| format!(", which `@{}` uses", user.name));
     let name = &object.symbols[missing].name;
     Err(error(&Name::new(name), format!("undefined symbol `@{name}`{}", user.unwrap_or_default())))
+}
+
+/// Whether code loads a symbol's address from the global offset table. No distance from the code leads to null.
+pub(crate) fn needs_offset_table(symbol: &swell_ir::Symbol) -> bool {
+    symbol.linkage == Linkage::ExternWeak
 }
 
 /// What the object calls a global.
@@ -179,9 +184,17 @@ impl Linker<'_> {
         self.object.sections[text].append(&compiled.code);
         for reference in &compiled.references {
             let symbol = self.symbol(&reference.symbol);
-            self.protect(symbol);
-            let (offset, kind, addend) =
-                (start + u64::from(reference.offset), reference.kind, reference.addend);
+            let kind =
+                match (self.module.symbol(&reference.symbol).is_some_and(needs_offset_table), reference.kind)
+                {
+                    (true, RelocationKind::Rel32Lo) => RelocationKind::GotPcRel32Lo,
+                    (true, RelocationKind::Rel32Hi) => RelocationKind::GotPcRel32Hi,
+                    (_, kind) => {
+                        self.protect(symbol);
+                        kind
+                    }
+                };
+            let (offset, addend) = (start + u64::from(reference.offset), reference.addend);
             self.object.sections[text].relocations.push(Relocation { offset, kind, symbol, addend });
         }
         self.define(header.name(), SymbolKind::Function, (text, start), compiled.code.len() as u64)

@@ -17,8 +17,6 @@ const BY_PRECISION: &[(Intrinsic, [Opcode; 3])] = &[
     (Floor, [V_FLOOR_F16, V_FLOOR_F32, V_FLOOR_F64]),
     (Ceil, [V_CEIL_F16, V_CEIL_F32, V_CEIL_F64]),
     (Trunc, [V_TRUNC_F16, V_TRUNC_F32, V_TRUNC_F64]),
-    (Rint, [V_RNDNE_F16, V_RNDNE_F32, V_RNDNE_F64]),
-    (Nearbyint, [V_RNDNE_F16, V_RNDNE_F32, V_RNDNE_F64]),
     (Roundeven, [V_RNDNE_F16, V_RNDNE_F32, V_RNDNE_F64]),
     (Rcp, [V_RCP_F16, V_RCP_F32, V_RCP_F64]),
     (Rsq, [V_RSQ_F16, V_RSQ_F32, V_RSQ_F64]),
@@ -62,6 +60,8 @@ impl Selector<'_> {
                 );
             }
             _ if from == Type::BF16 => return self.in_single(lane),
+            Op::FDiv | Op::Intrinsic(Sqrt) if from == Type::F16 && e.rounds_dynamically() =>
+                return self.in_single(lane),
             Op::FAdd => e.fadd(precision, a, lane.arg(1), contract),
             Op::FSub => e.fadd(precision, a, lane.arg(1).negated(precision), contract),
             Op::FMul => Val { contract, ..e.fmul(precision, a, lane.arg(1)) },
@@ -157,12 +157,13 @@ impl Selector<'_> {
             Minnum | Maxnum | Minimum | Maximum => e.fmin_max(precision, is_max, a, lane.arg(1)),
             Canonicalize => e.canonicalize(precision, a),
             Round => e.round_away(precision, a),
+            Rint | Nearbyint => e.round_by_mode(precision, a),
             Sqrt => e.sqrt(precision, self.accuracy(lane, 1.0), a),
             Lround | Llround | Lrint | Llrint => {
                 let whole = if matches!(intrinsic, Lround | Llround) {
                     e.round_away(precision, a)
                 } else {
-                    e.round_even(precision, a)
+                    e.round_by_mode(precision, a)
                 };
                 return self.integer_result(lane.ty, e.float_to_int(whole, lane.from, lane.ty.bits(), true));
             }
@@ -176,9 +177,9 @@ impl Selector<'_> {
                 return words;
             }
             FrexpExp => return e.resize(&[e.exponent(precision, a)], 32, true, word_count(lane.ty.bits())),
-            RsqClamp if precision != Half => {
-                let largest =
-                    precision.constant(if precision == Double { f64::MAX } else { f32::MAX.into() });
+            RsqClamp => {
+                let largest = precision
+                    .constant([half::f16::MAX.into(), f32::MAX.into(), f64::MAX][precision as usize]);
                 let inverse = e.float(precision, [V_RSQ_F16, V_RSQ_F32, V_RSQ_F64], &[a]);
                 e.fmin_max(
                     precision,
@@ -248,7 +249,7 @@ impl Selector<'_> {
             (Single, _, Some(&(.., base))) => e.log(base, self.accuracy(lane, 3.0), a),
             (Single, Sin, _) => e.op(V_SIN_F32, &[turns()]),
             (Single, Cos, _) => e.op(V_COS_F32, &[turns()]),
-            (Single, Pow, _) if lane.flags.contains(Flags::AFN) || self.is_non_negative_constant(a) => {
+            (Single, Pow, _) if lane.flags.contains(Flags::AFN) => {
                 let product = e.op(V_MUL_DX9_ZERO_F32, &[lane.arg(1), e.log(Base::Two, Accuracy::Full, a)]);
                 e.exp(Base::Two, Accuracy::Full, product)
             }
@@ -259,9 +260,5 @@ impl Selector<'_> {
                 ));
             }
         }]
-    }
-
-    fn is_non_negative_constant(&self, value: Val) -> bool {
-        value.imm().is_some() && value.is_non_negative()
     }
 }

@@ -160,14 +160,7 @@ impl Selector<'_> {
         let (high, low) = (lane.args[0], lane.args[1]);
         let amount = match bits.is_power_of_two() {
             true => e.and(lane.arg(2), Val::int(bits - 1)),
-            false if count > 2 => {
-                return self.refuse(format!("a funnel shift of `{}` is not supported", lane.from));
-            }
-            false => e.divide(
-                false,
-                &e.resize(lane.args[2], bits, false, count),
-                &e.wide_constant(bits.into(), count),
-            )[1][0],
+            false => self.remainder_by_width(&e.resize(lane.args[2], bits, false, count), bits),
         };
         match amount.constant() {
             Some(0) => return Words::from_slice(if left { high } else { low }),
@@ -200,6 +193,15 @@ impl Selector<'_> {
             )
         };
         e.wide_logic(Logic::Or, &high, &low)
+    }
+
+    /// By Horner's rule on halves of dwords, so that each step fits in one.
+    fn remainder_by_width(&self, words: &[Val], bits: u32) -> Val {
+        let e = self.e;
+        let reduce = |value| e.divide(false, &[value], &[Val::int(bits)])[1][0];
+        let (&top, rest) = words.split_last().expect("an integer has a dword");
+        let halves = rest.iter().rev().flat_map(|&word| [e.lshr(word, 16), e.zext(word, 16)]);
+        halves.fold(reduce(top), |so_far, half| reduce(e.or(e.shl(so_far, 16), half)))
     }
 
     /// The wrapped result of an operation, and whether it overflowed.

@@ -120,6 +120,13 @@ impl Selector<'_> {
         };
         match intrinsic {
             _ if intrinsic.is(Traits::MARKER) => Words::new(),
+            _ if intrinsic.is(Traits::CONSTRAINED) => self.constrained(inst),
+            FptruncRound => self.truncate_with_rounding(inst),
+            // As in LLVM, the frames of callers cannot be walked.
+            Returnaddress => match self.arrived.return_address {
+                Some(address) if self.immediate(inst, 0) == 0 => address.split(),
+                _ => smallvec![Val::ZERO; 2],
+            },
             AmdIf | AmdElse | IfBreak | AmdLoop | EndCf => self.control_mark(inst, intrinsic),
             AmdUnreachable | SchedBarrier | SchedGroupBarrier | IglpOpt => Words::new(),
             WaveBarrier => self.order_memory(),
@@ -172,9 +179,19 @@ impl Selector<'_> {
                 if ty == Type::I32 { S_SENDMSG_RTN_B32 } else { S_SENDMSG_RTN_B64 },
                 self.immediate(inst, 0) as u16,
             ),
-            ReadRegister => self.read_register(inst),
             Stacksave if ty.bits() == 32 => smallvec![self.save_stack()],
             Stackrestore => self.restore_stack(first()[0]),
+            ReadRegister | ReadVolatileRegister => self.read_register(inst),
+            WriteRegister => match (
+                body.metadata_text(body.operand(inst, 0)).unwrap_or_default(),
+                body.ty(body.operand(inst, 1)),
+            ) {
+                ("m0", Type::I32) => {
+                    self.set_m0(e.scalar(e.plain(self.operand(inst, 1))));
+                    Words::new()
+                }
+                (name, ty) => self.refuse(format!("the register `{name}` cannot be written as `{ty}`")),
+            },
             _ => match WITH_IMMEDIATE.iter().find(|row| row.0 == intrinsic) {
                 Some(&(_, opcode)) if self.require(inst, opcode) => self.with_immediate(inst, opcode),
                 None if self.is_arithmetic(inst, intrinsic) => self.compute(&self.operation(inst)),
@@ -231,18 +248,14 @@ impl Selector<'_> {
     }
 
     fn read_register(&self, inst: Inst) -> Words {
-        let name = match self.body.as_constant(self.body.operand(inst, 0)).map(|name| &name.kind) {
-            Some(swell_ir::ConstKind::Metadata(node)) => {
-                node.operands().first().and_then(|name| name.as_str())
-            }
-            _ => None,
-        };
+        let name = self.body.metadata_text(self.body.operand(inst, 0));
         let exec =
             || self.e.resize(&self.e.ballot(self.e.mask(true)).split(), self.e.target.wave_size(), false, 2);
         match (name.unwrap_or_default(), self.body.ty(inst)) {
             ("exec", Type::I64) => exec(),
             ("exec_lo", Type::I32) => smallvec![exec()[0]],
             ("exec_hi", Type::I32) => smallvec![exec()[1]],
+            ("m0", Type::I32) => self.e.emit_plain(S_MOV_B32, &[Val::fixed(Reg::M0, 1)]),
             (name, ty) => self.refuse(format!("the register `{name}` cannot be read as `{ty}`")),
         }
     }

@@ -7,6 +7,7 @@
 
 mod assembly;
 mod call;
+mod constrained;
 mod control;
 mod convention;
 mod crosslane;
@@ -37,7 +38,7 @@ use swell_isa::Target;
 use self::emit::{Emitter, Places, Val, Words};
 use self::inputs::Arrived;
 use self::memory::Address;
-use crate::abi::{FloatMode, Launch};
+use crate::abi::Launch;
 use crate::mir;
 
 struct Selector<'a> {
@@ -78,10 +79,9 @@ pub fn select_function(
     for _ in body.blocks() {
         func.add_block();
     }
-    let flushes_f32 = FloatMode::of(header).denormals_32 == 0;
     let emitter = Emitter::new(
         target,
-        flushes_f32,
+        emit::Denormals::of(header),
         Places::new(&dominators, &loops, body.block_limit()),
         func,
         body.inst_limit(),

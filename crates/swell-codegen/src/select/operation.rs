@@ -202,10 +202,23 @@ impl Selector<'_> {
                 smallvec![low, self.constant_high_bits()]
             }
             (_, Some(space::CONSTANT_32BIT), &[low, _]) => smallvec![low],
+            (Some(space::BUFFER_RESOURCE), Some(space::BUFFER_FAT | space::BUFFER_STRIDED), _) => {
+                Self::buffer_pointer(pointer, to)
+            }
+            (Some(space::BUFFER_FAT..=space::BUFFER_STRIDED), ..)
+            | (_, Some(space::BUFFER_FAT..=space::BUFFER_STRIDED), _) => {
+                self.refuse(format!("`{from}` cannot be cast to `{to}`"))
+            }
             _ if from.bits() == 64 && to.bits() == 64 => Words::from_slice(pointer),
             // Disjoint address spaces: the result is poison.
             _ => smallvec![Val::UNDEF; word_count(to.bits())],
         }
+    }
+
+    /// A pointer of any kind to the start of a buffer. The offset and any index lie below the resource.
+    pub(super) fn buffer_pointer(resource: &[Val], ty: Type) -> Words {
+        let zeros = word_count(ty.bits()).saturating_sub(resource.len());
+        std::iter::repeat_n(Val::ZERO, zeros).chain(resource.iter().copied()).collect()
     }
 
     /// The high dword of every pointer in the 32-bit constant address space.

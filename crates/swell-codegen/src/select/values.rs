@@ -10,9 +10,8 @@ use super::emit::{Emitter, Kind, Val, Words, word_count};
 use super::operation::{Argument, Operation};
 use crate::mir::{self, Bank, Operand};
 
-/// The most machine values that one IR value may take, and the widest integer.
+/// The most machine values that one IR value may take.
 const MAX_WORDS: u64 = 1 << 14;
-const MAX_INT_BITS: u32 = 2048;
 
 /// How many machine values stand for a value of this type.
 pub fn width(ty: Type) -> u64 {
@@ -52,12 +51,8 @@ impl Selector<'_> {
         let others = self.body.params().chain(self.body.constants().map(|(value, _)| value));
         for (ty, origin) in of_insts.chain(others.map(|value| (self.body.ty(value), Origin::NONE))) {
             let reason = match ty.space() {
-                Some(space::REGION | space::BUFFER_FAT | space::BUFFER_STRIDED) => {
-                    format!("`{ty}` is not supported")
-                }
-                _ if ty.scalar_bits() > MAX_INT_BITS => {
-                    format!("`{ty}` is wider than the limit of {MAX_INT_BITS} bits")
-                }
+                // Versions of LLVM differ on the size of these pointers.
+                Some(10..=15) => format!("`{ty}` is not supported"),
                 _ if !ty.is_scalar() && width(ty) > MAX_WORDS => {
                     format!("a value of {} bytes is too large for registers; keep it in memory", ty.size())
                 }
@@ -218,7 +213,13 @@ impl Selector<'_> {
             self.e.push(mir::Inst::new(mir::Op::SymbolAddress, &[address.operand], &sources));
             smallvec![address]
         });
-        address[0].split().into_iter().take(Emitter::width(ty)).collect()
+        let variable = || self.symbols.variable(name).map(|variable| &variable.symbol);
+        let symbol = self.symbols.function(name).map(|header| &header.symbol).or_else(variable);
+        let mut address = address[0].split();
+        if symbol.is_some_and(crate::link::needs_offset_table) {
+            address = self.scalar_load(super::Address::aligned(&address, 0), 2);
+        }
+        address.into_iter().take(Emitter::width(ty)).collect()
     }
 
     /// Refuses an intrinsic for want of `opcode`. Returns whether the target has it.

@@ -3,7 +3,9 @@
 mod arithmetic;
 mod assembly;
 mod calls;
+mod constructs;
 mod damage;
+mod float_modes;
 mod hardware;
 mod kernels;
 mod lanes;

@@ -1,8 +1,10 @@
 //! The intrinsics that swell knows, and what passes need to know of each.
 
+mod constrained;
 mod signature;
 mod table;
 
+pub use self::constrained::Constrained;
 pub use self::table::Intrinsic;
 use crate::MemoryEffects;
 
@@ -24,6 +26,8 @@ bitflags::bitflags! {
         const VOLATILE_FLAG = 1 << 7;
         /// It tells the optimizer something and generates no code.
         const MARKER = 1 << 8;
+        /// It is another operation, done in the floating-point environment that holds where it stands.
+        const CONSTRAINED = 1 << 9;
     }
 }
 
@@ -55,7 +59,7 @@ impl Intrinsic {
     /// The result's type and then the parameters', separated by spaces.
     ///
     /// `I`, `F`, `P` and `A` each bring in an overloaded type, which adds a suffix to the name: integers,
-    /// floats, pointers, or anything, with their vectors. `V` is a vector of whole bytes.
+    /// floats, pointers, or anything, with their vectors. `V` is any vector.
     /// `=0` is the first overloaded type again, `e0` its
     /// element, and `b0` an `i1` of its shape. `{a,b}` is a struct and `md` metadata. Other types are
     /// spelled as in suffixes. `#` marks a parameter that must be a constant.

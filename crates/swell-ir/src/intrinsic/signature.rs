@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Intrinsic;
+use super::{Intrinsic, Traits};
 use crate::{Type, TypeKind};
 
 /// One word of [`Intrinsic::signature`].
@@ -94,16 +94,23 @@ impl Intrinsic {
         let fits = patterns.len() == params.len() + 1
             && pairs().all(|(pattern, &ty)| pattern.bind(ty, &mut overloads))
             && pairs().all(|(pattern, &ty)| pattern.matches(ty, &overloads));
-        (fits && self.has_right_pointers(ret, params)).then_some(overloads)
+        (fits && self.has_right_shapes(ret, params)).then_some(overloads)
     }
 
-    /// A masked access has one pointer, or one for each element.
-    fn has_right_pointers(self, ret: Type, params: &[Type]) -> bool {
+    /// A masked access has one pointer, or one for each element. Work on each element needs equal counts.
+    fn has_right_shapes(self, ret: Type, params: &[Type]) -> bool {
         match self {
             Intrinsic::MaskedLoad => params[0].is_ptr(),
             Intrinsic::MaskedStore => params[1].is_ptr(),
             Intrinsic::MaskedGather => params[0].with_scalar(Type::I1) == ret.with_scalar(Type::I1),
             Intrinsic::MaskedScatter => params[1].with_scalar(Type::I1) == params[2],
+            _ if self.is(Traits::ELEMENTWISE)
+                || self.is(Traits::CONSTRAINED)
+                || self == Intrinsic::FptruncRound =>
+            {
+                let result = if ret.is_aggregate() { ret.member(0).unwrap_or(ret) } else { ret };
+                params.iter().all(|param| !param.is_vector() || param.lanes() == result.lanes())
+            }
             _ => true,
         }
     }
@@ -132,7 +139,7 @@ impl Pattern {
                     b'I' => ty.scalar().is_int(),
                     b'F' => ty.scalar().is_float(),
                     b'P' => ty.scalar().is_ptr(),
-                    b'V' => ty.is_vector() && ty.scalar_bits().is_multiple_of(8),
+                    b'V' => ty.is_vector(),
                     _ => ty.is_sized(),
                 }
             }

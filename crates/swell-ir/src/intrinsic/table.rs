@@ -120,7 +120,103 @@ intrinsics! {
         ReduceFminimum "vector.reduce.fminimum" "e0 F"
     }
 
+    [SPECULATABLE] [] {
+        FptruncRound "fptrunc.round" "F F md"
+        ConvertToFp16 "convert.to.fp16" "i16 F"
+        ConvertFromFp16 "convert.from.fp16" "F i16"
+        Stepvector "stepvector" "V"
+        ActiveLaneMask "get.active.lane.mask" "V I =1"
+        VectorExtract "vector.extract" "V V #i64"
+        VectorInsert "vector.insert" "V =0 V #i64"
+        VectorInterleave2 "vector.interleave2" "V V =1"
+        VectorDeinterleave2 "vector.deinterleave2" "{V,=0} V"
+        VectorSpliceLeft "vector.splice.left" "V =0 =0 #i32"
+        VectorSpliceRight "vector.splice.right" "V =0 =0 #i32"
+    }
+
+    // The floating-point environment, and arithmetic that keeps its place among changes to it.
+    [UNIFORM] [READ_HIDDEN] {
+        GetRounding "get.rounding" "i32"
+        GetFpenv "get.fpenv" "I"
+        GetFpmode "get.fpmode" "I"
+    }
+    [] [HIDDEN] {
+        SetRounding "set.rounding" "void i32"
+        SetFpenv "set.fpenv" "void I"
+    }
+    [CONSTRAINED] [HIDDEN] {
+        StrictFadd "experimental.constrained.fadd" "F =0 =0 md md"
+        StrictFsub "experimental.constrained.fsub" "F =0 =0 md md"
+        StrictFmul "experimental.constrained.fmul" "F =0 =0 md md"
+        StrictFdiv "experimental.constrained.fdiv" "F =0 =0 md md"
+        StrictFrem "experimental.constrained.frem" "F =0 =0 md md"
+        StrictPow "experimental.constrained.pow" "F =0 =0 md md"
+        StrictFma "experimental.constrained.fma" "F =0 =0 =0 md md"
+        StrictFmuladd "experimental.constrained.fmuladd" "F =0 =0 =0 md md"
+        StrictSqrt "experimental.constrained.sqrt" "F =0 md md"
+        StrictSin "experimental.constrained.sin" "F =0 md md"
+        StrictCos "experimental.constrained.cos" "F =0 md md"
+        StrictExp "experimental.constrained.exp" "F =0 md md"
+        StrictExp2 "experimental.constrained.exp2" "F =0 md md"
+        StrictLog "experimental.constrained.log" "F =0 md md"
+        StrictLog2 "experimental.constrained.log2" "F =0 md md"
+        StrictLog10 "experimental.constrained.log10" "F =0 md md"
+        StrictRint "experimental.constrained.rint" "F =0 md md"
+        StrictNearbyint "experimental.constrained.nearbyint" "F =0 md md"
+        StrictPowi "experimental.constrained.powi" "F =0 i32 md md"
+        StrictLdexp "experimental.constrained.ldexp" "F =0 I md md"
+        StrictCeil "experimental.constrained.ceil" "F =0 md"
+        StrictFloor "experimental.constrained.floor" "F =0 md"
+        StrictRound "experimental.constrained.round" "F =0 md"
+        StrictRoundeven "experimental.constrained.roundeven" "F =0 md"
+        StrictTrunc "experimental.constrained.trunc" "F =0 md"
+        StrictMaxnum "experimental.constrained.maxnum" "F =0 =0 md"
+        StrictMinnum "experimental.constrained.minnum" "F =0 =0 md"
+        StrictMaximum "experimental.constrained.maximum" "F =0 =0 md"
+        StrictMinimum "experimental.constrained.minimum" "F =0 =0 md"
+        StrictFptosi "experimental.constrained.fptosi" "I F md"
+        StrictFptoui "experimental.constrained.fptoui" "I F md"
+        StrictLround "experimental.constrained.lround" "I F md"
+        StrictLlround "experimental.constrained.llround" "I F md"
+        StrictLrint "experimental.constrained.lrint" "I F md md"
+        StrictLlrint "experimental.constrained.llrint" "I F md md"
+        StrictSitofp "experimental.constrained.sitofp" "F I md md"
+        StrictUitofp "experimental.constrained.uitofp" "F I md md"
+        StrictFptrunc "experimental.constrained.fptrunc" "F F md md"
+        StrictFpext "experimental.constrained.fpext" "F F md"
+        StrictFcmp "experimental.constrained.fcmp" "b0 F =0 md md"
+        StrictFcmps "experimental.constrained.fcmps" "b0 F =0 md md"
+    }
+
+    // Variable arguments and the stack.
+    [] [ALL] {
+        VaStart "va_start" "void P"
+        VaCopy "va_copy" "void P =0"
+    }
+    [MARKER] [ARGS] {
+        VaEnd "va_end" "void P"
+    }
+    [] [] {
+        Returnaddress "returnaddress" "p0 #i32"
+        DynamicAreaOffset "get.dynamic.area.offset" "I"
+    }
+    [] [HIDDEN] {
+        Stackaddress "stackaddress" "P"
+    }
+    [CONVERGENT] [HIDDEN] {
+        ReadVolatileRegister "read_volatile_register" "I md"
+        WriteRegister "write_register" "void md I"
+    }
+
     // Memory.
+    [] [ARGS] {
+        MemcpyAtomic "memcpy.element.unordered.atomic" "void P P I #i32"
+        MemmoveAtomic "memmove.element.unordered.atomic" "void P P I #i32"
+        MemsetAtomic "memset.element.unordered.atomic" "void P i8 I #i32"
+    }
+    [VOLATILE_FLAG] [WRITE_ARGS] {
+        MemsetPattern "experimental.memset.pattern" "void P A I #i1"
+    }
     [VOLATILE_FLAG] [ARGS] {
         Memcpy "memcpy" "void P P I #i1"
         MemcpyInline "memcpy.inline" "void P P I #i1"
@@ -331,6 +427,13 @@ intrinsics! {
         WmmaI3216x16x16Iu4 "amdgcn.wmma.i32.16x16x16.iu4" "I #i1 I #i1 =1 =0 #i1"
         MfmaF3216x16x16f16 "amdgcn.mfma.f32.16x16x16f16" "v4f32 v4f16 v4f16 v4f32 #i32 #i32 #i32"
         MfmaF3232x32x8f16 "amdgcn.mfma.f32.32x32x8f16" "v16f32 v4f16 v4f16 v16f32 #i32 #i32 #i32"
+    }
+
+    [CONVERGENT DIVERGENT] [] {
+        Wqm "amdgcn.wqm" "A =0"
+        Softwqm "amdgcn.softwqm" "A =0"
+        StrictWqm "amdgcn.strict.wqm" "A =0"
+        WqmVote "amdgcn.wqm.vote" "i1 i1"
     }
 
     // Buffers.

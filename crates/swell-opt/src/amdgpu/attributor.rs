@@ -42,6 +42,7 @@ static ATTRIBUTES: LazyLock<Vec<TextAttr>> = LazyLock::new(|| {
 pub fn run(module: &mut Module, cx: &ModuleContext) {
     let graph = CallGraph::new(module, cx);
     let (components, own) = (graph.components(), cx.summarize_all(module, own_inputs));
+    super::denormal_modes::propagate(module, cx, &graph, &components);
     let mut needs = vec![0; module.functions.len()];
     for component in &components {
         let need = |&index: &usize| {

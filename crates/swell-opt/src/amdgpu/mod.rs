@@ -2,6 +2,8 @@
 
 mod atomic_optimizer;
 mod attributor;
+mod constructors;
+mod denormal_modes;
 mod kernel_attributes;
 mod lds;
 mod library_calls;
@@ -16,8 +18,9 @@ pub(crate) const PASSES: &[Pass] = &[
 Pass::module("amdgpu-printf-runtime-binding", "AMDGPUPrintfRuntimeBindingPass", printf::run).does("Turns OpenCL's `printf` into stores to the runtime's buffer."),
 Pass::module("amdgpu-unify-metadata", "AMDGPUUnifyMetadataPass", printf::unify_metadata).does("Merges the OpenCL versions and extension lists of linked modules."),
 
-Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
-Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
+    Pass::module("amdgpu-lower-ctor-dtor", "AMDGPUCtorDtorLoweringPass", constructors::run).does("Makes the kernels that construct and destroy device variables.").omits("`.init_array`: the kernels call the functions directly."),
+    Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
+Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes and denormal modes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
 Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),
     Pass::function("amdgpu-lower-kernel-attributes", "AMDGPULowerKernelAttributesPass", kernel_attributes::run)
         .does("Folds a kernel's required and uniform workgroup size into loads of launch sizes.")

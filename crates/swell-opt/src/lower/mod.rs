@@ -7,7 +7,10 @@ use swell_pass::Pass;
 
 pub(crate) const PASSES: &[Pass] = &[
     Pass::function("amdgpu-expand", "AMDGPUExpandPass", expand::run)
-        .does("Expands memory intrinsics, `byval` copies, missing atomics, wide division and `frem`."),
+        .does("Expands memory intrinsics, `byval` copies, variable arguments, buffer pointers, missing atomics, wide division and `frem`."),
+    Pass::module("expand-variadics", "ExpandVariadicsPass", expand::variadics::add_list_parameters)
+        .does("Gives each variadic function a parameter for the list of its variable arguments.")
+        .omits("The calls, which `amdgpu-expand` rewrites."),
     Pass::function("amdgpu-waterfall", "AMDGPUWaterfallPass", expand::waterfall::run)
         .does("Loops over the values of a callee or a buffer resource that differs between lanes."),
     Pass::function("amdgpu-spin-locks", "AMDGPUSpinLocksPass", control_flow::locks::run)

@@ -88,6 +88,8 @@ pub(super) mod constant {
     pub const SHUFFLE: u64 = 19;
     pub const OLD_INBOUNDS_GEP: u64 = 20;
     pub const BLOCK_ADDRESS: u64 = 21;
+    pub const LOCAL_EQUIVALENT: u64 = 27;
+    pub const NO_CFI: u64 = 29;
     pub const DATA: u64 = 22;
     pub const OLD_RANGED_GEP: u64 = 24;
     pub const POISON: u64 = 26;

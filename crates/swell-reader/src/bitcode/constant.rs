@@ -113,6 +113,7 @@ impl Resolver<'_> {
                 }
                 (Op::Gep(source), flags, fields.0.iter().copied().skip(1).step_by(2).collect())
             }
+            code::LOCAL_EQUIVALENT | code::NO_CFI => (Op::BitCast, 0, vec![b]),
             code::BLOCK_ADDRESS => return Err(unsupported("`blockaddress`")),
             _ => return Err(unsupported(&format!("the kind of constant numbered {code}"))),
         };
@@ -145,6 +146,9 @@ fn leaf(code: u64, ty: Type, mut fields: Fields<'_>) -> Result<Option<Constant>>
             Constant::from_words(scalar, fields.0.iter().map(|&word| fields::signed(word) as u64).collect()),
         ),
         (code::FLOAT, _) if scalar.is_float() => Constant::from_bits(ty, fields.next()?.into()),
+        (code::FLOAT, _) if ty == upgrade::quad::TYPE => {
+            upgrade::quad::constant(u128::from(fields.next()?) | u128::from(fields.next()?) << 64)
+        }
         (code::STRING | code::C_STRING, _) => Constant::bytes(
             fields.0.iter().map(|&byte| byte as u8).chain((code == code::C_STRING).then_some(0)).collect(),
         ),

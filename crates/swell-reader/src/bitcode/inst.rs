@@ -43,7 +43,12 @@ impl BodyReader<'_> {
             }
             code::EXTRACT_VALUE | code::INSERT_VALUE => self.aggregate_access(code, fields),
             code::INVOKE => Err(unsupported("`invoke`")),
-            code::VA_ARG => Err(unsupported("`va_arg`")),
+            code::VA_ARG => {
+                let list_type = self.module.types.of_value(fields.next()?)?;
+                let (list, ty) =
+                    (self.value(fields, list_type)?, self.module.types.of_value(fields.next()?)?);
+                Ok(upgrade::next_argument(&mut self.out, list, ty))
+            }
             code::INDIRECT_BR => Err(unsupported("`indirectbr`")),
             code::CALL_BR => Err(unsupported("`callbr`")),
             _ => self.operation(code, fields),
@@ -58,6 +63,9 @@ impl BodyReader<'_> {
         let ty = ty
             .or_else(|| result_type(op, &types()))
             .ok_or_else(|| damaged(&format!("`{}` has wrong operands", op.keyword())))?;
+        if let Some(result) = upgrade::quad::operation(&mut self.out, op, ty, operands) {
+            return result.map_err(fault);
+        }
         Ok(self.out.push(op, ty, fields::flags(op, ty, flags), operands, &[]))
     }
 
@@ -104,7 +112,9 @@ impl BodyReader<'_> {
             _ => {}
         }
         let op = match code {
-            code::BINARY => fields::binary_op(fields.next()?, ty)?,
+            code::BINARY => {
+                fields::binary_op(fields.next()?, if ty == upgrade::quad::TYPE { Type::F64 } else { ty })?
+            }
             code::CAST => *select(&codes::CASTS, fields.next()?, "cast")?,
             code::COMPARE => fields::comparison(fields.next()?)?,
             code::UNARY => *select(&[Op::FNeg], fields.next()?, "operation")?,
@@ -272,6 +282,9 @@ impl BodyReader<'_> {
         let mut site =
             self.site(attrs, markers & !call::HAS_FLAGS, variadic.then_some(params.len() as u32))?;
         for (tag, operands) in std::mem::take(&mut self.bundles) {
+            if tag.as_str() == upgrade::CONVERGENCE_BUNDLE {
+                continue;
+            }
             if builtin != Some(Builtin::Intrinsic(Intrinsic::Assume)) {
                 return Err(unsupported(&format!("the operand bundle `\"{tag}\"`")));
             }

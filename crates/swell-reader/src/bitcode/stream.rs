@@ -203,7 +203,8 @@ impl<'a> Stream<'a> {
                 let abbreviations = std::mem::take(&mut self.abbreviations);
                 let encodings = abbreviations
                     .get(id as usize - 4)
-                    .ok_or_else(|| damaged("an abbreviation is not defined"))?;
+                    .filter(|encodings| !encodings.is_empty())
+                    .ok_or_else(|| damaged("an abbreviation is not defined, or is invalid"))?;
                 let code = self.abbreviated_record(encodings)?;
                 self.abbreviations = abbreviations;
                 Some(Entry::Record(code))
@@ -232,10 +233,11 @@ impl<'a> Stream<'a> {
             [scalars @ .., Encoding::Array, Encoding::Array | Encoding::Blob] => &encodings[..=scalars.len()],
             [scalars @ .., Encoding::Array, _] | [scalars @ .., Encoding::Blob] | scalars => scalars,
         };
+        // Zig defines abbreviations that no record could have. As in LLVM, only using one is an error.
         if scalars.is_empty()
             || scalars.iter().any(|encoding| matches!(encoding, Encoding::Array | Encoding::Blob))
         {
-            return Err(invalid());
+            encodings.clear();
         }
         self.abbreviations.push(encodings.into());
         self.check()

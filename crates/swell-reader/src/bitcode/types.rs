@@ -72,7 +72,7 @@ impl Types {
                 return self.make_compound(code, fields.next()?, fields.0);
             }
             ty::X86_FP80 => return Err(unsupported("`x86_fp80`")),
-            ty::FP128 => return Err(unsupported("`fp128`")),
+            ty::FP128 => crate::upgrade::quad::TYPE,
             ty::TARGET => return Err(unsupported("a `target` type")),
             _ => return Err(unsupported(&format!("the kind of type numbered {code}"))),
         };

@@ -122,6 +122,12 @@ impl<'a> BodyReader<'a> {
     fn bundles(&mut self, allowed: bool, args: &mut Operands, site: &mut SiteText<'a>) -> Result<()> {
         self.p.token.bump();
         while !self.p.eat(b']') {
+            if &*self.p.token.content() == crate::upgrade::CONVERGENCE_BUNDLE.as_bytes() {
+                self.p.token.bump();
+                self.p.bracketed(b'(')?;
+                self.p.eat(b',');
+                continue;
+            }
             if !allowed {
                 return Err(self
                     .p

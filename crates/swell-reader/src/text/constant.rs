@@ -62,6 +62,7 @@ impl Parser<'_> {
         let constant = match self.token.text() {
             text if ty.is_int() => number::integer(text, ty),
             text if ty.is_float() => number::float(text, ty),
+            text if ty == upgrade::quad::TYPE => number::quad(text).map(upgrade::quad::constant),
             _ => None,
         };
         let constant = constant.ok_or_else(|| self.not_a_value(ty))?;
@@ -150,7 +151,15 @@ impl Parser<'_> {
         let op = op.filter(|op| !matches!(op, Op::FNeg | Op::Freeze));
         match (word, expected) {
             (b"splat", Some(ty)) if ty.is_vector() => return self.splat(ty),
-            (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth", _) => {
+            (b"dso_local_equivalent" | b"no_cfi", _) => {
+                self.token.bump();
+                return if self.token.kind == Kind::Global {
+                    self.global(expected)
+                } else {
+                    Err(self.unexpected("a function"))
+                };
+            }
+            (b"blockaddress" | b"ptrauth", _) => {
                 return Err(self.unsupported());
             }
             (b"getelementptr" | b"icmp" | b"fcmp", _) => {}

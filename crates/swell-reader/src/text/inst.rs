@@ -12,13 +12,12 @@ use crate::{Result, upgrade};
 
 pub(super) type Operands = SmallVec<[Value; 8]>;
 
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 10] = [
     "invoke",
     "landingpad",
     "resume",
     "callbr",
     "indirectbr",
-    "va_arg",
     "catchswitch",
     "catchpad",
     "catchret",
@@ -48,6 +47,12 @@ impl<'a> BodyReader<'a> {
             b"ret" => self.typed_value().map(|value| self.plain(Op::Ret, Type::VOID, &[value])),
             b"unreachable" => Ok(self.plain(Op::Unreachable, Type::VOID, &[])),
             b"switch" => self.switch(),
+            b"va_arg" => {
+                let list = self.typed_value()?;
+                self.p.expect(b',')?;
+                let ty = self.p.ty()?;
+                Ok(upgrade::next_argument(&mut self.out, list, ty))
+            }
             b"extractvalue" => self.aggregate_access(&keyword, Op::ExtractValue),
             b"insertvalue" => self.aggregate_access(&keyword, Op::InsertValue),
             b"atomicrmw" => self.atomic_rmw(),
@@ -81,6 +86,9 @@ impl<'a> BodyReader<'a> {
         let ty = ty.or_else(|| result_type(op, &types()));
         let ty =
             ty.ok_or_else(|| error_at(keyword, format!("these are not operands for {}", keyword.quoted())))?;
+        if let Some(result) = upgrade::quad::operation(&mut self.out, op, ty, operands) {
+            return result.map_err(|message| error_at(keyword, message));
+        }
         Ok(self.out.push(op, ty, flags & op.allowed_flags(ty), operands, &[]))
     }
 

@@ -1,6 +1,6 @@
 //! Integer and float literals.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert};
 use swell_ir::{Constant, Type, low_mask};
 
@@ -52,6 +52,16 @@ pub(super) fn float(text: &[u8], ty: Type) -> Option<Constant> {
         _ => float_bits::<Double>(text, "f0x"),
     };
     bits.filter(|&bits| bits <= low_mask(ty.bits())).map(|bits| Constant::from_bits(ty, bits))
+}
+
+/// The bits of an `fp128`. After `0xL` the low half comes first.
+pub(super) fn quad(text: &[u8]) -> Option<u128> {
+    let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_LITERAL_BYTES)?;
+    match text.strip_prefix("0xL") {
+        Some(digits) => u128::from_str_radix(digits, 16).ok().map(|bits| bits.rotate_left(64)),
+        None if text.contains(['.', 'p']) => text.parse::<Quad>().ok().map(Quad::to_bits),
+        None => float_bits::<Quad>(text, "f0x").filter(|_| !text.starts_with("0x")),
+    }
 }
 
 /// `raw_prefix` introduces the bits in the type's own format, as `f0x` does for all types.

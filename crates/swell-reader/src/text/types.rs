@@ -81,7 +81,8 @@ impl Parser<'_> {
                     }
                 }
             }
-            b"fp128" | b"x86_fp80" | b"ppc_fp128" | b"x86_amx" | b"x86_mmx" | b"target" => {
+            b"fp128" => crate::upgrade::quad::TYPE,
+            b"x86_fp80" | b"ppc_fp128" | b"x86_amx" | b"x86_mmx" | b"target" => {
                 return Err(self.unsupported());
             }
             _ => return Err(self.unexpected("a type")),

@@ -18,6 +18,8 @@ pub(crate) enum Builtin {
     Cast(Op),
     /// A question that a compiler may always answer with yes.
     True,
+    /// A convergence token, which only bundles that are dropped use.
+    Token,
     /// Debug information and annotations, whose arguments are not read.
     Debug,
 }
@@ -36,6 +38,12 @@ const RETIRED: &[(&str, Builtin)] = &[
     ("llvm.experimental.widenable.condition", Builtin::True),
     ("llvm.amdgcn.global.atomic.csub", Builtin::Atomic(RmwOp::USubSat)),
     ("llvm.dbg.", Builtin::Debug),
+    ("llvm.experimental.convergence.", Builtin::Token),
+    ("llvm.returnaddress.", Builtin::Intrinsic(Intrinsic::Returnaddress)),
+    ("llvm.experimental.stepvector", Builtin::Intrinsic(Intrinsic::Stepvector)),
+    ("llvm.experimental.vector.reverse", Builtin::Intrinsic(Intrinsic::VectorReverse)),
+    ("llvm.experimental.vector.interleave2", Builtin::Intrinsic(Intrinsic::VectorInterleave2)),
+    ("llvm.experimental.vector.deinterleave2", Builtin::Intrinsic(Intrinsic::VectorDeinterleave2)),
     ("llvm.amdgcn.ldexp.", Builtin::Intrinsic(Intrinsic::Ldexp)),
     ("llvm.amdgcn.wwm", Builtin::Intrinsic(Intrinsic::StrictWwm)),
     ("llvm.amdgcn.atomic.inc.", Builtin::Atomic(RmwOp::UIncWrap)),
@@ -89,6 +97,7 @@ impl Builtin {
             (Builtin::Cast(op), &[value, ..]) => {
                 return Ok(Some(out.push(op, ty, Flags::empty(), &[value], &[])));
             }
+            (Builtin::Token, []) if ty == Type::TOKEN => return Ok(Some(out.constant(Constant::zero(ty)))),
             (Builtin::True, _) if ty == Type::I1 => {
                 let yes = out.constant(Constant::from_bits(ty, 1));
                 return Ok(Some(out.push(Op::Freeze, ty, Flags::empty(), &[yes], &[])));
@@ -103,7 +112,12 @@ impl Builtin {
                 site.attrs.param_mut(pointer).align = align.map(|bytes| Align::of(bytes as u64));
                 return self.emit(out, ty, flags, &args, Some(Hashed::new(site)));
             }
-            (Builtin::Intrinsic(intrinsic), _) => out.push(Op::Intrinsic(intrinsic), ty, flags, args, &[]),
+            (Builtin::Intrinsic(intrinsic), _) => {
+                match super::quad::operation(out, Op::Intrinsic(intrinsic), ty, args) {
+                    Some(result) => return result.map(Some),
+                    None => out.push(Op::Intrinsic(intrinsic), ty, flags, args, &[]),
+                }
+            }
             (Builtin::Atomic(op), &[pointer, value, ref rest @ ..]) if out.ty(value) == ty => {
                 return Ok(Some(atomic(out, op, pointer, value, rest)));
             }

@@ -3,16 +3,20 @@
 
 mod attrs;
 mod calls;
+pub(crate) mod quad;
 
 use rustc_hash::FxHashMap;
 use swell_ir::{
-    Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, Op, Type, UnnamedAddr,
-    Value, Variable, content_hash, space,
+    Access, Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, Op, Type,
+    UnnamedAddr, Value, Variable, content_hash, space,
 };
 
 pub(crate) use self::attrs::AttrsBuilder;
 pub(crate) use self::calls::Builtin;
 use crate::assemble::Assembler;
+
+/// Dropped, with its tokens: lanes meet again as early as they can, as they do in LLVM's back end.
+pub(crate) const CONVERGENCE_BUNDLE: &str = "convergencectrl";
 
 /// Moves the GPU's name from a triple such as `amdgpu11.00-amd-amdhsa` to the functions.
 pub(crate) fn gpu_from_triple(module: &mut Module) {
@@ -39,6 +43,17 @@ pub(crate) fn alloca(out: &mut Assembler, allocated: Type, align: Align, count: 
     let private = Type::ptr(space::PRIVATE);
     let slot = out.push(Op::Alloca(allocated, align), private, Flags::empty(), &[count], &[]);
     if ty == private { slot } else { out.push(Op::AddrSpaceCast, ty, Flags::empty(), &[slot], &[]) }
+}
+
+/// `va_arg`. The list is a pointer to the next argument, and each argument takes whole dwords.
+pub(crate) fn next_argument(out: &mut Assembler, list: Value, ty: Type) -> Value {
+    let (pointer, none) = (Type::ptr(space::FLAT), Flags::empty());
+    let access = Access::plain(Align::DWORD);
+    let place = out.push(Op::Load(access), pointer, none, &[list], &[]);
+    let size = out.constant(Constant::int(Type::I64, Align::DWORD.round_up(ty.size()).into()));
+    let next = out.push(Op::Gep(Type::I8), pointer, none, &[place, size], &[]);
+    out.push(Op::Store(access), Type::VOID, none, &[next, list], &[]);
+    out.push(Op::Load(access), ty, none, &[place], &[])
 }
 
 /// A constant expression, without the casts between pointers that typed pointers needed.

@@ -134,7 +134,7 @@ fn refuses_wrong_types() {
 fn refuses_unsupported_constructs_by_name() {
     let inputs = [
         in_function("invoke void @f() to label %a unwind label %a"),
-        in_function("%a = alloca fp128"),
+        in_function("%a = fadd fp128 0xL0, 0xL0"),
         in_function("%a = alloca <vscale x 2 x i32>"),
         in_function("fence syncscope(\"block\") acquire"),
         in_function("call void %p() [ \"deopt\"() ]"),
@@ -147,7 +147,7 @@ fn refuses_unsupported_constructs_by_name() {
         inputs,
         expect![[r#"
         invoke: `invoke` is not supported
-        fp128: `fp128` is not supported
+        fadd: arithmetic on `fp128` is not supported; its values can only be copied
         vscale: scalable vectors (`vscale`) are not supported
         "block"): `"block"` is not a scope of AMD GPUs
         "deopt"(): the operand bundle `"deopt"` is not supported

@@ -30,6 +30,9 @@ impl Emitter<'_> {
     }
 
     fn round_to_bfloat(&self, value: Val) -> Val {
+        if self.rounds_dynamically() {
+            return self.lshr(self.bfloat_by_mode(value), 16);
+        }
         if self.supports(V_CVT_PK_BF16_F32) {
             return self.op(V_CVT_PK_BF16_F32, &[value, Val::ZERO]);
         }
@@ -52,7 +55,11 @@ impl Emitter<'_> {
 
     /// The same for `a * b + c`, of floats that hold bfloats. Taking the sum from its larger term is exact.
     pub fn fma_rounded_to_odd(&self, terms: [Val; 3]) -> Val {
-        let [a, b, c] = terms.map(|term| Val { shared: true, ..self.plain(term) });
+        let terms = terms.map(|term| Val { shared: true, ..self.plain(term) });
+        self.in_standard_mode(Single, || self.sum_rounded_to_odd(terms))
+    }
+
+    fn sum_rounded_to_odd(&self, [a, b, c]: [Val; 3]) -> Val {
         let sum = Val { shared: true, ..self.fma(Single, a, b, c) };
         let (back, product) = (sum.negated(Single), self.fmul(Single, a, b));
         let lost = self.select(
@@ -78,7 +85,15 @@ impl Emitter<'_> {
         // An integer that a float rounds overflows a half anyway; a bfloat would be rounded twice.
         let exact_enough =
             to != Type::F64 && (to != Type::BF16 || words.len() == 1 && words[0].signed_bits <= 24 && signed);
-        let (precision, ty) = if exact_enough { (Single, Type::F32) } else { (Double, Type::F64) };
+        // A mode that rounds in one direction must see the sign, which a wide integer gets last.
+        let sign_comes_late = self.rounds_dynamically() && signed && words.len() > 1;
+        if sign_comes_late && to == Type::F64 && words.len() > 2 {
+            self.refuse(
+                "a signed integer of more than 64 bits cannot become a `double` in a dynamic rounding mode",
+            );
+        }
+        let (precision, ty) =
+            if exact_enough && !sign_comes_late { (Single, Type::F32) } else { (Double, Type::F64) };
         let value = match *words {
             [word] => self.word_to_float(precision, word, signed),
             [low, high] if to == Type::F64 => {

@@ -33,6 +33,10 @@ impl Precision {
         }
     }
 
+    pub(super) fn fraction_bits(self) -> i32 {
+        [10, 23, 52][self as usize]
+    }
+
     fn sign(self) -> u64 {
         1 << ((16 << self as u32) - 1)
     }

@@ -11,7 +11,7 @@ use swell_isa::Opcode::*;
 use swell_isa::{Modifiers, Reg};
 
 use super::Precision::{self, Double, Half, Single};
-use super::{Emitter, Extra, Kind, Val};
+use super::{Denormals, Emitter, Extra, Kind, Val};
 use crate::mir::Operand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,8 +68,8 @@ impl Emitter<'_> {
                     self.fma(Single, self.residual(Single, wide_b, estimate, wide_a), reciprocal, estimate);
                 self.op(V_DIV_FIXUP_F16, &[self.op(V_CVT_F16_F32, &[quotient]), b, a])
             }
-            (Single, Accuracy::Relaxed) if self.flushes_f32 && is_reciprocal => times(self.rcp(Single, b)),
-            (Single, Accuracy::Relaxed) if self.flushes_f32 => {
+            (Single, Accuracy::Relaxed) if self.flushes_f32() && is_reciprocal => times(self.rcp(Single, b)),
+            (Single, Accuracy::Relaxed) if self.flushes_f32() => {
                 let huge = self.fcompare(Single, Ogt, b.magnitude(Single), Val::f32(2_f32.powi(96)));
                 let scale = self.select(huge, Val::f32(2_f32.powi(-32)), Val::f32(1.0));
                 self.fmul(Single, scale, times(self.rcp(Single, self.fmul(Single, b, scale))))
@@ -86,7 +86,7 @@ impl Emitter<'_> {
                 self.rescaled(self.fmul(Single, self.significand(Single, a), reciprocal), a, b)
             }
             // `v_div_scale` leaves residuals that are denormal; those of significands never are.
-            (Single, Accuracy::Full) if self.flushes_f32 => {
+            (Single, Accuracy::Full) if self.flushes_f32() && !self.rounds_dynamically() => {
                 let (top, bottom) = (self.significand(Single, a), self.significand(Single, b));
                 let (estimate, reciprocal) = self.refine_quotient(Single, top, bottom);
                 let quotient =
@@ -125,16 +125,19 @@ impl Emitter<'_> {
     fn scaled_division(&self, precision: Precision, a: Val, b: Val) -> Val {
         let (bottom, _) = self.div_scale(precision, b, b, a);
         let (top, rescale) = self.div_scale(precision, a, b, a);
-        let (estimate, reciprocal) = if precision == Double {
-            let reciprocal = self.refine_reciprocal(Double, bottom);
-            (self.fmul(Double, top, reciprocal), reciprocal)
-        } else {
-            self.refine_quotient(Single, top, bottom)
-        };
-        let quotient = self.div_fmas(
-            precision,
-            [self.residual(precision, bottom, estimate, top), reciprocal, estimate, rescale],
-        );
+        // The last step rounds as the mode says, which is right only if an exact quotient is found before it.
+        let needs_exact = precision == Single || self.rounds_dynamically();
+        // `v_div_fmas` takes a denormal residual in any mode.
+        let [residual, reciprocal, estimate] = self.in_standard_mode(precision, || {
+            let (estimate, reciprocal) = if needs_exact {
+                self.refine_quotient(precision, top, bottom)
+            } else {
+                let reciprocal = self.refine_reciprocal(Double, bottom);
+                (self.fmul(Double, top, reciprocal), reciprocal)
+            };
+            [self.residual(precision, bottom, estimate, top), reciprocal, estimate]
+        });
+        let quotient = self.div_fmas(precision, [residual, reciprocal, estimate, rescale]);
         self.float(precision, [V_DIV_FIXUP_F16, V_DIV_FIXUP_F32, V_DIV_FIXUP_F64], &[quotient, b, a])
     }
 
@@ -165,11 +168,18 @@ impl Emitter<'_> {
         match (precision, accuracy) {
             (Half, _) => self.op(V_SQRT_F16, &[value]),
             (Single, Accuracy::Approximate) => self.op(V_SQRT_F32, &[value]),
-            (Single, Accuracy::Relaxed) if self.flushes_f32 => self.op(V_SQRT_F32, &[value]),
+            (Single, Accuracy::Relaxed) if self.flushes_f32() => self.op(V_SQRT_F32, &[value]),
             (Single, Accuracy::Relaxed) => {
                 self.scaled_root(Single, value, -126, 32, |x| self.op(V_SQRT_F32, &[x]))
             }
-            (Single, Accuracy::Full) if self.flushes_f32 => {
+            (Single, Accuracy::Full) if self.rounds_dynamically() => {
+                self.scaled_root(Single, value, -96, 64, |x| self.root_by_mode(Single, x))
+            }
+            (Double, _) if self.rounds_dynamically() => {
+                self.scaled_root(Double, value, -767, 256, |x| self.root_by_mode(Double, x))
+            }
+            // Newton's method needs no denormal.
+            (Single, Accuracy::Full) if self.denormals(Single) != Denormals::Kept => {
                 self.scaled_root(Single, value, -96, 64, |x| self.newton_root(Single, x))
             }
             (Single, Accuracy::Full) => self.scaled_root(Single, value, -96, 32, |x| self.nearest_root(x)),
@@ -200,6 +210,21 @@ impl Emitter<'_> {
         let too_high = self.fcompare(Single, Ole, self.residual(Single, below, root, value), Val::ZERO);
         let too_low = self.fcompare(Single, Ogt, self.residual(Single, above, root, value), Val::ZERO);
         self.select(too_low, above, self.select(too_high, below, root))
+    }
+
+    /// Moves the nearest root a little towards the true one, and lets the mode round that.
+    fn root_by_mode(&self, precision: Precision, value: Val) -> Val {
+        let [root, step] = self.in_standard_mode(precision, || {
+            let root =
+                if precision == Single { self.nearest_root(value) } else { self.newton_root(Double, value) };
+            let (residual, zero) = (self.residual(precision, root, root, value), precision.constant(0.0));
+            let little =
+                self.fmul(precision, root, precision.constant(2_f64.powi(-3 - precision.fraction_bits())));
+            let steps =
+                [(little, residual), (zero, root)].map(|(size, sign)| self.copy_sign(precision, size, sign));
+            [root, self.select(self.fcompare(precision, One, residual, zero), steps[0], steps[1])]
+        });
+        self.fadd(precision, root, step, false)
     }
 
     /// One step of Goldschmidt's iteration on the reciprocal root, then Newton's on the root.
@@ -240,7 +265,7 @@ impl Emitter<'_> {
     }
 
     fn exp2(&self, value: Val) -> Val {
-        if self.flushes_f32 {
+        if self.flushes_f32() {
             return self.op(V_EXP_F32, &[value]);
         }
         let denormal = self.fcompare(Single, Olt, value, Val::f32(-126.0));
@@ -250,7 +275,7 @@ impl Emitter<'_> {
 
     /// In single precision.
     pub fn log(&self, base: Base, accuracy: Accuracy, value: Val) -> Val {
-        let log2 = if self.flushes_f32 {
+        let log2 = if self.flushes_f32() {
             self.op(V_LOG_F32, &[value])
         } else {
             let denormal = self.fcompare(Single, Olt, value, Val::f32(f32::MIN_POSITIVE));

@@ -16,6 +16,7 @@ mod lanes;
 mod legalize;
 mod mask;
 mod math;
+mod mode;
 mod pack;
 mod place;
 mod val;
@@ -33,6 +34,7 @@ use swell_isa::{Feature, Implicit, Kinds, Modifiers, Opcode, Reg, Target};
 
 pub use self::float::Precision;
 pub use self::math::{Accuracy, Base};
+pub use self::mode::{Denormals, Rounding, Strictness};
 pub use self::place::Places;
 pub use self::val::{Val, Words, word_count};
 pub use self::wide::{any_vector, as_constant};
@@ -41,8 +43,8 @@ use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand};
 
 pub struct Emitter<'a> {
     pub target: Target,
-    /// Whether f32 arithmetic flushes denormals.
-    pub flushes_f32: bool,
+    denormals: [Denormals; 2],
+    strictness: Cell<Strictness>,
     pub places: Places<'a>,
     pub func: RefCell<Function>,
     pub block: Cell<Block>,
@@ -130,7 +132,7 @@ pub struct Source {
 impl<'a> Emitter<'a> {
     pub fn new(
         target: Target,
-        flushes_f32: bool,
+        denormals: [Denormals; 2],
         places: Places<'a>,
         mut func: Function,
         expected_insts: usize,
@@ -144,7 +146,8 @@ impl<'a> Emitter<'a> {
         };
         Emitter {
             target,
-            flushes_f32,
+            denormals,
+            strictness: Cell::default(),
             places,
             func: RefCell::new(func),
             block: Cell::new(Block::new(0)),
@@ -175,7 +178,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// Appends an instruction whose operands are legal.
-    pub fn push(&self, inst: Inst) {
+    pub fn push(&self, mut inst: Inst) {
+        if self.strictness.get().ordered
+            && inst.opcode().is_some_and(|it| Kind::Sequence(it).depends_on_mode())
+        {
+            inst.memory.access = crate::mir::Access::Ordered;
+        }
         let keeps_scc = match inst.op {
             Op::Target(opcode) => !opcode.info().writes.contains(Implicit::SCC),
             op => matches!(op, Op::Copy | Op::RegSequence),
@@ -247,6 +255,10 @@ impl<'a> Emitter<'a> {
 
     /// The results of a pure computation, which `compute` emits unless they are available.
     pub fn numbered(&self, kind: Kind, inputs: &[Val], compute: impl FnOnce() -> Words) -> Words {
+        if self.strictness.get().in_place && kind.depends_on_mode() {
+            let uniform = inputs.iter().all(|input| input.uniform);
+            return compute().into_iter().map(|result| Val { uniform, ..result }).collect();
+        }
         let key = FxBuildHasher.hash_one((kind, inputs));
         let here = self.block.get();
         let place = self.place(kind, inputs);

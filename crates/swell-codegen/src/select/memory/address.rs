@@ -87,8 +87,8 @@ impl Selector<'_> {
             .map(|&index| Argument { ty: body.ty(index), words: self.words(index) })
             .collect();
         let pointer_space = body.ty(inst).space().expect("a pointer");
-        if pointer_space == space::BUFFER_RESOURCE {
-            return Some(self.refuse("`getelementptr` on a buffer resource is not supported"));
+        if matches!(pointer_space, space::BUFFER_FAT..=space::BUFFER_STRIDED) {
+            return Some(self.compute(&self.operation(inst)));
         }
         // The hardware picks the aperture of a flat address, and checks a private one, before it adds the constant.
         let base_matters = matches!(pointer_space, space::FLAT | space::PRIVATE);
@@ -117,12 +117,18 @@ impl Selector<'_> {
 
     /// One lane of a `getelementptr` on vectors, or a constant one.
     pub(in crate::select) fn gep_lane(&self, source: Type, args: &[Argument], lane: usize) -> Words {
-        let deltas = self.deltas(source, &args[1..], lane, args[0].ty.space().expect("a pointer"));
-        self.materialize(
-            deltas.iter().fold(Address::new(args[0].lane(lane)), |address, (delta, _)| {
-                self.advance(address, delta, true)
-            }),
-        )
+        let pointer_space = args[0].ty.space().expect("a pointer");
+        if pointer_space == space::BUFFER_RESOURCE {
+            return self.refuse("`getelementptr` on a buffer resource is not supported");
+        }
+        let deltas = self.deltas(source, &args[1..], lane, pointer_space);
+        // Only the offset of a buffer pointer moves.
+        let pointer = args[0].lane(lane);
+        let (moving, fixed) = pointer.split_at(if pointer.len() > 2 { 1 } else { pointer.len() });
+        let address = deltas
+            .iter()
+            .fold(Address::new(moving), |address, (delta, _)| self.advance(address, delta, true));
+        self.materialize(address).into_iter().chain(fixed.iter().copied()).collect()
     }
 
     /// The bytes that each index adds, and a number that divides them.

@@ -1,6 +1,5 @@
 //! Accesses through buffer resources. `amdgpu-expand` has made each resource uniform.
 
-use smallvec::smallvec;
 use swell_ir::Intrinsic::{self, *};
 use swell_ir::{Align, Inst, space};
 use swell_isa::{Cache, Modifiers, Opcode};
@@ -46,7 +45,8 @@ impl Selector<'_> {
         if intrinsic == MakeBufferRsrc {
             let &[low, high] = &self.words(body.operand(inst, 0))[..] else { return None };
             let with_stride = e.or(e.shl(self.operand(inst, 1), 16), e.zext(high, 16));
-            return Some(smallvec![low, with_stride, self.operand(inst, 2), self.operand(inst, 3)]);
+            let resource = [low, with_stride, self.operand(inst, 2), self.operand(inst, 3)];
+            return (ty.is_ptr() && ty.bits() >= 128).then(|| Self::buffer_pointer(&resource, ty));
         }
         if intrinsic == SBufferLoad {
             return self.scalar_buffer_load(inst);
@@ -71,7 +71,7 @@ impl Selector<'_> {
             mir::Access::Plain
         };
         let memory = Memory::new(space::GLOBAL as u8, access);
-        let address = self.buffer_offset(self.words(offset)[0]);
+        let address = self.buffer_offset(offset);
         let transfer =
             Transfer { path: Path::Buffer, address, align: Align::ONE, cache, memory, buffer: Some(buffer) };
         let data_type = if resource == 0 { ty } else { body.ty(operands[0]) };
@@ -124,7 +124,15 @@ impl Selector<'_> {
     }
 
     /// The bounds check sees the parts' sum without wrapping, so a constant is split off only if it cannot wrap.
-    fn buffer_offset(&self, offset: Val) -> Address {
+    fn buffer_offset(&self, offset: swell_ir::Value) -> Address {
+        let body = self.body;
+        if let Some((sum, swell_ir::Op::Add, &[rest, constant])) = body.def(offset)
+            && body.flags(sum).contains(swell_ir::Flags::NUW)
+            && let Some(bytes) = body.as_int(constant)
+        {
+            return Address::new(&self.words(rest)).plus(bytes as i64);
+        }
+        let offset = self.words(offset)[0];
         match (offset.constant(), self.e.inputs_of(offset, Opcode::V_ADD_NC_U32)) {
             (Some(bytes), _) => Address::new(&[Val::ZERO]).plus(bytes.into()),
             (_, Some([constant, rest, _]))

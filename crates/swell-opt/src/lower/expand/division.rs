@@ -92,6 +92,7 @@ pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
     };
     let [zero, infinity, nan] =
         [0, infinity, nan].map(|bits| body.constant(Constant::from_bits(ty, bits.into())));
+    let one = body.constant(Constant::from_bits(ty, crate::utils::fold::Format::of(ty).encode(1.0)));
     let exponent = |b: &mut swell_ir::Builder, value| b.intrinsic(Intrinsic::FrexpExp, Type::I32, &[value]);
     replace_by_lanes(body, inst, |body, x, y| {
         let mut b = body.before(inst);
@@ -112,8 +113,10 @@ pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
                 let (quotient, negated) =
                     (b.intrinsic(Intrinsic::Trunc, ty, &[ratio]), b.op(Op::FNeg, ty, &[divisor]));
                 let left = b.intrinsic(Intrinsic::Fma, ty, &[quotient, negated, rest]);
-                let (overshot, restored) =
-                    (b.fcmp(FloatPred::Olt, left, zero), b.binary(Op::FAdd, left, divisor));
+                // What is left of an overshot may be denormal, and flushed, where the remainder is not.
+                let fewer = b.binary(Op::FSub, quotient, one);
+                let restored = b.intrinsic(Intrinsic::Fma, ty, &[fewer, negated, rest]);
+                let overshot = b.fcmp(FloatPred::Olt, restored, divisor);
                 let rest = b.select(overshot, restored, left);
                 ([rest], b.fcmp(FloatPred::Oge, rest, bottom))
             })

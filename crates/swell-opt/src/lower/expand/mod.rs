@@ -4,12 +4,16 @@
 
 mod atomics;
 mod division;
+mod environment;
+mod fat_pointers;
 mod masked;
 mod powers;
 mod rare;
 mod shapes;
 mod tail_calls;
 mod transfers;
+pub mod variadics;
+mod vectors;
 pub mod waterfall;
 mod waves;
 mod whole_wave;
@@ -23,7 +27,17 @@ pub fn run(body: &mut Body, cx: &Context) {
     let expansion = |inst| -> Option<(Inst, Expansion)> {
         use Intrinsic::*;
         let expand: Expansion = match body.op(inst) {
-            Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => transfers::expand,
+            Op::Intrinsic(
+                Memcpy | MemcpyInline | Memmove | Memset | MemsetInline | MemcpyAtomic | MemmoveAtomic
+                | MemsetAtomic,
+            ) => transfers::expand,
+            Op::Intrinsic(MemsetPattern) => transfers::fill_with_pattern,
+            Op::Intrinsic(StrictFrem | StrictPow | StrictPowi) => environment::expand_unconstrained,
+            Op::Intrinsic(GetRounding | SetRounding | GetFpenv | SetFpenv | GetFpmode) => environment::expand,
+            Op::Intrinsic(VaCopy) => variadics::copy_list,
+            Op::Intrinsic(Wqm | Softwqm | StrictWqm) => waves::whole_quads,
+            Op::Intrinsic(intrinsic) if vectors::is_rearrangement(intrinsic) => vectors::expand,
+            Op::Call if body.call_site(inst).fixed_params.is_some() => variadics::pass_list,
             Op::Intrinsic(
                 MaskedLoad | MaskedStore | MaskedGather | MaskedScatter | MaskedExpandload
                 | MaskedCompressstore,
@@ -47,4 +61,5 @@ pub fn run(body: &mut Body, cx: &Context) {
     for (inst, expand) in body.all_insts().filter_map(expansion).collect::<Vec<_>>().into_iter().rev() {
         expand(body, cx, inst);
     }
+    fat_pointers::run(body, cx);
 }

@@ -22,17 +22,59 @@ pub fn formula(intrinsic: Intrinsic) -> Option<Formula> {
             let distance = b.load(Type::I32, entry, Align::DWORD);
             b.ptr_add(args[0], distance, Flags::empty())
         },
-
-        VectorReverse => {
-            |b, _, ty, args| b.shuffle(args[0], args[0], &(0..ty.lanes()).rev().map(Some).collect::<Vec<_>>())
-        }
+        ConvertToFp16 => |b, _, ty, args| {
+            let half = b.cast(Op::FpTrunc, args[0], Type::F16);
+            b.cast(Op::BitCast, half, ty)
+        },
+        ConvertFromFp16 => |b, _, ty, args| {
+            let half = b.cast(Op::BitCast, args[0], Type::F16);
+            b.cast(Op::FpExt, half, ty)
+        },
+        Stepvector => |b, _, ty, _| steps(b, ty),
+        ActiveLaneMask => |b, _, ty, args| {
+            let (numbers, lanes) =
+                (ty.with_scalar(b.body.ty(args[0]).scalar()), vec![Some(0); ty.lanes() as usize]);
+            let [base, limit] = [args[0], args[1]].map(|scalar| {
+                let vector = b.body.poison(numbers);
+                let vector = b.insert_element(vector, scalar, 0);
+                b.shuffle(vector, vector, &lanes)
+            });
+            let (left, steps) = (b.intrinsic(UsubSat, numbers, &[limit, base]), steps(b, numbers));
+            b.icmp(swell_ir::IntPred::Ult, steps, left)
+        },
+        // The stack grows upwards, so a dynamic `alloca` starts at the stack pointer.
+        DynamicAreaOffset => |b, _, ty, _| b.int(ty, 0),
+        Stackaddress => |b, _, ty, _| {
+            let pointer = b.intrinsic(Stacksave, Type::ptr(swell_ir::space::PRIVATE), &[]);
+            b.cast(Op::AddrSpaceCast, pointer, ty)
+        },
+        WqmVote => |b, _, ty, args| {
+            let lanes = b.intrinsic(Ballot, Type::I64, args);
+            let quads = b.intrinsic(SWqm, Type::I64, &[lanes]);
+            b.intrinsic(InverseBallot, ty, &[quads])
+        },
         _ => return None,
     })
 }
 
-pub fn expand(body: &mut Body, _: &Context, inst: Inst) {
+pub fn expand(body: &mut Body, cx: &Context, inst: Inst) {
     let (intrinsic, ty) = (body.intrinsic(inst).expect("an intrinsic"), body.ty(inst));
     let args = body.operands(inst).to_vec();
+    let fits = match intrinsic {
+        SmulFix | SmulFixSat | UmulFix | UmulFixSat => 2 * ty.scalar_bits() <= Type::LIMIT,
+        Stepvector => ty.scalar().is_int(),
+        ActiveLaneMask => ty.scalar() == Type::I1 && body.ty(args[0]).is_int(),
+        ConvertToFp16 => matches!(body.ty(args[0]), Type::F32 | Type::F64),
+        ConvertFromFp16 => matches!(ty, Type::F32 | Type::F64),
+        _ => true,
+    };
+    if !fits {
+        return cx.refuse_inst(
+            body,
+            inst,
+            format!("`llvm.{}` is not supported for these types", intrinsic.name()),
+        );
+    }
     let result = formula(intrinsic).expect("a rare one")(&mut body.before(inst), intrinsic, ty, &args);
     body.replace(inst, result);
 }
@@ -64,4 +106,9 @@ fn multiply_without_carries(b: &mut Builder, _: Intrinsic, ty: Type, args: &[Val
         let term = b.select(bit, term, zero);
         b.binary(Op::Xor, sum, term)
     })
+}
+
+fn steps(b: &mut Builder, ty: Type) -> Value {
+    let lanes = (0..ty.lanes()).map(|lane| Constant::int(ty.scalar(), lane.into()));
+    b.body.constant(Constant::aggregate(ty, lanes.collect()))
 }

@@ -26,19 +26,32 @@ struct Move {
     /// For `memset`, its byte in place of the pointer.
     from: Side,
     volatile: bool,
+    /// The smallest piece that may be accessed by itself.
+    unit: Type,
 }
 
-pub fn expand(body: &mut Body, _: &Context, inst: Inst) {
+pub fn expand(body: &mut Body, cx: &Context, inst: Inst) {
+    use Intrinsic::*;
+    let intrinsic = body.intrinsic(inst).expect("a transfer");
+    let unit = match body.as_int(body.operand(inst, 3)) {
+        _ if !matches!(intrinsic, MemcpyAtomic | MemmoveAtomic | MemsetAtomic) => Type::I8,
+        Some(bytes @ (1 | 2 | 4 | 8 | 16)) => Type::int(8 * bytes as u32),
+        _ => return cx.refuse_inst(body, inst, "the size of an element must be 1, 2, 4, 8 or 16 bytes"),
+    };
     let side = |index| Side { pointer: body.operand(inst, index), align: Transfer::align(body, inst, index) };
     let (moved, length) = (
-        Move { to: side(0), from: side(1), volatile: body.is_volatile_intrinsic(inst) },
+        Move { to: side(0), from: side(1), volatile: body.is_volatile_intrinsic(inst), unit },
         body.operand(inst, 2),
     );
     let spaces = [moved.to, moved.from].map(|side| body.ty(side.pointer).space());
     let segment = |space| if space == Some(space::CONSTANT) { Some(space::GLOBAL) } else { space };
-    let may_overlap = body.intrinsic(inst) == Some(Intrinsic::Memmove)
+    let may_overlap = matches!(intrinsic, Memmove | MemmoveAtomic)
         && (segment(spaces[0]) == segment(spaces[1]) || spaces.contains(&Some(space::FLAT)));
-    if may_overlap && body.as_int(length).is_none_or(|bytes| bytes > UNROLLED_BYTES.into()) {
+    let is_long = body.as_int(length).is_none_or(|bytes| bytes > UNROLLED_BYTES.into());
+    if matches!(intrinsic, Memmove | MemmoveAtomic) && is_long && spaces.contains(&Some(space::BUFFER_FAT)) {
+        return cx.refuse_inst(body, inst, "a long `memmove` cannot go through a buffer pointer");
+    }
+    if may_overlap && is_long {
         let mut b = body.before(inst);
         let [to, from] = [moved.to, moved.from].map(|side| match spaces[0] == spaces[1] {
             true => side.pointer,
@@ -75,22 +88,38 @@ pub fn copy_by_value_arguments(body: &mut Body, cx: &Context, call: Inst) {
         if body.ty(original).space() == Some(space::PRIVATE) {
             continue;
         }
-        let (one, length) = (body.int(Type::I32, 1), body.int(Type::I64, ty.size().into()));
+        let one = body.int(Type::I32, 1);
         let copy = body.at(Position::Start(body.entry())).op(
             Op::Alloca(ty, align),
             Type::ptr(space::PRIVATE),
             &[one],
         );
-        let moved = Move {
-            to: Side { pointer: copy, align },
-            from: Side { pointer: original, align: Align::ONE },
-            volatile: false,
-        };
-        moved.all(body, call, length, false);
+        self::copy(body, call, (copy, align), original, ty.size());
         let pointer_type = body.ty(original);
         let passed = body.before(call).cast(Op::AddrSpaceCast, copy, pointer_type);
         body.set_operand(call, index, passed);
     }
+}
+
+/// Copies a known number of bytes in front of `at`.
+pub fn copy(body: &mut Body, at: Inst, (to, align): (Value, Align), from: Value, bytes: u64) {
+    let (to, from) = (Side { pointer: to, align }, Side { pointer: from, align: Align::ONE });
+    let length = body.int(Type::I64, bytes.into());
+    Move { to, from, volatile: false, unit: Type::I8 }.all(body, at, length, false);
+}
+
+pub fn fill_with_pattern(body: &mut Body, _: &Context, inst: Inst) {
+    let [start, pattern, count] = [0, 1, 2].map(|index| body.operand(inst, index));
+    let (ty, pointer_type) = (body.ty(pattern), body.ty(start));
+    let align = Transfer::align(body, inst, 0).at_offset(ty.size());
+    let access = Access { volatile: body.is_volatile_intrinsic(inst), ..Access::plain(align) };
+    count_up(body, inst, count, |body, at, index| {
+        let mut b = body.before(at);
+        let index = b.resize(index, index_type(pointer_type.space().expect("a pointer")), false);
+        let place = b.op(Op::Gep(ty), pointer_type, &[start, index]);
+        b.op(Op::Store(access), Type::VOID, &[pattern, place]);
+    });
+    body.remove(inst);
 }
 
 impl Move {
@@ -107,14 +136,12 @@ impl Move {
             match (is_tail, known) {
                 (true, Some(bytes)) => self.unrolled(body, at, bytes - bytes % CHUNK_BYTES, bytes),
                 (true, None) => {
-                    let count = body.before(at).binary(Op::Sub, length, whole_bytes);
-                    self.advanced(body, at, whole_bytes, CHUNK_BYTES).looped(
-                        body,
-                        at,
-                        Type::I8,
-                        count,
-                        backwards,
-                    );
+                    let mut count = body.before(at).binary(Op::Sub, length, whole_bytes);
+                    if self.unit != Type::I8 {
+                        count = body.before(at).binary_int(Op::LShr, count, self.unit.size().ilog2().into());
+                    }
+                    self.advanced(body, at, whole_bytes, CHUNK_BYTES)
+                        .looped(body, at, self.unit, count, backwards);
                 }
                 (false, Some(bytes)) => {
                     let count = body.int(body.ty(length), (bytes / CHUNK_BYTES).into());

@@ -60,6 +60,34 @@ pub fn shuffle(body: &mut Body, cx: &Context, inst: Inst) {
     body.replace(inst, result);
 }
 
+/// Computing a value in whole quads changes nothing for the active lanes, unless they read it from others.
+pub fn whole_quads(body: &mut Body, cx: &Context, inst: Inst) {
+    const MAX_INSTS: usize = 4096;
+    let value = body.operand(inst, 0);
+    // `softwqm` asks for nothing by itself.
+    let mut work = if body.intrinsic(inst) == Some(Softwqm) { Vec::new() } else { vec![value] };
+    let mut seen = rustc_hash::FxHashSet::default();
+    while let Some(value) = work.pop() {
+        let Some(def) = value.as_inst().filter(|&def| seen.insert(def)) else { continue };
+        if body.op(def) == Op::Call || body.is_convergent(def, cx.symbols) || seen.len() > MAX_INSTS {
+            return cx.refuse_inst(
+                body,
+                inst,
+                "whole-quad mode is not supported for a value that may depend on other lanes",
+            );
+        }
+        work.extend(body.operands(def));
+    }
+    if body.users(inst).any(|user| body.op(user) == Op::Call || body.is_convergent(user, cx.symbols)) {
+        return cx.refuse_inst(
+            body,
+            inst,
+            "whole-quad mode is not supported for a value that other lanes may read",
+        );
+    }
+    body.replace(inst, value);
+}
+
 /// `step` gets the value so far, the number of an active lane, and whether that is the first.
 fn fold_lanes(
     body: &mut Body,
