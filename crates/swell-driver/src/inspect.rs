@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use dashmap::DashMap;
 use swell_codegen::emit::Compiled;
 pub use swell_codegen::{Observed, Pressure, Spill};
+use swell_engine::{Record, Run};
 use swell_ir::{Function, Inst, Location, Module, Name, NameMap, Op, Origin, Place, SourceMap};
 use swell_isa::Target;
 use swell_object::Object;
@@ -18,8 +19,7 @@ use swell_pass::{Message, Unit};
 use swell_reader::Program;
 
 use crate::Diagnostic;
-use crate::queries::Record;
-use crate::stages::Run;
+use crate::built::Built;
 
 /// Stands for the name of a value that has only a number. What is made beside a value has no name.
 const NUMBERED: &str = "\0";
@@ -93,26 +93,25 @@ pub(crate) fn trail(name: &Name, inst_count: usize, source: &SourceMap) -> Sourc
 
 impl Inspection {
     pub(crate) fn new(
-        (run, records): (Run, Vec<Record>),
+        run: &Run,
         (target, options): (Target, swell_codegen::Options),
         program: Arc<Program>,
-        warnings: Vec<Diagnostic>,
     ) -> Result<Inspection, swell_ir::Diagnostic> {
-        let mut bare = run.module.clone();
+        let Built { module, code } = Built::new(run);
+        let mut bare = module.clone();
         bare.functions.values_mut().for_each(|function| function.source = None);
-        let object =
-            swell_codegen::link::link(&target, &bare, &|name| run.code.get(name).map(|code| &**code))?;
+        let object = swell_codegen::link::link(&target, &bare, &|name| code.get(name).map(|code| &**code))?;
         let (mut optimized, mut units, mut remarks) = (NameMap::default(), NameMap::default(), Vec::new());
-        for Record { unit, outcome, .. } in records {
-            let Some(outcome) = outcome else {
-                units.insert(unit.members[0].header.name().clone(), unit);
+        for Record { unit, outcome, code } in run.records() {
+            if code.is_some() {
+                units.insert(unit.members[0].header.name().clone(), unit.clone());
                 continue;
-            };
+            }
             optimized.extend(unit.members.iter().map(|it| (it.header.name().clone(), it.clone())));
-            remarks.extend(outcome.messages.iter().filter_map(|message| Remark::new(message, &unit)));
+            remarks.extend(outcome.messages.iter().filter_map(|message| Remark::new(message, unit)));
         }
         let line_starts = program.inputs().iter().map(|_| OnceLock::new()).collect();
-        let (Run { module, code, .. }, as_read) = (run, DashMap::new());
+        let as_read = DashMap::new();
         Ok(Inspection {
             target,
             module,
@@ -120,7 +119,7 @@ impl Inspection {
             code,
             object,
             remarks,
-            warnings,
+            warnings: Vec::new(),
             program,
             options,
             units,

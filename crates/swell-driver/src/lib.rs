@@ -4,19 +4,16 @@
 //! output is always that of a clean build, whatever came before and however many threads work.
 
 mod budgets;
-mod explain;
+mod built;
 #[doc(hidden)]
 pub mod inspect;
-mod once;
 mod options;
 mod output;
-mod queries;
-mod queue;
 mod read;
 mod report;
 mod retarget;
 mod session;
-mod stages;
+mod store;
 mod target;
 mod threads;
 #[doc(hidden)]

@@ -8,7 +8,7 @@ use swell_object::Object;
 use swell_reader::write_bitcode;
 
 use crate::budgets::Excess;
-use crate::stages::Run;
+use crate::built::Built;
 use crate::tools::Recipe;
 use crate::{Emit, Kernel};
 
@@ -19,14 +19,14 @@ pub struct Output {
     pub excesses: Vec<Excess>,
 }
 
-pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<Output, Diagnostic> {
+pub fn write(built: &Built, target: &Target, recipe: &Recipe) -> Result<Output, Diagnostic> {
     let _span = tracing::debug_span!("link").entered();
     if !recipe.generates() {
         let bytes =
-            if recipe.bitcode { write_bitcode(&run.module) } else { run.module.to_string().into_bytes() };
+            if recipe.bitcode { write_bitcode(&built.module) } else { built.module.to_string().into_bytes() };
         return Ok(Output { bytes, ..Output::default() });
     }
-    let object = link(target, &run.module, &|name| run.code.get(name).map(|code| &**code))?;
+    let object = link(target, &built.module, &|name| built.code.get(name).map(|code| &**code))?;
     // An object that cannot be linked by itself has no addresses to follow.
     if let Some(Ok(linked)) = recipe.options.verify.then(|| object.to_shared()) {
         let refuse = |fault| Diagnostic::new(Place::Nowhere, format!("the generated code is wrong: {fault}"));
@@ -43,7 +43,7 @@ pub fn write(run: &Run, target: &Target, recipe: &Recipe) -> Result<Output, Diag
     Ok(Output {
         bytes,
         kernels: kernels(&object),
-        excesses: recipe.options.budgets.check(&object, &run.code),
+        excesses: recipe.options.budgets.check(&object, &built.code),
     })
 }
 

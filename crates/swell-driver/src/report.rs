@@ -85,6 +85,12 @@ pub enum Error {
     Cancelled,
 }
 
+impl Redone {
+    pub(crate) fn new(swell_engine::Redone { function, cause, generated }: &swell_engine::Redone) -> Redone {
+        Redone { function: function.to_string(), cause: cause.to_string(), generated: *generated }
+    }
+}
+
 impl Diagnostic {
     pub(crate) fn from_reader(error: &swell_reader::Error) -> Diagnostic {
         let (message, file) = (error.diagnostic.message.clone(), error.path.to_string());

@@ -4,18 +4,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use swell_engine::{Archive, Config, Effort, Engine};
 use swell_ir::{Module, Place};
 use swell_isa::Target;
 use swell_pass::{Message, Pipeline};
 
-use crate::explain::{History, Tally};
+use crate::built::{Built, generator};
 use crate::inspect::Inspection;
-use crate::queries::Database;
 use crate::read::{Mode, Reader};
-use crate::stages::{Config, Run};
+use crate::store::Stored;
 use crate::threads::Pools;
 use crate::tools::Recipe;
-use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, once, output, target};
+use crate::{Build, Diagnostic, Error, Level, Options, Redone, Source, Stats, budgets, output, target};
 
 /// Compiles one program with one set of options, again and again.
 ///
@@ -43,8 +43,8 @@ struct State {
     pipeline: Arc<Pipeline>,
     cancelled: Arc<AtomicBool>,
     reader: Reader,
-    database: Option<(Database, Mode)>,
-    history: History,
+    /// That of the last build, if it remembers.
+    engine: Option<(Engine, Mode)>,
 }
 
 impl Session {
@@ -74,7 +74,7 @@ impl Session {
     /// An estimate of the memory that the session holds on to.
     pub fn memory_bytes(&self) -> usize {
         let text: usize = self.state.reader.sources.iter().map(|source| source.bytes.len()).sum();
-        2 * text + self.state.history.memory_bytes()
+        2 * text + self.state.engine.as_ref().map_or(0, |(engine, _)| engine.memory_bytes())
     }
 
     /// The linked sources, before any pass.
@@ -96,14 +96,13 @@ impl Session {
     }
 
     pub fn compile(&mut self) -> Result<Build, Error> {
-        self.run(State::compile)
+        self.run(|state| state.compile(true))
     }
 
     /// Compiles with less time and memory than [`Session::compile`], and remembers nothing.
     #[doc(hidden)]
     pub fn compile_once(&mut self) -> Result<Build, Error> {
-        // A trace shows the queries at work.
-        self.run(if self.state.recipe.instruments.is_some() { State::compile } else { State::compile_once })
+        self.run(|state| state.compile(false))
     }
 
     /// Makes the next compilation be for another GPU. What has been read is kept.
@@ -131,7 +130,7 @@ impl State {
     fn new(recipe: Recipe, pipeline: Arc<Pipeline>, cancelled: Arc<AtomicBool>) -> State {
         let mut reader = Reader::default();
         reader.internalize = recipe.options.internalize;
-        State { recipe, pipeline, cancelled, reader, database: None, history: History::default() }
+        State { recipe, pipeline, cancelled, reader, engine: None }
     }
 
     fn mode(&self) -> Mode {
@@ -142,71 +141,64 @@ impl State {
         }
     }
 
-    fn compile(&mut self) -> Result<Build, Error> {
+    /// `is_repeated` says that another compilation may follow.
+    fn compile(&mut self, is_repeated: bool) -> Result<Build, Error> {
         let (mode, mut stats) = (self.mode(), Stats::default());
-        let (input, target) = self.read(mode, &mut stats)?;
-        let database = self.database(target, mode);
-        let (run, records) = database.compile(input.clone());
-        let ran = database.take_ran();
-        let history = History::new(input, records);
-        let redone = history.explain(&std::mem::take(&mut self.history), ran, &mut stats);
-        self.history = history;
-        self.finish(run, target, stats, redone)
-    }
-
-    fn compile_once(&mut self) -> Result<Build, Error> {
-        let (mode, mut stats, mut tally) = (self.mode(), Stats::default(), Tally::default());
-        self.reader.is_last_read = true;
+        self.reader.is_last_read = !is_repeated;
         let read = self.read(mode, &mut stats);
         self.reader.is_last_read = false;
         let (input, target) = read?;
-        let note = |unit: &_, generated| tally.add(unit, generated, &mut stats);
-        let run = once::compile(&self.config(target, mode), input, note);
-        self.finish(run, target, stats, tally.redone())
-    }
-
-    fn finish(
-        &mut self,
-        mut run: Run,
-        target: Target,
-        stats: Stats,
-        redone: Vec<Redone>,
-    ) -> Result<Build, Error> {
-        let diagnostics = self.diagnostics(&run, target, self.mode())?;
-        self.reader.add_sources(&mut run.module);
+        let mut once;
+        // Names are no part of any key, so in other modes remembered results would bring back old ones.
+        let engine = if is_repeated && mode == Mode::Incremental {
+            self.keep_engine(target, mode);
+            &mut self.engine.as_mut().expect("it has just been kept").0
+        } else {
+            once = Engine::new(self.config(target, mode));
+            &mut once
+        };
+        engine.set_module(input);
+        let run = engine.run();
+        let (mut built, messages, effort) = (Built::new(&run), run.messages, run.effort);
+        let diagnostics = self.diagnostics(&messages, target, mode)?;
+        self.reader.add_sources(&mut built.module);
         let written =
-            output::write(&run, &target, &self.recipe).map_err(|error| self.reader.refuse(error))?;
+            output::write(&built, &target, &self.recipe).map_err(|error| self.reader.refuse(error))?;
         if !written.excesses.is_empty() {
             // The places take a traced build, which must not displace what this session remembers.
             let mut traced = State::new(self.recipe.clone(), self.pipeline.clone(), self.cancelled.clone());
             (traced.recipe.instruments, traced.reader.sources) = (None, self.reader.sources.clone());
             return Err(Error::Input(budgets::explain(&written.excesses, &traced.inspect()?)));
         }
+        let Effort { optimized, generated, redone } = effort;
+        let (stats, redone) =
+            (Stats { optimized, generated, ..stats }, redone.iter().map(Redone::new).collect());
         Ok(Build { output: written.bytes, kernels: written.kernels, diagnostics, stats, redone })
     }
 
     fn inspect(&mut self) -> Result<Inspection, Error> {
         let (input, target) = self.read(Mode::Traced, &mut Stats::default())?;
-        let database = self.database(target, Mode::Traced);
-        let (run, options) = (database.compile(input), database.config().codegen.unwrap_or_default());
-        let warnings = self.diagnostics(&run.0, target, Mode::Traced)?;
-        Inspection::new(run, (target, options), self.reader.program().clone(), warnings)
-            .map_err(|error| self.reader.refuse(error))
+        self.keep_engine(target, Mode::Traced);
+        let options = self.codegen_options(&target).unwrap_or_default();
+        let (engine, _) = self.engine.as_mut().expect("it has just been kept");
+        engine.set_module(input);
+        let run = engine.run();
+        let program = self.reader.program().clone();
+        let inspection = (!run.has_failed()).then(|| Inspection::new(&run, (target, options), program));
+        let messages = run.messages;
+        let warnings = self.diagnostics(&messages, target, Mode::Traced)?;
+        let inspection = inspection.expect("a failed run has an error to report");
+        let mut inspection = inspection.map_err(|error| self.reader.refuse(error))?;
+        inspection.warnings = warnings;
+        Ok(inspection)
     }
 
-    /// The last one, if what it remembers can be used.
-    fn database(&mut self, target: Target, mode: Mode) -> &mut Database {
-        // Names are no part of any key, so remembered results would bring back old ones.
-        let suits = |(database, old): &(Database, Mode)| database.config().target == target && *old == mode;
-        let kept =
-            self.database.take().filter(suits).filter(|_| matches!(mode, Mode::Incremental | Mode::Traced));
-        if kept.is_none() {
-            self.history = History::default();
+    /// Starts an engine that remembers, unless the last one suits.
+    fn keep_engine(&mut self, target: Target, mode: Mode) {
+        self.engine.take_if(|(engine, old)| engine.config().target != target || *old != mode);
+        if self.engine.is_none() {
+            self.engine = Some((Engine::new(Config { remembers: true, ..self.config(target, mode) }), mode));
         }
-        let entry = kept.unwrap_or_else(|| (Database::new(self.config(target, mode)), mode));
-        let (database, _) = self.database.insert(entry);
-        database.take_ran();
-        database
     }
 
     fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<(Module, Target), Error> {
@@ -216,33 +208,44 @@ impl State {
         Ok((module, target))
     }
 
-    fn config(&self, target: Target, mode: Mode) -> Config {
+    fn codegen_options(&self, target: &Target) -> Option<swell_codegen::Options> {
         let options = &self.recipe.options;
         let codegen = swell_codegen::Options {
             optimize: options.level != Level::O0,
             verify: options.verify,
             ..Default::default()
         };
+        self.recipe.generates().then(|| options.budgets.limit(target, codegen))
+    }
+
+    /// For one run.
+    fn config(&self, target: Target, mode: Mode) -> Config {
+        let Recipe { options, passes, extensions, remarks, instruments, progress, store, .. } = &self.recipe;
+        let codegen = self.codegen_options(&target);
+        let archive = store.clone().filter(|_| mode == Mode::Incremental && remarks.is_none()).map(|store| {
+            let settings = (target, options.level, passes, format!("{extensions:?} {codegen:?}"));
+            Box::new(Stored::new(store, self.pipeline.clone(), &settings)) as Box<dyn Archive>
+        });
         Config {
-            codegen: self.recipe.generates().then_some(options.budgets.limit(&target, codegen)),
             pipeline: self.pipeline.clone(),
             target,
             level: options.level.into(),
-            wants_remarks: self.recipe.remarks.is_some() || mode == Mode::Traced,
-            progress: self.recipe.progress,
-            instruments: self.recipe.instruments.clone(),
+            generator: codegen.map(generator),
+            remembers: false,
+            archive,
+            wants_remarks: remarks.is_some() || mode == Mode::Traced,
+            instruments: instruments.clone(),
             cancelled: self.cancelled.clone(),
+            progress: *progress,
         }
     }
 
     /// What there is to say of a run. Any error fails the build.
-    fn diagnostics(&mut self, run: &Run, target: Target, mode: Mode) -> Result<Vec<Diagnostic>, Error> {
-        if matches!(mode, Mode::Incremental | Mode::Traced)
-            && run.messages.iter().any(is_error_at_instruction)
-        {
-            let (input, _) = self.read(Mode::Located, &mut Stats::default())?;
-            let run = once::compile(&self.config(target, Mode::Located), input, |_, _| {});
-            return self.diagnostics(&run, target, Mode::Located);
+    fn diagnostics(&mut self, all: &[Message], target: Target, mode: Mode) -> Result<Vec<Diagnostic>, Error> {
+        if matches!(mode, Mode::Incremental | Mode::Traced) && all.iter().any(is_error_at_instruction) {
+            let mut engine = Engine::new(self.config(target, Mode::Located));
+            engine.set_module(self.read(Mode::Located, &mut Stats::default())?.0);
+            return self.diagnostics(&engine.run().messages, target, Mode::Located);
         }
         let is_wanted = |message: &&Message| match message {
             Message::Remark(kind, pass, _) => {
@@ -250,17 +253,13 @@ impl State {
             }
             _ => true,
         };
-        let mut messages: Vec<&Message> = run.messages.iter().filter(is_wanted).collect();
+        let mut messages: Vec<&Message> = all.iter().filter(is_wanted).collect();
         // Without positions, the warnings about a function's several loops read alike.
         messages.dedup_by(|later, earlier| {
             mode != Mode::Verbatim && matches!(later, Message::Warning(_)) && later == earlier
         });
         let diagnostics = messages.into_iter().map(|message| self.reader.render(message)).collect();
-        if run.messages.iter().any(Message::is_error) {
-            Err(Error::Input(diagnostics))
-        } else {
-            Ok(diagnostics)
-        }
+        if all.iter().any(Message::is_error) { Err(Error::Input(diagnostics)) } else { Ok(diagnostics) }
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use swell_codegen::MACHINE_PASSES;
+pub use swell_engine::Progress;
 pub use swell_opt::{Extensions, parse_pipeline};
 pub use swell_pass::{ChangeStyle, Instruments, Remark, Watch, current_work};
 
@@ -13,13 +14,11 @@ use swell_ir::Module;
 use swell_isa::Target;
 use swell_reader::Unit;
 
+pub use crate::store::{COMPILER, Key, Store};
 use crate::{Emit, Error, Options, Source};
 
 /// Says whether a pass's remarks of one kind are wanted.
 pub type RemarkFilter = Arc<dyn Fn(Remark, &str) -> bool + Send + Sync>;
-
-/// Hears how far a build has come, as a part of a whole. Any thread may call it.
-pub type Progress = fn(u64, u64);
 
 /// All that a session is to do.
 #[derive(Clone, Default)]
@@ -40,6 +39,9 @@ pub struct Recipe {
 
     pub remarks: Option<RemarkFilter>,
     pub progress: Option<Progress>,
+    /// Where the work on each function is kept for other processes. Only builds that generate code, and
+    /// that nobody watches, use it.
+    pub store: Option<Arc<dyn Store>>,
 }
 
 impl Recipe {

@@ -1,5 +1,7 @@
 //! Attributes of functions, parameters, results and calls.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Align, Hashed, MemoryEffects, Name, Type};
 
 macro_rules! attribute_flags {
@@ -33,7 +35,7 @@ attribute_flags! {
 }
 
 /// What a pointer parameter's type attribute says of the memory behind it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PointeeKind {
     ByVal,
     ByRef,
@@ -42,7 +44,7 @@ pub enum PointeeKind {
 }
 
 /// An attribute that is carried as text.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TextAttr {
     /// `"key"="value"` if true; otherwise `key` or `key(value)`.
     pub quoted: bool,
@@ -51,7 +53,7 @@ pub struct TextAttr {
 }
 
 /// The attributes in one place: on a function, its result or one parameter.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attrs {
     pub flags: Attr,
     pub align: Option<Align>,
@@ -108,7 +110,7 @@ impl Attrs {
 }
 
 /// All attributes of a function or a call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttrList {
     pub function: Attrs,
     pub ret: Attrs,
@@ -137,7 +139,7 @@ impl AttrList {
 }
 
 /// A calling convention, by LLVM's number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallConv(pub u16);
 
 impl CallConv {
@@ -147,7 +149,7 @@ impl CallConv {
     pub const KERNEL: CallConv = CallConv(91);
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TailKind {
     #[default]
     None,
@@ -157,7 +159,7 @@ pub enum TailKind {
 }
 
 /// What a call or an intrinsic says beyond its operands.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallSite {
     pub conv: CallConv,
     pub tail: TailKind,

@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use crate::sharing::ByAddress;
 use crate::{Flags, Hashed, Metadata, Name, Op, Type};
 
 /// Build one with the constructors, which keep each value to one spelling.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Constant {
     pub ty: Type,
     pub kind: ConstKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ConstKind {
     /// An integer below 2^128, with the bits beyond its width clear.
     Int(u128),
     /// An integer of 2^128 or more, lowest word first.
-    WideInt(Arc<[u64]>),
+    WideInt(#[serde(with = "ByAddress")] Arc<[u64]>),
     /// A float's bits in its own format.
     Float(u64),
     /// `null`, `none`, or the `zeroinitializer` of a vector or an aggregate.
@@ -36,7 +39,7 @@ pub enum ConstKind {
     Asm(Hashed<InlineAsm>),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Members {
     list: Vec<Constant>,
     /// Saves each search for references a walk through a table of numbers.
@@ -52,14 +55,14 @@ impl std::ops::Deref for Members {
 }
 
 /// An operation on constants that involves an address, such as a cast of a global.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ConstExpr {
     pub op: Op,
     pub flags: Flags,
     pub operands: Vec<Constant>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct InlineAsm {
     pub text: String,
     pub constraints: String,

@@ -52,7 +52,7 @@ impl<T> Deref for Hashed<T> {
 
 impl<T> PartialEq for Hashed<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.content_hash() == other.content_hash()
+        Arc::ptr_eq(&self.0, &other.0) || self.content_hash() == other.content_hash()
     }
 }
 
@@ -76,7 +76,7 @@ impl<T: fmt::Debug> fmt::Debug for Hashed<T> {
     }
 }
 
-/// A hash that is the same in every run of one build of swell. It is not fit to be stored.
+/// A hash that is the same in every run of one build of swell. It is quick, but not cryptographic.
 pub fn content_hash<T: Hash + ?Sized>(value: &T) -> u128 {
     let mut hasher = ContentHasher::default();
     value.hash(&mut hasher);

@@ -1,9 +1,11 @@
 //! Sizes and alignments under amdgcn's data layout, the only one that swell uses.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Type, TypeKind, space};
 
 /// A power of two, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Align(u8);
 
 impl Align {

@@ -1,8 +1,10 @@
 //! Metadata as structural trees. Debug information is not here: it belongs to the source map.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Constant, Hashed, Name};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Metadata {
     Null,
     String(Name),
@@ -12,7 +14,7 @@ pub enum Metadata {
     Itself,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     /// A `distinct` node's number within its body. Sealing numbers them by first use.
     pub distinct: Option<u32>,
@@ -84,7 +86,7 @@ impl Metadata {
 }
 
 /// The metadata attached to an instruction or a global, by kind: `tbaa`, `llvm.loop` and so on.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attachments(Option<Hashed<Vec<(Name, Metadata)>>>);
 
 impl Attachments {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Align, Attachments, Attr, AttrList, Attrs, CallConv, Constant, Hashed, Metadata, Name, Revision,
@@ -33,7 +34,7 @@ pub struct Function {
 }
 
 /// All of a function but its body.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Header {
     pub symbol: Symbol,
     pub ret: Type,
@@ -43,7 +44,7 @@ pub struct Header {
     pub attrs: AttrList,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variable {
     pub symbol: Symbol,
     pub ty: Type,
@@ -62,7 +63,7 @@ pub struct Alias {
 }
 
 /// What functions, variables and aliases have in common.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Symbol {
     pub name: Name,
     pub linkage: Linkage,
@@ -76,7 +77,7 @@ pub struct Symbol {
     pub metadata: Attachments,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Linkage {
     #[default]
     External,
@@ -109,7 +110,7 @@ impl Linkage {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Visibility {
     #[default]
     Default,
@@ -117,7 +118,7 @@ pub enum Visibility {
     Protected,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum UnnamedAddr {
     #[default]
     None,

@@ -4,12 +4,13 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Hashed;
 
 /// A string that clones, compares and hashes in constant time, and sorts by its text.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Name(Hashed<Box<str>>);
 
 impl Name {

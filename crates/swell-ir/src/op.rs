@@ -1,10 +1,12 @@
 //! What an instruction does, apart from its operands.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Align, Intrinsic, Type};
 
 /// An operation with its immediate details. Two instructions with equal `Op`, type and operands
 /// compute the same, up to their flags. Operands are in LLVM's order unless noted.
-#[derive(Clone, Copy, Debug, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Serialize, Deserialize)]
 #[expect(clippy::derived_hash_with_manual_eq, reason = "equality is the derived one, written to be inlined")]
 pub enum Op {
     Add,
@@ -258,7 +260,7 @@ bitflags::bitflags! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum IntPred {
     Eq,
     Ne,
@@ -301,7 +303,7 @@ impl IntPred {
 }
 
 /// The discriminant's bits say which outcomes hold: 1 equal, 2 greater, 4 less, 8 unordered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FloatPred {
     False,
     Oeq,
@@ -338,7 +340,7 @@ impl FloatPred {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub align: Align,
     pub volatile: bool,
@@ -357,7 +359,7 @@ impl Access {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ordering {
     NotAtomic,
     Unordered,
@@ -379,7 +381,7 @@ impl Ordering {
 }
 
 /// A `syncscope`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scope {
     pub level: ScopeLevel,
     /// `-one-as`: orders only the address space that the operation touches.
@@ -390,7 +392,7 @@ impl Scope {
     pub const SYSTEM: Scope = Scope { level: ScopeLevel::System, one_space: false };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ScopeLevel {
     SingleThread,
     Wavefront,
@@ -399,7 +401,7 @@ pub enum ScopeLevel {
     System,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RmwOp {
     Xchg,
     Add,

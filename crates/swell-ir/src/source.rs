@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use crate::sharing::ByAddress;
 use crate::{Block, Diagnostic, Name, NameMap, Origin, Origins, Place};
 
 /// Describes one revision, by its instruction and block numbers. Any table may be too short.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceMap {
     pub params: Names,
     pub blocks: Names,
@@ -20,29 +22,33 @@ pub struct SourceMap {
     /// Where each instruction starts in the input's text, or 0.
     pub offsets: Vec<u32>,
     /// The function in the front end's language, if the input has debug information.
+    #[serde(with = "ByAddress")]
     pub subprogram: Option<Arc<Subprogram>>,
+    #[serde(with = "ByAddress")]
     pub locations: Vec<Option<Arc<Location>>>,
 }
 
 /// A list of optional names, in one allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Names {
     text: String,
     ends: Vec<u32>,
 }
 
 /// A position in the front end's language.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: SourceFile,
     pub line: u32,
     pub column: u32,
+    #[serde(with = "ByAddress")]
     pub subprogram: Arc<Subprogram>,
     /// The call of `subprogram`, if that was inlined.
+    #[serde(with = "ByAddress")]
     pub inlined_at: Option<Arc<Location>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Subprogram {
     pub name: Name,
     pub linkage_name: Option<Name>,
@@ -50,7 +56,7 @@ pub struct Subprogram {
     pub line: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceFile {
     pub directory: Name,
     pub name: Name,

@@ -9,8 +9,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Layout, content_hash};
+use crate::{Layout, content_hash, sharing};
 
 /// The address spaces of the amdgcn target.
 pub mod space {
@@ -276,6 +277,55 @@ impl Type {
             TypeKind::Struct { fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
             _ => None,
         }
+    }
+}
+
+/// A compound type by its content, since its handle means nothing in another process.
+#[derive(Serialize, Deserialize)]
+enum Structure {
+    Array(Type, u64),
+    Struct(Vec<Type>, bool),
+    Function(Type, Vec<Type>, bool),
+}
+
+struct CompoundType(Type);
+
+impl Serialize for Type {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let handle: Result<u32, _> =
+            if self.compound().is_some() { Err(CompoundType(*self)) } else { Ok(self.0) };
+        handle.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Type {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
+        Ok(Result::<u32, CompoundType>::deserialize(deserializer)?.map_or_else(|compound| compound.0, Type))
+    }
+}
+
+impl Serialize for CompoundType {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let structure = || match self.0.kind() {
+            TypeKind::Array(element, len) => Structure::Array(element, len),
+            TypeKind::Struct { fields, packed } => Structure::Struct(fields.to_vec(), packed),
+            TypeKind::Function { ret, params, variadic } => {
+                Structure::Function(ret, params.to_vec(), variadic)
+            }
+            _ => unreachable!("the type is compound"),
+        };
+        sharing::write::<Type, _, S>(self.0.0.into(), structure, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for CompoundType {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<CompoundType, D::Error> {
+        let intern = |structure| match structure {
+            Structure::Array(element, len) => Type::array(element, len),
+            Structure::Struct(fields, packed) => Type::structure(&fields, packed),
+            Structure::Function(ret, params, variadic) => Type::function(ret, &params, variadic),
+        };
+        sharing::read(intern, deserializer).map(CompoundType)
     }
 }
 

@@ -10,7 +10,7 @@ pub enum Generation {
 }
 
 /// A set of opcodes, named after the first chip that has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Isa {
     Gfx90a,
     Gfx942,
@@ -154,6 +154,7 @@ const fn set(features: &[Feature]) -> u64 {
 }
 
 use Feature::*;
+use serde::{Deserialize, Serialize};
 
 const GCN: u64 = set(&[Sdwa, IeeeMode, Xnack]);
 const CDNA1: u64 = GCN | set(&[Sramecc, Agprs]);

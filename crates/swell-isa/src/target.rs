@@ -3,10 +3,12 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use crate::chips::{CHIPS, Chip};
 use crate::{Feature, Flags, Format, Generation, Isa, Opcode, Operand, Reg};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     features: u64,
     chip: u8,
@@ -20,7 +22,7 @@ pub struct Target {
 }
 
 /// What code assumes of a mode that the system chooses, numbered as in the ELF header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Setting {
     Unsupported,
     Any,

@@ -1,6 +1,7 @@
 //! An unlinked code object in memory. The compiler and the assembler build one; `write` gives it
 //! its three forms.
 
+use serde::{Deserialize, Serialize};
 use swell_isa::{Generation, Instruction, Opcode, Target, encode};
 
 use crate::Metadata;
@@ -74,7 +75,7 @@ pub enum Visibility {
     Protected = 3,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RelocationKind {
     Abs32Lo = 1,
     Abs32Hi = 2,

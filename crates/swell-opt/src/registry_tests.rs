@@ -7,8 +7,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use expect_test::expect_file;
+use swell_engine::Config;
 use swell_ir::{FunctionPrinter, Module, Name};
-use swell_pass::Setup;
 
 use crate::PASSES;
 use crate::testing::{messages_text, optimize, run_with, setup};
@@ -38,7 +38,7 @@ impl Case {
     fn check(&self) {
         let input = optimize("", &self.ir);
         let (mut output, messages) =
-            run_with(Setup { wants_remarks: true, ..setup("gfx1100") }, &self.passes, &self.ir);
+            run_with(Config { wants_remarks: true, ..setup("gfx1100") }, &self.passes, &self.ir);
         assert!(!messages.is_empty() || output != input, "nothing happens");
         let text = |module: &Module, name: &Name| {
             let function = module.functions.get(name)?;

@@ -1,9 +1,12 @@
 //! Runs pipelines on text, for the tests of passes. The IR is verified after each pass.
 
+use std::sync::Arc;
+
 use expect_test::Expect;
+use swell_engine::{Config, Engine};
 use swell_ir::Module;
 use swell_isa::Target;
-use swell_pass::{Direct, Instruments, Level, Message, Setup, Watch};
+use swell_pass::{Instruments, Message, Watch};
 
 /// Compares what the passes print, followed by the resulting module.
 pub fn check(passes: &str, ir: &str, expected: Expect) {
@@ -19,7 +22,7 @@ pub fn check_for(gpu: &str, passes: &str, ir: &str, expected: Expect) {
 
 /// Compares just what the passes print, remark or complain of.
 pub fn check_messages(passes: &str, ir: &str, expected: Expect) {
-    let setup = Setup { wants_remarks: true, ..setup("gfx1100") };
+    let setup = Config { wants_remarks: true, ..setup("gfx1100") };
     expected.assert_eq(&messages_text(&run_with(setup, passes, ir).1));
 }
 
@@ -38,19 +41,20 @@ pub fn run(gpu: &str, passes: &str, ir: &str) -> (Module, Vec<Message>) {
     run_with(setup(gpu), passes, ir)
 }
 
-pub fn setup(gpu: &str) -> Setup<'static> {
-    let target = Target::from_name(gpu).unwrap();
-    Setup { target, level: Level::O3, wants_remarks: false, instruments: None, host: &Direct }
+pub fn setup(gpu: &str) -> Config {
+    let watch = Watch { verify_each: true, ..Watch::default() };
+    let instruments = Some(Arc::new(Instruments::new(watch, Box::new(std::io::sink()))));
+    Config { instruments, ..Config::new(Target::from_name(gpu).unwrap()) }
 }
 
-pub fn run_with(setup: Setup, passes: &str, ir: &str) -> (Module, Vec<Message>) {
-    let pipeline = crate::parse_pipeline(passes, &Default::default()).unwrap();
-    let mut module = swell_reader::parse(ir).unwrap_or_else(|error| panic!("{error:?}"));
+pub fn run_with(setup: Config, passes: &str, ir: &str) -> (Module, Vec<Message>) {
+    let pipeline = Arc::new(crate::parse_pipeline(passes, &Default::default()).unwrap());
+    let module = swell_reader::parse(ir).unwrap_or_else(|error| panic!("{error:?}"));
     swell_ir::verify(&module).unwrap();
-    let instruments =
-        Instruments::new(Watch { verify_each: true, ..Watch::default() }, Box::new(std::io::sink()));
-    let messages = pipeline.run(&mut module, Setup { instruments: Some(&instruments), ..setup });
-    (module, messages)
+    let mut engine = Engine::new(Config { pipeline, ..setup });
+    engine.set_module(module);
+    let run = engine.run();
+    (run.module.clone(), run.messages)
 }
 
 pub fn messages_text(messages: &[Message]) -> String {

@@ -1,25 +1,25 @@
 //! Module passes, and the walk along a pipeline's steps.
 //!
-//! A module pass runs again on every rebuild, so it must not walk instructions itself. It takes a
-//! summary of each function, solves, and hands each function the facts that concern it. Both the
-//! summaries and the rewrites are remembered.
+//! A module pass should not walk instructions itself. It takes a summary of each function, solves, and hands
+//! each function the facts that concern it. The [`Journal`] then spares running it again after most edits.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use swell_ir::{
-    Body, Constant, Diagnostic, Function, Hashed, Header, Module, Name, NameMap, Origins, Place, Revision,
-    Version, content_hash,
+    Body, Constant, Diagnostic, Function, Hashed, Header, Module, Name, NameMap, Place, Revision,
+    content_hash,
 };
 use swell_isa::Target;
 
-use crate::stage::{Sealer, carry_source, sealer};
+use crate::journal::{Answer, Job, Work, rewritten};
+use crate::stage::{carry_source, sealer};
 use crate::subject::ModuleSubject;
 use crate::{
-    Answer, Host, Job, Level, Message, Outcome, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step,
-    split,
+    Host, Journal, Level, Message, Output, Params, Pipeline, Remark, Run, Setup, Stage, Step, working_on,
 };
 
 pub struct ModuleContext<'a> {
@@ -29,53 +29,63 @@ pub struct ModuleContext<'a> {
     pass: &'static str,
     output: &'a Output,
     host: &'a dyn Host,
+    /// `None` if the host remembers nothing.
+    journal: Option<&'a RefCell<Journal>>,
 }
+
+/// What a pass can learn of a body, or tell an edit of it. Its hash must cover all that can be seen of it.
+pub trait Fact: Hash + Any + Send + Sync {}
+
+impl<T: Hash + Any + Send + Sync> Fact for T {}
 
 impl ModuleContext<'_> {
     /// What `summary` says of a definition; `None` for a declaration.
-    pub fn summarize<T: Any + Send + Sync>(
+    pub fn summarize<T: Fact>(
         &self,
         function: &Function,
         summary: fn(&Header, &Body) -> T,
     ) -> Option<Arc<T>> {
-        Some(self.run_job(function, summary_job(function, summary)?))
+        self.ask(function, self.summary_job(function, summary)?)
     }
 
     /// As [`Self::summarize`], for each function in the module's order. The host may use several threads.
-    pub fn summarize_all<T: Any + Send + Sync>(
+    pub fn summarize_all<T: Fact>(
         &self,
         module: &Module,
         summary: fn(&Header, &Body) -> T,
     ) -> Vec<Option<Arc<T>>> {
-        self.run_jobs(module, module.functions.values().map(|function| summary_job(function, summary)))
+        let jobs: Vec<_> = module.functions.values().map(|it| self.summary_job(it, summary)).collect();
+        let answers = self.answer_all(module, &jobs);
+        let done = jobs.into_iter().zip(answers).zip(module.functions.values());
+        done.map(|((job, answer), function)| self.summary_of(function, job?, answer?)).collect()
+    }
+
+    /// How many instructions a function has, or `most` if there are more.
+    pub fn size_up_to(&self, function: &Function, most: usize) -> usize {
+        let key = self.key(&("size", most));
+        let job = summary_job(key, move |body| body.inst_count().min(most));
+        self.ask(function, job).map_or(0, |size| *size)
     }
 
     /// Lets `edit` change a function's body according to `facts`. Nothing happens to a declaration.
-    pub fn rewrite<T: Hash + Send + Sync + 'static>(
-        &self,
-        module: &mut Module,
-        name: &Name,
-        facts: T,
-        edit: fn(&mut Body, &T),
-    ) {
+    pub fn rewrite<T: Fact>(&self, module: &mut Module, name: &Name, facts: T, edit: fn(&mut Body, &T)) {
         let (index, _, function) = module.functions.get_full(name).expect("a function of this module");
-        if let Some(job) = rewrite_job(function, sealer(self.host), facts, edit) {
-            let rewritten = self.run_job(function, job);
-            install(module, index, &rewritten);
+        let job = self.rewrite_job(facts, edit);
+        if let Some(answer) = self.answer(function, &job) {
+            self.install(module, index, job, &answer);
         }
     }
 
     /// A function's header as `edit` changes it according to `facts`.
-    pub fn edited_header<T: Hash + Send + Sync + 'static>(
+    pub fn edited_header<T: Fact>(
         &self,
         function: &Function,
         facts: T,
         edit: fn(&mut Header, &T),
     ) -> Hashed<Header> {
-        let header = function.header.clone();
-        let key = content_hash(&(edit as usize, &header, &facts));
-        let job = move || -> Answer { Arc::new(header.edited(|header| edit(header, &facts))) };
-        Hashed::clone(&self.run_job::<Hashed<Header>>(function, Hashed::with_hash(key, Box::new(job))))
+        let edited = || function.header.edited(|header| edit(header, &facts));
+        let key = self.key(&(edit as usize, TypeId::of::<T>(), &function.header, &facts));
+        self.journal.map_or_else(edited, |journal| journal.borrow_mut().header(key, edited))
     }
 
     /// Replaces globals by constants in all bodies, initializers and aliases.
@@ -103,20 +113,23 @@ impl ModuleContext<'_> {
         module: &mut Module,
         replacement: &dyn Fn(usize, &Name) -> Option<Constant>,
     ) {
-        let jobs = module.functions.values().enumerate().map(|(index, function)| {
+        let replace = |body: &mut Body, pairs: &Vec<(Name, Constant)>| {
+            let new: NameMap<Constant> = pairs.iter().cloned().collect();
+            body.replace_constants(|constant| constant.replace_globals(&mut |name| new.get(name).cloned()));
+        };
+        let job = |(index, function): (usize, &Function)| {
             let mut pairs = Vec::new();
             function.body.as_ref()?.for_each_global(&mut |name| {
                 pairs.extend(replacement(index, name).map(|new| (name.clone(), new)))
             });
-            rewrite_job(function, sealer(self.host), (!pairs.is_empty()).then_some(pairs)?, |body, pairs| {
-                let new: NameMap<Constant> = pairs.iter().cloned().collect();
-                body.replace_constants(|constant| {
-                    constant.replace_globals(&mut |name| new.get(name).cloned())
-                });
-            })
-        });
-        for (index, rewritten) in self.run_jobs(module, jobs).into_iter().enumerate() {
-            rewritten.inspect(|rewritten| install(module, index, rewritten));
+            (!pairs.is_empty()).then(|| self.rewrite_job(pairs, replace))
+        };
+        let jobs: Vec<_> = module.functions.values().enumerate().map(job).collect();
+        let answers = self.answer_all(module, &jobs);
+        for (index, (job, answer)) in jobs.into_iter().zip(answers).enumerate() {
+            if let Some((job, answer)) = job.zip(answer) {
+                self.install(module, index, job, &answer);
+            }
         }
     }
 
@@ -137,61 +150,81 @@ impl ModuleContext<'_> {
         self.output.push(Message::Printed(text.to_string()));
     }
 
-    fn run_job<T: Any + Send + Sync>(&self, function: &Function, job: Hashed<Job>) -> Arc<T> {
-        self.host.run_job(function.header.name(), job).downcast().expect("a job's key covers its code")
+    fn key(&self, parts: &impl Hash) -> u128 {
+        self.journal.map_or(0, |_| content_hash(parts))
+    }
+
+    fn summary_job<T: Fact>(&self, function: &Function, summary: fn(&Header, &Body) -> T) -> Option<Job> {
+        let header = function.body.as_ref().map(|_| function.header.clone())?;
+        let key = self.key(&(summary as usize, TypeId::of::<T>(), &header));
+        Some(summary_job(key, move |body| summary(&header, body)))
+    }
+
+    fn rewrite_job<T: Fact>(&self, facts: T, edit: fn(&mut Body, &T)) -> Job {
+        let key = self.key(&(edit as usize, TypeId::of::<T>(), &facts));
+        Job { key, work: Work::Rewrite(Box::new(move |body| edit(body, &facts))) }
+    }
+
+    fn ask<T: Fact>(&self, function: &Function, job: Job) -> Option<Arc<T>> {
+        let answer = self.answer(function, &job)?;
+        self.summary_of(function, job, answer)
+    }
+
+    fn summary_of<T: Fact>(&self, function: &Function, job: Job, answer: Answer) -> Option<Arc<T>> {
+        if let Some(journal) = self.journal {
+            journal.borrow_mut().note(function, job, &answer, None);
+        }
+        Some(answer.downcast().expect("a job's key covers its code"))
+    }
+
+    fn recall(&self, function: &Function, job: &Job) -> Option<Answer> {
+        self.journal?.borrow().recall(function, job)
+    }
+
+    /// `None` for a declaration.
+    fn answer(&self, function: &Function, job: &Job) -> Option<Answer> {
+        let body = function.body.as_ref()?;
+        Some(self.recall(function, job).unwrap_or_else(|| job.run(body, sealer(self.host))))
     }
 
     /// Takes a job or none for each function of the module.
-    fn run_jobs<T: Any + Send + Sync>(
-        &self,
-        module: &Module,
-        jobs: impl Iterator<Item = Option<Hashed<Job>>>,
-    ) -> Vec<Option<Arc<T>>> {
-        let named = jobs.zip(module.functions.keys()).enumerate();
-        let (places, jobs): (Vec<usize>, _) =
-            named.filter_map(|(place, (job, name))| job.map(|job| (place, (name.clone(), job)))).unzip();
-        let mut answers = vec![None; module.functions.len()];
-        for (place, answer) in places.into_iter().zip(self.host.run_jobs(jobs)) {
-            answers[place] = Some(answer.downcast().expect("a job's key covers its code"));
+    fn answer_all(&self, module: &Module, jobs: &[Option<Job>]) -> Vec<Option<Answer>> {
+        let answers = vec![OnceLock::new(); jobs.len()];
+        let mut open: Vec<(&Name, &Revision, &Job, &OnceLock<Answer>)> = Vec::new();
+        for (((name, function), job), answer) in module.functions.iter().zip(jobs).zip(&answers) {
+            let Some((body, job)) = function.body.as_ref().zip(job.as_ref()) else { continue };
+            match self.recall(function, job) {
+                Some(known) => _ = answer.set(known),
+                None => open.push((name, body, job, answer)),
+            }
         }
-        answers
+        let (pass, sealer) = (self.pass, sealer(self.host));
+        self.host.for_each(open.len(), &|index| {
+            let (name, body, job, answer) = open[index];
+            answer.get_or_init(|| working_on(name, pass, || job.run(body, sealer)));
+        });
+        answers.into_iter().map(OnceLock::into_inner).collect()
+    }
+
+    fn install(&self, module: &mut Module, index: usize, job: Job, answer: &Answer) {
+        let before = &module.functions[index];
+        let after = rewritten(answer).map(|(body, origins)| Function {
+            header: before.header.clone(),
+            body: Some(body.clone()),
+            source: carry_source(before.source.as_deref(), origins, &|callee| module.functions.get(callee)),
+        });
+        if let Some(journal) = self.journal {
+            journal.borrow_mut().note(before, job, answer, after.as_ref());
+        }
+        if let Some(after) = after {
+            module.functions[index] = after;
+        }
     }
 }
 
-/// `None` if the edit changed nothing.
-type Rewritten = Option<(Revision, Origins)>;
-
-fn summary_job<T: Any + Send + Sync>(
-    function: &Function,
-    summary: fn(&Header, &Body) -> T,
-) -> Option<Hashed<Job>> {
-    let (header, body) = (function.header.clone(), function.body.clone()?);
-    let key = content_hash(&(summary as usize, &header, &body));
-    Some(Hashed::with_hash(key, Box::new(move || Arc::new(summary(&header, &body)))))
-}
-
-fn rewrite_job<T: Hash + Send + Sync + 'static>(
-    function: &Function,
-    sealer: Sealer,
-    facts: T,
-    edit: fn(&mut Body, &T),
-) -> Option<Hashed<Job>> {
-    let input = function.body.clone()?;
-    let key = content_hash(&(edit as usize, &input, &facts));
-    let job = move || -> Answer {
-        let mut body = Body::clone(&input);
-        edit(&mut body, &facts);
-        Arc::<Rewritten>::new((body.version() != Version::default()).then(|| sealer(&body)))
-    };
-    Some(Hashed::with_hash(key, Box::new(job)))
-}
-
-fn install(module: &mut Module, index: usize, rewritten: &Rewritten) {
-    let Some((body, origins)) = rewritten else { return };
-    let source = module.functions[index].source.as_deref();
-    let source = carry_source(source, origins, &|callee| module.functions.get(callee));
-    let function = &mut module.functions[index];
-    (function.body, function.source) = (Some(body.clone()), source);
+fn summary_job<T: Fact>(key: u128, summarize: impl Fn(&Body) -> T + Send + Sync + 'static) -> Job {
+    let hash = |answer: &Answer| content_hash(&answer.downcast_ref::<T>());
+    Job { key, work: Work::Summary(Box::new(move |body| Arc::new(summarize(body))), hash) }
 }
 
 impl Pipeline {
@@ -202,11 +235,30 @@ impl Pipeline {
         first: usize,
         module: &mut Module,
         setup: Setup,
+        kept: &mut Journal,
         messages: &mut Vec<Message>,
     ) -> Option<usize> {
         let Setup { target, level, host, wants_remarks, .. } = setup;
         let output = &Output { wants_remarks, ..Output::default() };
-        let cx = ModuleContext { target, level, params: &Params::default(), pass: "", output, host };
+        let cell = RefCell::new(std::mem::take(kept));
+        let journal = host.remembers().then_some(&cell);
+        let cx = ModuleContext { target, level, params: &Params::default(), pass: "", output, host, journal };
+        journal.inspect(|journal| journal.borrow_mut().open(module));
+        let stage = self.run_module_passes(first, module, setup, cx, messages);
+        journal.inspect(|journal| journal.borrow_mut().close(module));
+        *kept = cell.into_inner();
+        stage
+    }
+
+    fn run_module_passes<'a>(
+        &'a self,
+        first: usize,
+        module: &mut Module,
+        setup: Setup,
+        cx: ModuleContext<'a>,
+        messages: &mut Vec<Message>,
+    ) -> Option<usize> {
+        let output = cx.output;
         if let Some(Step::Stage(finished)) = first.checked_sub(1).map(|last| &self.steps[last]) {
             finished.follow_ups().iter().for_each(|follow_up| follow_up(module, &cx));
             messages.extend(output.messages.take());
@@ -241,28 +293,5 @@ impl Pipeline {
             Step::Stage(stage) => stage,
             _ => panic!("step {step} is no stage"),
         }
-    }
-
-    /// Runs the whole pipeline on this thread, one unit after another.
-    pub fn run(&self, module: &mut Module, setup: Setup) -> Vec<Message> {
-        let mut messages = Vec::new();
-        let mut next = 0;
-        while let Some(step) = self.advance(next, module, setup, &mut messages) {
-            let stage = self.stage(step);
-            let mut outcomes: Vec<Outcome> = Vec::new();
-            for piece in split(module, stage.bottom_up) {
-                let callees = piece.callees.iter().flat_map(|&callee| &outcomes[callee].exports);
-                outcomes.push(stage.run(&piece.unit, callees, setup));
-            }
-            for outcome in outcomes {
-                outcome.apply(module);
-                messages.extend(outcome.messages);
-            }
-            if messages.iter().any(Message::is_error) {
-                break;
-            }
-            next = step + 1;
-        }
-        messages
     }
 }

@@ -1,11 +1,9 @@
 //! A pipeline as it is nested and run.
 
-use std::any::Any;
 use std::fmt::{self, Display, Write};
-use std::sync::Arc;
 
 use swell_analysis::Analyses;
-use swell_ir::{Hashed, Module, Name};
+use swell_ir::Module;
 use swell_isa::Target;
 
 use crate::{Instruments, Level, ModuleContext, ModulePass, Params, Pass, Run};
@@ -72,38 +70,18 @@ pub struct Setup<'a> {
     pub host: &'a dyn Host,
 }
 
-/// Whoever runs a pipeline. The driver remembers results between builds; [`Direct`] does not.
+/// What passes need of the engine that runs them.
 pub trait Host {
     fn analyses(&self) -> Analyses<'_>;
 
-    /// Whether results are kept by the hashes of revisions. If not, the hashes need not be computed.
-    fn remembers(&self) -> bool {
-        true
-    }
+    /// Whether results are kept for another build. If not, revisions need no hashes.
+    fn remembers(&self) -> bool;
 
     /// Called between passes. It may unwind, to cancel the run.
-    fn poll(&self) {}
+    fn poll(&self);
 
-    /// Does a module pass's work on one function. Equal jobs have equal answers.
-    fn run_job(&self, _function: &Name, job: Hashed<Job>) -> Answer {
-        job()
-    }
-
-    /// Does jobs that do not depend on each other. The answers come in their order.
-    fn run_jobs(&self, jobs: Vec<(Name, Hashed<Job>)>) -> Vec<Answer> {
-        jobs.into_iter().map(|(function, job)| self.run_job(&function, job)).collect()
-    }
-}
-
-pub type Job = Box<dyn Fn() -> Answer + Send + Sync>;
-pub type Answer = Arc<dyn Any + Send + Sync>;
-
-pub struct Direct;
-
-impl Host for Direct {
-    fn analyses(&self) -> Analyses<'_> {
-        Analyses::detached()
-    }
+    /// Calls `work` with each number below `count`, in any order and on any thread.
+    fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync));
 }
 
 impl Stage {

@@ -82,15 +82,11 @@ impl Invocation {
 }
 
 impl Stage {
-    pub fn run<'a>(&self, unit: &Unit, callees: impl Iterator<Item = &'a Export>, setup: Setup) -> Outcome {
+    pub fn run(&self, unit: &Unit, callees: &[Export], setup: Setup) -> Outcome {
         let _span = tracing::debug_span!("stage", function = %unit.members[0].header.name()).entered();
-        let mut env = unit.env.clone();
-        callees.for_each(|export| env.import(export));
-        if let [only] = &unit.members[..]
-            && self.reads_callees()
-            && only.header.text(INLINE_ONCE).is_some()
-        {
-            let exports = vec![self.export(only, &env, unit)];
+        let env = unit.env_with(callees);
+        if self.defers(unit) {
+            let exports = vec![self.export(&unit.members[0], &env, unit)];
             return Outcome { members: unit.members.clone(), exports, ..Outcome::default() };
         }
         let mut scc = Scc { members: unit.members.iter().map(Member::new).collect(), env };
@@ -112,6 +108,11 @@ impl Stage {
             new_functions: output.functions.take(),
             new_variables: output.variables.take(),
         }
+    }
+
+    /// Whether the stage leaves a unit as it is, for its only caller to simplify.
+    pub fn defers(&self, unit: &Unit) -> bool {
+        matches!(&unit.members[..], [only] if self.reads_callees() && only.header.text(INLINE_ONCE).is_some())
     }
 
     /// A body that nobody will inline stays out, so that editing it leaves the callers alone.

@@ -157,17 +157,14 @@ impl Finished {
     }
 }
 
-/// One unit for each defined function, in the module's order; or for a bottom-up stage, one for each
-/// component of the graph of references, callees first.
-pub fn split(module: &Module, bottom_up: bool) -> Vec<Piece> {
-    split_again(module, bottom_up, &mut Singles::default())
-}
-
-/// The unit that each function made by itself when a module was last split.
-#[derive(Default)]
-pub struct Singles(FxHashMap<Name, Arc<Unit>>);
-
 impl Unit {
+    /// The environment as a stage sees it, once the callees are done.
+    pub fn env_with(&self, callees: &[Export]) -> Env {
+        let mut env = self.env.clone();
+        callees.iter().for_each(|export| env.import(export));
+        env
+    }
+
     /// Whether a function would make this unit again, which takes no look at its body.
     fn is_current(&self, function: &Function, module: &Module) -> bool {
         let is_current = |(name, known): (&Name, &Known)| match known {
@@ -176,31 +173,33 @@ impl Unit {
             }
             Known::Variable(variable) => module.variables.get(name) == Some(variable),
         };
-        self.members[0] == *function && self.env.0.iter().all(is_current)
+        matches!(&self.members[..], [only] if only == function) && self.env.0.iter().all(is_current)
     }
 }
 
-/// As [`split`], but shares the units that have not changed since `last`.
-pub fn split_again(module: &Module, bottom_up: bool, last: &mut Singles) -> Vec<Piece> {
+/// One unit for each defined function, in the module's order; or for a bottom-up stage, one for each
+/// component of the graph of references, callees first.
+///
+/// A function's `earlier` unit is shared if it has not changed. That must be of a module without aliases:
+/// an environment has no entry for one, so it could not tell when that becomes something else.
+pub fn split<'a>(
+    module: &Module,
+    bottom_up: bool,
+    earlier: &dyn Fn(&Name) -> Option<&'a Arc<Unit>>,
+) -> Vec<Piece> {
     let lookup = |name: &Name| match module.functions.get(name) {
         Some(function) => Some(Known::Function { header: function.header.clone(), finished: None }),
         None => module.variables.get(name).cloned().map(Known::Variable),
     };
     let pointers = &mut Pointers::default();
     let single = |(name, function): (&Name, &Function)| {
-        if let Some(unit) = last.0.get(name).filter(|unit| unit.is_current(function, module)) {
+        if let Some(unit) = earlier(name).filter(|unit| unit.is_current(function, module)) {
             return Some(unit.clone());
         }
         let env = Env::of(function.body.as_ref()?, &lookup, pointers);
-        let unit = Arc::new(Unit { env, members: vec![function.clone()] });
-        // An environment has no entry for an alias, so it could not tell when that becomes something else.
-        last.0.extend(module.aliases.is_empty().then(|| (name.clone(), unit.clone())));
-        Some(unit)
+        Some(Arc::new(Unit { env, members: vec![function.clone()] }))
     };
     let singles: Vec<Option<Arc<Unit>>> = module.functions.iter().map(single).collect();
-    if last.0.len() > singles.len() {
-        last.0.retain(|name, _| module.functions.contains_key(name));
-    }
     if !bottom_up {
         return singles.into_iter().flatten().map(|unit| Piece { unit, callees: Vec::new() }).collect();
     }

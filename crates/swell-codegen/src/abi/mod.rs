@@ -9,10 +9,11 @@ pub use self::arguments::HIDDEN_ARGUMENTS;
 pub use self::arguments::{ArgumentLayout, ArgumentSlot, HiddenArgument, hidden_offset};
 pub use self::inputs::{Arrival, InputLayout, Inputs};
 
+use serde::{Deserialize, Serialize};
 use swell_ir::Header;
 
 /// What selection found that a kernel needs of its launch, its callees included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Launch {
     pub inputs: Inputs,
     /// How many dwords from the start of the arguments arrive in SGPRs.
@@ -21,6 +22,8 @@ pub struct Launch {
     pub lds_bytes: u32,
     pub dynamic_lds: bool,
 }
+
+swell_ir::serialize_as_bits!(Inputs);
 
 /// The most work-items that a workgroup running this function may have.
 pub fn max_workgroup_size(header: &Header) -> u32 {

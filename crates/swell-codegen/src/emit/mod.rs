@@ -17,6 +17,7 @@ mod statement;
 mod tests;
 mod waits;
 
+use serde::{Deserialize, Serialize};
 use swell_ir::{Diagnostic, Header, Name};
 use swell_isa::{Feature, Flags, Reg, Target};
 use swell_object::RelocationKind;
@@ -26,7 +27,7 @@ use crate::abi::{InputLayout, Launch};
 use crate::mir;
 
 /// What the passes before emission know about a function's needs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Summary {
     /// Only meaningful for a kernel.
     pub launch: Launch,
@@ -42,7 +43,7 @@ pub struct Summary {
 }
 
 /// A function's machine code, and all that linking needs to know of it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Compiled {
     /// With the function's own wave size and mode.
     pub target: Target,
@@ -56,7 +57,7 @@ pub struct Compiled {
 }
 
 /// A dword of code that holds part of a symbol's address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reference {
     pub offset: u32,
     pub kind: RelocationKind,
@@ -65,7 +66,7 @@ pub struct Reference {
 }
 
 /// One more than the highest numbered register of each file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Registers {
     pub sgprs: u32,
     pub vgprs: u32,

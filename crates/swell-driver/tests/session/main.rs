@@ -13,6 +13,7 @@ mod lines;
 mod optimizer;
 mod random;
 mod registers;
+mod store;
 mod whole_wave;
 
 use std::fmt::Write;
@@ -46,7 +47,7 @@ fn compile(session: &mut Session, text: &str) -> Result<Build, Error> {
     session.compile()
 }
 
-/// As the command does, with no database.
+/// As the command does, remembering nothing.
 fn compile_clean(level: Level, text: &str) -> Result<Build, Error> {
     let mut session = session(level, 2);
     session.set_sources([Source::new("test.ll", text)]);

@@ -1,10 +1,12 @@
-//! Random edits to a random program: each warm build must equal a clean one.
+//! Random edits to a random program: each warm build, and each that draws on a store, must equal a clean one.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use swell_driver::Level;
 
+use super::store::compile_with;
 use super::{compile, compile_clean, session};
 
 const VARIABLES: usize = 3;
@@ -66,7 +68,7 @@ impl Program {
     fn edit(&mut self, rng: &mut Rng) {
         let (count, variable) = (self.functions.len(), rng.usize(..VARIABLES));
         let index = rng.usize(..count);
-        match rng.u32(..10) {
+        match rng.u32(..14) {
             0 => self.add_function(rng),
             1 if count > 3 => _ = self.functions.remove(index),
             2 => self.functions[index].name = rng.u32(..),
@@ -74,6 +76,16 @@ impl Program {
             4 => self.constants[variable] = rng.u32(..3),
             5 => self.lds_sizes[variable] = rng.u32(..5),
             6 => rng.shuffle(&mut self.functions),
+            // These leave what a function mentions as it was.
+            7..11 => {
+                for statement in &mut self.functions[index].statements {
+                    match statement {
+                        Statement::Arithmetic(value, _) | Statement::Loop(value) => *value = rng.u32(..9),
+                        Statement::Call(_, argument) => *argument = rng.bool().then(|| rng.u32(..2)),
+                        _ => {}
+                    }
+                }
+            }
             _ => self.functions[index].statements[rng.usize(..3)] = statement(rng),
         }
     }
@@ -127,21 +139,49 @@ impl Program {
     }
 }
 
+/// Gives each function and most instructions their place in `text`, numbering the nodes as a front end would.
+fn with_locations(text: &str) -> String {
+    let mut nodes = vec!["!DIFile(filename: \"k.c\", directory: \"/\")".to_string()];
+    let (mut located, mut scope) = (String::new(), 0);
+    for (line, content) in (1..).zip(text.lines()) {
+        if let Some(header) = content.strip_suffix(" {") {
+            scope = nodes.len();
+            nodes.push(format!("distinct !DISubprogram(name: \"at{line}\", file: !0, line: {line})"));
+            _ = writeln!(located, "{header} !dbg !{scope} {{");
+        } else if ["call", "add", "store", "atomicrmw"].iter().any(|op| content.contains(&format!(" {op} ")))
+        {
+            _ = writeln!(located, "{content}, !dbg !{}", nodes.len());
+            nodes.push(format!("!DILocation(line: {line}, column: {}, scope: !{scope})", content.len()));
+        } else {
+            _ = writeln!(located, "{content}");
+        }
+    }
+    for (number, node) in nodes.iter().enumerate() {
+        _ = writeln!(located, "!{number} = {node}");
+    }
+    located
+}
+
 #[test]
 fn warm_builds_equal_clean_ones() {
-    let seeds = std::env::var("SWELL_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SWELL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
     for (seed, level) in (0..seeds).zip([Level::O3, Level::O0, Level::Os].into_iter().cycle()) {
         let rng = &mut Rng::with_seed(seed);
         let mut program =
             Program { functions: Vec::new(), constants: [1; VARIABLES], lds_sizes: [2; VARIABLES] };
         (0..7).for_each(|_| program.add_function(rng));
         let (mut warm, mut earlier) = (session(level, 2), Vec::new());
+        let store = Arc::default();
         for step in 0..25 {
-            let text = program.text();
+            let text = if seed % 2 == 1 { with_locations(&program.text()) } else { program.text() };
             let clean = compile_clean(level, &text).unwrap_or_else(|error| panic!("{error}\n{text}"));
             assert!(
                 compile(&mut warm, &text).unwrap().output == clean.output,
                 "seed {seed}, step {step}:\n{text}"
+            );
+            assert!(
+                compile_with(&store, "gfx1100", level, &text).output == clean.output,
+                "with a store, seed {seed}, step {step}:\n{text}"
             );
             match earlier.pop_if(|_| rng.u32(..5) == 0) {
                 Some(undone) => program = undone,

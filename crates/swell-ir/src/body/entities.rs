@@ -3,6 +3,7 @@
 use std::fmt;
 
 use cranelift_entity::entity_impl;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Inst(u32);
@@ -15,7 +16,7 @@ entity_impl!(Block, "block");
 
 /// An operand: an instruction's result, a parameter or a constant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Value(u32);
+pub struct Value(pub(super) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueKind {
@@ -99,7 +100,7 @@ pub enum Position {
 
 /// Which instruction of the last sealed revision, or of a body inlined since, an instruction stands
 /// for. Names and source positions hang on it. It never influences a pass.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Origin(pub u32);
 
 const NEAR: u32 = 1 << 31;

@@ -9,6 +9,7 @@ mod copy;
 mod edit;
 mod entities;
 mod operands;
+mod revision;
 mod seal;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ use smallvec::SmallVec;
 pub use self::copy::Copies;
 pub use self::entities::*;
 use self::operands::{Link, NO_SLOT};
+pub use self::revision::Revision;
 pub use self::seal::*;
 use crate::{Attachments, CallSite, Constant, Family, Flags, Hashed, Intrinsic, Name, Op, Type};
 

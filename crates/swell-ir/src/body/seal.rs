@@ -6,11 +6,8 @@
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Block, Body, Origin, Version};
-use crate::{ContentHasher, Hashed, Name, Type};
-
-/// An immutable, canonically numbered body. To edit it, clone the body inside.
-pub type Revision = Hashed<Body>;
+use super::{Block, Body, Origin, Revision, Version};
+use crate::{ContentHasher, Name, Type};
 
 /// Where the parts of a revision came from. It is kept apart so that it cannot change the hash.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,14 +32,14 @@ impl Body {
     /// In the revision, every instruction and block is its own origin.
     pub fn seal(&self) -> (Revision, Origins) {
         let (sealed, origins) = self.renumbered();
-        (Hashed::with_hash(sealed.sealed_hash(), sealed), origins)
+        (Revision::new(sealed.sealed_hash(), sealed), origins)
     }
 
     /// As [`Body::seal`] for a revision that nothing will be remembered of. It equals only its clones.
     pub fn seal_without_hash(&self) -> (Revision, Origins) {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (sealed, origins) = self.renumbered();
-        (Hashed::with_hash(COUNT.fetch_add(1, Ordering::Relaxed).into(), sealed), origins)
+        (Revision::new(COUNT.fetch_add(1, Ordering::Relaxed).into(), sealed), origins)
     }
 
     fn renumbered(&self) -> (Body, Origins) {

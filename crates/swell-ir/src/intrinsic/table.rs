@@ -11,7 +11,7 @@ macro_rules! intrinsics {
         )*);
     };
     (@rows $(($traits:expr, $memory:expr) { $($variant:ident $name:literal $signature:literal)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[repr(u16)]
         pub enum Intrinsic { $($($variant,)*)* }
 

@@ -133,8 +133,8 @@ pub fn record_call_counts(module: &mut Module, cx: &ModuleContext) {
     for (name, function) in
         module.functions.iter().filter(|(_, it)| it.header.symbol.metadata.get("prof").is_some())
     {
-        for (callee, &count) in cx.summarize(function, call_counts).iter().flat_map(|counts| counts.iter()) {
-            let count = Metadata::constant(Constant::int(Type::I64, count.round() as i128));
+        for (callee, count) in cx.summarize(function, call_counts).iter().flat_map(|counts| counts.iter()) {
+            let count = Metadata::constant(Constant::int(Type::I64, *count));
             edges.push(Metadata::node(None, vec![address(name), address(callee), count]));
         }
     }
@@ -152,7 +152,7 @@ pub fn record_call_counts(module: &mut Module, cx: &ModuleContext) {
 }
 
 /// Shares the entry count out along forward edges, by their weights.
-fn call_counts(header: &Header, body: &Body) -> NameMap<f64> {
+fn call_counts(header: &Header, body: &Body) -> Vec<(Name, i128)> {
     let numbers = |profile: Option<&Metadata>| -> Vec<f64> {
         profile
             .map_or(&[][..], Metadata::operands)
@@ -161,7 +161,7 @@ fn call_counts(header: &Header, body: &Body) -> NameMap<f64> {
             .map(|it| it as f64)
             .collect()
     };
-    let (mut counts, mut calls) = (SecondaryMap::<Block, f64>::new(), NameMap::default());
+    let (mut counts, mut calls) = (SecondaryMap::<Block, f64>::new(), NameMap::<f64>::default());
     counts[body.entry()] = numbers(header.symbol.metadata.get("prof")).first().copied().unwrap_or(0.0);
     for block in body.reverse_postorder() {
         let (count, succs) = (counts[block], body.succs(block));
@@ -173,7 +173,7 @@ fn call_counts(header: &Header, body: &Body) -> NameMap<f64> {
         let total = weights.iter().sum::<f64>().max(1.0);
         succs.iter().zip(weights).for_each(|(&succ, weight)| counts[succ] += count * weight / total);
     }
-    calls
+    calls.into_iter().map(|(callee, count)| (callee, count.round() as i128)).collect()
 }
 
 /// `inject-tli-mappings`. No vector library exists for AMD GPUs, so it acts only if one is named.

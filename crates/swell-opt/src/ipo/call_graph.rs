@@ -1,5 +1,6 @@
 //! Who calls whom, from a summary of each function. Functions are known by their place in the module.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
@@ -25,7 +26,15 @@ pub struct Summary {
     pub calls_indirectly: bool,
 }
 
+impl Hash for Summary {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Summary { calls, addresses, calls_indirectly } = self;
+        (calls.as_slice(), addresses, calls_indirectly).hash(state);
+    }
+}
+
 /// What all direct calls from one function to another have in common.
+#[derive(Hash)]
 pub struct Calls {
     pub count: usize,
     /// Each argument that is the same constant in all of them.

@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashSet;
 use swell_ir::{
-    Attr, Body, Family, Header, Inst, Intrinsic, Linkage, MemoryEffects, Module, Op, Ordering, PointeeKind,
-    Symbols, Traits, Use, Value,
+    Attr, Body, Header, Inst, Intrinsic, Linkage, MemoryEffects, Module, Op, Ordering, PointeeKind, Symbols,
+    Traits, Use, Value,
 };
 use swell_pass::{Member, ModuleContext, Scc, SccContext};
 
@@ -177,10 +177,7 @@ fn use_effects(body: &Body, Use { inst, index }: Use, symbols: &dyn Symbols) -> 
 
 /// `rpo-function-attrs`: a function that only non-recursive functions call does not recurse either.
 pub fn run_top_down(module: &mut Module, cx: &ModuleContext) {
-    if !module
-        .functions
-        .values()
-        .any(|function| function.body.as_ref().is_some_and(|body| body.has(Family::Call)))
+    if !module.functions.values().any(|function| function.body.as_ref().is_some_and(|body| body.has_calls()))
     {
         return;
     }

@@ -39,11 +39,11 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
     let mut sizes = vec![0_usize; counts.len()];
     for component in graph.components().iter().filter(|component| !graph.is_recursive(component)) {
         let (index, function) = (component[0], &module.functions[component[0]]);
-        let Some(body) = function.body.as_ref().filter(|_| is_inlinable(&function.header)) else {
+        if function.body.is_none() || counts[index] == 0 || !is_inlinable(&function.header) {
             continue;
-        };
+        }
         let inlined = graph.calls(module, index).map(|(callee, calls)| sizes[callee] * calls.count);
-        sizes[index] = (body.inst_count() + inlined.sum::<usize>()).min(DEFERRED_SIZE);
+        sizes[index] = (cx.size_up_to(function, DEFERRED_SIZE) + inlined.sum::<usize>()).min(DEFERRED_SIZE);
         if counts[index] == 1 && sizes[index] == DEFERRED_SIZE && graph.knows_callers(module, index) {
             module.functions[index].header = cx.edited_header(function, (), |header, ()| {
                 header.attrs.function.set_text(INLINE_ONCE, Some(""))

@@ -3,7 +3,9 @@
 //! Arguments flow down the call graph and then results flow up. Each function that learns a constant
 //! folds what follows from it at once, so that it can pass more on.
 
-use swell_ir::{Attr, Body, Constant, Hashed, Header, Module, Name, NameMap, Op, PointeeKind, Value};
+use swell_ir::{
+    Attr, Body, Constant, Function, Hashed, Header, Module, Name, NameMap, Op, PointeeKind, Value,
+};
 use swell_pass::ModuleContext;
 
 use super::call_graph::{CallGraph, summarize};
@@ -13,18 +15,15 @@ use crate::utils::fold::fold;
 pub fn run(module: &mut Module, cx: &ModuleContext) {
     // A small function gets its constants by being inlined, which does not tie its callers together.
     let min_size = cx.params.value("min-size").unwrap_or(0);
-    let is_candidate = |header: &Header, body: &Body| {
-        let stays = header.has(Attr::NO_INLINE) || body.inst_count() >= min_size;
-        stays
+    let is_candidate = |function: &Function| {
+        let header = &function.header;
+        function.body.is_some()
             && !header.is_kernel()
             && !header.has(Attr::OPT_NONE)
             && !header.symbol.linkage.is_interposable()
+            && (header.has(Attr::NO_INLINE) || cx.size_up_to(function, min_size) == min_size)
     };
-    let candidates: Vec<bool> = module
-        .functions
-        .values()
-        .map(|it| it.body.as_ref().is_some_and(|body| is_candidate(&it.header, body)))
-        .collect();
+    let candidates: Vec<bool> = module.functions.values().map(is_candidate).collect();
     if !candidates.contains(&true) {
         return;
     }

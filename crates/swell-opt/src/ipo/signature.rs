@@ -43,16 +43,15 @@ pub fn remove_dead_arguments(module: &mut Module, cx: &ModuleContext) {
     }
     change_signatures(module, cx, &graph, &|module, index| {
         let function = &module.functions[index];
-        let body = function.body.as_ref()?;
-        let params: Vec<Param> = body
-            .params()
-            .filter(|&it| !body.is_unused(it))
-            .filter_map(Value::as_param)
-            .map(Param::Kept)
-            .collect();
+        let params = Vec::clone(&*cx.summarize(function, used_params)?);
         let drops_result = function.header.ret != Type::VOID && !result_used[index];
-        (drops_result || params.len() < body.params().len()).then_some(Signature { params, drops_result })
+        (drops_result || params.len() < function.header.params.len())
+            .then_some(Signature { params, drops_result })
     });
+}
+
+fn used_params(_: &Header, body: &Body) -> Vec<Param> {
+    body.params().filter(|&it| !body.is_unused(it)).filter_map(Value::as_param).map(Param::Kept).collect()
 }
 
 /// Picks the candidates while their callees are being inlined. Signatures change once the stage is over

@@ -12,7 +12,7 @@ use crate::utils::calls::{call, declare};
 use crate::utils::dead::remove_if_dead;
 use crate::utils::fold::fold_load;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 struct Usage {
     read: bool,
     written: bool,
@@ -44,14 +44,16 @@ pub fn optimize(module: &mut Module, cx: &ModuleContext) {
         .iter()
         .flatten()
         .flat_map(|summary| summary.iter())
-        .for_each(|(name, &usage)| note(name, usage));
+        .for_each(|(name, usage)| note(name, *usage));
     usages.retain(|_, usage| !usage.read || !usage.written);
     for (name, _) in usages.iter().filter(|(_, usage)| !usage.written) {
         module.variables[name] = module.variables[name].edited(|variable| variable.constant = true);
     }
     for (index, summary) in summaries.iter().enumerate() {
-        let used =
-            summary.iter().flat_map(|summary| summary.keys()).filter(|name| usages.contains_key(*name));
+        let used = summary
+            .iter()
+            .flat_map(|summary| summary.iter().map(|it| &it.0))
+            .filter(|name| usages.contains_key(*name));
         let used: Vec<Hashed<Variable>> = used.map(|name| module.variables[name].clone()).collect();
         if !used.is_empty() {
             let name = module.functions[index].header.name().clone();
@@ -81,7 +83,7 @@ fn is_offset(op: Op) -> bool {
     matches!(op, Op::Gep(_) | Op::AddrSpaceCast)
 }
 
-fn usages_in(_: &Header, body: &Body) -> NameMap<Usage> {
+fn usages_in(_: &Header, body: &Body) -> Vec<(Name, Usage)> {
     let mut usages: NameMap<Usage> = NameMap::default();
     for (inst, op) in body.all_insts().map(|inst| (inst, body.op(inst))) {
         for (index, &operand) in body.operands(inst).iter().enumerate() {
@@ -102,7 +104,7 @@ fn usages_in(_: &Header, body: &Body) -> NameMap<Usage> {
             }
         }
     }
-    usages
+    usages.into_iter().collect()
 }
 
 /// Each variable is either constant or never read.
