@@ -50,14 +50,47 @@ impl Atomic {
         if !place.address.is_multiple_of(self.bytes as u64) {
             return Err(format!("the atomic access of {} bytes at {place} is not aligned", self.bytes));
         }
-        let bytes = memory.bytes(place, self.bytes, true)?;
-        let (old, mask) = (from_le(bytes), low_bits(self.element.bits()));
-        let new = (0..self.bytes * 8).step_by(self.element.bits() as usize).fold(0, |new, shift| {
+        let error = match memory.bytes(place, self.bytes, true) {
+            Ok(bytes) => {
+                let old = from_le(bytes);
+                bytes.copy_from_slice(&self.updated(old, data, second).to_le_bytes()[..self.bytes]);
+                return Ok(old);
+            }
+            Err(error) => error,
+        };
+        match memory.part_of_dword(place, true).filter(|_| self.bytes == 4) {
+            Some(part) => self.apply_to_part(memory, place, part, data, second)?.ok_or(error),
+            None => Err(error),
+        }
+    }
+
+    /// The hardware has no atomic of less than a dword, so a compiler updates the dword around it. That
+    /// may reach beyond an object, provided that only the `part` within it changes.
+    pub fn apply_to_part(
+        &self,
+        memory: &mut Memory,
+        place: Place,
+        part: [bool; 4],
+        data: u64,
+        second: u64,
+    ) -> Result<Option<u64>, String> {
+        let old = memory.load_part(place, part)?;
+        let new = self.updated(from_le(&old), data, second).to_le_bytes();
+        if (0..4).any(|byte| !part[byte] && new[byte] != old[byte]) {
+            return Ok(None);
+        }
+        for byte in (0..4).filter(|&byte| part[byte]) {
+            memory.bytes(place.offset(byte), 1, true)?[0] = new[byte];
+        }
+        Ok(Some(from_le(&old)))
+    }
+
+    fn updated(&self, old: u64, data: u64, second: u64) -> u64 {
+        let mask = low_bits(self.element.bits());
+        (0..self.bytes * 8).step_by(self.element.bits() as usize).fold(0, |new, shift| {
             let [old, data, second] = [old, data, second].map(|value| value >> shift & mask);
             new | ((self.function)(self.element, old, data, second) & mask) << shift
-        });
-        bytes.copy_from_slice(&new.to_le_bytes()[..self.bytes]);
-        Ok(old)
+        })
     }
 }
 

@@ -31,6 +31,7 @@ impl Resource {
         u128::from(base) | swizzle | u128::from(u32::MAX) << 64 | index_stride | add_lane | unchecked
     }
 
+    #[inline]
     fn field(&self, first_bit: u32, bits: u32) -> u64 {
         (self.bits >> first_bit & ((1 << bits) - 1)) as u64
     }
@@ -44,15 +45,25 @@ impl Resource {
         self.field(48, 14).max(1) * self.field(64, 32)
     }
 
+    /// Whether an access without an index goes to the base plus its offset, whatever its lane.
+    pub fn is_linear(&self) -> bool {
+        self.field(119, 1) == 0 && self.swizzled_bytes() == 0
+    }
+
+    /// The size of the elements that are interleaved, or zero.
+    fn swizzled_bytes(&self) -> u64 {
+        match self.generation {
+            Generation::Gfx9 | Generation::Gfx10 => self.field(63, 1) * 4,
+            _ => [0, 4, 8, 16][self.field(62, 2) as usize],
+        }
+    }
+
     /// Nothing if the access is out of range: a load then gives zero and a store is dropped.
     pub fn address(&self, access: BufferAccess) -> Option<u64> {
         let (stride, records, adds_lane) = (self.field(48, 14), self.field(64, 32), self.field(119, 1) != 0);
         let index = u64::from(access.index.unwrap_or(0)) + if adds_lane { access.lane as u64 } else { 0 };
         let (offset, end) = (u64::from(access.offset), u64::from(access.offset) + u64::from(access.bytes));
-        let element = match self.generation {
-            Generation::Gfx9 | Generation::Gfx10 => self.field(63, 1) * 4,
-            _ => [0, 4, 8, 16][self.field(62, 2) as usize],
-        };
+        let element = self.swizzled_bytes();
         let in_range = match (self.generation, self.field(124, 2)) {
             (Generation::Gfx9, _) if adds_lane && access.index.is_none() => true,
             (Generation::Gfx9, _) if stride != 0 && access.index.is_some() => index < records,

@@ -16,8 +16,8 @@ const ALIGN_BYTES: u64 = 1 << 16;
 const GAP_BYTES: u64 = 1 << 20;
 
 /// What the host does while a wave sleeps, as one does that waits for an answer to a call. An error
-/// is a fault of that wave. It has effects outside the device, so a launch that has one runs each of its
-/// workgroups once, in order.
+/// is a fault of that wave. It hears of each sleep once, in the order of the workgroups, on the thread
+/// that launched them.
 pub type HostCall<'a> = &'a mut dyn FnMut(&mut Device) -> Result<(), String>;
 
 #[derive(Default)]

@@ -8,12 +8,16 @@ mod buffer;
 mod crosslane;
 mod device;
 mod dispatch;
+mod draft;
 mod float;
 mod gpu;
 mod ir;
 mod launch;
 mod matrix;
 mod memory;
+mod simd;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use device::{Device, HostCall, Storage};
 pub use gpu::{Kernel, check_paths, emulate};
@@ -37,11 +41,16 @@ pub struct Options {
     pub trace: bool,
     /// Hears how many workgroups are done, and how many there are.
     pub progress: fn(u64, u64),
+    /// How many threads may emulate workgroups; 0 for one on each core. No result depends on it.
+    pub threads: usize,
+    /// Ends the run with an error soon after it is set.
+    pub stop: Option<&'static AtomicBool>,
 }
 
 impl Options {
     pub const DEFAULT_MAX_INSTRUCTIONS: u64 = 100_000_000;
 
+    #[inline]
     fn count_instruction(&self, executed: &mut u64) -> Result<(), String> {
         if *executed == self.max_instructions {
             return Err(format!(
@@ -49,6 +58,13 @@ impl Options {
             ));
         }
         *executed += 1;
+        Ok(())
+    }
+
+    fn check_stop(&self, launch: &Launch) -> Result<(), String> {
+        if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            return Err(format!("kernel `{}` was stopped", launch.kernel));
+        }
         Ok(())
     }
 
@@ -74,6 +90,8 @@ impl Default for Options {
             timing: false,
             trace: false,
             progress: |_, _| {},
+            threads: 0,
+            stop: None,
         }
     }
 }

@@ -2,8 +2,11 @@
 //! scratch, and the apertures through which flat addresses reach the last two.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use crate::alu::lanes_of;
 use crate::device::Storage;
+use crate::draft::Draft;
 
 /// The largest buffer.
 pub(crate) const MAX_REGION_BYTES: u64 = 1 << 32;
@@ -37,7 +40,7 @@ pub(crate) fn garbage(seed: u64) -> u32 {
     (seed.wrapping_add(0x51).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 0x4000_0100
 }
 
-pub(crate) fn garbage_bytes(range: std::ops::Range<usize>, seed: u64) -> impl Iterator<Item = u8> {
+pub(crate) fn garbage_bytes(range: Range<usize>, seed: u64) -> impl Iterator<Item = u8> {
     range.map(move |place| (garbage(seed << 32 | place as u64) >> 16) as u8)
 }
 
@@ -51,7 +54,7 @@ pub(crate) struct Region {
     pub base: u64,
     pub bytes: Storage,
     /// The parts that may be written.
-    pub writable: Vec<std::ops::Range<usize>>,
+    pub writable: Vec<Range<usize>>,
 }
 
 #[derive(Default)]
@@ -74,17 +77,18 @@ impl GlobalMemory {
     }
 
     /// The region that `address` is in or near.
-    fn find(&mut self, address: u64) -> Option<&mut Region> {
+    #[inline]
+    pub fn find(&self, address: u64) -> Option<&Region> {
         const NEAR_BYTES: u64 = 1 << 20;
-        let slot = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize;
-        self.regions.get_mut(slot).or_else(|| {
-            let (_, region) = self.lasting.range_mut(..=address).next_back()?;
+        self.regions.get(slot_of(address)).or_else(|| {
+            let (_, region) = self.lasting.range(..=address).next_back()?;
             (address - region.base < region.bytes.len() as u64 + NEAR_BYTES).then_some(region)
         })
     }
 
     pub fn region_mut(&mut self, base: u64) -> &mut Region {
-        self.find(base).expect("the address of a region")
+        let region = self.regions.get_mut(slot_of(base)).or_else(|| self.lasting.get_mut(&base));
+        region.expect("the address of a region")
     }
 
     /// The whole of the region at `base`, for the loader.
@@ -93,7 +97,26 @@ impl GlobalMemory {
     }
 
     pub fn bytes(&mut self, address: u64, size: usize, write: bool) -> Result<&mut [u8], String> {
-        let Region { name, base, bytes, writable } = self.find(address).ok_or("is in no buffer")?;
+        let region = self.find(address).ok_or("is in no buffer")?;
+        let range = region.check(address, size, write)?;
+        Ok(&mut self.contents(region.base)[range])
+    }
+
+    #[inline]
+    pub fn window(&self, address: u64, size: usize) -> Option<&[u8]> {
+        let region = self.find(address)?;
+        region.bytes.get(address.wrapping_sub(region.base) as usize..)?.get(..size)
+    }
+}
+
+fn slot_of(address: u64) -> usize {
+    (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
+}
+
+impl Region {
+    /// Where an access is in `bytes`, or why it cannot be made.
+    pub fn check(&self, address: u64, size: usize, write: bool) -> Result<Range<usize>, String> {
+        let Region { name, base, bytes, writable } = self;
         let (offset, length) = (address.wrapping_sub(*base) as usize, bytes.len());
         if offset > length || size > length - offset {
             return Err(format!(
@@ -104,7 +127,25 @@ impl GlobalMemory {
         if write && !writable.iter().any(|range| range.start <= offset && offset + size <= range.end) {
             return Err(format!("is read-only: at offset {offset} of {name}"));
         }
-        Ok(&mut bytes[offset..offset + size])
+        Ok(offset..offset + size)
+    }
+}
+
+/// Global memory, as a workgroup reaches it.
+pub(crate) enum Global<'a> {
+    Direct(&'a mut GlobalMemory),
+    Draft(&'a GlobalMemory, &'a mut Draft),
+}
+
+impl Global<'_> {
+    fn bytes(&mut self, address: u64, size: usize, write: bool) -> Result<&mut [u8], String> {
+        match self {
+            Global::Direct(global) => global.bytes(address, size, write),
+            Global::Draft(global, draft) => {
+                global.find(address).ok_or("is in no buffer")?.check(address, size, write)?;
+                draft.bytes(global, address, size, write).ok_or_else(|| "is beyond a draft".into())
+            }
+        }
     }
 }
 
@@ -118,11 +159,25 @@ impl Scratch {
     pub fn new(lanes: usize, limit_bytes: u32) -> Scratch {
         Scratch { lanes: vec![Vec::new(); lanes], limit_bytes: limit_bytes as usize }
     }
+
+    /// The memory of each lane, in which the `active` ones have at least `end` bytes.
+    pub fn reach(&mut self, active: u64, end: usize) -> Option<&mut [Vec<u8>]> {
+        if end > self.limit_bytes {
+            return None;
+        }
+        for lane in lanes_of(active) {
+            let bytes = &mut self.lanes[lane];
+            if bytes.len() < end {
+                bytes.extend(garbage_bytes(bytes.len()..end, lane as u64));
+            }
+        }
+        Some(&mut self.lanes)
+    }
 }
 
 /// The three spaces, as one wave sees them.
 pub(crate) struct Memory<'a> {
-    pub global: &'a mut GlobalMemory,
+    pub global: Global<'a>,
     pub lds: &'a mut [u8],
     pub scratch: &'a mut Scratch,
 }
@@ -144,25 +199,83 @@ impl Memory<'_> {
             Space::Global => self.global.bytes(address, size, write),
             Space::Lds if end <= self.lds.len() => Ok(&mut self.lds[start..end]),
             Space::Lds => Err(format!("is out of bounds: the workgroup has {} bytes of LDS", self.lds.len())),
-            Space::Scratch if end <= self.scratch.limit_bytes => {
-                let bytes = &mut self.scratch.lanes[lane];
-                bytes.extend(garbage_bytes(bytes.len()..end, lane as u64));
-                Ok(&mut bytes[start..end])
+            Space::Scratch => {
+                let limit = self.scratch.limit_bytes;
+                let bytes = self.scratch.reach(1 << lane, end).map(|lanes| &mut lanes[lane][start..end]);
+                bytes.ok_or_else(|| format!("is out of bounds: a work-item has {limit} bytes of scratch"))
             }
-            Space::Scratch => Err(format!(
-                "is out of bounds: a work-item has {} bytes of scratch",
-                self.scratch.limit_bytes
-            )),
         };
         found.map_err(|reason| {
             format!("the {} of {size} bytes at {place} {reason}", if write { "store" } else { "load" })
         })
     }
 
+    /// Bytes that all lanes share, for reading. Nothing if that takes more than a check of bounds.
+    #[inline]
+    pub fn window(&mut self, space: Space, address: u64, size: usize) -> Option<&[u8]> {
+        match (space, &mut self.global) {
+            (Space::Global, Global::Direct(global)) => global.window(address, size),
+            (Space::Global, Global::Draft(global, draft)) => draft.read(global, address, size),
+            (Space::Lds, _) => self.lds.get(address as usize..)?.get(..size),
+            (Space::Scratch, _) => None,
+        }
+    }
+
+    /// As `window`, for writing `piece_bytes` at each of some offsets.
+    #[inline]
+    pub fn window_mut(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: usize,
+        offsets: impl Iterator<Item = usize>,
+        piece_bytes: usize,
+    ) -> Option<&mut [u8]> {
+        match (space, &mut self.global) {
+            (Space::Global, Global::Direct(global)) => global.bytes(address, size, true).ok(),
+            (Space::Global, Global::Draft(global, draft)) => {
+                draft.write(global, address, size, offsets, piece_bytes)
+            }
+            (Space::Lds, _) => self.lds.get_mut(address as usize..)?.get_mut(..size),
+            (Space::Scratch, _) => None,
+        }
+    }
+
+    pub fn store(&mut self, place: Place, data: &[u8]) -> Result<(), String> {
+        // To a draft, `bytes` counts as a read too.
+        match self.window_mut(place.space, place.address, data.len(), [0].into_iter(), data.len()) {
+            Some(bytes) => bytes.copy_from_slice(data),
+            None => self.bytes(place, data.len(), true)?.copy_from_slice(data),
+        }
+        Ok(())
+    }
+
+    /// Which bytes of the aligned dword at `place` can be accessed, if it is aligned and any can.
+    pub fn part_of_dword(&mut self, place: Place, write: bool) -> Option<[bool; 4]> {
+        if !place.address.is_multiple_of(4) {
+            return None;
+        }
+        let part = [0, 1, 2, 3].map(|byte| self.bytes(place.offset(byte), 1, write).is_ok());
+        part.contains(&true).then_some(part)
+    }
+
+    /// The dword at `place`, with garbage for the bytes that are not in `part`.
+    pub fn load_part(&mut self, place: Place, part: [bool; 4]) -> Result<[u8; 4], String> {
+        let mut dword = [0; 4];
+        for (byte, garbage) in garbage_bytes(0..4, 0).enumerate() {
+            dword[byte] = if part[byte] { self.bytes(place.offset(byte), 1, false)?[0] } else { garbage };
+        }
+        Ok(dword)
+    }
+
     /// Reads as a machine instruction does. Compilers widen a load up to its alignment, so an
     /// aligned load that starts in bounds may run past the end, where it finds garbage.
     pub fn load_widened(&mut self, place: Place, into: &mut [u8]) -> Result<(), String> {
         let size = into.len();
+        if let Some(bytes) = self.window(place.space, place.address, size) {
+            into.copy_from_slice(bytes);
+            return Ok(());
+        }
         let error = match self.bytes(place, size, false) {
             Ok(bytes) => {
                 into.copy_from_slice(bytes);
@@ -170,8 +283,13 @@ impl Memory<'_> {
             }
             Err(error) => error,
         };
-        // Widening to a dword or to a power of two at most doubles an access of a dword or more.
-        let least = if size <= 4 { 1 } else { size / 2 + 1 };
+        if size == 4 {
+            let part = self.part_of_dword(place, false).ok_or(error)?;
+            into.copy_from_slice(&self.load_part(place, part)?);
+            return Ok(());
+        }
+        // Widening to a power of two at most doubles an access.
+        let least = if size < 4 { 1 } else { size / 2 + 1 };
         let in_bounds = (least..size).rev().find(|&size| self.bytes(place, size, false).is_ok());
         let Some(valid) =
             in_bounds.filter(|_| place.address.is_multiple_of(size.next_power_of_two().min(16) as u64))
@@ -184,6 +302,12 @@ impl Memory<'_> {
             .zip(garbage_bytes(valid..size, 0))
             .for_each(|(byte, garbage)| *byte = garbage);
         Ok(())
+    }
+}
+
+impl Place {
+    pub fn offset(self, bytes: usize) -> Place {
+        Place { address: self.address.wrapping_add(bytes as u64), ..self }
     }
 }
 

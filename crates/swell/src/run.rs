@@ -79,6 +79,7 @@ impl Run {
             races: self.races,
             trace: self.trace,
             timing: self.stats.is_some(),
+            threads: self.ir.options().threads,
             progress: if self.trace { |_, _| {} } else { crate::console::running },
             ..self.launch.options()
         };

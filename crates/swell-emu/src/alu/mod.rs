@@ -6,12 +6,18 @@
 
 mod floats;
 mod integers;
+pub(crate) mod whole;
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
 
 use crate::float::{self, Format, Rounding};
 
 pub(crate) const MAX_LANES: usize = 64;
 
 /// The indices of the set bits, from the lowest.
+#[inline]
 pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % MAX_LANES);
@@ -21,6 +27,7 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 /// A mask of the low `bits` bits, for up to 64.
+#[inline]
 pub(crate) fn low_bits(bits: u32) -> u64 {
     u64::MAX.checked_shr(64 - bits).unwrap_or(0)
 }
@@ -46,6 +53,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Type::Unsigned(bits) | Type::Signed(bits) => bits,
@@ -140,7 +148,8 @@ pub(crate) struct Operation {
     /// Whether there is a result besides the flag.
     pub has_result: bool,
     /// For comparisons: the outcomes that count as true, of less, equal, greater and unordered.
-    predicate: Option<u8>,
+    pub predicate: Option<u8>,
+    pub routine: Option<whole::Routine>,
     /// The truth table of `bitop3`.
     pub immediate: u8,
     flushes: bool,
@@ -181,6 +190,16 @@ pub(crate) fn split_types(name: &str) -> (String, Vec<Type>) {
 impl Operation {
     /// Looks up a mnemonic without its `v_`, `s_`, `pk_` or `dual_`.
     pub fn named(name: &str) -> Option<Operation> {
+        thread_local! {
+            static KNOWN: RefCell<FxHashMap<String, Option<Operation>>> = RefCell::default();
+        }
+        KNOWN.with_borrow_mut(|known| match known.get(name) {
+            Some(&operation) => operation,
+            None => *known.entry(name.into()).or_insert(Operation::look_up(name)),
+        })
+    }
+
+    fn look_up(name: &str) -> Option<Operation> {
         let (base, types) = split_types(name);
         let (result, source) = (*types.first()?, *types.last()?);
         let predicate =
@@ -208,6 +227,9 @@ impl Operation {
                 .map_or(predicate, |row| row.1);
             operation.predicate = Some(PREDICATES.iter().position(|&name| name == predicate)? as u8);
         }
+        let key = if key == "cmp" { &format!("cmp_{}", name.rsplit('_').next()?) } else { name };
+        let routine = whole::ROUTINES.iter().find(|row| row.0.split(' ').any(|name| name == key));
+        operation.routine = routine.map(|row| row.1);
         Some(operation)
     }
 
@@ -230,6 +252,7 @@ impl Operation {
             packs: letters[0].eq_ignore_ascii_case(&b'p'),
             has_result: letters[0] != b'-',
             predicate: None,
+            routine: None,
             immediate: 0,
             flushes: options == "flush",
             keeps: options == "keep",
@@ -244,16 +267,7 @@ impl Operation {
         for (values, &ty) in lanes.sources.iter_mut().zip(&self.sources).take(self.arity) {
             self.decode(&mut values[..count], ty, mode);
         }
-        let rounding = Rounding::from_bits(mode.for_format(self.result.format()));
-        let mut env = Env {
-            source: self.sources[0],
-            result: self.result,
-            mode,
-            rounding: if self.truncates { Rounding::Zero } else { rounding },
-            immediate: self.immediate,
-            lane: 0,
-            flag: false,
-        };
+        let mut env = self.env(mode);
         self.compute(&mut env, lanes, active);
         self.encode(&mut lanes.results[..count], &env, mode, output);
         if self.packs {
@@ -269,8 +283,47 @@ impl Operation {
         }
     }
 
+    #[inline]
+    fn env(&self, mode: Mode) -> Env {
+        let rounding = Rounding::from_bits(mode.for_format(self.result.format()));
+        Env {
+            source: self.sources[0],
+            result: self.result,
+            mode,
+            rounding: if self.truncates { Rounding::Zero } else { rounding },
+            immediate: self.immediate,
+            lane: 0,
+            flag: false,
+        }
+    }
+
+    /// Whether `f32` sources and results are flushed, if `mode` is otherwise what the routines take for granted.
+    #[inline]
+    pub fn flushing(&self, mode: Mode) -> Option<[bool; 2]> {
+        const ROUNDING: u32 = 0xf;
+        const OTHER_DENORMALS: u32 = 0xc0;
+        let Function::Float(_) = self.function else { return Some([false; 2]) };
+        let flushes = |keeps: bool| !keeps || self.flushes;
+        (mode.0 & (ROUNDING | OTHER_DENORMALS | Mode::FP16_OVERFLOW) == OTHER_DENORMALS).then(|| {
+            [
+                flushes(mode.keeps_input_denormals(float::F32)) && !self.keeps,
+                flushes(mode.keeps_output_denormals(float::F32))
+                    && self.has_result
+                    && self.result == Type::Float(float::F32),
+            ]
+        })
+    }
+
     /// Runs the operation for one lane.
+    #[inline]
     pub fn run_once(&self, lanes: &mut Lanes, sources: [u64; 3], flag: bool, mode: Mode) -> (u64, bool) {
+        if let (Function::Integer(function), false) = (self.function, self.packs) {
+            let (mut env, [a, b, c]) = (Env { flag, ..self.env(mode) }, self.sources);
+            let value =
+                function(&mut env, a.extend(sources[0]), b.extend(sources[1]), c.extend(sources[2])) as u64;
+            let flag = self.predicate.map_or(env.flag, |outcomes| u64::from(outcomes) & value != 0);
+            return (value & low_bits(self.result.bits()), flag);
+        }
         lanes.sources.iter_mut().zip(sources).for_each(|(values, source)| values[0] = source);
         lanes.flags = flag.into();
         self.run(lanes, 1, mode, Output::default());

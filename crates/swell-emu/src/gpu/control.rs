@@ -10,6 +10,11 @@ use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 pub(super) enum Control {
     Arithmetic(Scalar),
+    Jump,
+    /// A wait or a hint, which has no effect here.
+    Idle,
+    /// It reads a clock or sleeps.
+    Timed,
     /// Everything else that the emulator knows; the opcode says what.
     Other,
 }
@@ -53,11 +58,24 @@ impl Control {
         match opcode {
             _ if is_arithmetic => Scalar::plan(instruction).map(Control::Arithmetic),
             S_RFE_B64 | S_SETKILL | S_SETHALT | S_SENDMSGHALT | S_BARRIER_SIGNAL_ISFIRST => None,
+            _ if opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => Some(Control::Jump),
+            S_NOP | S_DELAY_ALU | S_CLAUSE => Some(Control::Idle),
+            _ if opcode.name().starts_with("s_wait") => Some(Control::Idle),
+            S_SLEEP | S_MEMTIME | S_MEMREALTIME | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64 => {
+                Some(Control::Timed)
+            }
+            S_GETREG_B32 if instruction.modifiers.imm & 63 == HW_CYCLES => Some(Control::Timed),
             _ => Some(Control::Other),
         }
     }
 
+    #[inline]
+    pub fn depends_on_time(&self) -> bool {
+        matches!(self, Control::Timed)
+    }
+
     /// `clock` is what the counters of time give.
+    #[inline]
     pub fn execute(
         &self,
         instruction: &Instruction,
@@ -67,10 +85,9 @@ impl Control {
     ) -> Result<(), Fault> {
         match self {
             Control::Arithmetic(scalar) => scalar.execute(instruction, wave, lanes),
-            Control::Other if instruction.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => {
-                jump(instruction, wave)
-            }
-            Control::Other => return effect(instruction, wave, clock),
+            Control::Jump => jump(instruction, wave),
+            Control::Idle => {}
+            Control::Timed | Control::Other => return effect(instruction, wave, clock),
         }
         Ok(())
     }
@@ -116,7 +133,8 @@ impl Scalar {
     }
 
     fn execute(&self, instruction: &Instruction, wave: &mut Wave, lanes: &mut Lanes) {
-        let sources = self.sources.map(|operand| wave.scalar(operand));
+        let [a, b, c] = self.sources;
+        let sources = [wave.scalar(a), wave.scalar(b), wave.scalar(c)];
         let (value, flag) = self.operation.run_once(lanes, sources, wave.scc(), wave.float_mode());
         if let Some(&def) = instruction.defs.first() {
             wave.set_scalar(def, if let Some(ExecRule::Old) = self.exec { sources[1] } else { value });
@@ -153,7 +171,7 @@ fn jump(instruction: &Instruction, wave: &mut Wave) {
     }
 }
 
-/// Waits, hints and cache controls have no effect here, since memory is always up to date.
+/// Hints and cache controls have no effect here, since memory is always up to date.
 fn effect(instruction: &Instruction, wave: &mut Wave, clock: u64) -> Result<(), Fault> {
     use Opcode::*;
     let imm = instruction.modifiers.imm;

@@ -1,11 +1,14 @@
 //! Instructions that move values between lanes or registers, and the matrix instructions.
 
+use std::borrow::Cow;
+
 use swell_isa::{Flags, Generation, Instruction, Isa, Modifiers, Opcode, Operand, Target};
 
 use super::wave::Wave;
-use crate::alu::{MAX_LANES, lanes_of};
+use crate::alu::{lanes_of, low_bits};
 use crate::crosslane::{self, permute_lane};
 use crate::matrix::{Layout, Matrix, MatrixOptions};
+use crate::simd::Row;
 
 pub(super) enum LaneOperation {
     Move(fn(&Instruction, &mut Wave)),
@@ -135,15 +138,16 @@ fn permute(instruction: &Instruction, wave: &mut Wave) {
 fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
     let Instruction { defs, sources, modifiers, .. } = instruction;
     let Operand::Reg(result, result_dwords) = defs[0] else { return };
-    let fragment = |operand: Operand| -> Vec<[u32; MAX_LANES]> {
+    let fragment = |operand: Operand| -> Cow<[Row]> {
         match operand {
             Operand::Reg(reg, dwords) if !reg.is_scalar() => {
-                (0..dwords.into()).map(|dword| *wave.vgpr(reg, dword)).collect()
+                wave.tuple(reg, dwords).expect("decoding has checked the registers").into()
             }
-            _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()),
+            _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()).into(),
         }
     };
-    let (a, b, mut accumulator) = (fragment(sources[0]), fragment(sources[1]), fragment(sources[2]));
+    let (a, b, mut accumulator) =
+        (fragment(sources[0]), fragment(sources[1]), fragment(sources[2]).into_owned());
     let options = MatrixOptions {
         neg: modifiers.neg,
         clamp: modifiers.clamp,
@@ -152,7 +156,6 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
     };
     let kept = matrix.multiply(&a, &b, &mut accumulator, options);
     for (dword, values) in accumulator.iter().enumerate() {
-        let operand = Operand::Reg(result.offset(dword as u16), 1);
-        wave.write(operand, &values.map(u64::from), crate::alu::low_bits(wave.lanes as u32), kept);
+        wave.write_row(result, dword, values, low_bits(wave.lanes as u32), kept);
     }
 }

@@ -1,7 +1,7 @@
 //! Decodes each instruction of a code object once, when a wave first reaches it.
 
-use std::cell::OnceCell;
 use std::fmt;
+use std::sync::OnceLock;
 
 use swell_isa::{
     Feature, Flags, Format, Implicit, Instruction, Opcode, Operand, Packet, Reg, Target, Unit, Waits,
@@ -11,6 +11,7 @@ use swell_object::{CodeObject, Field, KernelDescriptor};
 use super::access::Access;
 use super::control::Control;
 use super::lanes::LaneOperation;
+use super::strict::{Queue, queues};
 use super::vector::Vector;
 use crate::device::MAX_IMAGE_BYTES;
 
@@ -21,7 +22,7 @@ pub(super) struct Program<'a> {
     pub registers: Registers,
     /// The address in the object of the first dword of code, and a slot for each dword.
     code_start: u64,
-    steps: Vec<OnceCell<Box<Step>>>,
+    steps: Vec<OnceLock<Box<Step>>>,
 }
 
 /// The vector registers that the descriptor asks for.
@@ -58,6 +59,8 @@ pub(super) struct Step {
     pub reads: Vec<Reg>,
     pub writes: Vec<Reg>,
     pub waits: Option<Waits>,
+    /// The counters' queues that it joins.
+    pub queues: [Option<Queue>; 2],
     /// Whether it is one of the `wave_instructions`.
     pub is_counted: bool,
     target: Target,
@@ -78,7 +81,7 @@ impl<'a> Program<'a> {
         let code_start = code().map(|segment| segment.address).min().unwrap_or(0);
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
         let steps =
-            std::iter::repeat_with(OnceCell::new).take((code_end - code_start) as usize / 4).collect();
+            std::iter::repeat_with(OnceLock::new).take((code_end - code_start) as usize / 4).collect();
         Program { object, target, base, registers, code_start, steps }
     }
 
@@ -91,7 +94,7 @@ impl<'a> Program<'a> {
             return Ok(step);
         }
         let step = self.decode(pc)?;
-        Ok(slot.get_or_init(|| Box::new(step)))
+        Ok(slot.get_or_init(|| step))
     }
 
     pub fn locate(&self, pc: u64) -> String {
@@ -108,7 +111,8 @@ impl<'a> Program<'a> {
         function.is_none_or(|it| other.wrapping_sub(self.base).wrapping_sub(it.address) < it.size)
     }
 
-    fn decode(&self, pc: u64) -> Result<Step, String> {
+    #[cold]
+    fn decode(&self, pc: u64) -> Result<Box<Step>, String> {
         let target = self.target;
         let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base))
             .map_err(|error| error.to_string())?;
@@ -124,18 +128,21 @@ impl<'a> Program<'a> {
         let waits = Waits::of(opcode, first.modifiers.imm, &target)
             .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
         let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
-        Ok(Step {
+        let mut step = Step {
             action,
             size: size as u64,
             unit: opcode.unit(),
             reads,
             writes,
             waits,
+            queues: [None; 2],
             is_counted,
             packet,
             target,
             location: self.locate(pc),
-        })
+        };
+        step.queues = queues(&step, &target);
+        Ok(Box::new(step))
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), String> {

@@ -7,10 +7,11 @@ use swell_object::{Field, KernelDescriptor, KernelMetadata, LoadedKernel};
 use super::program::Program;
 use super::wave::Wave;
 use crate::Launch;
-use crate::alu::low_bits;
+use crate::alu::{MAX_LANES, low_bits};
 use crate::buffer::Resource;
 use crate::dispatch::{Dispatch, cells, coordinates};
 use crate::memory::{GlobalMemory, from_le};
+use crate::simd::{Row, update};
 
 /// Where scratch is for targets whose kernels set up their own access to it. They must add the
 /// wave's offset to the base, with a carry.
@@ -35,6 +36,8 @@ pub(super) struct Setup {
     block: [u32; 3],
     /// What all waves have in common.
     template: Wave,
+    /// For each wave of a workgroup, the ids of its work-items in each dimension.
+    ids: Vec<[Row; 3]>,
     pub scratch_bytes: u32,
 }
 
@@ -71,12 +74,21 @@ impl Setup {
         wave.mode = mode_fields.iter().map(|&(field, shift)| (descriptor.get(field) as u32) << shift).sum();
         let scratch_bytes =
             if descriptor.has(Field::ENABLE_PRIVATE_SEGMENT) { dispatch.scratch_bytes } else { 0 };
-        Ok(Setup { descriptor, block: launch.block, template: wave, scratch_bytes })
+        let ids = (0..cells(launch.block)).step_by(wave.lanes).map(|first| {
+            let ids: [[u32; 3]; MAX_LANES] =
+                std::array::from_fn(|lane| coordinates(first + lane as u64, launch.block));
+            [0, 1, 2].map(|axis| ids.map(|id| id[axis]))
+        });
+        Ok(Setup { descriptor, block: launch.block, ids: ids.collect(), template: wave, scratch_bytes })
+    }
+
+    pub fn entry(&self) -> u64 {
+        self.template.pc
     }
 
     /// In a workgroup.
     pub fn waves(&self) -> usize {
-        (cells(self.block) as usize).div_ceil(self.template.lanes)
+        self.ids.len()
     }
 
     pub fn wave(&self, workgroup: [u32; 3], index: usize) -> Wave {
@@ -88,14 +100,14 @@ impl Setup {
         self.set_system_sgprs(&mut wave, workgroup);
 
         let dimensions = self.descriptor.get(Field::VGPR_WORKITEM_ID).min(2) as usize + 1;
-        let ids: [[u32; 3]; 64] = std::array::from_fn(|lane| coordinates((first + lane) as u64, self.block));
-        if wave.target.has(Feature::PackedWorkitemIds) {
-            let packed = ids.map(|id| (0..dimensions).map(|axis| u64::from(id[axis]) << (10 * axis)).sum());
-            wave.write(Operand::vgpr(0, 1), &packed, exec, 0);
-        } else {
-            (0..dimensions).for_each(|axis| {
-                wave.write(Operand::vgpr(axis as u16, 1), &ids.map(|id| id[axis].into()), exec, 0)
-            });
+        let mut packed = [0; MAX_LANES];
+        for (axis, ids) in self.ids[index].iter().enumerate().take(dimensions) {
+            if wave.target.has(Feature::PackedWorkitemIds) {
+                update(&mut packed, wave.lanes, |lane, others| others | ids[lane] << (10 * axis));
+                wave.write_row(Reg::vgpr(0), 0, &packed, exec, 0);
+            } else {
+                wave.write_row(Reg::vgpr(0), axis, ids, exec, 0);
+            }
         }
         wave
     }

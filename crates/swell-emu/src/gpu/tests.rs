@@ -404,3 +404,67 @@ fn a_device_keeps_its_memory_and_calls_the_host() {
     let fault = device.launch(&kernel, &launch, &Options::default(), None).unwrap_err();
     assert!(fault.contains("is in no buffer"), "{fault}");
 }
+
+#[test]
+fn an_atomic_may_reach_past_the_end_if_it_changes_nothing_there() {
+    let object = |last: &str| {
+        let code = format!("v_mov_b32 v3, {last}; global_atomic_or_b32 v1, v3, s[2:3] offset:4; s_endpgm");
+        Kernel::on("gfx1100", 1).build(&code)
+    };
+    let args = vec![Arg::Buffer { contents: Array::of_bytes(vec![1; 5]), expected: None }];
+    let launch = Launch { kernel: "k".into(), grid: [1; 3], block: [1; 3], args, ..Launch::default() };
+    let run = |last| emulate(&object(last), &launch, &Options::default());
+    assert_eq!(run("6").unwrap().buffers, [Some(vec![1, 1, 1, 1, 7])]);
+    assert!(run("-1").unwrap_err().contains("out of bounds"));
+}
+
+/// The workgroup's number is in `s4`, and `v1` is the work-item's own place in the buffer.
+fn on_threads(threads: usize, code: &str) -> Result<(Option<Vec<u8>>, u64), String> {
+    let mut kernel = Kernel { workgroups: 120, ..Kernel::on("gfx1201", 8) };
+    kernel.options.threads = threads;
+    let start = "s_mov_b32 s4, ttmp9; v_lshl_add_u32 v1, s4, 5, v1; v_mov_b32 v3, 0";
+    let outcome = kernel.launch(&kernel.build(&format!("{start}; {code}")))?;
+    Ok((outcome.buffers[0].clone(), outcome.wave_instructions))
+}
+
+#[test]
+fn results_do_not_depend_on_the_number_of_threads() {
+    let after_load = "s_wait_loadcnt 0; v_add3_u32 v2, v2, v1, 1";
+    let kernels = [
+        "v_mul_lo_u32 v2, v1, v1".to_string(),
+        format!("global_store_b32 v1, v1, s[2:3]; global_load_b32 v2, v1, s[2:3]; {after_load}"),
+        format!("v_sub_nc_u32 v3, v1, 32 clamp; global_load_b32 v2, v3, s[2:3]; {after_load}"),
+        format!("global_load_b32 v2, v1, s[2:3] offset:200; {after_load}"),
+        format!("global_atomic_add_u32 v2, v3, v1, s[2:3] offset:4092 th:TH_ATOMIC_RETURN; {after_load}"),
+        "global_store_b8 v0, v1, s[2:3] offset:4001; v_mov_b32 v2, 1".into(),
+        "s_sendmsg_rtn_b32 s6, 0x83; s_wait_kmcnt 0; v_mov_b32 v2, s6".into(),
+        "global_store_b32 v1, v1, s[2:3] offset:1000; v_mov_b32 v2, 1".into(),
+        "s_cmp_eq_u32 s4, 77; s_cbranch_scc1 65535; v_mov_b32 v2, 1".into(),
+    ];
+    for (index, code) in kernels.iter().enumerate() {
+        let expected = on_threads(1, code);
+        assert_eq!(expected.is_ok(), index < 7, "{code}: {expected:?}");
+        assert_eq!(on_threads(2, code), expected, "{code}");
+        assert_eq!(on_threads(5, code), expected, "{code}");
+    }
+}
+
+#[test]
+fn a_hazard_is_found_on_a_path_that_only_a_later_wave_takes() {
+    let code = "v_rcp_f32 v3, v0; v_cmp_gt_u32 vcc_lo, 64, v0; s_cbranch_vccz 1; s_waitcnt_depctr 0xfff; v_mov_b32 v2, v3";
+    let run = |work_items| Kernel::on("gfx1100", work_items).launch(&Kernel::on("gfx1100", 1).build(code));
+    run(64).unwrap();
+    let error = run(96).unwrap_err();
+    assert!(error.contains("transcendental") && error.contains("wave 2"), "{error}");
+}
+
+#[test]
+fn a_run_can_be_stopped() {
+    static STOP: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    let mut kernel = Kernel::on("gfx1100", 1);
+    (kernel.options.stop, kernel.options.max_instructions) = (Some(&STOP), u64::MAX);
+    let object = kernel.build("s_branch -1");
+    let running = std::thread::spawn(move || kernel.launch(&object));
+    STOP.store(true, std::sync::atomic::Ordering::Relaxed);
+    assert_eq!(running.join().unwrap().unwrap_err(), "kernel `k` was stopped");
+}

@@ -11,7 +11,7 @@ use swell_isa::{Flags, Generation, Isa, Opcode, Reg, Target, Unit};
 
 use super::Touch;
 use super::program::Step;
-use super::strict::{Queue, passes, queues};
+use super::strict::{Queue, passes};
 use crate::memory::Space;
 
 const SIMDS: usize = 4;
@@ -216,7 +216,7 @@ impl<'p> Model<'p> {
         wave.events.next();
         *free = now + issue;
         step.writes.iter().for_each(|reg| wave.ready[usize::from(reg.0)] = now + latency);
-        for queue in queues(step, &self.target).into_iter().flatten() {
+        for queue in step.queues.into_iter().flatten() {
             let queue = &mut wave.queues[queue as usize];
             queue.retain(|&finish| finish > now);
             queue.push_back(queue.back().map_or(0, |&last| last).max(now + latency));

@@ -6,6 +6,7 @@ use super::program::Registers;
 use crate::alu::{MAX_LANES, Mode, lanes_of, low_bits};
 use crate::crosslane::PerLane;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, garbage};
+use crate::simd::{BATCH, Row, batches, spread, update};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -148,6 +149,25 @@ impl Wave {
     pub fn vgpr_mut(&mut self, reg: Reg, dword: usize) -> Option<&mut [u32; MAX_LANES]> {
         let slot = self.slot(reg, dword);
         self.vectors.get_mut(slot)
+    }
+
+    /// The registers of a tuple, if all are in range.
+    pub fn tuple(&self, reg: Reg, dwords: u8) -> Option<&[Row]> {
+        self.vectors.get(self.slot(reg, 0)..self.slot(reg, dwords.into()))
+    }
+
+    /// Writes the `dword`th register of a tuple in the `enabled` lanes, apart from the `kept` bits.
+    #[inline(always)]
+    pub fn write_row(&mut self, reg: Reg, dword: usize, values: &Row, enabled: u64, kept: u32) {
+        let lanes = self.lanes;
+        let Some(register) = self.vgpr_mut(reg, dword) else { return };
+        if kept == 0 && enabled == low_bits(lanes as u32) {
+            for first in batches(lanes) {
+                register[first..first + BATCH].copy_from_slice(&values[first..first + BATCH]);
+            }
+        } else {
+            update(register, lanes, |lane, old| old ^ (old ^ values[lane]) & spread(enabled, lane) & !kept);
+        }
     }
 
     /// Reads up to two dwords of any operand, in every lane.

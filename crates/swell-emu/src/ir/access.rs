@@ -15,7 +15,7 @@ use super::image::place_after;
 use crate::alu;
 use crate::atomic::Atomic;
 use crate::buffer::{BufferAccess, Resource};
-use crate::memory::{Memory, Place, Space};
+use crate::memory::{Global, Memory, Place, Space};
 
 pub(super) struct Lane<'a> {
     memory: Memory<'a>,
@@ -33,7 +33,8 @@ struct Lds<'a> {
 
 impl Machine<'_> {
     pub(super) fn lane<'a>(&'a mut self, stacks: &'a mut Stacks, lane: usize) -> Lane<'a> {
-        let memory = Memory { global: &mut self.global, lds: &mut self.lds, scratch: &mut stacks.scratch };
+        let global = Global::Direct(&mut self.global);
+        let memory = Memory { global, lds: &mut self.lds, scratch: &mut stacks.scratch };
         let lds = Lds { objects: &self.image.lds_objects, dynamic: self.image.lds_bytes.into() };
         Lane { memory, lds, stack: &mut stacks.objects[lane], generation: self.target.generation(), lane }
     }
@@ -53,8 +54,19 @@ impl Machine<'_> {
 }
 
 impl Lane<'_> {
-    pub fn access(&mut self, op: Op, ty: Type, args: &[Arg], out: &mut Vec<Cell>) -> Result<(), String> {
+    /// A load `is_widened` if its address was rounded down, as for the dword around a small atomic.
+    pub fn access(
+        &mut self,
+        op: Op,
+        ty: Type,
+        args: &[Arg],
+        is_widened: bool,
+        out: &mut Vec<Cell>,
+    ) -> Result<(), String> {
         match op {
+            Op::Load(_) if is_widened && let Some((place, part)) = self.straddled(args[0], ty) => {
+                from_bytes(ty, &self.memory.load_part(place, part)?, out)
+            }
             Op::Alloca(element, align) => {
                 let count = args[0].defined("the size of an allocation")? as u64;
                 out.push(Some(self.allocate(element.size().saturating_mul(count), align)?));
@@ -66,12 +78,12 @@ impl Lane<'_> {
                 to_bytes(args[0], self.bytes(args[1], args[0].ty.store_size(), access.align, true)?)
             }
             Op::AtomicRmw(operation, access) => {
-                let place = self.place(args[0], ty.store_size(), access.align)?;
-                unpack(ty, Some(self.atomic(RMW_OPS.spell(operation), place, args[1], args[1])?), out);
+                let old =
+                    self.atomic_at(RMW_OPS.spell(operation), args[0], access.align, args[1], args[1])?;
+                unpack(ty, Some(old), out);
             }
             Op::CmpXchg { access, .. } => {
-                let place = self.place(args[0], args[1].ty.store_size(), access.align)?;
-                let old = Some(self.atomic("cmpswap", place, args[2], args[1])?);
+                let old = Some(self.atomic_at("cmpswap", args[0], access.align, args[2], args[1])?);
                 out.extend([old, args[1].at(0).map(|expected| (old == Some(expected)).into())]);
             }
             _ => panic!("{op:?} does not access memory"),
@@ -154,6 +166,28 @@ impl Lane<'_> {
         Ok(start.into())
     }
 
+    /// The aligned dword at `pointer` and its bytes that are in an object, if only some of them are.
+    fn straddled(&mut self, pointer: Arg, ty: Type) -> Option<(Place, [bool; 4])> {
+        let place = self.place(pointer, 0, Align::DWORD).ok().filter(|_| ty.store_size() == 4)?;
+        let mut part = self.memory.part_of_dword(place, false)?;
+        for (byte, is_inside) in part.iter_mut().enumerate() {
+            *is_inside &= self.is_in_variable(place.offset(byte), 1);
+        }
+        (part.contains(&true) && part.contains(&false)).then_some((place, part))
+    }
+
+    /// Global memory has its own bounds.
+    fn is_in_variable(&self, Place { space, address, .. }: Place, size: u64) -> bool {
+        let objects = match space {
+            Space::Lds if address < self.lds.dynamic => self.lds.objects,
+            Space::Scratch => &self.stack[..],
+            _ => return true,
+        };
+        objects[..objects.partition_point(|object| object.start <= address)]
+            .last()
+            .is_some_and(|object| address.saturating_add(size) <= object.end)
+    }
+
     fn place(&self, pointer: Arg, size: u64, align: Align) -> Result<Place, String> {
         let address = pointer.defined("the address")? as u64;
         let (space, address) = match pointer.ty.space() {
@@ -163,17 +197,7 @@ impl Lane<'_> {
             _ => (Space::Global, address),
         };
         let place = Place { space, address, lane: self.lane };
-        let objects = match space {
-            Space::Lds if address < self.lds.dynamic => Some(self.lds.objects),
-            Space::Scratch => Some(&self.stack[..]),
-            _ => None,
-        };
-        let holds = |objects: &[Range<u64>]| {
-            objects[..objects.partition_point(|object| object.start <= address)]
-                .last()
-                .is_some_and(|object| address.saturating_add(size) <= object.end)
-        };
-        if size > 0 && !objects.is_none_or(holds) {
+        if size > 0 && !self.is_in_variable(place, size) {
             return Err(format!("the access of {size} bytes at {place} is out of bounds of every variable"));
         }
         if !address.is_multiple_of(align.bytes()) {
@@ -186,18 +210,29 @@ impl Lane<'_> {
         self.memory.bytes(self.place(pointer, size, align)?, size as usize, write)
     }
 
-    fn atomic(&mut self, name: &str, place: Place, data: Arg, second: Arg) -> Result<u128, String> {
-        let (name, bits) =
-            (if let "smin" | "smax" = name { &name[1..] } else { name }, data.ty.scalar_bits());
-        let element = match name {
-            _ if name.starts_with('f') => alu::Type::Float(format_of(data.ty)),
-            "min" | "max" => alu::Type::Signed(bits),
-            _ => alu::Type::Unsigned(bits),
+    fn atomic_at(
+        &mut self,
+        name: &str,
+        pointer: Arg,
+        align: Align,
+        data: Arg,
+        second: Arg,
+    ) -> Result<u128, String> {
+        let (atomic, [data_bits, second_bits]) = plan_atomic(name, data, second)?;
+        let done = self
+            .place(pointer, data.ty.store_size(), align)
+            .and_then(|place| atomic.apply(&mut self.memory, place, data_bits, second_bits));
+        let old = match done {
+            Err(error) if let Some((place, part)) = self.straddled(pointer, data.ty) => {
+                atomic.apply_to_part(&mut self.memory, place, part, data_bits, second_bits)?.ok_or(error)
+            }
+            _ => done,
         };
-        let atomic = Atomic::named(name, element, data.ty.lanes())
-            .ok_or_else(|| format!("the interpreter has no atomic {name} of {}", data.ty))?;
-        let [data, second] =
-            [data, second].map(|arg| arg.packed().unwrap_or(super::cell::arbitrary(9)) as u64);
+        old.map(u128::from)
+    }
+
+    fn atomic(&mut self, name: &str, place: Place, data: Arg, second: Arg) -> Result<u128, String> {
+        let (atomic, [data, second]) = plan_atomic(name, data, second)?;
         atomic.apply(&mut self.memory, place, data, second).map(u128::from)
     }
 
@@ -241,4 +276,17 @@ impl Lane<'_> {
         }
         Ok(())
     }
+}
+
+/// The operation, and the bits of its operands.
+fn plan_atomic(name: &str, data: Arg, second: Arg) -> Result<(Atomic, [u64; 2]), String> {
+    let (name, bits) = (if let "smin" | "smax" = name { &name[1..] } else { name }, data.ty.scalar_bits());
+    let element = match name {
+        _ if name.starts_with('f') => alu::Type::Float(format_of(data.ty)),
+        "min" | "max" => alu::Type::Signed(bits),
+        _ => alu::Type::Unsigned(bits),
+    };
+    let atomic = Atomic::named(name, element, data.ty.lanes())
+        .ok_or_else(|| format!("the interpreter has no atomic {name} of {}", data.ty))?;
+    Ok((atomic, [data, second].map(|arg| arg.packed().unwrap_or(super::cell::arbitrary(9)) as u64)))
 }

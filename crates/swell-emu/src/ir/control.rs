@@ -272,6 +272,9 @@ impl<'m> Machine<'m> {
         let (frame, stacks) = wave.parts();
         let (code, inst) = (frame.code, frame.inst);
         let cx = Context { ty: code.body.ty(inst), flags: code.body.flags(inst), mode: code.mode };
+        let is_widened = matches!(op, Op::Load(_))
+            && code.body.operand(inst, 0).as_inst().and_then(|mask| code.body.intrinsic(mask))
+                == Some(Intrinsic::Ptrmask);
         let (mut args, mut out) = (Vec::new(), Vec::with_capacity(64));
         for lane in lanes_of(frame.active) {
             args.clear();
@@ -280,7 +283,7 @@ impl<'m> Machine<'m> {
             }
             let done = match op {
                 Op::Alloca(..) | Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } => {
-                    self.lane(stacks, lane).access(op, cx.ty, &args, &mut out)
+                    self.lane(stacks, lane).access(op, cx.ty, &args, is_widened, &mut out)
                 }
                 Op::Intrinsic(Intrinsic::Assume) if args[0].at(0) == Some(1) => Ok(()),
                 Op::Intrinsic(Intrinsic::Assume) => {

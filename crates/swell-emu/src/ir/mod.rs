@@ -89,10 +89,12 @@ impl<'m> Machine<'m> {
         while !waves.is_empty() {
             let turn = self.options.next_round(&mut waves, random);
             for wave in &mut waves {
+                self.options.check_stop(self.launch)?;
                 for _ in 0..turn {
-                    if wave.state == State::Running {
-                        self.step(wave).map_err(|fault| self.describe(fault, wave))?;
+                    if wave.state != State::Running {
+                        break;
                     }
+                    self.step(wave).map_err(|fault| self.describe(fault, wave))?;
                 }
             }
             waves.retain(|wave| wave.state != State::Ended);

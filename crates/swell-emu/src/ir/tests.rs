@@ -122,3 +122,32 @@ fn undefined_behaviour_names_the_instruction_and_the_work_item() {
           in work-item (0, 0, 0) of workgroup (0, 0, 0), wave 0"#]],
     );
 }
+
+#[test]
+fn the_dword_around_a_small_atomic_may_reach_outside_its_variable() {
+    let others = "@lds = addrspace(3) global [5 x i8] poison, align 4
+        @global = addrspace(1) global [5 x i8] zeroinitializer, align 4";
+    let body = |space: u32, name: &str, index: &str, change: u32| {
+        format!(
+            "%byte = getelementptr i8, ptr addrspace({space}) @{name}, i32 4
+            store i8 1, ptr addrspace({space}) %byte
+            %dword = call ptr addrspace({space}) @llvm.ptrmask.p{space}.{index}(ptr addrspace({space}) %byte, {index} -4)
+            %old = load i32, ptr addrspace({space}) %dword
+            %new = xor i32 %old, {change}
+            cmpxchg ptr addrspace({space}) %dword, i32 %old, i32 %new monotonic monotonic
+            %after = load i8, ptr addrspace({space}) %byte
+            %r = zext i8 %after to i32"
+        )
+    };
+    check(1, &body(3, "lds", "i32", 6), others, expect!["[7]"]);
+    check(1, &body(1, "global", "i64", 6), others, expect!["[7]"]);
+    check(
+        1,
+        &body(3, "lds", "i32", 256),
+        others,
+        expect![[r#"
+        kernel `k` faults: the access of 4 bytes at LDS address 0x28 is out of bounds of every variable
+          at @k: %0 = cmpxchg ptr addrspace(3) %dword, i32 %old, i32 %new monotonic monotonic, align 4
+          in work-item (0, 0, 0) of workgroup (0, 0, 0), wave 0"#]],
+    );
+}

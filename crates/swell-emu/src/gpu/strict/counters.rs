@@ -129,6 +129,7 @@ impl<'p> Counters<'p> {
         }
     }
 
+    #[inline]
     pub fn check_reads(&mut self, step: &Step) -> Result<(), String> {
         step.reads.iter().try_for_each(|&reg| self.check(reg, "read", None))
     }
@@ -145,13 +146,21 @@ impl<'p> Counters<'p> {
     }
 
     /// `touched` is unknown for a step that is not executed.
+    #[inline]
     pub fn advance(&mut self, step: &'p Step, touched: Option<&[Touch]>) -> Result<(), String> {
         if let Some(waits) = step.waits {
             for queue in Queue::ALL {
                 self.finish(queue, queue.left_by(waits));
             }
         }
-        let queues = queues(step, &self.target);
+        if step.queues == [None, None] {
+            return step.writes.iter().try_for_each(|&reg| self.check(reg, "overwritten", None));
+        }
+        self.join_queues(step, touched)
+    }
+
+    fn join_queues(&mut self, step: &'p Step, touched: Option<&[Touch]>) -> Result<(), String> {
+        let queues = step.queues;
         let mut tickets = queues.map(|queue| queue.map(|queue| self.issue(queue)));
         if let ([Some(_), Some(_)], Some(touched)) = (tickets, touched) {
             // A flat access counts on both, but its data come only from where its lanes went.
@@ -165,14 +174,12 @@ impl<'p> Counters<'p> {
             }),
             _ => None,
         };
-        if tickets == [None, None] && queues != [None, None] {
+        if tickets == [None, None] {
             return Ok(());
         }
         for &reg in &step.writes {
             self.check(reg, "overwritten", behind)?;
-            if tickets != [None, None] {
-                self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
-            }
+            self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
         }
         if let Some(touched) = touched.filter(|_| step.opcode().is(Flags::STORE | Flags::ATOMIC)) {
             self.remember_store(Operation { step, tickets }, touched);

@@ -66,7 +66,12 @@ impl<'p> Errata<'p> {
     }
 
     #[inline]
-    pub fn advance(&mut self, step: &'p Step, counters: &Counters, hazards: &Hazards) -> Result<(), String> {
+    pub fn advance(
+        &mut self,
+        step: &'p Step,
+        counters: &Counters,
+        hazards: Option<&Hazards>,
+    ) -> Result<(), String> {
         if let Some((first, since)) = self.recent.take() {
             self.check_sequence(first, since, step)?;
         }
@@ -205,14 +210,14 @@ impl<'p> Errata<'p> {
     }
 
     /// Finds the stores whose operands alone show that they write what a scalar load reads.
-    fn check_scalar_loads(&mut self, step: &Step, hazards: &Hazards) -> Result<(), String> {
+    fn check_scalar_loads(&mut self, step: &Step, hazards: Option<&Hazards>) -> Result<(), String> {
         if step.waits.is_some_and(|waits| waits.scalar == 0) {
             self.scalar_loads.clear();
             self.scalar_reads.clear();
         }
         let store = step.instruction();
         if writes_memory(step) && store.opcode.format() == Format::Global && store.sources.len() > 2 {
-            let index = store.sources[0].reg().and_then(|reg| constant_in(hazards.writer(reg)?, reg));
+            let index = store.sources[0].reg().and_then(|reg| constant_in(hazards?.writer(reg)?, reg));
             for load in self
                 .scalar_loads
                 .iter()

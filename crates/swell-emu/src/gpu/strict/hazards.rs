@@ -44,7 +44,7 @@ const MAX_VALUS: u64 = 8;
 type Check<'p> = fn(&mut Hazards<'p>, &'p Step) -> Result<(), String>;
 
 #[derive(Clone, Default)]
-pub(super) struct Hazards<'p> {
+pub(in crate::gpu) struct Hazards<'p> {
     /// Whether results of any VALU instruction can be a hazard while they are forwarded.
     forwards_partially: bool,
     checks: Vec<Check<'p>>,

@@ -12,7 +12,7 @@ use swell_isa::{Opcode, Reg, Target};
 use self::counters::Counters;
 pub(super) use self::counters::{Queue, queues};
 use self::errata::Errata;
-use self::hazards::Hazards;
+pub(super) use self::hazards::Hazards;
 pub(super) use self::sharing::Sharing;
 pub(super) use self::wait_states::passes;
 use super::Touch;
@@ -33,23 +33,36 @@ pub(super) type Listener<'a> = &'a mut dyn FnMut(Concern, u32);
 #[derive(Clone)]
 pub(super) struct Watch<'p> {
     counters: Counters<'p>,
-    hazards: Hazards<'p>,
+    hazards: Option<Box<Hazards<'p>>>,
     errata: Errata<'p>,
 }
 
 impl<'p> Watch<'p> {
     /// Stores need no watching unless the workgroup `has_other_waves`. The wave owns `vgprs` vector registers.
     pub fn new(target: &Target, vgprs: usize, has_other_waves: bool) -> Watch<'p> {
-        let (hazards, errata) = (Hazards::new(target), Errata::new(target, vgprs));
-        Watch { counters: Counters::new(target, has_other_waves), hazards, errata }
+        Watch {
+            hazards: Some(Box::new(Hazards::new(target))),
+            ..Watch::without_hazards(target, vgprs, has_other_waves)
+        }
     }
 
+    /// For a wave that runs, whose hazards `Trails` checks.
+    pub fn without_hazards(target: &Target, vgprs: usize, has_other_waves: bool) -> Watch<'p> {
+        Watch {
+            counters: Counters::new(target, has_other_waves),
+            hazards: None,
+            errata: Errata::new(target, vgprs),
+        }
+    }
+
+    #[inline]
     pub fn before(&mut self, step: &'p Step) -> Result<(), String> {
         self.counters.check_reads(step)?;
-        self.errata.advance(step, &self.counters, &self.hazards)?;
-        self.hazards.advance(step)
+        self.errata.advance(step, &self.counters, self.hazards.as_deref())?;
+        self.hazards.as_mut().map_or(Ok(()), |hazards| hazards.advance(step))
     }
 
+    #[inline]
     pub fn after(
         &mut self,
         step: &'p Step,
@@ -74,7 +87,7 @@ impl<'p> Watch<'p> {
 
     pub fn for_each_concern(&self, listener: Listener) {
         self.counters.for_each_concern(listener);
-        self.hazards.for_each_concern(listener);
+        self.hazards.iter().for_each(|hazards| hazards.for_each_concern(listener));
         self.errata.for_each_concern(listener);
     }
 }

@@ -75,6 +75,12 @@ impl<'p> Sharing<'p> {
         }
     }
 
+    /// Whether `access` needs to see every lane of a load.
+    #[inline]
+    pub fn checks_loads(&self) -> bool {
+        !self.unsettled.is_empty() || !self.lds.is_empty()
+    }
+
     /// Checks the accesses that `step` has just made.
     #[inline]
     pub fn access(

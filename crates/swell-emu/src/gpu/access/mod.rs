@@ -1,5 +1,9 @@
 //! Loads, stores and atomics of every format. The mnemonic says what moves; the format says where.
 
+#[cfg(test)]
+mod tests;
+mod whole;
+
 use swell_isa::{Feature, Flags, Format, Generation, Instruction, Opcode, Operand, Reg};
 
 use super::Touch;
@@ -9,7 +13,6 @@ use crate::Fault;
 use crate::alu::{Type, lanes_of, split_types};
 use crate::atomic::Atomic;
 use crate::buffer::{BufferAccess, Resource};
-use crate::crosslane::PerLane;
 use crate::memory::{Memory, Place, Space, from_le};
 
 pub(super) struct Access {
@@ -38,11 +41,18 @@ enum Kind {
     Count(Atomic),
 }
 
-/// The address operands, read once for the wave.
+/// The scalar operands of an address, read once for the wave.
 struct Addresses {
-    vector: PerLane,
     scalar: u64,
     resource: Resource,
+}
+
+impl Addresses {
+    #[inline]
+    fn of(access: &Access, wave: &Wave) -> Addresses {
+        let resource = Resource::new(wave.resource(access.resource), wave.target.generation());
+        Addresses { scalar: wave.scalar(access.scalar_address), resource }
+    }
 }
 
 impl Access {
@@ -117,11 +127,7 @@ impl Access {
         if instruction.opcode.format() == Format::Smem {
             return Ok(self.load_scalars(instruction, wave, memory, touched)?);
         }
-        let addresses = Addresses {
-            vector: wave.values(self.vector_address),
-            scalar: wave.scalar(self.scalar_address),
-            resource: Resource::new(wave.resource(self.resource), wave.target.generation()),
-        };
+        let (addresses, vectors) = (Addresses::of(self, wave), wave.values(self.vector_address));
         let (exec, bytes) = (wave.exec(), self.element.bits() as usize / 8);
         let result = instruction.defs.first().and_then(|def| def.reg());
         let mut counter = None;
@@ -131,17 +137,15 @@ impl Access {
                 dword.copy_from_slice(&(wave.vgpr(reg, 0)[lane] >> self.half.unwrap_or(0)).to_le_bytes());
             }
             for (part, &offset) in self.parts.iter().enumerate() {
-                let place =
-                    self.place(instruction, wave, &addresses, lane, offset).map_err(Fault::in_lane(lane))?;
+                let place = self
+                    .place(instruction, wave, &addresses, (lane, vectors[lane]), offset)
+                    .map_err(Fault::in_lane(lane))?;
                 let Some(place) = place else { continue };
                 touched.push(Touch { place, bytes });
                 let (data, loaded) = (&data[part * bytes..], &mut loaded[part * bytes..][..bytes]);
                 let old = match self.kind {
                     Kind::Load => memory.load_widened(place, loaded).map(|()| None),
-                    Kind::Store => memory
-                        .bytes(place, bytes, true)
-                        .map(|stored| stored.copy_from_slice(&data[..bytes]))
-                        .map(|()| None),
+                    Kind::Store => memory.store(place, &data[..bytes]).map(|()| None),
                     Kind::Atomic(atomic) => atomic
                         .apply(memory, place, from_le(&data[..bytes]), from_le(&data[bytes..2 * bytes]))
                         .map(Some),
@@ -174,17 +178,17 @@ impl Access {
         }
     }
 
-    /// Nothing if a buffer's range check drops the access.
-    #[inline]
+    /// Where a lane goes with its vector address. Nothing if a buffer's range check drops the access.
+    #[inline(always)]
     fn place(
         &self,
         instruction: &Instruction,
         wave: &Wave,
         addresses: &Addresses,
-        lane: usize,
+        (lane, vector): (usize, u64),
         offset: i32,
     ) -> Result<Option<Place>, String> {
-        let vector = addresses.vector[lane] + if self.adds_lane { 4 * lane as u64 } else { 0 };
+        let vector = vector + if self.adds_lane { 4 * lane as u64 } else { 0 };
         let sum = vector.wrapping_add(addresses.scalar).wrapping_add_signed(offset.into());
         let (space, address) = match instruction.opcode.format() {
             Format::Ds => (
@@ -200,7 +204,7 @@ impl Access {
                 (space, address.wrapping_add_signed(offset.into()))
             }
             Format::Flat => Space::of_flat(sum),
-            _ => return Ok(self.buffer_place(instruction, wave, addresses, lane, offset)),
+            _ => return Ok(self.buffer_place(instruction, wave, addresses, (lane, vector), offset)),
         };
         if space == Space::Scratch && !wave.target.has(Feature::ArchitectedFlatScratch) {
             let base = match wave.target.generation() {
@@ -219,10 +223,10 @@ impl Access {
         instruction: &Instruction,
         wave: &Wave,
         addresses: &Addresses,
-        lane: usize,
+        (lane, vector): (usize, u64),
         offset: i32,
     ) -> Option<Place> {
-        let (modifiers, vector) = (&instruction.modifiers, addresses.vector[lane]);
+        let modifiers = &instruction.modifiers;
         let vector_offset = if modifiers.offen { vector >> if modifiers.idxen { 32 } else { 0 } } else { 0 };
         let address = addresses.resource.address(BufferAccess {
             lane,

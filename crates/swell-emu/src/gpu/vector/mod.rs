@@ -1,6 +1,10 @@
 //! Vector ALU instructions: fetches the sources with their modifiers, has `alu` compute, and writes
 //! the results.
 
+#[cfg(test)]
+mod tests;
+pub(super) mod whole;
+
 use swell_isa::{
     Dpp, Generation, Implicit, Instruction, Modifiers, Omod, Opcode, Operand, OperandType, Reg, Sdwa, Target,
 };
@@ -116,7 +120,7 @@ impl Vector {
             Omod::Mul4 => 2,
             Omod::Div2 => -1,
         };
-        Some(Vector {
+        let mut vector = Vector {
             operation,
             low,
             high,
@@ -139,7 +143,11 @@ impl Vector {
             },
             relative,
             opcode,
-        })
+        };
+        if !vector.suits_routine() {
+            vector.operation.routine = None;
+        }
+        Some(vector)
     }
 
     /// Leaves the results in `lanes`, and gives the lanes that are to take them.

@@ -2,6 +2,8 @@
 //!
 //! Sums are exact to `f64` and rounded once; the hardware's order of accumulation is not published.
 
+mod strips;
+
 use crate::alu::{MAX_LANES, Type, low_bits};
 use crate::float::{F32, F64, Fp8, Rounding};
 
@@ -98,6 +100,20 @@ impl Matrix {
         accumulator: &mut Fragment,
         options: MatrixOptions,
     ) -> u32 {
+        if self.multiply_strips([a, b], accumulator, options) {
+            0
+        } else {
+            self.multiply_elements(a, b, accumulator, options)
+        }
+    }
+
+    fn multiply_elements(
+        &self,
+        a: &Fragment,
+        b: &Fragment,
+        accumulator: &mut Fragment,
+        options: MatrixOptions,
+    ) -> u32 {
         let (a, b) = (self.unpack(0, a, options), self.unpack(1, b, options));
         let per_lane = a.len() / self.lanes;
         for (block, row, column) in (0..self.blocks * self.size * self.size)
@@ -132,14 +148,18 @@ impl Matrix {
         }
     }
 
+    /// How many elements of A or B each lane holds.
+    fn per_lane(&self, which: usize) -> usize {
+        match self.layout {
+            Layout::Replicated => self.depth,
+            _ => (self.size * self.depth * self.blocks / self.lanes).max(32 / self.inputs[which].bits()),
+        }
+    }
+
     /// The elements of A or B, lane by lane.
     fn unpack(&self, which: usize, fragment: &Fragment, options: MatrixOptions) -> Vec<f64> {
         let (element, neg) = (self.inputs[which], options.neg >> which & 1 != 0);
-        let bits = element.bits();
-        let per_lane = match self.layout {
-            Layout::Replicated => self.depth,
-            _ => (self.size * self.depth * self.blocks / self.lanes).max(32 / bits),
-        };
+        let (bits, per_lane) = (element.bits(), self.per_lane(which));
         let value = |index: usize| field(fragment, index / per_lane, index % per_lane * bits, bits as u32);
         (0..self.lanes * per_lane).map(|index| self.number(element, value(index), neg)).collect()
     }
@@ -156,6 +176,7 @@ impl Matrix {
     }
 
     /// The lanes that hold the `group`th part of a row of A and a column of B.
+    #[inline(always)]
     fn input_lanes(
         &self,
         block: usize,
@@ -167,8 +188,9 @@ impl Matrix {
         if self.layout == Layout::Replicated {
             return (result_lane & !15 | row, result_lane);
         }
-        let lane =
-            |place: usize, block: usize| place + self.size * (block % self.blocks + self.blocks * group);
+        let lane = |place: usize, block: usize| {
+            place + self.size * (block & (self.blocks - 1) | (self.blocks * group))
+        };
         let broadcast = usize::from(options.broadcast);
         let shared = (1 << (broadcast & 7)) - 1;
         let b_lane = lane(column, block);
@@ -182,6 +204,7 @@ impl Matrix {
     }
 
     /// The lane of an element of C and D, and its first bit in that lane.
+    #[inline(always)]
     fn result_place(
         &self,
         block: usize,

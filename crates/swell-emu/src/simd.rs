@@ -1,0 +1,92 @@
+//! Runs loops over a wave's lanes with the host's vector instructions.
+
+use crate::alu::MAX_LANES;
+
+/// A dword for each lane.
+pub(crate) type Row = [u32; MAX_LANES];
+
+/// Loops take this many lanes at a time. With a fixed count they need no code for a remainder.
+pub(crate) const BATCH: usize = 32;
+
+/// Proof that the host has vector instructions with a fused multiply-add.
+#[derive(Clone, Copy)]
+pub(crate) struct Simd(());
+
+impl Simd {
+    #[cfg(target_arch = "x86_64")]
+    pub fn detect() -> Option<Simd> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Simd(()))
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn detect() -> Option<Simd> {
+        Some(Simd(()))
+    }
+
+    /// Compiles `work`, and what is inlined into it, for those instructions.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    #[allow(unsafe_code, reason = "x86-64's baseline has half the width, and calls a library for each fma")]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[inline]
+        #[target_feature(enable = "avx2,fma")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: only `detect` makes a `Simd`, once it has found both features.
+        unsafe { with_avx2(work) }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+}
+
+/// The first lane of each batch.
+#[inline(always)]
+pub(crate) fn batches(lanes: usize) -> impl Iterator<Item = usize> {
+    (0..(lanes / BATCH).min(MAX_LANES / BATCH)).map(|batch| batch * BATCH)
+}
+
+/// Sets the first `lanes` of `row`, each from its number and its old value.
+#[inline(always)]
+pub(crate) fn update(row: &mut Row, lanes: usize, value: impl Fn(usize, u32) -> u32) {
+    for first in batches(lanes) {
+        // Nothing that `value` reads can overlap a local array.
+        let mut batch = [0; BATCH];
+        for (lane, new) in batch.iter_mut().enumerate() {
+            *new = value(first + lane, row[first + lane]);
+        }
+        row[first..first + BATCH].copy_from_slice(&batch);
+    }
+}
+
+/// All ones if `mask` has the bit of `lane`.
+#[inline(always)]
+pub(crate) fn spread(mask: u64, lane: usize) -> u32 {
+    let half = (mask >> (lane / BATCH * BATCH)) as u32;
+    if half & 1 << (lane % BATCH) != 0 { u32::MAX } else { 0 }
+}
+
+/// The value of the `f16` in the low half of `bits`, without a branch.
+#[inline(always)]
+pub(crate) fn widen_half(bits: u32) -> f32 {
+    const REBIAS: u32 = (127 - 15) << 23;
+    const MIN_NORMAL: u32 = REBIAS + (1 << 23);
+    let size = (bits & 0x7fff) << 13;
+    let denormal = (f32::from_bits(size + MIN_NORMAL) - f32::from_bits(MIN_NORMAL)).to_bits();
+    let other = size + if size >= 31 << 23 { 2 * REBIAS } else { REBIAS };
+    f32::from_bits(if size < 1 << 23 { denormal } else { other } | (bits & 0x8000) << 16)
+}
+
+/// The nearest `f16` to a number, without a branch.
+#[inline(always)]
+pub(crate) fn narrow_to_half(value: f32) -> u32 {
+    let size = value.abs().to_bits().min(65536f32.to_bits());
+    // The last place of 0.5 is that of a denormal half.
+    let denormal = (f32::from_bits(size) + 0.5).to_bits() - 0.5f32.to_bits();
+    let normal = (size + 0xfff + (size >> 13 & 1)).wrapping_sub((127 - 15) << 23) >> 13;
+    value.to_bits() >> 16 & 0x8000 | if size < (127 - 14) << 23 { denormal } else { normal }
+}
