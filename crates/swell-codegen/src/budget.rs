@@ -5,6 +5,8 @@ use swell_isa::Target;
 
 use crate::Options;
 use crate::abi::max_workgroup_size;
+use crate::mir::Function;
+use crate::schedule::Pressure;
 
 /// Beyond these, values are evicted.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +16,8 @@ pub(crate) struct Budget {
     pub vector: u32,
     /// As many of those as can be VGPRs.
     pub vgprs: u32,
+    /// The most waves for each SIMD that anything but registers allows.
+    pub waves: u32,
 }
 
 impl Budget {
@@ -34,7 +38,35 @@ impl Budget {
         let sgprs = number("amdgpu-num-sgpr")
             .map_or(u32::MAX, |count| count.saturating_sub(6))
             .min(target.max_sgprs());
-        Budget { sgprs, vector, vgprs }
+        let most_waves =
+            wish("amdgpu-waves-per-eu").and_then(|range| range.split_once(',')?.1.trim().parse().ok());
+        let waves = most_waves.filter(|&most| most >= waves).unwrap_or(u32::MAX).min(target.max_waves());
+        Budget { sgprs, vector, vgprs, waves }
+    }
+
+    /// Takes into account that a kernel has this much LDS, so that matrix code may use the registers that leaves free.
+    pub fn with_lds(self, bytes: u32, header: &Header, target: &Target) -> Budget {
+        Budget { waves: self.waves.min(target.occupancy_for_lds(bytes, max_workgroup_size(header))), ..self }
+    }
+
+    /// The pressure up to which registers cost no occupancy.
+    pub fn comfortable(&self, target: &Target) -> Pressure {
+        self.within(target.vgprs_for_occupancy(self.waves), false)
+    }
+
+    /// The pressure above which values must leave the registers.
+    pub fn most(&self, func: &Function) -> Pressure {
+        self.within(self.vgprs, func.has_products)
+    }
+
+    /// The pressure to aim for with this many VGPRs. Tuples leave gaps between them, though few if most are the
+    /// regular ones of matrix products.
+    pub fn within(&self, vgprs: u32, has_products: bool) -> Pressure {
+        let usable = |registers: u32, share: u32| (registers - registers / share) as i32;
+        Pressure {
+            vgprs: usable(vgprs.min(self.vgprs), if has_products { 32 } else { 12 }),
+            sgprs: usable(self.sgprs.saturating_sub(8), 12),
+        }
     }
 
     /// The AGPRs that a kernel with `vector` registers sets aside for callees in other objects, since LLVM's

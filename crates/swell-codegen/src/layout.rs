@@ -5,13 +5,20 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use crate::mir::{Block, Function, Op, Operand};
+use crate::mir::{Block, Function, Inst, Op, Operand};
+
+/// The most dwords of constants that a block makes for a way that it may not take.
+const MOST_CONSTANTS: u32 = 12;
+/// How far the search for them looks.
+const MOST_PHIS: usize = 64;
+const MOST_ENTRIES: usize = 4;
 
 /// Renumbers the blocks, and drops those that cannot be reached.
 pub(crate) fn lay_out(func: &mut Function) {
     if func.blocks.len() == 1 {
         return;
     }
+    give_constants_own_edges(func);
     for data in func.blocks.values_mut() {
         let masked =
             data.insts[data.first_terminator()..].iter().find(|inst| matches!(inst.op, Op::If | Op::Else));
@@ -19,6 +26,47 @@ pub(crate) fn lay_out(func: &mut Function) {
         data.succs.sort_by_key(|&succ| (Some(succ) == skipped_to, succ));
     }
     reorder(func, swell_analysis::Loops::cycles(&func.cfg()).order());
+}
+
+/// A phi's constant is made at the end of its predecessor. Where that has a uniform branch and makes many, they get
+/// a block on their edge, so that the other way does not pay for them.
+fn give_constants_own_edges(func: &mut Function) {
+    let mut is_constant = vec![false; func.vregs.len()];
+    for inst in func.insts().filter(|inst| matches!(inst.op, Op::Copy | Op::RegSequence)) {
+        let has_only_constants = inst.sources().iter().all(|source| matches!(source, Operand::Imm(_)));
+        inst.defined().for_each(|def| is_constant[def.vreg.index()] = has_only_constants);
+    }
+    for block in func.blocks.keys() {
+        let data = &func.blocks[block];
+        let end = data.first_terminator();
+        let &[first, second] = &data.succs[..] else { continue };
+        if first == second || data.insts[end..].iter().any(|inst| inst.opcode().is_none()) {
+            continue;
+        }
+        for succ in [first, second] {
+            let phis = func.blocks[succ].insts.iter().take(MOST_PHIS).filter(|inst| inst.is_phi());
+            let takes_constant = |phi: &&Inst| {
+                let source = phi.incoming().take(MOST_ENTRIES).find(|it| it.1 == block).map(|it| it.0);
+                source.is_some_and(|it| {
+                    matches!(it, Operand::Imm(_)) || it.part().is_some_and(|it| is_constant[it.vreg.index()])
+                })
+            };
+            if phis.filter(takes_constant).map(|phi| u32::from(phi.defs()[0].dwords())).sum::<u32>()
+                > MOST_CONSTANTS
+            {
+                let middle = func.add_block();
+                func.push(middle, Inst::branch(succ));
+                redirect(&mut func.blocks[block].insts[end..], succ, middle, Inst::is_terminator);
+                func.blocks[block].succs.iter_mut().filter(|it| **it == succ).for_each(|it| *it = middle);
+                redirect(&mut func.blocks[succ].insts, block, middle, Inst::is_phi);
+            }
+        }
+    }
+}
+
+fn redirect(insts: &mut [Inst], old: Block, new: Block, is_wanted: fn(&Inst) -> bool) {
+    let sources = insts.iter_mut().filter(|inst| is_wanted(inst)).flat_map(Inst::sources_mut);
+    sources.filter(|source| source.block() == Some(old)).for_each(|source| *source = new.into());
 }
 
 /// Keeps just the blocks of `order`, numbered as they appear there.

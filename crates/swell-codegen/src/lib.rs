@@ -3,7 +3,7 @@
 //! Internal to swell: this API may change in any release.
 
 pub mod abi;
-mod accumulators;
+mod analyses;
 mod assembly;
 mod branches;
 mod budget;
@@ -18,11 +18,15 @@ mod layout;
 pub mod link;
 mod liveness;
 pub mod mir;
+mod pack_floats;
 mod pipeline;
+mod pressure;
 mod regalloc;
 mod schedule;
 mod select;
 mod sides;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod verify;
 mod whole_wave;

@@ -5,14 +5,15 @@ use swell_ir::{Body, Diagnostic, Header, Origin, Place, Symbols};
 use swell_isa::Target;
 use swell_pass::{Instruments, Label, Subject, watch};
 
+use crate::analyses::Analyzed;
 use crate::budget::Budget;
 use crate::emit::{self, Compiled, Summary};
 use crate::mir::{Block, Function, Inst, Op};
 use crate::regalloc::{self, Allocation, Observed};
 use crate::select::select_function;
 use crate::{
-    accumulators, branches, canonicalize, dead_code, divergence, exec, frame, layout, schedule, sides,
-    verify, whole_wave,
+    branches, canonicalize, dead_code, divergence, exec, frame, layout, pack_floats, pressure, schedule,
+    sides, verify, whole_wave,
 };
 
 /// How to generate code. The result depends on these, but not on who watches.
@@ -64,7 +65,7 @@ pub(crate) fn run_pipeline(
 ) -> Result<Compiled, Diagnostic> {
     let mut it = Machine {
         input,
-        func: Function::default(),
+        func: Analyzed::new(Function::default(), *target),
         target,
         options,
         budget: Budget::new(input.header, target, options),
@@ -87,7 +88,7 @@ pub(crate) fn run_pipeline(
 /// A function on its way through the passes.
 struct Machine<'a, 'db> {
     input: Input<'a, 'db>,
-    func: Function,
+    func: Analyzed,
     target: &'a Target,
     options: Options,
     budget: Budget,
@@ -116,39 +117,52 @@ const fn optional(name: &'static str, trace_name: &'static str, run: fn(&mut Mac
 pub const MACHINE_PASSES: &[MachinePass] = &[
     pass("instruction-select", "Instruction Selection", select),
     pass("si-wqm", "SI Whole Wave Mode", |it| {
-        if let Err(refusal) = whole_wave::lower_whole_wave(&mut it.func) {
+        if let Err(refusal) = whole_wave::lower_whole_wave(it.func.edit()) {
             it.refuse(refusal);
         }
     }),
     pass(divergence::NAME, "AMDGPU GlobalISel divergence lowering", |it| {
-        divergence::lower_selected(&mut it.func)
+        divergence::lower_selected(it.func.edit())
     }),
     optional("si-optimize-loop-masks", "Save the masks of divergent loops", |it| {
-        divergence::save_loop_masks(&mut it.func)
+        divergence::save_loop_masks(it.func.edit())
     }),
-    pass("block-placement", "Block Placement", |it| layout::lay_out(&mut it.func)),
-    pass("machine-cp", "Machine Copy Propagation", |it| canonicalize::canonicalize(&mut it.func, it.target)),
+    pass("block-placement", "Block Placement", |it| layout::lay_out(it.func.edit())),
+    pass("machine-cp", "Machine Copy Propagation", |it| {
+        canonicalize::canonicalize(it.func.edit(), it.target)
+    }),
     pass("dead-mi-elimination", "Remove dead machine instructions", |it| {
-        dead_code::eliminate_dead_code(&mut it.func, it.target)
+        dead_code::eliminate_dead_code(it.func.edit(), it.target)
     }),
-    optional("si-opt-vgpr-liverange", "SI Optimize VGPR LiveRange", |it| {
-        sides::separate_sides(&mut it.func, it.target)
+    optional("pack-floats", "Pack operations on floats", |it| {
+        pack_floats::pack_floats(it.func.edit_insts(), it.target)
     }),
+    optional("si-opt-vgpr-liverange", "SI Optimize VGPR LiveRange", |it| sides::separate_sides(&mut it.func)),
     optional("machinelicm", "Machine Loop Invariant Code Motion", |it| {
-        schedule::hoist_invariants(&mut it.func, it.target, &it.budget)
+        schedule::hoist_invariants(&mut it.func, &it.budget)
+    }),
+    optional("gather-early", "Make tuples beside their pieces", |it| pressure::gather_early(&mut it.func)),
+    optional("machine-remat", "Compute cheap values again", |it| {
+        pressure::rematerialize(&mut it.func, &it.budget)
+    }),
+    optional("reduce-pressure", "Order for few registers", |it| {
+        schedule::reduce_pressure(&mut it.func, &it.budget)
     }),
     pass("choose-accumulators", "Move registers to AGPRs", |it| {
-        accumulators::choose_accumulators(&mut it.func, it.target)
+        pressure::choose_accumulators(&mut it.func, it.options.optimize.then_some(&it.budget))
+    }),
+    optional("spill-invariants", "Take loop invariants out of registers", |it| {
+        it.summary.vgpr_spills = pressure::spill_invariants(&mut it.func, &it.budget)
     }),
     optional("machine-scheduler", "Machine Instruction Scheduler", |it| {
-        schedule::schedule(&mut it.func, it.target, &it.budget)
+        schedule::schedule(&mut it.func, &it.budget)
     }),
     pass("regalloc", "Register Allocator", allocate),
     pass("si-lower-control-flow", "SI Lower control flow pseudo instructions", |it| {
-        it.order = exec::lower_exec(&mut it.func, std::mem::take(&mut it.allocation.edges));
+        it.order = exec::lower_exec(it.func.edit(), std::mem::take(&mut it.allocation.edges));
     }),
     pass("prologepilog", "Prologue/Epilogue Insertion & Frame Finalization", lay_out_frame),
-    pass("branch-folder", "Control Flow Optimizer", |it| branches::tidy_branches(&mut it.func, &it.order)),
+    pass("branch-folder", "Control Flow Optimizer", |it| branches::tidy_branches(it.func.edit(), &it.order)),
     pass("emit", "AMDGPU Machine Code Emitter", |it| {
         it.result = Some(emit::emit(it.target, it.input.header, &it.func, it.summary, it.options.optimize));
     }),
@@ -157,7 +171,13 @@ pub const MACHINE_PASSES: &[MachinePass] = &[
 fn select(it: &mut Machine) {
     let Input { header, body, symbols, analyses } = it.input;
     match select_function(header, body, symbols, *it.target, analyses) {
-        Ok((func, launch)) => (it.summary, it.func) = (Summary { launch, ..summarize(&func) }, func),
+        Ok((func, launch)) => {
+            if func.has_products {
+                it.budget = it.budget.with_lds(launch.lds_bytes, header, it.target);
+            }
+            it.summary = Summary { launch, ..summarize(&func) };
+            *it.func.edit() = func;
+        }
         Err(refusal) => it.result = Some(Err(refusal)),
     }
 }
@@ -182,18 +202,19 @@ fn summarize(func: &Function) -> Summary {
 
 fn allocate(it: &mut Machine) {
     let before = it.options.verify.then(|| it.func.clone());
-    it.allocation = regalloc::allocate(&mut it.func, it.target, &it.budget, it.observed.take());
-    [it.summary.sgpr_spills, it.summary.vgpr_spills] = it.allocation.spills;
+    it.allocation = regalloc::allocate(&mut it.func, &it.budget, it.observed.take());
+    it.summary.sgpr_spills += it.allocation.spills[0];
+    it.summary.vgpr_spills += it.allocation.spills[1];
     if let Some(before) = before
         && let Err(fault) = regalloc::check(&before, &it.func, &it.allocation, it.target)
     {
-        panic!("wrong register allocation in `{}`: {fault}\n{before}\n{}", it.name(), it.func);
+        panic!("wrong register allocation in `{}`: {fault}\n{before}\n{}", it.name(), *it.func);
     }
 }
 
 fn lay_out_frame(it: &mut Machine) {
     let (bytes, limit) =
-        (frame::lower_frame(&mut it.func, it.target, &it.allocation), it.target.max_scratch_bytes());
+        (frame::lower_frame(it.func.edit(), it.target, &it.allocation), it.target.max_scratch_bytes());
     it.summary.frame_bytes = bytes as u32;
     if bytes > limit.into() {
         let (name, gpu) = (it.name(), it.target.name());
@@ -214,7 +235,7 @@ impl Machine<'_, '_> {
         if self.options.verify
             && let Err(fault) = self.verify()
         {
-            panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.name(), self.func);
+            panic!("bad machine code in `{}` after `{pass}`: {fault}\n{}", self.name(), *self.func);
         }
     }
 }

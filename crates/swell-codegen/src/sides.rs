@@ -5,19 +5,18 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
-use swell_analysis::DomTree;
-use swell_isa::Target;
 
-use crate::liveness::{Liveness, Values};
-use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, VReg};
+use crate::analyses::Analyzed;
+use crate::mir::{Bank, Block, Inst, Op, Operand, Part, VReg};
 
 /// Bounds the work where second sides nest deeply.
 const MOST_BLOCKS: usize = 200;
 
 /// Requires the canonical form, with dominators laid out first.
-pub(crate) fn separate_sides(func: &mut Function, target: &Target) {
+pub(crate) fn separate_sides(func: &mut Analyzed) {
     let branch = |block: Block, op| func.blocks[block].insts.iter().nth_back(1).filter(|inst| inst.op == op);
-    let cfg = func.cfg();
+    let shape = func.shape();
+    let cfg = &shape.cfg;
     let sides = |flow: Block| {
         let end = branch(flow, Op::Else)?.target()?;
         let head = *cfg
@@ -31,8 +30,8 @@ pub(crate) fn separate_sides(func: &mut Function, target: &Target) {
     if regions.is_empty() {
         return;
     }
-    let (values, dominators) = (Values::new(func), DomTree::new(&cfg));
-    let live = Liveness::new(func, &cfg, &values, target, |value| value);
+    let (analysis, dominators) = (func.live(), shape.dominators());
+    let (values, live, func) = (&analysis.values, &analysis.liveness, func.edit_insts());
     // The register that each new phi stands for, whose liveness covers the phi's.
     let mut originals = SecondaryMap::<VReg, Option<VReg>>::new();
     let mut defined_in = SecondaryMap::<VReg, Option<Block>>::new();

@@ -155,9 +155,9 @@ impl Reader<'_> {
             let inst = value.as_inst().filter(|_| self.steps <= MAX_STEPS)?;
             return self.inst(inst, widening).filter(|result| result.terms.len() <= MAX_TERMS);
         }
-        // Outside the loop, only what lets two values be told a constant apart is looked into.
+        // Outside the loop, only what shows two values to be a constant or a stride apart is looked into.
         let is_simple = |&inst: &Inst| {
-            let shifts = matches!(body.op(inst), Op::Add | Op::Or | Op::Gep(_))
+            let shifts = matches!(body.op(inst), Op::Add | Op::Or | Op::Mul | Op::Shl | Op::Gep(_))
                 && body.operands(inst)[1..].iter().all(|v| v.is_constant());
             self.steps <= MAX_STEPS && (shifts || matches!(body.op(inst), Op::SExt | Op::ZExt))
         };

@@ -103,7 +103,7 @@ impl Needs {
     /// the kernel's workgroup fit, and a generous stack.
     pub fn assume_callees(&mut self, kernel: &Header, compiled: &Compiled) {
         let options = crate::Options { avoid_spills: true, ..Default::default() };
-        let Budget { sgprs, vector, vgprs } = Budget::new(kernel, &compiled.target, options);
+        let Budget { sgprs, vector, vgprs, .. } = Budget::new(kernel, &compiled.target, options);
         let for_agprs =
             self.registers.agprs.max(Budget::agprs_of_callees(vector).min(compiled.target.max_agprs()));
         let vgprs = vgprs.min(vector.saturating_sub(for_agprs) & !3);

@@ -85,6 +85,11 @@ impl Inst {
         clobbers
     }
 
+    /// Whether allocation leaves nothing of this but, perhaps, moves.
+    pub fn vanishes(&self) -> bool {
+        matches!(self.op, Op::Phi | Op::RegSequence | Op::ScheduleBarrier | Op::ScheduleGroup)
+    }
+
     pub fn is_assembly(&self) -> bool {
         matches!(self.op, Op::Assembly { .. })
     }

@@ -62,6 +62,10 @@ pub enum Op {
     SetInactive,
     /// `dst = source`, one dword, which is computed with every lane enabled.
     WholeWave,
+    /// `= kinds (immediate)`. Only instructions of those kinds may be scheduled across it.
+    ScheduleBarrier,
+    /// `= kinds, count` (immediates). So many earlier instructions of those kinds follow the previous group.
+    ScheduleGroup,
     /// `G_PHI` of MIR text, laid out as [`Op::Phi`].
     GenericPhi,
     /// Any other opcode of MIR text, by name.

@@ -25,6 +25,8 @@ mod effects;
 mod half;
 mod inst;
 mod print;
+#[cfg(test)]
+mod read;
 mod set;
 mod statement;
 
@@ -32,7 +34,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 pub use swell_ir::Block;
 use swell_ir::{Cfg, Name};
-use swell_isa::{Feature, Opcode, Reg, Target};
+use swell_isa::{Feature, Flags, Opcode, Reg, Target};
 
 pub use self::effects::{allocated_as, writes_half};
 pub use self::half::Half;
@@ -70,7 +72,7 @@ entity_impl!(StatementId, "asm");
 pub enum Bank {
     Sgpr,
     Vgpr,
-    /// Selection makes none: [`crate::accumulators`] moves VGPRs here.
+    /// Selection makes none: the pass that relieves the VGPRs moves registers here.
     Agpr,
     /// No file yet: a register of MIR text that has only an LLVM type.
     Generic,
@@ -156,6 +158,27 @@ impl BlockData {
         self.insts.iter().take_while(|inst| inst.is_phi()).count()
     }
 
+    /// Puts each instruction before the one that now has its index, keeping the order of those for one place.
+    pub fn insert_all(&mut self, mut added: Vec<(usize, Inst)>) {
+        if added.is_empty() {
+            return;
+        }
+        added.sort_by_key(|&(index, _)| index);
+        let mut added = added.into_iter().peekable();
+        let old = std::mem::take(&mut self.insts);
+        for (index, inst) in old.into_iter().enumerate() {
+            while let Some((_, new)) = added.next_if(|&(before, _)| before <= index) {
+                self.insts.push(new);
+            }
+            self.insts.push(inst);
+        }
+    }
+
+    /// The index of the first instruction that runs with the block's own `exec`.
+    pub fn body_start(&self) -> usize {
+        self.insts.iter().take_while(|inst| matches!(inst.op, Op::Phi | Op::EndCf | Op::EndIf)).count()
+    }
+
     /// The index of the first terminator, or the length of a block that has none.
     pub fn first_terminator(&self) -> usize {
         self.insts.len() - self.insts.iter().rev().take_while(|inst| inst.is_terminator()).count()
@@ -176,6 +199,8 @@ pub struct Function {
     pub outgoing_bytes: u32,
     /// Whether the stack grows by more than the frame.
     pub has_dynamic_stack: bool,
+    /// Whether it has a matrix instruction.
+    pub has_products: bool,
     /// Whether `exec` changes within a block.
     pub changes_exec: bool,
     /// The VGPRs that computations in all lanes work in.
@@ -222,6 +247,7 @@ impl Function {
 
     /// Appends `inst` to `block`, and records the blocks that it branches to as successors.
     pub fn push(&mut self, block: Block, inst: Inst) {
+        self.has_products |= inst.is(Flags::MATRIX);
         let data = &mut self.blocks[block];
         if inst.is_terminator() {
             for target in inst.targets() {

@@ -130,11 +130,7 @@ impl Checker<'_> {
     }
 
     fn run_block(&self, block: Block, state: &mut State) -> Result<(), String> {
-        let mut originals = self.before.blocks[block]
-            .insts
-            .iter()
-            .filter(|inst| !matches!(inst.op, Op::Phi | Op::RegSequence))
-            .peekable();
+        let mut originals = self.before.blocks[block].insts.iter().filter(|inst| !inst.vanishes()).peekable();
         for def in originals.next_if(|inst| inst.op == Op::Entry).iter().flat_map(|entry| entry.defs()) {
             if let Operand::Pinned(part, reg) = *def {
                 self.define(part, Operand::Reg(reg, part.dwords), state);

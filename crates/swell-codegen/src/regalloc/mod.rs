@@ -36,6 +36,7 @@ use self::coalesce::Webs;
 pub(crate) use self::moves::move_inst;
 pub use self::observe::{Observed, Pressure, Spill};
 use self::slots::Slots;
+use crate::analyses::{Analyzed, Live, Shape};
 use crate::budget::Budget;
 use crate::layout::Loops;
 use crate::liveness::{Liveness, Position, Segment, Value, Values};
@@ -78,13 +79,10 @@ pub(crate) struct EdgeMoves {
 }
 
 /// Makes every operand physical. Requires the canonical form, with dominators laid out first.
-pub(crate) fn allocate(
-    func: &mut Function,
-    target: &Target,
-    budget: &Budget,
-    observed: Option<&mut Observed>,
-) -> Allocation {
-    let ctx = Context::new(func, target);
+pub(crate) fn allocate(func: &mut Analyzed, budget: &Budget, observed: Option<&mut Observed>) -> Allocation {
+    let (target, shape, separate) = (func.target, func.shape(), func.live());
+    let func = func.edit_insts();
+    let ctx = Context::new(func, &target, &shape, &separate);
     let observer = observed.map(|observed| (observed, observe::Observer::new(func, &ctx)));
     let mut assignments = Vec::new();
     let mut slots = Slots::new(&ctx);
@@ -125,9 +123,9 @@ fn agpr_share(func: &Function, ctx: &Context, budget: &Budget) -> u32 {
 /// The facts that the steps share.
 struct Context<'a> {
     target: &'a Target,
-    cfg: Cfg,
-    loops: Loops,
-    values: Values,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    values: &'a Values,
     webs: Webs,
     /// Of leaders.
     live: Liveness,
@@ -140,11 +138,11 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn new(func: &Function, target: &'a Target) -> Context<'a> {
-        let (cfg, loops, values) = (func.cfg(), Loops::new(func), Values::new(func));
-        let live = Liveness::new(func, &cfg, &values, target, |value| value);
-        let webs = coalesce::coalesce(func, &values, &live, &loops, target);
-        let live = Liveness::new(func, &cfg, &values, target, |value| webs.leaders[value as usize]);
+    /// `separate` is the liveness with each copy a value of its own.
+    fn new(func: &Function, target: &'a Target, shape: &'a Shape, separate: &'a Live) -> Context<'a> {
+        let (cfg, loops, values) = (&shape.cfg, &shape.loops, &separate.values);
+        let webs = coalesce::coalesce(func, values, &separate.liveness, loops, target);
+        let live = Liveness::new(func, cfg, values, target, |value| webs.leaders[value as usize]);
         let (mut calls, mut clobbers) = (Vec::new(), Vec::new());
         let mut has_stack_pointer = !func.is_kernel;
         for (block, data) in &func.blocks {
@@ -285,15 +283,6 @@ struct EdgeShuffle {
     successor: usize,
     moves: Range<usize>,
     is_confined: bool,
-}
-
-/// The index of the first instruction of a block that runs with the block's own `exec`.
-fn body_start(func: &Function, block: Block) -> usize {
-    func.blocks[block]
-        .insts
-        .iter()
-        .take_while(|inst| matches!(inst.op, Op::Phi | Op::EndCf | Op::EndIf))
-        .count()
 }
 
 fn edge_number(from: Block, successor: usize) -> usize {

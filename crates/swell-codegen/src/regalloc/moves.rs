@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use swell_isa::{Opcode, OperandType, Reg};
 
 use super::slots::Slots;
-use super::{Allocation, Assignment, Context, EdgeMoves, Move, NO_REG, Place, body_start};
+use super::{Allocation, Assignment, Context, EdgeMoves, Move, NO_REG, Place};
 use crate::frame::scratch_access;
 use crate::liveness::Position;
 use crate::mir::{Bank, Class, Function, Inst, ObjectLayout, Op, Operand, RegSets, Slot, StackObject, abi};
@@ -81,7 +81,7 @@ pub(super) fn emit(
 fn insert(func: &mut Function, ctx: &Context, mut insertions: Vec<(Position, Inst)>) {
     insertions.sort_by_cached_key(|&(position, _)| position);
     let mut insertions = insertions.into_iter().peekable();
-    let is_kept = |inst: &Inst| !matches!(inst.op, Op::Phi | Op::RegSequence | Op::Entry);
+    let is_kept = |inst: &Inst| !inst.vanishes() && inst.op != Op::Entry;
     for (block, data) in &mut func.blocks {
         let end = ctx.live.block_end(block);
         if insertions.peek().is_none_or(|&(position, _)| position >= end) {
@@ -126,7 +126,7 @@ impl Emitter<'_> {
             let mut position = live.def(value) | 1;
             let block = live.block_at(position);
             if position == live.block_start(block) && self.bank != Bank::Sgpr {
-                position = live.position(block, body_start(func, block)) - 1;
+                position = live.position(block, func.blocks[block].body_start()) - 1;
             }
             let store = Move { to: Place::Slot(self.slots.of(self.ctx, value)), from: Place::Reg(reg) };
             match stores.last_mut() {
@@ -247,6 +247,11 @@ impl Emitter<'_> {
                 Place::Reg(_),
                 Place::Reg(_) | Place::Outside(Operand::Imm(_) | Operand::Reg(..)),
             ) => 2,
+            (Bank::Vgpr, Place::Reg(_), Place::Reg(_) | Place::Outside(Operand::Imm(_)))
+                if self.ctx.target.supports(Opcode::V_MOV_B64) =>
+            {
+                2
+            }
             (Bank::Vgpr | Bank::Agpr, Place::Reg(_), Place::Slot(slot))
             | (Bank::Vgpr | Bank::Agpr, Place::Slot(slot), Place::Reg(_))
                 if slot >= self.slots.agpr_count =>
@@ -335,6 +340,7 @@ pub(crate) fn move_inst(to: Operand, from: Operand) -> Inst {
         _ if reg.is_agpr() => {
             [Opcode::V_ACCVGPR_WRITE_B32, Opcode::V_ACCVGPR_MOV_B32][usize::from(from_agpr)]
         }
+        _ if dwords == 2 => Opcode::V_MOV_B64,
         _ => [Opcode::V_MOV_B32, Opcode::V_ACCVGPR_READ_B32][usize::from(from_agpr)],
     };
     Inst::new(opcode, &[to], &[from])

@@ -4,9 +4,10 @@ use fastrand::Rng;
 use swell_isa::{Opcode, Reg, Target};
 
 use super::{Allocation, allocate, check};
+use crate::analyses::Analyzed;
 use crate::budget::Budget;
 use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, abi};
-use crate::{branches, canonicalize, dead_code, exec, frame, layout, schedule, verify};
+use crate::{branches, canonicalize, dead_code, exec, frame, layout, pressure, schedule, verify};
 
 struct Generator {
     rng: Rng,
@@ -212,20 +213,25 @@ impl Generator {
 fn allocated(seed: u64) -> (Function, Function, Allocation, Target) {
     let target = Target::from_name(["gfx1100", "gfx1100", "gfx942"][seed as usize % 3]).unwrap();
     let (sgprs, vgprs) = ([64, 100][seed as usize % 2], [8, 24, 64, 128, 256][seed as usize % 5]);
-    let budget = Budget { sgprs, vgprs, vector: vgprs + target.max_agprs() / 32 };
+    let budget = Budget { sgprs, vgprs, vector: vgprs + target.max_agprs() / 32, waves: target.max_waves() };
     let mut func = Generator::function(seed, &target);
     verify(&func, &target).unwrap();
     layout::lay_out(&mut func);
     canonicalize::canonicalize(&mut func, &target);
     dead_code::eliminate_dead_code(&mut func, &target);
+    let mut func = Analyzed::new(func, target);
     if seed % 7 < 4 {
-        schedule::hoist_invariants(&mut func, &target, &budget);
-        schedule::schedule(&mut func, &target, &budget);
+        schedule::hoist_invariants(&mut func, &budget);
+        pressure::rematerialize(&mut func, &budget);
+        schedule::reduce_pressure(&mut func, &budget);
+        pressure::choose_accumulators(&mut func, Some(&budget));
+        pressure::spill_invariants(&mut func, &budget);
+        schedule::schedule(&mut func, &budget);
     }
-    verify(&func, &target).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{func}"));
+    verify(&func, &target).unwrap_or_else(|fault| panic!("seed {seed}: {fault}\n{}", *func));
     let before = func.clone();
-    let allocation = allocate(&mut func, &target, &budget, None);
-    (before, func, allocation, target)
+    let allocation = allocate(&mut func, &budget, None);
+    (before, func.clone(), allocation, target)
 }
 
 #[test]

@@ -2,30 +2,31 @@
 
 use std::ops::{Add, AddAssign, Range, Sub};
 
-use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit};
+use swell_analysis::Lists;
+use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit, Waits};
 
+use super::hints::{Hint, Kinds};
+use super::timing::Timing;
+use crate::analyses::Live;
 use crate::canonicalize::is_scc_read;
-use crate::liveness::{Liveness, Value, Values, gap};
+use crate::liveness::Value;
 use crate::mir::{Access, Bank, Block, Function, Half, Inst, Memory, Op, Operand, Reach};
 
 /// An index into [`Graph::nodes`].
 pub(super) type NodeId = u32;
 const NO_NODE: NodeId = NodeId::MAX;
 
+/// AGPRs are not counted: they hold few values that come and go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Pressure {
+pub(crate) struct Pressure {
     pub vgprs: i32,
     pub sgprs: i32,
 }
 
 impl Pressure {
     pub fn of(bank: Bank, dwords: u8) -> Pressure {
-        let dwords = dwords.into();
-        if bank == Bank::Sgpr {
-            Pressure { vgprs: 0, sgprs: dwords }
-        } else {
-            Pressure { vgprs: dwords, sgprs: 0 }
-        }
+        let count = |counted| if bank == counted { dwords.into() } else { 0 };
+        Pressure { vgprs: count(Bank::Vgpr), sgprs: count(Bank::Sgpr) }
     }
 
     pub fn max(self, other: Pressure) -> Pressure {
@@ -75,6 +76,8 @@ pub(super) struct Node {
     /// Cycles until arithmetic's result can be read; 0 for anything else, and for a copy within a file.
     pub latency: u8,
     pub half: Option<Half>,
+    pub kinds: Kinds,
+    pub hint: Option<Hint>,
     pub insts: Range<u32>,
     preds: Range<u32>,
     uses: Range<u32>,
@@ -84,7 +87,7 @@ pub(super) struct Node {
 /// A value that the block defines or reads.
 #[derive(Clone, Copy)]
 pub(super) struct Local {
-    pub is_vector: bool,
+    bank: Bank,
     /// How many nodes read it, and one more if it outlives the block.
     pub readers: u32,
     pub definer: NodeId,
@@ -93,7 +96,7 @@ pub(super) struct Local {
 
 impl Local {
     pub fn pressure(&self) -> Pressure {
-        Pressure { vgprs: self.is_vector.into(), sgprs: (!self.is_vector).into() }
+        Pressure::of(self.bank, 1)
     }
 
     pub fn definer(&self) -> Option<NodeId> {
@@ -107,6 +110,10 @@ pub(super) struct Graph {
     pub locals: Vec<Local>,
     /// After the phis.
     pub entry: Pressure,
+    pub has_products: bool,
+    pub has_groups: bool,
+    /// By node, if it `has_products`.
+    timings: Vec<Timing>,
     preds: Vec<NodeId>,
     uses: Vec<u32>,
     defs: Vec<u32>,
@@ -114,18 +121,14 @@ pub(super) struct Graph {
 
 /// What the graphs of one function share.
 pub(super) struct Scratch<'a> {
-    values: &'a Values,
-    live: &'a Liveness,
-    sgprs: Vec<i32>,
-    vgprs: Vec<i32>,
+    live: &'a Live,
     /// The block in which each value last became a local, and which.
     locals: Vec<(Option<Block>, u32)>,
 }
 
 impl<'a> Scratch<'a> {
-    pub fn new(func: &Function, values: &'a Values, live: &'a Liveness) -> Scratch<'a> {
-        let [sgprs, vgprs] = [Bank::Sgpr, Bank::Vgpr].map(|bank| live.pressure(values.in_bank(func, bank)));
-        Scratch { values, live, sgprs, vgprs, locals: vec![(None, 0); values.len()] }
+    pub fn new(live: &'a Live) -> Scratch<'a> {
+        Scratch { live, locals: vec![(None, 0); live.values.len()] }
     }
 }
 
@@ -146,34 +149,58 @@ const ASSEMBLY: usize = 4;
 impl Graph {
     pub fn new(func: &Function, block: Block, target: &Target, scratch: &mut Scratch) -> Graph {
         let data = &func.blocks[block];
-        let start = gap(scratch.live.block_start(block));
-        let entry = Pressure { vgprs: scratch.vgprs[start], sgprs: scratch.sgprs[start] };
+        let [vgprs, sgprs] =
+            [Bank::Vgpr, Bank::Sgpr].map(|bank| scratch.live.pressure(bank)[scratch.live.gaps(block).start]);
+        let (entry, timings) = (Pressure { vgprs, sgprs }, Vec::new());
+        let has_products = func.has_products && data.insts.iter().any(|inst| inst.is(Flags::MATRIX));
         let count = data.insts.len();
         let [preds, uses, defs] = [4 * count, 3 * count, 2 * count].map(Vec::with_capacity);
         let (nodes, locals) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
-        let mut graph = Graph { nodes, locals, entry, preds, uses, defs };
+        let mut graph =
+            Graph { nodes, locals, entry, has_products, has_groups: false, timings, preds, uses, defs };
+        // The last barrier for each set of kinds that may cross, since the last that none may.
+        let mut partial: Vec<(NodeId, Kinds)> = Vec::new();
         let mut chains: [Chain; 5] = Default::default();
         let (mut first, mut barrier) = (data.phi_count(), None);
         while first < data.insts.len() {
             let insts = &data.insts[first..glued_end(&data.insts, first)];
             let id = graph.nodes.len() as NodeId;
             let starts = [graph.preds.len(), graph.uses.len(), graph.defs.len()].map(|start| start as u32);
-            let mut kind = kind_of(&insts[0]);
+            let mut kind = Kind::Alu;
             for inst in insts {
-                kind = if insts.len() == 1 || kind_of(inst) == Kind::Alu { kind } else { Kind::Barrier };
+                let own = kind_of(inst, target);
+                if own != Kind::Alu {
+                    kind = if insts.len() == 1 { own } else { Kind::Barrier };
+                }
                 graph.add_operands(func, block, inst, id, scratch);
-                graph.add_order(inst, id, &mut chains);
+                graph.add_order(inst, own, id, &mut chains);
             }
             if kind == Kind::Barrier {
                 graph.preds.extend(barrier.replace(id).unwrap_or(0)..id);
+                partial.clear();
             } else {
                 graph.preds.extend(barrier);
+            }
+            let (kinds, hint) = (Kinds::of(&insts[0]), Hint::of(&insts[0]));
+            graph.preds.extend(partial.iter().filter(|it| !it.1.intersects(kinds)).map(|it| it.0));
+            if let Some(Hint::Barrier(crossing)) = hint {
+                let same =
+                    partial.iter().position(|it| it.1 == crossing).map(|index| partial.swap_remove(index).0);
+                let held = |&node: &NodeId| !graph.nodes[node as usize].kinds.intersects(crossing);
+                graph.preds.extend((same.or(barrier).unwrap_or(0)..id).filter(held));
+                partial.push((id, crossing));
+            }
+            graph.has_groups |= matches!(hint, Some(Hint::Group(..)));
+            if has_products {
+                graph.timings.push(Timing::of(&insts[0], func, target));
             }
             let half = Half::of(&insts[0], func, target);
             graph.nodes.push(Node {
                 kind,
                 latency: if half.is_some() { VALU_LATENCY } else { latency(&insts[0]) },
                 half,
+                kinds,
+                hint,
                 insts: first as u32..(first + insts.len()) as u32,
                 preds: starts[0]..graph.preds.len() as u32,
                 uses: starts[1]..graph.uses.len() as u32,
@@ -184,12 +211,13 @@ impl Graph {
         graph
     }
 
-    fn local(&mut self, value: Value, is_vector: bool, block: Block, scratch: &mut Scratch) -> u32 {
+    fn local(&mut self, value: Value, bank: Bank, block: Block, scratch: &mut Scratch) -> u32 {
         let (seen_in, local) = &mut scratch.locals[value as usize];
         if seen_in.replace(block) != Some(block) {
             *local = self.locals.len() as u32;
-            let readers = scratch.live.is_live(value, scratch.live.block_end(block) - 1).into();
-            self.locals.push(Local { is_vector, readers, definer: NO_NODE, last_reader: NO_NODE });
+            let readers =
+                scratch.live.liveness.is_live(value, scratch.live.liveness.block_end(block) - 1).into();
+            self.locals.push(Local { bank, readers, definer: NO_NODE, last_reader: NO_NODE });
         }
         *local
     }
@@ -202,20 +230,25 @@ impl Graph {
         id: NodeId,
         scratch: &mut Scratch,
     ) {
+        let first_pred = self.preds.len();
         for part in inst.used() {
-            for value in scratch.values.of(part) {
-                let index = self.local(value, func.bank(part) != Bank::Sgpr, block, scratch);
+            for value in scratch.live.values.of(part) {
+                let index = self.local(value, func.bank(part), block, scratch);
                 let local = &mut self.locals[index as usize];
                 if local.definer != id && std::mem::replace(&mut local.last_reader, id) != id {
                     local.readers += 1;
                     self.uses.push(index);
-                    self.preds.extend(local.definer());
+                    let definer = local.definer();
+                    self.preds.extend(
+                        definer
+                            .filter(|&it| first_pred == self.preds.len() || self.preds.last() != Some(&it)),
+                    );
                 }
             }
         }
         for part in inst.defined() {
-            for value in scratch.values.of(part) {
-                let index = self.local(value, func.bank(part) != Bank::Sgpr, block, scratch);
+            for value in scratch.live.values.of(part) {
+                let index = self.local(value, func.bank(part), block, scratch);
                 self.locals[index as usize].definer = id;
                 self.defs.push(index);
             }
@@ -223,7 +256,7 @@ impl Graph {
     }
 
     /// Adds the dependences through memory and `m0`.
-    fn add_order(&mut self, inst: &Inst, id: NodeId, chains: &mut [Chain; 5]) {
+    fn add_order(&mut self, inst: &Inst, kind: Kind, id: NodeId, chains: &mut [Chain; 5]) {
         let mut access = |chain: &mut Chain, writes: bool, memory: Memory| {
             let mut earlier = chain.writers.iter().rev().enumerate();
             let passes =
@@ -245,7 +278,7 @@ impl Graph {
         if inst.is_assembly() {
             access(&mut chains[ASSEMBLY], true, Memory::default());
         }
-        let spaces = match (kind_of(inst), inst.memory.access, inst.memory.space) {
+        let spaces = match (kind, inst.memory.access, inst.memory.space) {
             (Kind::Alu | Kind::Barrier, ..) | (_, Access::Invariant, _) => return,
             _ if !inst.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC | Flags::EFFECT)
                 && inst.unit() == Some(Unit::Lds) =>
@@ -262,6 +295,24 @@ impl Graph {
 
     pub fn kind(&self, node: NodeId) -> Kind {
         self.nodes[node as usize].kind
+    }
+
+    pub fn timing(&self, node: NodeId) -> Timing {
+        self.timings[node as usize]
+    }
+
+    /// Whether `node` reads a result of `pred`.
+    pub fn reads(&self, node: NodeId, pred: NodeId) -> bool {
+        self.uses(node).iter().any(|&local| self.locals[local as usize].definer == pred)
+    }
+
+    /// For each node, those that have it among their `preds`, as often as they do.
+    pub fn succs(&self) -> Lists<NodeId> {
+        let mut edges = Vec::with_capacity(self.preds.len());
+        for node in 0..self.nodes.len() as NodeId {
+            edges.extend(self.preds(node).iter().map(|&pred| (pred, node)));
+        }
+        Lists::new(self.nodes.len(), &edges)
     }
 
     /// The nodes that must come earlier, perhaps with repeats.
@@ -347,11 +398,12 @@ fn latency(inst: &Inst) -> u8 {
     }
 }
 
-fn kind_of(inst: &Inst) -> Kind {
+fn kind_of(inst: &Inst, target: &Target) -> Kind {
     let Some(opcode) = inst.opcode() else {
         return match inst.op {
             Op::RegSequence | Op::SymbolAddress | Op::Assembly { reach: Reach::Registers, .. } => Kind::Alu,
             Op::Assembly { reach: Reach::Memory, .. } => Kind::Effect,
+            _ if Hint::of(inst).is_some() => Kind::Alu,
             _ => Kind::Barrier,
         };
     };
@@ -359,7 +411,10 @@ fn kind_of(inst: &Inst) -> Kind {
     match opcode.unit() {
         Unit::Smem | Unit::Lds | Unit::Vmem if inst.has_effect() => Kind::Effect,
         unit @ (Unit::Smem | Unit::Lds | Unit::Vmem) => Kind::Load(unit),
-        Unit::Control if opcode == Opcode::S_BARRIER || opcode.name().starts_with("s_wait") => Kind::Effect,
+        _ if matches!(opcode, Opcode::S_BARRIER | Opcode::S_BARRIER_SIGNAL | Opcode::S_BARRIER_WAIT) => {
+            Kind::Effect
+        }
+        _ if Waits::of(opcode, 0, target).is_some() => Kind::Effect,
         _ if inst.has_effect() && !sets_only_m0() => Kind::Barrier,
         _ => Kind::Alu,
     }
@@ -385,9 +440,8 @@ mod tests {
             func.push(block, inst);
         }
         func.push(block, Inst::new(Opcode::S_ENDPGM, &[], &[]));
-        let values = Values::new(&func);
-        let live = Liveness::new(&func, &func.cfg(), &values, &target, |value| value);
-        let graph = Graph::new(&func, block, &target, &mut Scratch::new(&func, &values, &live));
+        let func = crate::analyses::Analyzed::new(func, target);
+        let graph = Graph::new(&func, block, &target, &mut Scratch::new(&func.live()));
         let earlier = |node| Vec::from_iter((1..node).filter(|other| graph.preds(node).contains(other)));
         assert_eq!([2, 3, 4, 5].map(earlier), [vec![], vec![1, 2], vec![3], vec![4]]);
     }

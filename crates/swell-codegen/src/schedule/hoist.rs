@@ -8,46 +8,43 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swell_analysis::{Loop, Loops};
 use swell_ir::Cfg;
-use swell_isa::{Flags, Implicit, Modifiers, Opcode, Reg, Target, Unit};
+use swell_isa::{Flags, Implicit, Modifiers, Opcode, Reg, Unit};
 
 use super::graph::Pressure;
+use crate::analyses::Analyzed;
 use crate::budget::Budget;
 use crate::canonicalize::is_scc_read;
-use crate::liveness::{Liveness, Segment, Values};
 use crate::mir::{Bank, Block, Function, Inst, Op, Operand, Part, Reach, VReg};
 
 /// Requires the canonical form, with dominators laid out first.
-pub(crate) fn hoist_invariants(func: &mut Function, target: &Target, budget: &Budget) {
+pub(crate) fn hoist_invariants(func: &mut Analyzed, budget: &Budget) {
     if func.blocks.iter().all(|(block, data)| data.succs.iter().all(|&succ| succ > block)) {
         return;
     }
-    let (cfg, values) = (func.cfg(), Values::new(func));
-    let loops = Loops::cycles(&cfg);
-    let live = Liveness::new(func, &cfg, &values, target, |value| value);
-    let [sgprs, vgprs] = [Bank::Sgpr, Bank::Vgpr].map(|bank| live.pressure(values.in_bank(func, bank)));
+    let (shape, live) = (func.shape(), func.live());
+    let loops = Loops::cycles(&shape.cfg);
     let mut own_blocks = SecondaryMap::<Loop, Vec<Block>>::new();
     let mut peaks = SecondaryMap::<Loop, Pressure>::new();
-    let mut hoister = Hoister { limit: super::comfortable(target, budget), ..Hoister::default() };
+    let mut hoister = Hoister { limit: budget.comfortable(&func.target), ..Hoister::default() };
     for (block, data) in &func.blocks {
         data.insts.iter().for_each(|inst| hoister.note(inst, block));
         let Some(innermost) = loops.loop_of(block) else { continue };
         own_blocks[innermost].push(block);
-        let gaps = Segment { start: live.block_start(block), end: live.block_end(block) }.gaps();
-        peaks[innermost] = gaps
-            .fold(peaks[innermost], |peak, gap| peak.max(Pressure { vgprs: vgprs[gap], sgprs: sgprs[gap] }));
+        let [vgprs, sgprs] = [Bank::Vgpr, Bank::Sgpr].map(|bank| live.peak_in(block, bank));
+        peaks[innermost] = peaks[innermost].max(Pressure { vgprs, sgprs });
         if data.insts.iter().any(|inst| inst.op == Op::Call) {
             peaks[innermost] = hoister.limit;
         }
     }
     for current in loops.inner_first() {
         hoister.peak = peaks[current];
-        hoister.hoist(func, &cfg, &loops, current, &own_blocks[current]);
+        hoister.hoist(func, &shape.cfg, &loops, current, &own_blocks[current]);
         if let Some(parent) = loops.parent(current) {
             peaks[parent] = peaks[parent].max(hoister.peak);
         }
     }
     if hoister.has_repeats {
-        func.insts_mut().for_each(|inst| hoister.rename(inst));
+        func.edit_insts().insts_mut().for_each(|inst| hoister.rename(inst));
     }
 }
 
@@ -69,16 +66,7 @@ struct Hoister {
 impl Hoister {
     fn note(&mut self, inst: &Inst, block: Block) {
         inst.defined().for_each(|def| self.homes[def.vreg] = Some(block));
-        self.changes_mode |= matches!(
-            inst.opcode(),
-            Some(
-                Opcode::S_SETREG_B32
-                    | Opcode::S_SETREG_IMM32_B32
-                    | Opcode::S_DENORM_MODE
-                    | Opcode::S_ROUND_MODE
-            )
-        );
-        self.changes_mode |= matches!(inst.op, Op::Assembly { reach: Reach::Everything, .. });
+        self.changes_mode |= changes_mode(inst);
         let tied = inst.ties().filter_map(|(_, index)| inst.sources()[index].part());
         for part in tied.chain(inst.used().filter(|_| inst.is_phi())) {
             self.is_overwritten[part.vreg] = true;
@@ -93,55 +81,67 @@ impl Hoister {
         }
     }
 
-    fn hoist(&mut self, func: &mut Function, cfg: &Cfg, loops: &Loops, current: Loop, blocks: &[Block]) {
+    fn hoist(&mut self, func: &mut Analyzed, cfg: &Cfg, loops: &Loops, current: Loop, blocks: &[Block]) {
         let Some(preheader) = loops.preheader(current, cfg).filter(|_| loops.is_reducible(current)) else {
             return;
         };
         let mut hoisted = Vec::new();
         let mut seen = FxHashMap::<(Op, Bank, SmallVec<[Operand; 4]>, Modifiers), VReg>::default();
         for &block in blocks {
-            let mut insts = std::mem::take(&mut func.blocks[block].insts);
-            let mut moves = Vec::with_capacity(insts.len());
-            for index in 0..insts.len() {
+            let insts = &func.blocks[block].insts;
+            let mut leaving = Vec::new();
+            for (index, inst) in insts.iter().enumerate() {
+                let Some(def) = movable_result(func, inst) else { continue };
                 let is_outside =
                     |part: Part| self.homes[part.vreg].is_some_and(|home| !loops.contains(current, home));
-                let inst = &insts[index];
-                let def = movable_result(func, inst).filter(|def| {
-                    let stays = self.is_overwritten[def.vreg]
-                        || self.changes_mode && inst.opcode().is_some()
-                        || inst.writes_scc() && is_scc_read(&insts[index + 1..]);
-                    !stays && inst.used().all(is_outside)
-                });
-                moves.push(def.is_some_and(|def| {
-                    let (bank, inst) = (func.bank(def), &mut insts[index]);
-                    self.rename(inst);
-                    let key = (inst.op, bank, SmallVec::from_slice(inst.sources()), inst.modifiers);
-                    let extra = Pressure::of(bank, def.dwords);
-                    if let Some(&earlier) = seen.get(&key) {
-                        (self.replacements[def.vreg], self.has_repeats) = (Some(earlier), true);
-                    } else if self.peak.is_exceeded_by(extra, self.limit) {
-                        return false;
-                    } else {
-                        self.peak += extra;
-                        seen.insert(key, def.vreg);
-                        hoisted.push(inst.clone());
-                    }
-                    self.homes[def.vreg] = Some(preheader);
-                    true
-                }));
+                let stays = self.is_overwritten[def.vreg]
+                    || self.changes_mode && inst.opcode().is_some()
+                    || inst.writes_scc() && is_scc_read(&insts[index + 1..]);
+                if stays || !inst.used().all(is_outside) {
+                    continue;
+                }
+                let (bank, mut inst) = (func.bank(def), inst.clone());
+                self.rename(&mut inst);
+                let key = (inst.op, bank, SmallVec::from_slice(inst.sources()), inst.modifiers);
+                let extra = Pressure::of(bank, def.dwords);
+                if let Some(&earlier) = seen.get(&key) {
+                    (self.replacements[def.vreg], self.has_repeats) = (Some(earlier), true);
+                } else if self.peak.is_exceeded_by(extra, self.limit) {
+                    continue;
+                } else {
+                    self.peak += extra;
+                    seen.insert(key, def.vreg);
+                    hoisted.push(inst);
+                }
+                self.homes[def.vreg] = Some(preheader);
+                leaving.push(index);
             }
-            let mut moves = moves.into_iter();
-            insts.retain(|_| moves.next() == Some(false));
-            func.blocks[block].insts = insts;
+            if !leaving.is_empty() {
+                let mut indices = 0..;
+                let insts = &mut func.edit_insts().blocks[block].insts;
+                insts.retain(|_| indices.next().is_some_and(|index| leaving.binary_search(&index).is_err()));
+            }
         }
-        let data = &mut func.blocks[preheader];
-        let end = data.first_terminator();
-        data.insts.splice(end..end, hoisted);
+        if !hoisted.is_empty() {
+            let data = &mut func.edit_insts().blocks[preheader];
+            let end = data.first_terminator();
+            data.insts.splice(end..end, hoisted);
+        }
     }
 }
 
+/// Whether arithmetic may give other results after this instruction than before it.
+pub(crate) fn changes_mode(inst: &Inst) -> bool {
+    use Opcode::*;
+    matches!(
+        inst.op,
+        Op::Target(S_SETREG_B32 | S_SETREG_IMM32_B32 | S_DENORM_MODE | S_ROUND_MODE)
+            | Op::Assembly { reach: Reach::Everything, .. }
+    )
+}
+
 /// The one result of an instruction that depends on its sources alone, and in each lane on that lane alone.
-fn movable_result(func: &Function, inst: &Inst) -> Option<Part> {
+pub(crate) fn movable_result(func: &Function, inst: &Inst) -> Option<Part> {
     let def = inst.defs().first()?.part()?;
     let is_pure = match inst.op {
         Op::RegSequence | Op::SymbolAddress => true,

@@ -6,9 +6,18 @@
 use swell_analysis::Lists;
 
 use super::graph::{Graph, Kind, NodeId, Pressure};
+use super::hints::grouped_order;
+use super::products::{Products, is_product};
 
 /// Returns the best order found, which is the first if that stays within `comfortable`, and its pressures.
 pub(super) fn relieve(graph: &Graph, comfortable: Pressure) -> (Vec<NodeId>, Vec<Pressure>) {
+    if graph.has_groups {
+        let order = grouped_order(graph);
+        let pressures = graph.pressures(&order);
+        return (order, pressures);
+    }
+    // What orders a block of products afterwards only lifts, so it starts from the least pressure.
+    let comfortable = if graph.has_products { Pressure { vgprs: 0, ..comfortable } } else { comfortable };
     let excess = |pressures: &[Pressure]| {
         let peak = |of: fn(&Pressure) -> i32| {
             pressures.iter().map(of).max().unwrap_or(0).max(of(&comfortable)) - of(&comfortable)
@@ -56,17 +65,15 @@ struct Lazy<'a> {
 impl<'a> Lazy<'a> {
     fn new(graph: &'a Graph, patience: Patience) -> Lazy<'a> {
         let nodes = 0..graph.nodes.len() as NodeId;
-        let mut edges = Vec::with_capacity(3 * nodes.len());
         let mut reader_sums = vec![0; graph.locals.len()];
         for node in nodes.clone() {
-            edges.extend(graph.preds(node).iter().map(|&pred| (pred, node)));
             graph.uses(node).iter().for_each(|&local| reader_sums[local as usize] ^= node);
         }
         let waiting_for = nodes.clone().map(|node| graph.preds(node).len() as u32).collect();
         Lazy {
             graph,
             patience,
-            succs: Lists::new(nodes.len(), &edges),
+            succs: graph.succs(),
             waiting_for,
             readers: graph.readers(),
             reader_sums,
@@ -79,7 +86,13 @@ impl<'a> Lazy<'a> {
 
     fn run(mut self) -> Vec<NodeId> {
         let count = self.graph.nodes.len() as NodeId;
+        let mut products =
+            if self.graph.has_products { Products::new(self.graph) } else { Products::default() };
         for node in 0..count {
+            while is_product(self.graph, node) && !self.is_done[node as usize] {
+                let cheapest = products.cheapest(self.graph, &self.is_done, &mut self.readers);
+                self.demand(cheapest.unwrap_or(node));
+            }
             let can_wait = matches!(self.graph.kind(node), Kind::Alu | Kind::Load(_)) && node + 1 < count;
             if !can_wait || !self.raises_pressure(node) {
                 self.demand(node);

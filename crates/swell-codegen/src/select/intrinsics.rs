@@ -128,7 +128,19 @@ impl Selector<'_> {
                 _ => smallvec![Val::ZERO; 2],
             },
             AmdIf | AmdElse | IfBreak | AmdLoop | EndCf => self.control_mark(inst, intrinsic),
-            AmdUnreachable | SchedBarrier | SchedGroupBarrier | IglpOpt => Words::new(),
+            // The scheduler interleaves as each strategy of `iglp.opt` asks, whether or not it is asked.
+            AmdUnreachable | IglpOpt => Words::new(),
+            SchedBarrier | SchedGroupBarrier => {
+                let (op, count) = if intrinsic == SchedBarrier {
+                    (mir::Op::ScheduleBarrier, 1)
+                } else {
+                    (mir::Op::ScheduleGroup, 2)
+                };
+                let numbers: Vec<_> =
+                    (0..count).map(|index| mir::Operand::Imm(self.immediate(inst, index).into())).collect();
+                e.push(mir::Inst::new(op, &[], &numbers));
+                Words::new()
+            }
             WaveBarrier => self.order_memory(),
             Endpgm => e.emit_plain(S_ENDPGM, &[]),
             Expect | ExpectWithProbability | LaunderInvariantGroup | StripInvariantGroup => first(),

@@ -74,16 +74,16 @@ fn finds_operands_that_cannot_be_encoded() {
         "gfx1100",
         insts,
         expect![[r#"
-        fine
-        bb0: the constant bus is overused: `%2:v1 = v_fma_f32 %1[0], %1[1], %1[2]`
-        bb0: two different literals: `%2:v1 = v_fma_f32 %0, 100, 101`
-        bb0: too few sources: `%2:v1 = v_add_f32 %0`
-        bb0: operand 2 has the wrong width: `%2:v1 = v_add_f32 %0, %1`
-        bb0: operand 1 is in the wrong file: `s_cmp_eq_u32 %1[0], %0`
-        bb0: nothing in the block sets SCC: `m0 = s_cselect_b32 %1[0], %1[1]`
-        bb0: operand 2 is misaligned: `%2:v1 = global_load_b32 %0, s[1:2]`
-        bb0: the offset does not fit: `%2:v1 = global_load_b32 %0, %1[0:1] offset:4096`
-    "#]],
+            fine
+            bb0: the constant bus is overused: `%2:v1 = v_fma_f32 %1[0], %1[1], %1[2]`
+            bb0: two different literals: `%2:v1 = v_fma_f32 %0, 100, 101`
+            bb0: too few sources: `%2:v1 = v_add_f32 %0`
+            bb0: operand 2 has the wrong width: `%2:v1 = v_add_f32 %0, %1`
+            bb0: operand 1 is in the wrong file: `s_cmp_eq_u32 %1[0], %0`
+            bb0: nothing in the block sets SCC: `m0 = s_cselect_b32 %1[0], %1[1]`
+            bb0: operand 2 is misaligned: `%2:v1 = global_load_b32 %0, s[1:2]`
+            bb0: the offset does not fit: `%2:v1 = global_load_b32 %0, %1[0:1] offset:0x1000`
+        "#]],
     );
 }
 

@@ -147,7 +147,7 @@ fn a_loop_that_frees_on_two_paths_does_not_grow_the_stack() {
 fn scalar_effects_wait_for_a_lane() {
     let effects = [
         r#"call void asm sideeffect "s_endpgm", ""()"#,
-        r#"call void asm sideeffect "s_trap 2", ""()"#,
+        r#"call void asm sideeffect "s_trap 1", ""()"#,
         "call void @llvm.amdgcn.endpgm()",
         "call void @llvm.trap()",
         "%huge = alloca i32, i32 4000, addrspace(5)\nstore volatile i32 0, ptr addrspace(5) %huge",

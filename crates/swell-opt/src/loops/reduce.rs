@@ -15,8 +15,9 @@ use super::expand;
 use crate::utils::dead::remove_if_dead;
 use crate::utils::loop_form::remove_dead_counters;
 
-/// Each group keeps a pointer or an offset in registers throughout the loop.
-const MAX_GROUPS: usize = 16;
+const MAX_GROUPS: usize = 64;
+/// The most pointers and distances to keep in registers throughout a loop.
+const MAX_KEPT: usize = 16;
 /// In instructions for each iteration.
 const MIN_GAIN: f32 = 0.5;
 
@@ -175,34 +176,45 @@ fn cost(body: &Body, cx: &Context, uniformity: &Uniformity, inst: Inst) -> f32 {
     }
 }
 
-/// Groups with one base and step share a pointer. Returns the addresses that were replaced.
+/// Groups with one base and step share a pointer, and rows that are equally far apart share that distance.
+/// Returns the addresses that were replaced.
 fn rewrite(body: &mut Body, loops: &Loops, id: Loop, groups: &[Group]) -> Vec<Value> {
     let (Some(preheader), Some(latch)) = (loops.preheader(id, body), loops.latch(id, body)) else {
         return Vec::new();
     };
-    let mut pointers = FxHashMap::<_, (Value, Polynomial)>::default();
-    let mut replaced = Vec::new();
+    let top = body.first_non_phi(loops.header(id));
+    let mut families = FxHashMap::<_, Vec<(Value, Polynomial)>>::default();
+    let mut distances = FxHashMap::<Polynomial, Value>::default();
+    let (mut replaced, mut kept) = (Vec::new(), 0);
     for group in groups {
         let least = group.uses.iter().map(|entry| entry.1).min().expect("a group has a use");
         let start = group.start.plus_constant(least);
         let (base, _) = expand::split_base(body, &start).expect("a group has a base");
-        let (pointer, own_start) =
-            pointers.entry((base, &group.step, group.is_uniform)).or_insert_with(|| {
-                let mut before = body.before(body.terminator(preheader));
+        let family = families.entry((base, &group.step, group.is_uniform)).or_default();
+        let known = family
+            .iter()
+            .find_map(|(from, its_start)| Some((*from, *distances.get(&start.plus(its_start, -1))?)));
+        kept += usize::from(known.is_none());
+        let mut before = body.before(body.terminator(preheader));
+        let pointer = match (known, family.first()) {
+            (Some((from, distance)), _) => body.before(top).ptr_add(from, distance, Flags::empty()),
+            _ if kept > MAX_KEPT => continue,
+            (_, Some((from, its_start))) => {
+                let apart = start.plus(its_start, -1);
+                let distance =
+                    *distances.entry(apart).or_insert_with_key(|apart| expand::integer(&mut before, apart));
+                body.before(top).ptr_add(*from, distance, Flags::empty())
+            }
+            _ => {
                 let (first, step) =
                     (expand::value(&mut before, &start), expand::integer(&mut before, &group.step));
                 let phi = body.add_phi(loops.header(id), body.ty(first), &[(preheader, first)]);
                 let next = body.before(body.terminator(latch)).ptr_add(phi.into(), step, Flags::empty());
                 body.add_incoming(phi, latch, next);
-                (phi.into(), start.clone())
-            });
-        let mut pointer = *pointer;
-        let distance = start.plus(own_start, -1);
-        if !distance.terms.is_empty() {
-            let distance = expand::integer(&mut body.before(body.terminator(preheader)), &distance);
-            pointer =
-                body.before(body.first_non_phi(loops.header(id))).ptr_add(pointer, distance, Flags::empty());
-        }
+                phi.into()
+            }
+        };
+        family.push((pointer, start));
         for &(at, offset) in &group.uses {
             let address =
                 body.before(at.inst).ptr_add_int(pointer, offset.wrapping_sub(least), Flags::empty());

@@ -36,8 +36,13 @@ fn has_packed_form(op: Op) -> bool {
         || matches!(op, Op::Intrinsic(Fma | Fmuladd | Minnum | Maxnum | Smin | Smax | Umin | Umax))
 }
 
+/// A pair of phis computes nothing, but takes one register where two would take two.
+fn is_worth_packing(op: Op) -> bool {
+    op == Op::Phi || has_packed_form(op)
+}
+
 pub fn run(body: &mut Body, cx: &Context) {
-    if !body.all_insts().any(|inst| is_packable(body.ty(inst)) && has_packed_form(body.op(inst))) {
+    if !body.all_insts().any(|inst| is_packable(body.ty(inst)) && is_worth_packing(body.op(inst))) {
         return;
     }
     let blocks = body.reverse_postorder();
@@ -160,7 +165,8 @@ impl Packer<'_, '_> {
             .iter()
             .filter(|node| self.body.users(node[1]).any(|user| is_outside(user, node[1])))
             .count();
-        if self.gain > unpacked as i32 && self.nodes.iter().any(|node| has_packed_form(self.body.op(node[0])))
+        if self.gain > unpacked as i32
+            && self.nodes.iter().any(|node| is_worth_packing(self.body.op(node[0])))
         {
             if let Seed::Lanes([low, high]) = seed {
                 self.body.move_inst(low, Position::Before(high));
@@ -208,6 +214,8 @@ impl Packer<'_, '_> {
             return;
         }
         if self.as_lanes(pair).is_some() {
+            // The upper half need not be shifted down to enter a phi.
+            self.gain += i32::from(users.is_some_and(|users| self.body.op(users[0]) == Op::Phi));
             return;
         }
         let Some(insts) = self.as_node(pair, users).filter(|_| depth > 0 && self.nodes.len() < MAX_NODES)

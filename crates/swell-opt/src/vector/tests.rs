@@ -83,3 +83,36 @@ fn loads_one_lane() {
         "#]],
     );
 }
+
+#[test]
+fn halves_that_only_go_round_a_loop_share_a_phi() {
+    check(
+        "slp-vectorizer,instcombine",
+        "define void @f(ptr addrspace(1) %p, ptr addrspace(3) %q) {
+        entry:
+          br label %loop
+        loop:
+          %a = phi half [ 0.0, %entry ], [ %x, %loop ]
+          %b = phi half [ 0.0, %entry ], [ %y, %loop ]
+          %low = insertelement <2 x half> poison, half %a, i32 0
+          %both = insertelement <2 x half> %low, half %b, i32 1
+          store volatile <2 x half> %both, ptr addrspace(3) %q
+          %v = load volatile <2 x half>, ptr addrspace(1) %p
+          %x = extractelement <2 x half> %v, i32 0
+          %y = extractelement <2 x half> %v, i32 1
+          br label %loop
+        }",
+        expect![[r#"
+            define void @f(ptr addrspace(1) %p, ptr addrspace(3) %q) {
+            entry:
+              br label %loop
+
+            loop:                                             ; preds = %loop, %entry
+              %a = phi <2 x half> [ zeroinitializer, %entry ], [ %v, %loop ]
+              store volatile <2 x half> %a, ptr addrspace(3) %q, align 4
+              %v = load volatile <2 x half>, ptr addrspace(1) %p, align 4
+              br label %loop
+            }
+        "#]],
+    );
+}

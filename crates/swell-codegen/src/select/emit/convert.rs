@@ -38,7 +38,10 @@ impl Emitter<'_> {
         }
         let value = Val { shared: true, ..self.plain(value) };
         let odd = self.zext(self.lshr(value, 16), 1);
-        let rounded = self.add(self.add(odd, value), Val::int(0x7fff));
+        let rounded = match value.vector {
+            true => self.op(V_ADD3_U32, &[odd, value, Val::int(0x7fff)]),
+            false => self.add(self.add(odd, value), Val::int(0x7fff)),
+        };
         let ordered = self.fcompare(Single, FloatPred::Ord, value, value);
         self.lshr(self.select(ordered, rounded, Val::f32(f32::NAN)), 16)
     }

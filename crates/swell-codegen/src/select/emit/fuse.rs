@@ -79,7 +79,7 @@ impl Emitter<'_> {
             _ => self.bit_select(outer, inner, [x, y], other).or_else(|| {
                 let &(.., fused, order) = FUSIONS.iter().find(|row| (row.0, row.1) == (outer, inner))?;
                 let sources: super::Words = order.iter().map(|&index| [x, y, other][index]).collect();
-                try_op(fused, &sources)
+                self.accepts_with_constant(fused, &sources).then(|| self.op(fused, &sources))
             }),
         }
     }

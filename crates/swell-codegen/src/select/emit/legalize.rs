@@ -55,6 +55,7 @@ impl Emitter<'_> {
         let infos = opcode.info().sources;
         debug_assert_eq!(infos.len(), sources.len(), "sources of {opcode}");
         let mut bus = self.bus(opcode);
+        bus.takes_literal |= *modifiers == Modifiers::default() && self.stays_short(opcode, sources);
         let mut legal: SmallVec<[Operand; 4]> = smallvec![Operand::Off; sources.len()];
         // Those that can only be scalar get the bus first.
         for scalar_only in [true, false] {
@@ -70,12 +71,31 @@ impl Emitter<'_> {
 
     /// Whether the opcode takes these sources with no copy.
     pub fn accepts(&self, opcode: Opcode, sources: &[Val]) -> bool {
-        let mut bus = self.bus(opcode);
+        self.fits(opcode, sources, self.bus(opcode))
+    }
+
+    /// Whether it takes them with at most a move of a constant to an SGPR, which neighbours are likely to share.
+    pub(super) fn accepts_with_constant(&self, opcode: Opcode, sources: &[Val]) -> bool {
+        self.fits(opcode, sources, Bus { takes_literal: true, ..self.bus(opcode) })
+    }
+
+    fn fits(&self, opcode: Opcode, sources: &[Val], mut bus: Bus) -> bool {
         self.supports(opcode)
             && opcode.info().sources.iter().zip(sources).all(|(info, val)| match val.operand {
                 Operand::Imm(bits) => bus.take_constant(info, bits as u64),
                 operand => val.vector || bus.take_register(operand),
             })
+    }
+
+    /// Whether an operation on a constant and a VGPR is sure to get the short encoding, which has a literal on any GPU.
+    fn stays_short(&self, opcode: Opcode, sources: &[Val]) -> bool {
+        let (info, &[first, second]) = (opcode.info(), sources) else { return false };
+        let can_swap = || info.commuted.is_some_and(|other| swell_isa::has_short_form(&self.target, other));
+        let is_register = |val: Val| val.vector && val.is_plain();
+        (first.imm().is_some() && is_register(second)
+            || second.imm().is_some() && is_register(first) && can_swap())
+            && matches!(info.defs, [def] if def.kinds.contains(Kinds::VGPR))
+            && swell_isa::has_short_form(&self.target, opcode)
     }
 
     fn bus(&self, opcode: Opcode) -> Bus {

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use swell_isa::Opcode::{self, *};
 use swell_isa::Reg;
 
-use super::wide::any_vector;
+use super::wide::{any_vector, is_aligned_pair};
 use super::{Emitter, Extra, Kind, Logic, Val, Words};
 use crate::mir::Operand;
 
@@ -165,6 +165,14 @@ impl Emitter<'_> {
                 |val: Val| [val.bare().dword(0), Val { neg: val.neg, abs: val.abs, ..val.bare().dword(1) }];
             return self.tuple(&self.wide_select(condition, &halves(a), &halves(b)));
         }
+        // Whatever reads the upper half of a register can do so after the choice as well as before.
+        let upper_half = |val: Val| match val.constant() {
+            Some(bits @ (0 | 65..=0xffff)) => Some(Val::int(bits << 16)),
+            _ => (val.shift == 16 && val.vector && !val.neg && !val.abs).then(|| val.bare()),
+        };
+        if let (Some(high_a), Some(high_b), true) = (upper_half(a), upper_half(b), a.vector || b.vector) {
+            return self.lshr(self.select(condition, high_a, high_b), 16).at_most(a.max.max(b.max).into());
+        }
         let chosen = if condition.uniform && !a.vector && !b.vector {
             self.scalar_select(condition, a, b)
         } else {
@@ -174,12 +182,8 @@ impl Emitter<'_> {
     }
 
     pub fn wide_select(&self, condition: Val, a: &[Val], b: &[Val]) -> Words {
-        let is_pair = |words: &[Val]| match (words, words[0].operand.part()) {
-            (&[low, high], Some(part)) if low.is_plain() && high.is_plain() && part.offset % 2 == 0 => {
-                high.operand == crate::mir::Part { offset: part.offset + 1, ..part }.into()
-            }
-            _ => words.len() == 2 && words.iter().all(|word| word.is(0)),
-        };
+        let is_pair =
+            |words: &[Val]| is_aligned_pair(words) || words.len() == 2 && words.iter().all(|word| word.is(0));
         if condition.uniform && !any_vector(a) && !any_vector(b) && is_pair(a) && is_pair(b) {
             return self.scalar_select(condition, self.tuple(a), self.tuple(b)).split();
         }

@@ -122,6 +122,18 @@ impl Emitter<'_> {
         }
     }
 
+    /// CDNA 3 adds 64 bits at once, and can shift one side left by up to 4 first.
+    fn add_pairs(&self, a: &[Val], b: &[Val]) -> Words {
+        let shifted = |words: &[Val], other: &[Val]| {
+            let (opcode, [amount, value, _]) = self.absorbable(words[0])?;
+            let sources = [value, amount, self.tuple(other)];
+            let fits = opcode == V_LSHLREV_B64 && is_aligned_pair(words) && amount.constant()? <= 4;
+            (fits && self.accepts(V_LSHL_ADD_U64, &sources)).then_some(sources)
+        };
+        let sources = shifted(a, b).or_else(|| shifted(b, a));
+        self.op(V_LSHL_ADD_U64, &sources.unwrap_or_else(|| [self.tuple(a), Val::ZERO, self.tuple(b)])).split()
+    }
+
     fn carry_chain(&self, subtract: bool, a: &[Val], b: &[Val]) -> Words {
         let opcodes = if subtract {
             [V_SUB_CO_U32, V_SUB_CO_CI_U32, S_SUB_U32, S_SUBB_U32, S_SUB_NC_U64]
@@ -130,6 +142,10 @@ impl Emitter<'_> {
         };
         let [vector_first, vector_next, scalar_first, scalar_next, scalar_pair] = opcodes;
         if any_vector(a) || any_vector(b) {
+            let is_pair = |words: &[Val]| is_aligned_pair(words) || words.len() == 2 && !any_vector(words);
+            if !subtract && self.supports(V_LSHL_ADD_U64) && is_pair(a) && is_pair(b) {
+                return self.add_pairs(a, b);
+            }
             let mut carry: Option<Val> = None;
             let step = |(&a, &b): (&Val, &Val)| {
                 let results = match carry {
@@ -319,4 +335,11 @@ impl Emitter<'_> {
         });
         found.reduce(|a, b| self.min_max(MinMax::UMin, a, b)).expect("an integer has a dword")
     }
+}
+
+/// Whether two words can be read as one operand without a copy.
+pub(super) fn is_aligned_pair(words: &[Val]) -> bool {
+    let (&[low, high], Some(part)) = (words, words[0].operand.part()) else { return false };
+    let next = crate::mir::Part { offset: part.offset + 1, ..part };
+    low.is_plain() && high.is_plain() && part.offset % 2 == 0 && high.operand == next.into()
 }

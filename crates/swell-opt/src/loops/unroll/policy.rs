@@ -77,6 +77,8 @@ pub(super) fn decide(
     let most = (limit / cost.unrolled.max(1)).clamp(1, wanted_count.unwrap_or(BY_PRAGMA));
     let bounded = if unasked && !cost.frees_private {
         most.min(MAX_BOUNDED_TRIPS)
+    } else if !unasked && cost.frees_private {
+        most.min(MAX_PRIVATE_BYTES / 4)
     } else {
         most.min(4 * MAX_BOUNDED_TRIPS)
     };

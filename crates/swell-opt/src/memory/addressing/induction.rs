@@ -15,6 +15,8 @@ use crate::utils::simplify::simplify_op;
 
 /// Each new phi takes registers throughout its loop.
 const MAX_PER_LOOP: usize = 24;
+/// Further 64-bit pointers in VGPRs that take one step are left to `loop-reduce`, which has them share a phi.
+const MAX_PER_STEP: usize = 2;
 /// The most instructions that one address may take in a loop.
 const MAX_INSTS: usize = 24;
 
@@ -23,6 +25,8 @@ pub(super) struct Counters {
     /// By header, first value and step.
     made: FxHashMap<(Block, Value, Value), Inst>,
     counts: FxHashMap<Block, usize>,
+    /// By header and step, how many are 64 bits in VGPRs.
+    wide_counts: FxHashMap<(Block, Value), usize>,
     /// The values computed in preheaders.
     computed: FxHashMap<(Block, Op, Type, Vec<Value>), Value>,
     /// The loops' own counters that addresses have used, with their next values.
@@ -99,6 +103,15 @@ impl Rewriter<'_, '_> {
         let (mut start, step) = evolution.of_sum(body, &sum);
         let end = body.terminator(preheader);
         let lane_terms = self.take_lane_offsets(body, &mut start, step, &first);
+        let differs_by_lane = |it: &(Arc<Uniformity>, Inst)| !is_uniform(body, it, first.pointer, 8);
+        if wide == Type::I64 && lane_terms.is_none() && self.uniformity.as_ref().is_some_and(differs_by_lane)
+        {
+            let count = self.counters.wide_counts.entry((header, step)).or_default();
+            *count += 1;
+            if *count > MAX_PER_STEP {
+                return false;
+            }
+        }
         let initial = self.sums.build(body, self.places, &start, end);
         let phi = *self.counters.made.entry((header, initial, step)).or_insert_with(|| {
             *self.counters.counts.entry(header).or_default() += 1;

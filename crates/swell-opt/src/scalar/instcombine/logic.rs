@@ -153,6 +153,9 @@ impl Combiner<'_, '_> {
             {
                 return self.set_operand(inst, index, if holds { yes } else { no });
             }
+            if let Some(phi) = self.choice_of_branch(arm, condition, [a, b]) {
+                return Some(phi);
+            }
         }
         if let Some(inverse) = self.body.not(condition).filter(|_| self.body.logical(inst.into()).is_none()) {
             return Some(self.make(self.body.head(inst), &[inverse, b, a]));

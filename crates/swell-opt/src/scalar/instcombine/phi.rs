@@ -1,12 +1,15 @@
 //! Moves operations across phis and selects.
 
 use smallvec::SmallVec;
-use swell_ir::{Block, Head, Inst, Op, Type, Value};
+use swell_analysis::constant_address;
+use swell_ir::{Block, Flags, Head, Inst, Op, Type, Value};
 
 use super::{Combiner, Operands};
+use crate::utils::conditions::implied;
 use crate::utils::pattern::Match;
 
 const MAX_ENTRIES: usize = 16;
+const MAX_STEPS_BACK: usize = 4;
 const MAX_SPLIT_MEMBERS: u64 = 1024;
 
 type Entries = SmallVec<[(Block, Value); 4]>;
@@ -20,6 +23,8 @@ impl Combiner<'_, '_> {
         let entries: Entries = self.body.incoming(phi).collect();
         if entries.len() > MAX_ENTRIES {
             None
+        } else if let Some(address) = self.common_address(ty, &entries) {
+            Some(address)
         } else if ty.is_aggregate() && ty.member_count() <= MAX_SPLIT_MEMBERS
             || ty.is_vector() && ty.lanes() == 1
         {
@@ -43,6 +48,20 @@ impl Combiner<'_, '_> {
             inst = user;
         }
         false
+    }
+
+    /// The constant address that all entries are, however they spell it.
+    fn common_address(&mut self, ty: Type, entries: &Entries) -> Option<Value> {
+        if !ty.is_ptr() {
+            return None;
+        }
+        let mut addresses = entries.iter().map(|entry| self.body.as_constant(entry.1).map(constant_address));
+        let (root, offset) = addresses.next()??;
+        if !addresses.all(|other| other == Some((root, offset))) {
+            return None;
+        }
+        let root = self.body.constant(root.clone());
+        Some(self.offset(root, offset.into(), Flags::empty()))
     }
 
     /// One phi for each member, so that the members can be optimized apart.
@@ -123,6 +142,63 @@ impl Combiner<'_, '_> {
         let before = self.facts.fold_values(self.body, Head::new(inverse, source), &[constant])?;
         let again = self.facts.fold_values(self.body, Head::new(op, self.body.ty(constant)), &[before])?;
         (again == constant || self.body.is_undef_or_poison(constant)).then_some(before)
+    }
+
+    /// A select as a phi beside `arm`, if each edge into that has decided the condition or brings equal arms.
+    pub(super) fn choice_of_branch(
+        &mut self,
+        arm: Value,
+        condition: Value,
+        arms: [Value; 2],
+    ) -> Option<Value> {
+        let (phi, Op::Phi, ..=MAX_ENTRIES) = self.body.def(arm).map(|it| (it.0, it.1, it.2.len()))? else {
+            return None;
+        };
+        let block = self.body.block_of(phi);
+        let on_edge = |value: Value, pred| match value.as_inst() {
+            Some(inst) if self.body.op(inst) == Op::Phi && self.body.block_of(inst) == block => {
+                Some(self.body.incoming_from(inst, pred))
+            }
+            _ => Some(value).filter(|_| self.is_fixed_before(value, block)),
+        };
+        let mut entries = Entries::new();
+        for &pred in self.body.block_operands(phi) {
+            // On a back edge, a branch has tested the values of the turn before.
+            if self.place(self.body.terminator(pred)) >= self.place(phi) {
+                return None;
+            }
+            let [yes, no] = [on_edge(arms[0], pred)?, on_edge(arms[1], pred)?];
+            entries.push((
+                pred,
+                if yes == no || self.known_on_edge(condition, pred, block)? { yes } else { no },
+            ));
+        }
+        Some(self.body.add_phi(block, self.body.ty(phi), &entries).into())
+    }
+
+    fn known_on_edge(&self, condition: Value, mut from: Block, mut to: Block) -> Option<bool> {
+        for _ in 0..MAX_STEPS_BACK {
+            let branch = self.body.terminator(from);
+            if let (Op::CondBr, &[yes, no]) = (self.body.op(branch), self.body.succs(from))
+                && yes != no
+                && let Some(known) = implied(self.body, self.body.operand(branch, 0), to == yes, condition)
+            {
+                return Some(known);
+            }
+            let mut earlier = self.body.preds(from).iter().filter(|&&pred| pred != from);
+            let (Some(&only), None) = (earlier.next(), earlier.next()) else { break };
+            (from, to) = (only, from);
+            if self.body.preds(to).len() > 1 && !self.is_fixed_before(condition, to) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Whether a value is computed before `block` is reached, and not again by a loop that `block` heads.
+    fn is_fixed_before(&self, value: Value, block: Block) -> bool {
+        let start = self.body.insts(block).next().expect("a block has a terminator");
+        value.as_inst().is_none_or(|inst| self.place(inst) < self.place(start))
     }
 
     /// An operation on constants and a select or a phi, where it simplifies for each choice.

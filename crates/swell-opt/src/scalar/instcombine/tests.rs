@@ -330,3 +330,41 @@ fn a_select_still_stops_the_poison_of_another_lane() {
         }",
     );
 }
+
+#[test]
+fn a_select_repeats_no_choice_of_a_branch() {
+    let function = |tested: &str| {
+        format!(
+            "define i32 @f(i1 %c, i1 %d, i32 %old, ptr %p) {{
+            entry:
+              br i1 {tested}, label %then, label %join
+            then:
+              %new = load volatile i32, ptr %p
+              br label %join
+            join:
+              %phi = phi i32 [ %new, %then ], [ %old, %entry ]
+              %again = select i1 %c, i32 %phi, i32 %old
+              ret i32 %again
+            }}"
+        )
+    };
+    check(
+        "instcombine",
+        &function("%c"),
+        expect![[r#"
+        define i32 @f(i1 %c, i1 %d, i32 %old, ptr %p) {
+        entry:
+          br i1 %c, label %then, label %join
+
+        then:                                             ; preds = %entry
+          %new = load volatile i32, ptr %p, align 4
+          br label %join
+
+        join:                                             ; preds = %then, %entry
+          %again = phi i32 [ %new, %then ], [ %old, %entry ]
+          ret i32 %again
+        }
+    "#]],
+    );
+    check_unchanged("instcombine", &function("%d"));
+}

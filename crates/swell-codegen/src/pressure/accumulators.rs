@@ -1,14 +1,21 @@
 //! Moves vector registers to the AGPRs.
 //!
 //! Phis, copies and tied operands join registers into *families*, and a family moves as a whole. It must move if
-//! inline assembly wants one of its members in an AGPR. Where an instruction cannot take an AGPR, or needs one,
-//! the value crosses between the files just before it.
+//! inline assembly wants one of its members in an AGPR. Others move when the VGPRs are short, those first that
+//! only matrix and memory instructions touch. Where an instruction cannot take an AGPR, or needs one, the value
+//! crosses between the files just before it.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
-use swell_isa::{Feature, Flags, Kinds, Opcode, OperandType, Target};
+use swell_isa::{Feature, Flags, Kinds, Opcode, OperandType};
 
+use super::{Excess, Victim, lives};
+use crate::analyses::Analyzed;
+use crate::budget::Budget;
 use crate::mir::{Bank, Class, Function, Inst, Op, Operand, Part, VReg};
+
+/// The VGPRs to leave for loads ahead of their uses, where that takes no crossings in a loop.
+const ROOM_FOR_LOADS: i32 = 64;
 
 /// The files in which an operand may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,26 +27,127 @@ enum Need {
     LikeResult(usize),
 }
 
-/// Requires the canonical form.
-pub(crate) fn choose_accumulators(func: &mut Function, target: &Target) {
-    if !target.has(Feature::Agprs) || func.statements.values().all(|it| it.accumulators.is_empty()) {
+/// Requires the canonical form. Without a `budget`, only what must move does.
+pub(crate) fn choose_accumulators(func: &mut Analyzed, budget: Option<&Budget>) {
+    let is_short = |budget: &&Budget| {
+        let has_agprs =
+            budget.vector > budget.vgprs && !func.insts().any(Inst::uses_stack_pointer) && func.is_kernel;
+        has_agprs && func.live().peak(Bank::Vgpr) > budget.most(func).vgprs
+    };
+    let budget = budget.filter(is_short);
+    let is_asked = func.statements.values().any(|it| !it.accumulators.is_empty());
+    if !func.target.has(Feature::Agprs) || budget.is_none() && !is_asked {
         return;
     }
     let mut families = Families::new(func);
     let mut moves = SecondaryMap::<VReg, bool>::new();
-    for inst in func.insts() {
+    for inst in func.insts().filter(|inst| inst.is_assembly()) {
         for (index, def) in inst.defs().iter().enumerate() {
             if let (Some(def), Need::Agpr) = (def.part(), need(func, inst, index)) {
                 moves[families.root(def.vreg)] = true;
             }
         }
     }
+    if let Some(budget) = budget {
+        choose_for_pressure(func, budget, &mut families, &mut moves);
+    }
+    let func = func.edit_insts();
     for vreg in func.vregs.keys() {
         if moves[families.root(vreg)] {
             func.vregs[vreg].bank = Bank::Agpr;
         }
     }
     insert_crossings(func);
+}
+
+fn choose_for_pressure(
+    func: &Analyzed,
+    budget: &Budget,
+    families: &mut Families,
+    moves: &mut SecondaryMap<VReg, bool>,
+) {
+    let (live, shape) = (func.live(), func.shape());
+    // By family: how often its values would cross, and whether it must stay or is worth moving.
+    let mut costs = SecondaryMap::<VReg, u32>::new();
+    let (mut stays, mut is_lasting) = (SecondaryMap::<VReg, bool>::new(), SecondaryMap::<VReg, bool>::new());
+    for (block, data) in &func.blocks {
+        for inst in &data.insts {
+            for (index, operand) in inst.operands().iter().enumerate() {
+                let Some(part) = operand.part().filter(|&part| func.bank(part) == Bank::Vgpr) else {
+                    continue;
+                };
+                let (root, cost) =
+                    (families.root(part.vreg), shape.frequency(block) * u32::from(part.dwords));
+                stays[root] |= matches!(operand, Operand::Pinned(..));
+                is_lasting[root] |= live.liveness.def(live.values.first(part.vreg))
+                    < live.liveness.block_start(block)
+                    || index == 0 && (inst.is(Flags::MATRIX) || inst.is_phi());
+                match need(func, inst, index) {
+                    Need::Vgpr => costs[root] += cost,
+                    Need::LikeResult(def) => {
+                        let result = inst.defs()[def].part().map(|def| families.root(def.vreg));
+                        for family in
+                            [Some(root), result].into_iter().flatten().filter(|_| result != Some(root))
+                        {
+                            costs[family] += cost;
+                        }
+                    }
+                    Need::Either | Need::Agpr => {}
+                }
+            }
+        }
+    }
+    let mut members = SecondaryMap::<VReg, Vec<_>>::new();
+    for (vreg, _) in func.vregs.iter().filter(|(_, class)| class.bank == Bank::Vgpr) {
+        members[families.root(vreg)].extend(lives(&live, live.values.of(func.whole(vreg))));
+    }
+    let mut excess = Excess::new(live.pressure(Bank::Vgpr), budget.most(func).vgprs - ROOM_FOR_LOADS);
+    let mut taken = vec![0; live.pressure(Bank::Vgpr).len()];
+    let (mut required, mut victims) = (Vec::new(), Vec::new());
+    for (root, lives) in
+        members.iter_mut().filter(|(root, _)| moves[*root] || is_lasting[*root] && !stays[*root])
+    {
+        let list = if moves[root] { &mut required } else { &mut victims };
+        list.push(Victim { what: root, lives: std::mem::take(lives), cost: costs[root] });
+    }
+    excess.rank(&mut victims);
+    for victim in required.into_iter().chain(victims) {
+        // Crossings outside loops come to no more than a few for each dword that is live at once.
+        let is_nearly_free = victim.cost <= 4 * widest(&victim.lives);
+        if !moves[victim.what]
+            && !excess.is_relieved_by(&victim, if is_nearly_free { 0 } else { ROOM_FOR_LOADS })
+        {
+            continue;
+        }
+        let add = |taken: &mut [i32], count: i32| {
+            for life in &victim.lives {
+                taken[life.clone()].iter_mut().for_each(|it| *it += count);
+            }
+        };
+        add(&mut taken, 1);
+        let room = (budget.vector - budget.vgprs) as i32;
+        if moves[victim.what]
+            || victim.lives.iter().all(|life| taken[life.clone()].iter().all(|&count| count <= room))
+        {
+            moves[victim.what] = true;
+            excess.remove(&victim);
+        } else {
+            add(&mut taken, -1);
+        }
+    }
+}
+
+/// The most of these ranges that overlap.
+fn widest(lives: &[std::ops::Range<usize>]) -> u32 {
+    let mut ends: Vec<(usize, i32)> =
+        lives.iter().flat_map(|life| [(life.start, 1), (life.end, -1)]).collect();
+    ends.sort_unstable();
+    let (mut count, mut most) = (0, 0);
+    for (_, change) in ends {
+        count += change;
+        most = most.max(count);
+    }
+    most as u32
 }
 
 fn need(func: &Function, inst: &Inst, operand: usize) -> Need {
