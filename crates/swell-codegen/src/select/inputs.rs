@@ -25,11 +25,18 @@ const INPUTS: [(Inputs, Intrinsic, Reg); 10] = [
     (Inputs::WORKITEM_Z, Intrinsic::WorkitemIdZ, WORKITEM_IDS),
 ];
 
+/// The row of the kernel in the table of LDS addresses. A kernel knows it as a constant.
+const LDS_KERNEL_ID: Reg = Reg::sgpr(15);
+
 /// A call passes the three ids here, ten bits each.
 const WORKITEM_IDS: Reg = Reg::vgpr(31);
 
 pub fn input_of(intrinsic: Intrinsic) -> Option<Inputs> {
     INPUTS.iter().find(|row| row.1 == intrinsic).map(|row| row.0)
+}
+
+fn takes_lds_kernel_id(header: &swell_ir::Header) -> bool {
+    header.text("amdgpu-no-lds-kernel-id").is_none()
 }
 
 fn axis(input: Inputs) -> Option<usize> {
@@ -44,6 +51,7 @@ pub struct Arrived {
     hidden_offset: u64,
     argument_offsets: Vec<u64>,
     pub return_address: Option<Val>,
+    pub lds_kernel_id: Option<Val>,
     /// Where a result that is too large for registers goes.
     pub result_pointer: Option<Val>,
     pub dynamic_stack: Option<DynamicStack>,
@@ -80,6 +88,7 @@ impl Selector<'_> {
             };
             self.arrived.inputs.push((input, val, arrival));
         }
+        self.arrived.lds_kernel_id = self.receive_lds_kernel_id(&mut pinned);
         match layout {
             Some(layout) => {
                 let preloaded =
@@ -92,6 +101,14 @@ impl Selector<'_> {
             None => self.receive_arguments(pinned),
         }
         launch
+    }
+
+    fn receive_lds_kernel_id(&self, pinned: &mut Vec<(Val, Reg)>) -> Option<Val> {
+        if self.header.is_kernel() {
+            let id = self.header.symbol.metadata.get("llvm.amdgcn.lds.kernel.id")?.operands().first()?;
+            return Some(Val::int(id.as_int()? as u32));
+        }
+        takes_lds_kernel_id(self.header).then(|| self.pin(pinned, LDS_KERNEL_ID, 1))
     }
 
     pub(super) fn static_lds_bytes(&self) -> u32 {
@@ -197,6 +214,9 @@ impl Selector<'_> {
             .filter(|row| self.arrival(row.0).is_some());
         let mut passed: Vec<_> =
             scalars.map(|&(input, _, reg)| (e.in_sgpr(e.tuple(&self.input(input))), reg)).collect();
+        if self.body.callee_header(call, self.symbols).is_none_or(takes_lds_kernel_id) {
+            passed.extend(self.arrived.lds_kernel_id.map(|id| (e.in_sgpr(id), LDS_KERNEL_ID)));
+        }
         if wanted.intersects(Inputs::from_iter(Inputs::WORKITEM)) {
             let packed = !self.header.is_kernel() || e.has(Feature::PackedWorkitemIds);
             let ids = match Inputs::WORKITEM.iter().find_map(|&id| self.arrival(id)) {

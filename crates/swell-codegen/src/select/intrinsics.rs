@@ -149,6 +149,7 @@ impl Selector<'_> {
             Objectsize => {
                 e.wide_constant(if self.operand(inst, 1).is(0) { -1 } else { 0 }, word_count(ty.bits()))
             }
+            LdsKernelId => smallvec![self.arrived.lds_kernel_id.unwrap_or(Val::ZERO)],
             Wavefrontsize => smallvec![Val::int(e.target.wave_size())],
             Groupstaticsize if self.header.is_kernel() => smallvec![Val::int(self.static_lds_bytes())],
             KernargSegmentPtr if self.header.is_kernel() => {

@@ -1,19 +1,19 @@
 //! Gives every LDS variable an address, and every kernel the size of its LDS.
 //!
-//! A variable that only kernels mention may lie anywhere in each of them. One that another function
-//! mentions has the same address in all kernels that reach it, so that code needs no table. Dynamic LDS
-//! starts where a kernel's static LDS ends; kernels that reach it through a common function are padded
-//! to the same size. The order follows from sizes and names alone.
+//! Each kernel is laid out by itself, and pays for no variable that it cannot reach. A variable that another function
+//! mentions gets one address in all its kernels where that leaves no hole; otherwise the function looks it up in a
+//! table. Dynamic LDS starts where a kernel's static LDS ends. The order follows from sizes and names alone.
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use swell_ir::{
     Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, NameMap, Op, Symbol, Type,
     Variable, space,
 };
 use swell_pass::{ModuleContext, for_each_reference_of};
 
+use super::lds_table::{self, Row};
 use crate::ipo::call_graph::CallGraph;
 
 const SIZE_ATTRIBUTE: &str = "amdgpu-lds-size";
@@ -33,7 +33,7 @@ struct Kernel {
 struct Layout {
     /// By variable.
     shared: FxHashMap<usize, u64>,
-    /// By kernel, the addresses of its own variables and where its static LDS ends.
+    /// By kernel, the addresses of its other variables and where its static LDS ends.
     own: Vec<FxHashMap<usize, u64>>,
     ends: Vec<u64>,
 }
@@ -49,10 +49,15 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         variables.iter().enumerate().map(|(index, it)| (it.symbol.name.clone(), index)).collect();
     let kernels = find_kernels(module, cx, &index_of);
     let limit = u64::from(cx.target.max_lds_bytes());
+    // No code could look up an address that is part of an initializer.
+    let mut in_data = FxHashSet::default();
+    for initializer in module.variables.values().filter_map(|variable| variable.initializer.as_ref()) {
+        initializer.for_each_global(&mut |name| in_data.extend(index_of.get(name).copied()));
+    }
     // Wider alignment allows wider accesses, but is not worth failing for.
-    let mut layout = Layout::new(&kernels, &variables, true);
+    let mut layout = Layout::new(&kernels, &variables, &in_data, true);
     if layout.ends.iter().any(|&end| end > limit) {
-        layout = Layout::new(&kernels, &variables, false);
+        layout = Layout::new(&kernels, &variables, &in_data, false);
     }
     for (kernel, &end) in kernels.iter().zip(&layout.ends) {
         check(module, cx, kernel, &variables, end);
@@ -73,6 +78,12 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
             }
         });
     }
+    let rows = kernels.iter().zip(&layout.own).map(|(kernel, own)| {
+        let varying = kernel.shared.iter().filter(|index| !layout.shared.contains_key(index));
+        let addresses = varying.map(|index| (variables[*index].symbol.name.clone(), own[index])).collect();
+        Row { kernel: kernel.function, addresses }
+    });
+    lds_table::add(module, cx, rows.collect());
     // No kernel reaches the variables that have no address yet.
     let shared = |(name, index): (&Name, &usize)| {
         (name.clone(), address(layout.shared.get(index).copied().unwrap_or(0)))
@@ -159,7 +170,12 @@ fn find_kernels(module: &Module, cx: &ModuleContext, index_of: &NameMap<usize>) 
 }
 
 impl Layout {
-    fn new(kernels: &[Kernel], variables: &[Hashed<Variable>], widen: bool) -> Layout {
+    fn new(
+        kernels: &[Kernel],
+        variables: &[Hashed<Variable>],
+        in_data: &FxHashSet<usize>,
+        widen: bool,
+    ) -> Layout {
         let align = |index: usize| {
             let variable = &variables[index];
             let widest = Align::of(variable.ty.size().clamp(1, 16).next_power_of_two());
@@ -187,13 +203,24 @@ impl Layout {
         fixed.sort_by_key(|&index| (Reverse(users[index].len()), Reverse(align(index))));
         for index in fixed {
             let address = align(index).round_up(layout.common_end(&users[index]));
+            let leaves_hole =
+                users[index].iter().any(|&user| align(index).round_up(layout.ends[user]) != address);
+            if leaves_hole && !in_data.contains(&index) {
+                continue;
+            }
             layout.shared.insert(index, address);
             users[index].iter().for_each(|&user| layout.ends[user] = address.saturating_add(size(index)));
         }
         for (kernel, end) in kernels.iter().zip(&mut layout.ends) {
-            let mut own: Vec<usize> =
-                kernel.own.iter().copied().filter(|index| is_open(index) && size(*index) > 0).collect();
-            own.sort_by_key(|&index| Reverse(align(index)));
+            let varying = kernel.shared.iter().filter(|index| !layout.shared.contains_key(index));
+            let mut own: Vec<usize> = kernel
+                .own
+                .iter()
+                .chain(varying)
+                .copied()
+                .filter(|index| is_open(index) && size(*index) > 0)
+                .collect();
+            own.sort_by_key(|&index| (Reverse(align(index)), index));
             let place = |index: usize| {
                 let address = align(index).round_up(*end);
                 *end = address.saturating_add(size(index));
@@ -205,21 +232,22 @@ impl Layout {
         let dynamic_of =
             |kernel: &Kernel| kernel.own.iter().chain(&kernel.shared).copied().filter(is_dynamic).collect();
         let dynamic_of: Vec<Vec<usize>> = kernels.iter().map(dynamic_of).collect();
-        let widest = dynamic_of
-            .iter()
-            .flatten()
-            .filter(|index| dynamic.contains(index))
-            .map(|&index| align(index))
-            .max();
-        layout.place_dynamic(&dynamic_of, &users, &|index| align(index).max(widest.unwrap_or(Align::ONE)));
+        layout.place_dynamic(&dynamic_of, in_data, &align);
+        for index in dynamic.into_iter().filter(|index| !in_data.contains(index)) {
+            let address = layout.ends[users[index][0]];
+            if users[index].iter().all(|&user| layout.ends[user] == address) {
+                layout.shared.insert(index, address);
+            }
+        }
         layout
     }
 
-    /// All dynamic variables of a kernel have one address, at which its static LDS is made to end.
+    /// All dynamic variables of a kernel have one address, at which its static LDS is made to end. Kernels that share one
+    /// whose address is in an initializer are padded to the same size.
     fn place_dynamic(
         &mut self,
         dynamic_of: &[Vec<usize>],
-        users: &[Vec<usize>],
+        in_data: &FxHashSet<usize>,
         align: &dyn Fn(usize) -> Align,
     ) {
         let mut changed = true;
@@ -229,7 +257,7 @@ impl Layout {
                 .enumerate()
                 .flat_map(|(kernel, all)| all.iter().map(move |&index| (kernel, index)))
             {
-                let shared = users[index].binary_search(&kernel).is_ok();
+                let shared = in_data.contains(&index);
                 let common = self.shared.get(&index).copied().filter(|_| shared).unwrap_or(0);
                 let address = align(index).round_up(self.ends[kernel].max(common));
                 changed |= std::mem::replace(&mut self.ends[kernel], address) != address;

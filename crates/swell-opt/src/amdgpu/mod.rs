@@ -6,6 +6,7 @@ mod constructors;
 mod denormal_modes;
 mod kernel_attributes;
 mod lds;
+mod lds_table;
 mod library_calls;
 mod library_settings;
 #[cfg(test)]
@@ -19,7 +20,7 @@ Pass::module("amdgpu-printf-runtime-binding", "AMDGPUPrintfRuntimeBindingPass", 
 Pass::module("amdgpu-unify-metadata", "AMDGPUUnifyMetadataPass", printf::unify_metadata).does("Merges the OpenCL versions and extension lists of linked modules."),
 
     Pass::module("amdgpu-lower-ctor-dtor", "AMDGPUCtorDtorLoweringPass", constructors::run).does("Makes the kernels that construct and destroy device variables.").omits("`.init_array`: the kernels call the functions directly."),
-    Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size.").omits("Lookup tables: a variable that a callee uses has one address in all its kernels."),
+    Pass::module("amdgpu-lower-module-lds", "AMDGPULowerModuleLDSPass", lds::run).does("Gives each LDS variable an address and each kernel its LDS size."),
 Pass::module("amdgpu-attributor", "AMDGPUAttributorPass", attributor::run).does("Marks the implicit inputs that a function does not need, and passes workgroup sizes and denormal modes down to callees.").omits("Narrowing indirect calls; `amdgpu-waves-per-eu`."),
 Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_optimizer::run).does("Lets one lane make a wave's atomic update of a uniform address.").omits("Divergent operands; floats."),
     Pass::function("amdgpu-lower-kernel-attributes", "AMDGPULowerKernelAttributesPass", kernel_attributes::run)
