@@ -12,6 +12,7 @@
 //! - There is a column of numbers per generation. A cell is `-`, or `HEX[@LETTERS][=SPELLING]` entries
 //!   joined by commas. The letters limit an entry to some of the generation's instruction sets, in
 //!   the order of `Isa`. A `[valu]` number is the VOP3 one, from which the short encodings follow.
+//! - Adding 100 to a number stands for the `lds` bit of a load, or for the prefix of a scaled MFMA.
 //! - gfx9's generic sets have no letters. Each gets what its members have in common.
 
 use std::fmt::Write;
@@ -152,6 +153,8 @@ fn operand(text: &str) -> String {
         "addr" => ("Address".to_owned(), [2, 2]),
         "b64" | "i64" | "f64" | "v2f32" => (ty.to_uppercase(), [2, 2]),
         "texel" => ("Texel".to_owned(), [1, 1]),
+        "left" => ("LeftFactor".to_owned(), [8, 8]),
+        "right" => ("RightFactor".to_owned(), [8, 8]),
         "mix" => ("Mix".to_owned(), [1, 1]),
         _ if ty.starts_with('w') => ("Tuple".to_owned(), [size, size / 2]),
         _ if size > 64 => ("Tuple".to_owned(), [size / 32; 2]),

@@ -15,7 +15,9 @@ mod ir;
 mod launch;
 mod matrix;
 mod memory;
+mod narrow;
 mod simd;
+mod transpose;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

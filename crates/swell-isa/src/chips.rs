@@ -103,6 +103,8 @@ pub enum Feature {
     RemoteAtomics,
     /// An atomic addition of floats in global memory keeps denormals.
     AtomicDenormals,
+    /// An atomic on floats in global memory cannot return the old value.
+    BlindFloatAtomics,
     /// The cycle counter has a high half.
     WideCycleCounter,
     /// 8-bit floats have no infinity and no negative zero, and a bias that is one more than OCP's.
@@ -157,8 +159,8 @@ use Feature::*;
 use serde::{Deserialize, Serialize};
 
 const GCN: u64 = set(&[Sdwa, IeeeMode, Xnack]);
-const CDNA1: u64 = GCN | set(&[Sramecc, Agprs]);
-const UNIFIED: u64 = CDNA1
+const CDNA: u64 = GCN | set(&[Sramecc, Agprs]);
+const UNIFIED: u64 = CDNA
     | set(&[
         UnifiedRegisterFile,
         AlignedVgprTuples,
@@ -198,7 +200,14 @@ const fn chip(name: &'static str, family: &'static str, isa: Isa, elf_machine: u
     Chip { name, family, isa, elf_machine, features }
 }
 
-pub(crate) static CHIPS: [Chip; 28] = [
+pub(crate) static CHIPS: [Chip; 35] = [
+    chip("gfx900", "GCN 5", Isa::Gfx900, 0x2c, GCN),
+    chip("gfx902", "GCN 5", Isa::Gfx900, 0x2d, GCN),
+    chip("gfx906", "GCN 5", Isa::Gfx906, 0x2f, GCN | Sramecc.bit()),
+    chip("gfx909", "GCN 5", Isa::Gfx900, 0x31, GCN),
+    chip("gfx90c", "GCN 5", Isa::Gfx900, 0x32, GCN),
+    chip("gfx9-generic", "GCN 5", Isa::Gfx9Generic, 0x51, GCN),
+    chip("gfx908", "CDNA 1", Isa::Gfx908, 0x30, CDNA | BlindFloatAtomics.bit()),
     chip("gfx90a", "CDNA 2", Isa::Gfx90a, 0x3f, CDNA2),
     chip("gfx942", "CDNA 3", Isa::Gfx942, 0x4c, CDNA3 | set(&[FnuzFloats, Fp8ConversionBug])),
     chip("gfx950", "CDNA 4", Isa::Gfx950, 0x4f, CDNA3 | LateMatrixResults.bit()),

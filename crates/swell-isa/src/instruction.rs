@@ -28,6 +28,13 @@ impl Instruction {
         Self::new(opcode, &[], &[]).with(Modifiers::imm(imm))
     }
 
+    /// As `Opcode::passes`, but a product without 8-bit factors is twice as fast as one that could have them.
+    pub fn passes(&self, isa: crate::Isa) -> u8 {
+        let is_narrow =
+            |it: &crate::OperandInfo| it.ty.factor_bits(self.modifiers.imm).is_some_and(|bits| bits < 8);
+        self.opcode.passes(isa) >> u8::from(self.opcode.info().sources.iter().take(2).all(is_narrow))
+    }
+
     pub fn with(self, modifiers: Modifiers) -> Self {
         Self { modifiers, ..self }
     }

@@ -73,6 +73,14 @@ impl Opcode {
         Some(self.info().numbers[isa as usize]).filter(|&number| number != u16::MAX)
     }
 
+    /// Whether this shares its number and mnemonic with a plain load, and differs in the `lds` bit.
+    pub fn has_lds_bit(self, isa: Isa) -> bool {
+        self.is(Flags::TO_LDS) && self.number(isa).is_some_and(|number| number & Self::VARIANT != 0)
+    }
+
+    /// The bit of a number that lies outside the opcode field.
+    pub(crate) const VARIANT: u16 = 0x100;
+
     /// For an MFMA, how many times four cycles it keeps the matrix unit busy. Otherwise 0.
     #[inline]
     pub fn passes(self, isa: Isa) -> u8 {
@@ -231,6 +239,14 @@ bitflags! {
         const PARTIAL = 1 << 23;
         /// A move from or to an AGPR.
         const AGPR_MOVE = 1 << 24;
+        /// Writes the byte of its result that the top two bits of `op_sel` number.
+        const BYTE = 1 << 25;
+        /// Starts writing its result before it has read all of its sources.
+        const EARLY = 1 << 26;
+        /// An MFMA whose last two sources scale its factors. `op_sel` and `op_sel_hi` pick a byte of each.
+        const SCALED = 1 << 27;
+        /// Loads from memory and stores to LDS, at `m0` plus its offset plus the lane's place.
+        const TO_LDS = 1 << 28;
     }
 }
 
@@ -276,6 +292,10 @@ pub struct OperandInfo {
 }
 
 impl OperandInfo {
+    pub const fn with_dwords(self, dwords: u8) -> OperandInfo {
+        OperandInfo { widths: [dwords; 2], ..self }
+    }
+
     /// The width of a register operand. An `Address` may be narrower.
     #[inline]
     pub fn dwords(&self, target: &Target) -> u8 {
@@ -309,11 +329,25 @@ pub enum OperandType {
     Address,
     /// The data of an image access, whose width `ImageMode` gives.
     Texel,
+    /// A factor of an MFMA whose `cbsz`, or `blgp`, says whether its elements have 8, 6 or 4 bits.
+    LeftFactor,
+    RightFactor,
     /// More than two dwords, or a matrix fragment.
     Tuple,
 }
 
 impl OperandType {
+    /// For a factor whose elements vary: their bits, given `Modifiers::imm`. A lane holds 32 of them, so
+    /// that is its width in dwords too.
+    pub fn factor_bits(self, imm: u16) -> Option<u8> {
+        let format = match self {
+            Self::LeftFactor => imm & 7,
+            Self::RightFactor => imm >> 7 & 7,
+            _ => return None,
+        };
+        Some(8 - 2 * (format as u8 / 2).min(2))
+    }
+
     pub fn is_16_bit(self) -> bool {
         matches!(self, Self::B16 | Self::F16 | Self::BF16)
     }

@@ -166,6 +166,20 @@ impl Target {
         opcode.number(self.isa).is_some()
     }
 
+    /// Whether an opcode with an optional result may have one.
+    #[inline]
+    pub fn can_return(&self, opcode: Opcode) -> bool {
+        use Opcode::*;
+        !self.has(Feature::BlindFloatAtomics)
+            || !matches!(
+                opcode,
+                GLOBAL_ATOMIC_ADD_F32
+                    | GLOBAL_ATOMIC_PK_ADD_F16
+                    | BUFFER_ATOMIC_ADD_F32
+                    | BUFFER_ATOMIC_PK_ADD_F16
+            )
+    }
+
     /// Says that this chip lacks `what`, for want of `opcode`, and which chips have it.
     pub fn lacks(&self, what: &str, opcode: Opcode) -> String {
         let others = Self::all().filter(|other| other.supports(opcode) && !other.is_generic());
@@ -238,9 +252,21 @@ impl Target {
         if self.has(Feature::Agprs) { 256 } else { 0 }
     }
 
-    /// The vector registers that the waves of one SIMD share, AGPRs included.
+    /// The vector registers that the waves of one SIMD share, with the AGPRs if those are in the same file.
     pub fn vgpr_file_size(&self) -> u32 {
+        if self.generation() == Generation::Gfx9 && !self.has(Feature::UnifiedRegisterFile) {
+            return 256;
+        }
         (if self.has(Feature::LargeVgprFile) { 1536 } else { 1024 }) >> u32::from(self.wave64)
+    }
+
+    /// How much of that file a wave needs. Where the AGPRs have their own, it gets as many of both.
+    pub fn vector_registers(&self, vgprs: u32, agprs: u32) -> u32 {
+        if agprs > 0 && self.has(Feature::UnifiedRegisterFile) {
+            vgprs.max(1).next_multiple_of(4) + agprs
+        } else {
+            vgprs.max(agprs)
+        }
     }
 
     /// A wave gets a multiple of this many vector registers.
@@ -253,7 +279,7 @@ impl Target {
 
     /// The unit of the kernel descriptor's register count.
     pub fn vgpr_encoding_granule(&self) -> u32 {
-        if self.wave64 && !self.has(Feature::Agprs) { 4 } else { 8 }
+        if self.wave64 && !self.has(Feature::UnifiedRegisterFile) { 4 } else { 8 }
     }
 
     /// The most LDS that one workgroup can have.
@@ -304,6 +330,7 @@ impl Target {
     pub fn max_waves(&self) -> u32 {
         match self.isa {
             _ if self.has(Feature::UnifiedRegisterFile) => 8,
+            _ if self.generation() == Generation::Gfx9 => 10,
             Isa::Gfx1010 | Isa::Gfx1011 => 20,
             _ => 16,
         }
@@ -323,7 +350,14 @@ impl Target {
 
     /// Waves per SIMD that a count of SGPRs allows, special ones included.
     pub fn occupancy_for_sgprs(&self, sgprs: u32) -> u32 {
-        if self.generation() == Generation::Gfx9 && sgprs > 100 { 7 } else { self.max_waves() }
+        let waves = match sgprs {
+            _ if self.generation() != Generation::Gfx9 => u32::MAX,
+            ..=80 => 10,
+            81..=88 => 9,
+            89..=100 => 8,
+            _ => 7,
+        };
+        waves.min(self.max_waves())
     }
 
     /// How many SIMDs the waves of one workgroup spread over.

@@ -132,7 +132,8 @@ impl Object {
     ) -> Result<(), String> {
         let kernel = &self.metadata.as_ref().expect("a kernel has metadata").kernels[index];
         let agprs = kernel.agpr_count.unwrap_or(0);
-        let mut own = Registers { sgprs: 0, vgprs: kernel.vgpr_count.saturating_sub(agprs), agprs };
+        let counted = if self.target.has(Feature::UnifiedRegisterFile) { agprs } else { 0 };
+        let mut own = Registers { sgprs: 0, vgprs: kernel.vgpr_count.saturating_sub(counted), agprs };
         let mut stack_bytes = kernel.private_segment_fixed_size.saturating_add(callee_stack_bytes);
         if was_open {
             own = self.registers_of(|name| name == kernel.name, kernel.wavefront_size);
@@ -150,7 +151,7 @@ impl Object {
 
         let agprs = own.agprs.max(callees.agprs).min(target.max_agprs());
         let vgprs = own.vgprs.max(callees.vgprs).clamp(1, target.max_vgprs());
-        let total = if agprs == 0 { vgprs } else { vgprs.next_multiple_of(4) + agprs };
+        let total = target.vector_registers(vgprs, agprs);
         let waves = kernel
             .max_flat_workgroup_size
             .div_ceil(target.wave_size())
@@ -172,8 +173,8 @@ impl Object {
             (total, sgprs.min(target.max_sgprs() + special_sgprs(&target)));
         kernel.private_segment_fixed_size = stack_bytes;
         descriptor.set_register_counts(&target, kernel.vgpr_count, kernel.sgpr_count);
-        if target.has(Feature::AlignedVgprTuples) {
-            kernel.agpr_count = Some(agprs);
+        kernel.agpr_count = target.has(Feature::Agprs).then_some(agprs);
+        if target.has(Feature::UnifiedRegisterFile) {
             descriptor.set(Field::ACCUM_OFFSET, vgprs.div_ceil(4) - 1);
         }
         descriptor.set(Field::PRIVATE_SEGMENT_FIXED_SIZE, stack_bytes);

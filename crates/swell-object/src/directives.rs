@@ -9,7 +9,7 @@ pub(crate) type Directive = (&'static str, Field, u64);
 
 /// The directives that the target has, apart from those that count registers.
 pub(crate) fn directives(target: &Target) -> impl Iterator<Item = Directive> {
-    let (rdna, cdna) = (target.has(Feature::Wave32), target.has(Feature::Agprs));
+    let (rdna, cdna) = (target.has(Feature::Wave32), target.has(Feature::UnifiedRegisterFile));
     let (architected, ieee) = (target.has(Feature::ArchitectedFlatScratch), target.has(Feature::IeeeMode));
     let generation = target.generation();
     [

@@ -45,7 +45,8 @@ pub fn atomic_opcode(target: &Target, header: &Header, body: &Body, inst: Inst) 
         space::FLAT => format!("flat_atomic_{packed}{flat}_{suffix}"),
         _ => return None,
     };
-    Opcode::from_name(&name).filter(|&opcode| target.supports(opcode))
+    Opcode::from_name(&name)
+        .filter(|&it| target.supports(it) && (body.is_unused(inst) || target.can_return(it)))
 }
 
 /// PCIe carries only addition, exchange and compare-and-swap of integers. Other operations on fine-grained

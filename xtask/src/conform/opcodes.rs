@@ -153,11 +153,17 @@ impl Sampler<'_> {
             Format::Mubuf => u8::from(inst.modifiers.offen) + u8::from(inst.modifiers.idxen),
             _ => 2 - u8::from(has_base),
         };
-        let agprs = self.sometimes();
+        // On CDNA 1 an MFMA's result is always in AGPRs.
+        let agprs =
+            self.sometimes() || opcode.is(Flags::MATRIX) && self.target.isa() == swell_isa::Isa::Gfx908;
+        let imm = inst.modifiers.imm;
         let mut operand = |expected: &OperandInfo| match expected.ty {
             OperandType::Address if address_dwords == 0 => Operand::Off,
             OperandType::Address => Operand::vgpr(40, address_dwords),
             OperandType::Texel => Operand::vgpr(60, mode.data_dwords(opcode)),
+            ty if let Some(dwords) = ty.factor_bits(imm) => {
+                self.operand(&expected.with_dwords(dwords), agprs)
+            }
             _ if expected.optional
                 && expected.kinds == Kinds::SGPR
                 && expected.ty != OperandType::Mask
@@ -183,7 +189,11 @@ impl Sampler<'_> {
         }
         let is_cmpx = opcode.unit() == Unit::Valu;
         if info.defs.first().is_some_and(|def| def.optional)
-            && if is_cmpx { self.target.has(Feature::CmpxOnlyExec) } else { self.sometimes() }
+            && if is_cmpx {
+                self.target.has(Feature::CmpxOnlyExec)
+            } else {
+                self.sometimes() || !self.target.can_return(opcode)
+            }
         {
             inst.defs.clear();
         }
@@ -225,7 +235,15 @@ impl Sampler<'_> {
         };
         let floats = if inst.opcode.is(Flags::SHORT) { 0 } else { sources_where(OperandType::is_float) };
         (modifiers.neg, modifiers.clamp) = (self.mask(3) & floats, self.mask(1) != 0);
-        if inst.opcode.is(Flags::MATRIX) {
+        if info.sources[0].ty == OperandType::LeftFactor {
+            modifiers.imm = self.rng.u16(..5) | self.rng.u16(..5) << 7;
+            [modifiers.op_sel, modifiers.op_sel_hi] =
+                [(); 2].map(|()| self.mask(2) * u8::from(inst.opcode.is(Flags::SCALED)));
+        } else if inst.opcode.is(Flags::PARTIAL) && info.format == Format::Valu {
+            modifiers.op_sel = self.mask(2) << 2 & if inst.opcode.is(Flags::BYTE) { 12 } else { 8 };
+        } else if inst.opcode.is(Flags::PERMUTE) && inst.opcode.is(Flags::EXCHANGE) {
+            modifiers.op_sel = self.mask(2);
+        } else if inst.opcode.is(Flags::MATRIX) {
             modifiers.imm = u16::from(self.mask(7)) * u16::from(self.target.has(Feature::Agprs));
         } else if info.format == Format::Vop3p && info.defs[0].ty != OperandType::B32 {
             modifiers.op_sel = self.mask(info.sources.len().min(3));

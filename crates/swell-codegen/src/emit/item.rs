@@ -32,12 +32,14 @@ pub(super) struct Item {
     pub delay: u16,
     /// The immediate of an `s_clause`, or 0.
     pub clause: u8,
-    /// [`Item::EMPTY`] if the item only carries waits to the end of its block.
+    /// [`Item::EMPTY`] if the item only carries waits to the end of its block, or a milestone.
     pub inst: Instruction,
     pub second: Option<Box<Instruction>>,
     pub link: Link,
     pub origin: u32,
     pub access: mir::Access,
+    /// Only on an empty item.
+    pub milestone: Option<mir::Milestone>,
     pub sets_up_scratch: bool,
     /// It comes from inline assembly, and is encoded as it was written.
     pub is_verbatim: bool,
@@ -91,6 +93,10 @@ impl Code {
                         return Err(Diagnostic::new(place, target.lacks(opcode.name(), opcode)));
                     }
                     Op::Target(opcode) => items.push(Item::from_mir(opcode, inst)),
+                    Op::Milestone(milestone) => {
+                        let empty = Item::new(Instruction::new(Item::EMPTY, &[], &[]));
+                        items.push(Item { milestone: Some(milestone), origin: inst.origin, ..empty })
+                    }
                     Op::SymbolAddress => symbol_address(target, inst, &mut items),
                     Op::Assembly { statement, .. } => {
                         let refuse = |reason| {
@@ -131,6 +137,7 @@ impl Code {
         let mut requested = Waits::NONE;
         items.retain_mut(|item| {
             let waits = Waits::of(item.inst.opcode, item.inst.modifiers.imm, &self.target);
+            let waits = waits.filter(|_| item.milestone.is_none());
             let waits = waits.filter(|_| !item.is_verbatim);
             match waits {
                 Some(waits) => requested = requested.and(waits),
@@ -207,6 +214,7 @@ impl Item {
             link: Link::None,
             origin: mir::Inst::NO_ORIGIN,
             access: mir::Access::Plain,
+            milestone: None,
             sets_up_scratch: false,
             is_verbatim: false,
         }
@@ -228,9 +236,13 @@ impl Item {
             Operand::Reg(first, dwords) if mir::writes_half(opcode) => Operand::Reg(first, dwords / 2),
             def => def,
         };
-        let (mut defs, mut sources) = (SmallVec::new(), SmallVec::new());
+        let (mut defs, mut sources): (SmallVec<[Operand; 2]>, SmallVec<[Operand; 4]>) = Default::default();
         inst.defs().iter().filter_map(&mut physical).for_each(|def| defs.push(narrowed(def)));
         inst.sources().iter().filter_map(&mut physical).for_each(|source| sources.push(source));
+        if let (true, &[Operand::Reg(pair, 2)]) = (mir::swaps_rows(opcode), &defs[..]) {
+            (defs[0], sources[0]) = (Operand::Reg(pair, 1), Operand::Reg(pair.offset(1), 1));
+            sources.truncate(1);
+        }
         Item {
             link,
             origin: inst.origin,

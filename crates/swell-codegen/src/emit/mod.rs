@@ -15,6 +15,7 @@ mod shrink;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod waits;
 
 use serde::{Deserialize, Serialize};
@@ -85,6 +86,8 @@ pub fn emit(
     let features = header.text("target-features").unwrap_or_default();
     code.precise_memory |= features.split(',').any(|feature| feature == "+precise-memory");
     errata::work_around(&mut code);
+    twins::move_to_agprs(&mut code)
+        .map_err(|why| Diagnostic::new(swell_ir::Place::Symbol(header.name().clone()), why))?;
     let has_calls = summary.tail_calls || code.items().any(|item| item.is(Flags::CALL));
     let mut registers = Registers::default();
     let mut start = Vec::new();

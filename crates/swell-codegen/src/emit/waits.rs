@@ -7,6 +7,8 @@
 //! A function waits for all loads before it returns and when it is entered, so no register is
 //! pending across a call. Only stores are.
 //!
+//! A load straight to LDS is taken to write a register beyond the real ones, which its milestones copy to others.
+//!
 //! Some waits are for memory, not for a register: see `Tracker::ordering`.
 
 use swell_isa::Opcode::*;
@@ -14,7 +16,7 @@ use swell_isa::{Cache, Feature, Flags, Format, Generation, Instruction, Reg, Tar
 
 use super::dataflow::{self, Forward};
 use super::item::{Code, Item};
-use crate::mir::Access;
+use crate::mir::{Access, Milestone};
 
 const LOAD: usize = 0;
 const STORE: usize = 1;
@@ -22,6 +24,12 @@ const LDS: usize = 2;
 const SCALAR: usize = 3;
 const SAMPLE: usize = 4;
 const COUNTERS: usize = 5;
+
+/// The registers that stand for the latest load to LDS, the latest that every access of LDS must follow,
+/// and the latest before each mark, newest first. Older marks share the last.
+const LATEST_TO_LDS: usize = Reg::COUNT;
+const IMPLICIT_TO_LDS: usize = Reg::COUNT + 1;
+const MARKS: std::ops::Range<usize> = Reg::COUNT + 2..Reg::COUNT + 34;
 
 /// With `release_vgprs`, a kernel that ends with stores in flight first gives up its registers.
 pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
@@ -44,7 +52,7 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
         has_gds,
         writes_in_order,
         counters: Default::default(),
-        issued_at: vec![[0; COUNTERS]; Reg::COUNT],
+        issued_at: vec![[0; COUNTERS]; MARKS.end],
         pending: Vec::new(),
         reads_variable: false,
     };
@@ -64,6 +72,17 @@ fn await_each_access(items: &mut Vec<Item>) {
             items[index].requested = Waits::ALL;
         }
     }
+}
+
+/// Whether another wave may learn from this that all before it is done.
+fn lets_others_go_on(item: &Item) -> bool {
+    matches!(item.inst.opcode, S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST)
+        || item.is(Flags::STORE | Flags::ATOMIC) && item.access == Access::Ordered
+}
+
+fn may_access_lds(item: &Item) -> bool {
+    matches!(item.inst.opcode.format(), Format::Ds | Format::Flat)
+        && item.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC)
 }
 
 fn all_but_stores(target: &Target) -> Waits {
@@ -133,8 +152,8 @@ impl Tracker {
 
     /// The counters that an instruction adds to, as a mask, and whether it may complete out of order.
     fn events(&self, item: &Item) -> (u8, bool) {
-        let vector =
-            if item.inst.defs.is_empty() && self.target.has(Feature::StoreCounter) { STORE } else { LOAD };
+        let only_writes = item.inst.defs.is_empty() && !item.is(Flags::TO_LDS);
+        let vector = if only_writes && self.target.has(Feature::StoreCounter) { STORE } else { LOAD };
         match item.inst.opcode.format() {
             Format::Ds => (1 << LDS, false),
             Format::Flat => (1 << vector | 1 << LDS, true),
@@ -181,6 +200,13 @@ impl Tracker {
         } else {
             item.for_each_read(|regs| require(regs, None));
         }
+        if let Some(Milestone::Await(groups)) = item.milestone {
+            require((MARKS.start + usize::from(groups)).min(MARKS.end - 1)..MARKS.end, None);
+        } else if self.issued_at[IMPLICIT_TO_LDS][LOAD] != 0
+            && (may_access_lds(item) || lets_others_go_on(item))
+        {
+            require(IMPLICIT_TO_LDS..IMPLICIT_TO_LDS + 1, None);
+        }
         let is_behind =
             |&counter: &usize| events == (1 << counter, false) && !self.counters[counter].unordered;
         let queue =
@@ -192,9 +218,8 @@ impl Tracker {
     /// What must be done before `item`, so that memory sees the accesses in the program's order.
     fn ordering(&self, item: &Item) -> Waits {
         let (opcode, target) = (item.inst.opcode, &self.target);
-        let is_vector_write = item.is(Flags::STORE | Flags::ATOMIC) && item.unit() == Unit::Vmem;
-        let lets_others_write = matches!(opcode, S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST)
-            || item.is(Flags::STORE | Flags::ATOMIC) && item.access == Access::Ordered;
+        let is_vector_write =
+            item.is(Flags::STORE | Flags::ATOMIC) && item.unit() == Unit::Vmem && !item.is(Flags::TO_LDS);
         match opcode {
             S_SETPC_B64 => all_but_stores(target),
             S_BARRIER if !target.has(Feature::BackOffBarrier) => Waits::ALL,
@@ -206,7 +231,7 @@ impl Tracker {
             }
             // Scalar loads go through a cache of their own, so a later write can overtake them.
             _ if self.reads_variable
-                && (is_vector_write && opcode.format() != Format::Scratch || lets_others_write) =>
+                && (is_vector_write && opcode.format() != Format::Scratch || lets_others_go_on(item)) =>
             {
                 Waits { scalar: 0, ..Waits::NONE }.normalized(target)
             }
@@ -246,6 +271,27 @@ impl Tracker {
             counter.unordered |= unordered;
             let number = counter.issued;
             item.for_each_write(|regs| regs.for_each(|reg| self.mark(reg, index, number)));
+            if item.is(Flags::TO_LDS) {
+                self.mark(LATEST_TO_LDS, index, number);
+            }
+        }
+    }
+
+    /// Loads complete in order, so the latest one stands for all before it.
+    fn pass(&mut self, milestone: Milestone) {
+        let mut copy = |from: usize, to: usize| {
+            let number = self.issued_at[from][LOAD];
+            if number != 0 {
+                self.mark(to, LOAD, number);
+            }
+        };
+        match milestone {
+            Milestone::Implicit => copy(LATEST_TO_LDS, IMPLICIT_TO_LDS),
+            Milestone::Mark => {
+                (MARKS.start + 1..MARKS.end).rev().for_each(|mark| copy(mark - 1, mark));
+                copy(LATEST_TO_LDS, MARKS.start);
+            }
+            Milestone::Await(_) => {}
         }
     }
 
@@ -303,6 +349,8 @@ impl Forward for Tracker {
                 self.counters[LOAD].busy = true;
                 self.counters[STORE].busy = true;
             }
+        } else if let Some(milestone) = item.milestone {
+            self.pass(milestone);
         } else if events.0 != 0 {
             self.issue(item, events);
         }

@@ -79,7 +79,7 @@ pub(super) fn kernel(
             [ty, signed] => Some(opencl_type_name(ty.as_constant()?.ty, signed.as_int()? != 0)),
             _ => None,
         }),
-        vgpr_count: needs.vector_registers(),
+        vgpr_count: target.vector_registers(needs.registers.vgprs, needs.registers.agprs),
         vgpr_spill_count: Some(summary.vgpr_spills),
         wavefront_size: target.wave_size(),
         workgroup_processor_mode: target.has(Feature::Wave32).then_some((!target.cu_mode()).into()),

@@ -132,13 +132,4 @@ impl Needs {
     pub fn first_agpr(&self) -> u32 {
         self.registers.vgprs.max(1).next_multiple_of(4)
     }
-
-    /// The VGPRs and AGPRs together.
-    pub fn vector_registers(&self) -> u32 {
-        if self.registers.agprs == 0 {
-            self.registers.vgprs
-        } else {
-            self.first_agpr() + self.registers.agprs
-        }
-    }
 }

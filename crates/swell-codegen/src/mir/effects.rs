@@ -98,7 +98,7 @@ impl Inst {
         let info = self.opcode()?.info();
         let index = match info.tied_source() {
             Some(index) => index,
-            None if self.modifiers.dpp.is_some() => info.sources.len(),
+            None if self.modifiers.dpp.is_some() || swaps_rows(self.opcode()?) => info.sources.len(),
             // An accumulator may not overlap the result partly, and is best updated in place.
             None if info.flags.contains(Flags::MATRIX) => 2,
             None => return None,
@@ -115,8 +115,7 @@ impl Inst {
         match opcode {
             // gfx11 can forward a half-written result to the instruction's own sources.
             Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 if index == 0 => target.has(Feature::MadOverlapBug),
-            Opcode::V_QSAD_PK_U16_U8 | Opcode::V_MQSAD_PK_U16_U8 | Opcode::V_MQSAD_U32_U8 => true,
-            _ if opcode.is(Flags::MATRIX) => true,
+            _ if opcode.is(Flags::MATRIX | Flags::EARLY) => true,
             // A load that is replayed after a page fault reads its address again.
             _ if opcode.unit() == Unit::Smem => matches!(target.xnack(), Setting::Any | Setting::On),
             // RDNA runs 64 lanes in two passes, and the first writes its half of the mask.
@@ -140,7 +139,17 @@ pub fn writes_half(opcode: Opcode) -> bool {
     )
 }
 
+/// Whether this exchanges lanes between two registers. Until it is encoded they are one pair: its result,
+/// and an extra source that is tied to that.
+pub fn swaps_rows(opcode: Opcode) -> bool {
+    opcode.info().flags.contains(Flags::PERMUTE | Flags::EXCHANGE)
+}
+
 /// The operand whose registers a result takes until it is encoded.
 pub fn allocated_as(opcode: Opcode, def: &'static swell_isa::OperandInfo) -> &'static swell_isa::OperandInfo {
-    if writes_half(opcode) { &opcode.info().sources[0] } else { def }
+    match opcode {
+        _ if writes_half(opcode) => &opcode.info().sources[0],
+        _ if swaps_rows(opcode) => &Opcode::V_MOV_B64.info().defs[0],
+        _ => def,
+    }
 }

@@ -66,10 +66,23 @@ pub enum Op {
     ScheduleBarrier,
     /// `= kinds, count` (immediates). So many earlier instructions of those kinds follow the previous group.
     ScheduleGroup,
+    /// No operands and no code: it says when loads straight to LDS must be done.
+    Milestone(Milestone),
     /// `G_PHI` of MIR text, laid out as [`Op::Phi`].
     GenericPhi,
     /// Any other opcode of MIR text, by name.
     Generic(Text),
+}
+
+/// A point in the stream of loads that go straight to LDS, which no register tracks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Milestone {
+    /// Those so far must be done before anything may see LDS.
+    Implicit,
+    /// Ends a group of them.
+    Mark,
+    /// Waits until at most this many groups are outstanding.
+    Await(u16),
 }
 
 impl From<Opcode> for Op {

@@ -402,7 +402,7 @@ fn kind_of(inst: &Inst, target: &Target) -> Kind {
     let Some(opcode) = inst.opcode() else {
         return match inst.op {
             Op::RegSequence | Op::SymbolAddress | Op::Assembly { reach: Reach::Registers, .. } => Kind::Alu,
-            Op::Assembly { reach: Reach::Memory, .. } => Kind::Effect,
+            Op::Assembly { reach: Reach::Memory, .. } | Op::Milestone(_) => Kind::Effect,
             _ if Hint::of(inst).is_some() => Kind::Alu,
             _ => Kind::Barrier,
         };

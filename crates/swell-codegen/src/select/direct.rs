@@ -55,6 +55,19 @@ const DIRECT: &[(Intrinsic, Opcode)] = &[
 ];
 
 impl Selector<'_> {
+    /// `llvm.amdgcn.bitop3`. Bits above a narrower value do not matter, so one opcode serves.
+    pub(super) fn truth_table(&self, inst: Inst) -> Words {
+        let ty = self.body.ty(inst);
+        if ty.bits() > 32 || ty.is_vector() {
+            return self.refuse(format!("`llvm.amdgcn.bitop3` is not supported for `{ty}`"));
+        }
+        if !self.require(inst, V_BITOP3_B32) {
+            return Words::new();
+        }
+        let sources = [0, 1, 2].map(|index| self.operand(inst, index));
+        self.e.emit(V_BITOP3_B32, Modifiers::imm(self.immediate(inst, 3) as u16 & 255), &sources)
+    }
+
     pub(super) fn direct(&self, inst: Inst, intrinsic: Intrinsic) -> Option<Words> {
         let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
         let mut opcode = DIRECT.iter().find(|row| row.0 == intrinsic)?.1;

@@ -67,6 +67,7 @@ impl Selector<'_> {
             return self.global_wave_sync(inst, opcode);
         }
         let family = self.matrix(inst, intrinsic.name().trim_start_matches("amdgcn."));
+        let family = family.or_else(|| self.matrix_load(inst, intrinsic));
         let family = family.or_else(|| self.direct(inst, intrinsic)).or_else(|| self.buffer(inst, intrinsic));
         family
             .or_else(|| self.across_lanes(inst, intrinsic))
@@ -98,7 +99,7 @@ impl Selector<'_> {
         Words::new()
     }
 
-    fn set_m0(&self, value: Val) {
+    pub(super) fn set_m0(&self, value: Val) {
         let value = if value.imm().is_some() { value } else { self.e.in_sgpr(value) };
         self.e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[value.operand]));
     }
@@ -169,6 +170,9 @@ impl Selector<'_> {
                 e.wide_mul(&a, &b)
             }
             SBarrier => self.barrier(),
+            Permlane16Swap => self.swap_rows(inst, V_PERMLANE16_SWAP_B32),
+            Permlane32Swap => self.swap_rows(inst, V_PERMLANE32_SWAP_B32),
+            Bitop3 => self.truth_table(inst),
             DsAppend | DsConsume if body.ty(body.operand(inst, 0)).space() == Some(space::LDS) => {
                 self.count_lanes(inst, if intrinsic == DsAppend { DS_APPEND } else { DS_CONSUME })
             }

@@ -5,7 +5,7 @@ use swell_isa::{Flags, Isa, Modifiers, Opcode};
 
 use super::Selector;
 use super::emit::{Val, Words};
-use crate::mir::Bank;
+use crate::mir::{self, Bank};
 
 /// A name without its separators, its count of blocks and its generation.
 fn squashed(name: &str) -> String {
@@ -13,6 +13,58 @@ fn squashed(name: &str) -> String {
 }
 
 impl Selector<'_> {
+    /// `llvm.amdgcn.permlane16.swap` and its kin, with which results change from one layout to another.
+    pub(super) fn swap_rows(&self, inst: Inst, opcode: Opcode) -> Words {
+        let e = self.e;
+        if !self.require(inst, opcode) {
+            return Words::new();
+        }
+        let pair = e.in_vgpr(e.tuple_in(Bank::Vgpr, &[self.operand(inst, 0), self.operand(inst, 1)]));
+        let op_sel = u8::from(self.immediate(inst, 2) != 0) | u8::from(self.immediate(inst, 3) != 0) << 1;
+        let result = e.fresh(Bank::Vgpr, 2);
+        let swap = mir::Inst::new(opcode, &[result.operand], &[mir::Operand::Undef(1), pair.operand]);
+        e.push(swap.with_modifiers(Modifiers { op_sel, ..Modifiers::default() }));
+        result.split()
+    }
+
+    /// The arguments are A, B and C, the formats of A and B, and for each of those a byte's number and the
+    /// dword with its scale. As with LLVM, two scales of constant zero stand for none.
+    fn scaled_product(&self, inst: Inst, scaled: Opcode) -> Option<Words> {
+        let (e, body, ty) = (self.e, self.body, self.body.ty(inst));
+        let &[a, b, c, a_format, b_format, a_byte, a_scale, b_byte, b_scale] = body.args(inst) else {
+            return None;
+        };
+        let small = |value, limit| body.as_int(value).filter(|&it| it <= limit).map(|it| it as u8);
+        let mut modifiers =
+            Modifiers::imm(u16::from(small(a_format, 4)?) | u16::from(small(b_format, 4)?) << 7);
+        let mut sources = Words::new();
+        for (factor, info) in [a, b].into_iter().zip(scaled.info().sources) {
+            sources.push(e.tuple_in(
+                Bank::Vgpr,
+                self.dwords(factor).get(..info.ty.factor_bits(modifiers.imm)?.into())?,
+            ));
+        }
+        let bits = 32 * u32::from(scaled.info().defs[0].dwords(&e.target));
+        if body.ty(c) != ty
+            || ty.bits() != bits
+            || [a_scale, b_scale].iter().any(|&it| body.ty(it) != Type::I32)
+        {
+            return None;
+        }
+        sources.push(e.tuple_in(Bank::Vgpr, &self.dwords(c)));
+        let opcode = if body.as_int(a_scale) == Some(0) && body.as_int(b_scale) == Some(0) {
+            Opcode::from_name(&scaled.name().replace("_scale", ""))?
+        } else {
+            let (a_byte, b_byte) = (small(a_byte, 3)?, small(b_byte, 3)?);
+            (modifiers.op_sel, modifiers.op_sel_hi) =
+                (a_byte & 1 | (b_byte & 1) << 1, a_byte >> 1 | b_byte & 2);
+            // A constant in a scale's place would be read as a float.
+            sources.extend([a_scale, b_scale].map(|scale| e.in_vgpr(self.words(scale)[0])));
+            scaled
+        };
+        Some(self.value_of_dwords(ty, &e.emit(opcode, modifiers, &sources)[0].split()))
+    }
+
     /// The opcode with the longest spelling that `name` starts with, preferring one that the target has,
     /// and then one whose first factor has `factor_bits`.
     fn matrix_opcode(&self, name: &str, factor_bits: u32) -> Option<Opcode> {
@@ -45,6 +97,9 @@ impl Selector<'_> {
         self.matrix_opcodes.insert(name.into(), opcode);
         if !e.supports(opcode) {
             return Some(self.refuse(e.target.lacks(&format!("llvm.amdgcn.{name}"), opcode)));
+        }
+        if opcode.is(Flags::SCALED) {
+            return self.scaled_product(inst, opcode);
         }
         let (infos, mut modifiers, mut sources) =
             (opcode.info().sources, Modifiers::default_for(opcode), Words::new());

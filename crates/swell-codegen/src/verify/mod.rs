@@ -168,7 +168,7 @@ impl Verifier<'_> {
             let dwords = match expected.ty {
                 OperandType::Texel => image().data_dwords(opcode),
                 OperandType::Address if info.format == Format::Image => image().address_dwords(opcode),
-                _ => expected.dwords(self.target),
+                ty => ty.factor_bits(inst.modifiers.imm).unwrap_or(expected.dwords(self.target)),
             };
             self.check_operand(operand, expected, dwords)
                 .map_err(|fault| format!("operand {index} {fault}"))?;

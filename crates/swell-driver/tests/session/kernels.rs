@@ -9,11 +9,13 @@ use swell_driver::{Emit, Level, Options, Session, Source};
 use swell_emu::{Arg, Array, Launch};
 use swell_isa::Target;
 
-const GPUS: [(&str, &str); 6] = [
+const GPUS: [(&str, &str); 8] = [
     ("gfx1100", ""),
     ("gfx1100", "+wavefrontsize64"),
     ("gfx1201", ""),
     ("gfx1010", ""),
+    ("gfx900", ""),
+    ("gfx908", ""),
     ("gfx90a", ""),
     ("gfx942", ""),
 ];
@@ -46,27 +48,30 @@ fn assembly_is_as_recorded() {
     });
 }
 
-#[test]
-fn results_are_the_interpreters() {
+/// Runs `@k` on a buffer of 4 KiB of random bytes, with 128 work-items.
+pub fn check_against_interpreter(name: &str, text: &str, gpus: &[(&str, &str)]) {
     let mut random = fastrand::Rng::with_seed(1);
     let contents = Array::of_bytes(std::iter::repeat_with(|| random.u8(..)).take(4096).collect());
     let args = vec![Arg::Buffer { contents, expected: None }];
     let launch = Launch { kernel: "k".into(), grid: [1; 3], block: [128, 1, 1], args, ..Launch::default() };
-    for_each_kernel(|path, text| {
-        let module = swell_reader::parse(text).unwrap();
-        for gpu in GPUS {
-            let target = Target::from_name(gpu.0).unwrap().with_features(gpu.1).unwrap();
-            let expected = swell_emu::interpret(&module, target, &launch, &Default::default());
-            let expected = expected.unwrap_or_else(|fault| panic!("{}: {fault}", path.display())).buffers;
-            for level in [Level::O0, Level::O3] {
-                let place = format!("{} on {gpu:?} at {level:?}", path.display());
-                let outcome =
-                    swell_emu::emulate(&compile(text, gpu, level, Emit::Hsaco), &launch, &Default::default());
-                assert!(
-                    outcome.unwrap_or_else(|fault| panic!("{place}: {fault}")).buffers == expected,
-                    "{place}"
-                );
-            }
+    let module = swell_reader::parse(text).unwrap();
+    for &gpu in gpus {
+        let target = Target::from_name(gpu.0).unwrap().with_features(gpu.1).unwrap();
+        let expected = swell_emu::interpret(&module, target, &launch, &Default::default());
+        let expected = expected.unwrap_or_else(|fault| panic!("{name}: {fault}")).buffers;
+        for level in [Level::O0, Level::O3] {
+            let place = format!("{name} on {gpu:?} at {level:?}");
+            let outcome =
+                swell_emu::emulate(&compile(text, gpu, level, Emit::Hsaco), &launch, &Default::default());
+            assert!(
+                outcome.unwrap_or_else(|fault| panic!("{place}: {fault}")).buffers == expected,
+                "{place}"
+            );
         }
-    });
+    }
+}
+
+#[test]
+fn results_are_the_interpreters() {
+    for_each_kernel(|path, text| check_against_interpreter(&path.display().to_string(), text, &GPUS));
 }

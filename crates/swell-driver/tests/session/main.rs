@@ -10,6 +10,7 @@ mod hardware;
 mod kernels;
 mod lanes;
 mod lines;
+mod matrices;
 mod optimizer;
 mod random;
 mod registers;

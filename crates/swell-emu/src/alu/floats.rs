@@ -16,6 +16,7 @@ pub(super) const ROWS: &[Row<f64>] = &[
     ("mul", "d:ss", |e, a, b, _| e.product(a, b)),
     ("fma fmac fmaak fmamk fma_legacy_f16", "d:sss", |e, a, b, c| e.fma(a, b, c)),
     ("fma_mix fma_mixlo fma_mixhi", "d:sss", |e, a, b, c| F32.round(F32.fma(a, b, c, e.rounding), e.rounding)),
+    ("mad_mix mad_mixlo mad_mixhi", "d:sss", |e, a, b, c| F32.round(F32.fma(F32.round(a * b, e.rounding), 1.0, c, e.rounding), e.rounding)),
     ("mad mac madak madmk mad_legacy_f16", "d:sss flush", |e, a, b, c| e.unfused(a * b, c)),
     ("mul_dx9_zero", "d:ss", |_, a, b, _| zero_wins(a, b)),
     ("fma_dx9_zero fmac_dx9_zero", "d:sss", |e, a, b, c| e.fma(zero_wins(a, b), 1.0, c)),

@@ -1,18 +1,21 @@
-//! Instructions that move values between lanes or registers, and the matrix instructions.
+//! Instructions that move values between lanes or registers, and those on whole tuples: matrix
+//! products and conversions of narrow floats.
 
 use std::borrow::Cow;
 
-use swell_isa::{Flags, Generation, Instruction, Isa, Modifiers, Opcode, Operand, Target};
+use swell_isa::{Flags, Generation, Instruction, Modifiers, Opcode, Operand, Target};
 
 use super::wave::Wave;
-use crate::alu::{lanes_of, low_bits};
+use crate::alu::{Mode, lanes_of, low_bits};
 use crate::crosslane::{self, permute_lane};
-use crate::matrix::{Layout, Matrix, MatrixOptions};
+use crate::matrix::{Extras, Layout, Matrix, MatrixOptions};
+use crate::narrow::{Choices, Conversion};
 use crate::simd::Row;
 
 pub(super) enum LaneOperation {
     Move(fn(&Instruction, &mut Wave)),
     Matrix(Matrix),
+    Conversion(Conversion),
 }
 
 impl LaneOperation {
@@ -20,14 +23,10 @@ impl LaneOperation {
         use Opcode::*;
         let opcode = instruction.opcode;
         if opcode.is(Flags::MATRIX) {
-            let name = opcode.name().strip_prefix("v_wmma_").or(opcode.name().strip_prefix("v_mfma_"))?;
-            let matrix = Matrix::named(
-                name,
-                Layout::of(target),
-                target.wave_size() as usize,
-                target.isa() == Isa::Gfx942,
-            );
-            return matrix.map(LaneOperation::Matrix);
+            return Matrix::of(&opcode.name()[2..], target).map(LaneOperation::Matrix);
+        }
+        if let Some(conversion) = Conversion::named(&opcode.name()[2..], target).filter(|it| !it.is_plain()) {
+            return Some(LaneOperation::Conversion(conversion));
         }
         Some(LaneOperation::Move(match opcode {
             V_READFIRSTLANE_B32 | V_READLANE_B32 => read_lane,
@@ -45,6 +44,7 @@ impl LaneOperation {
         match self {
             LaneOperation::Move(function) => function(instruction, wave),
             LaneOperation::Matrix(matrix) => multiply(matrix, instruction, wave),
+            LaneOperation::Conversion(conversion) => convert(conversion, instruction, wave),
         }
     }
 }
@@ -136,7 +136,7 @@ fn permute(instruction: &Instruction, wave: &mut Wave) {
 }
 
 fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
-    let Instruction { defs, sources, modifiers, .. } = instruction;
+    let Instruction { opcode, defs, sources, modifiers } = instruction;
     let Operand::Reg(result, result_dwords) = defs[0] else { return };
     let fragment = |operand: Operand| -> Cow<[Row]> {
         match operand {
@@ -146,16 +146,60 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
             _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()).into(),
         }
     };
-    let (a, b, mut accumulator) =
-        (fragment(sources[0]), fragment(sources[1]), fragment(sources[2]).into_owned());
+    let is_sparse = opcode.is(Flags::SPARSE);
+    let (a, b) = (fragment(sources[0]), fragment(sources[1]));
+    let mut accumulator = fragment(sources[2 + usize::from(is_sparse)]).into_owned();
+    let scales = |which: usize| {
+        let byte = modifiers.op_sel >> which & 1 | (modifiers.op_sel_hi >> which & 1) << 1;
+        wave.values(sources[3 + which]).map(|value| (value >> (8 * byte)) as u8)
+    };
+    let extras = if is_sparse {
+        let set = Matrix::index_set(modifiers.imm) + usize::from(modifiers.op_sel);
+        Extras::Indices { dwords: fragment(sources[2])[0], set }
+    } else if opcode.is(Flags::SCALED) {
+        Extras::Scales([0, 1].map(scales))
+    } else if opcode.info().sources[0].ty.factor_bits(0).is_some() {
+        Extras::UNSCALED
+    } else {
+        Extras::None
+    };
     let options = MatrixOptions {
         neg: modifiers.neg,
         clamp: modifiers.clamp,
         high: modifiers.op_sel & 4 != 0,
         broadcast: modifiers.imm,
     };
-    let kept = matrix.multiply(&a, &b, &mut accumulator, options);
+    let kept = matrix.multiply_with([&a, &b], &extras, &mut accumulator, options);
     for (dword, values) in accumulator.iter().enumerate() {
         wave.write_row(result, dword, values, low_bits(wave.lanes as u32), kept);
+    }
+}
+
+fn convert(conversion: &Conversion, instruction: &Instruction, wave: &mut Wave) {
+    let Instruction { opcode, defs, sources, modifiers } = instruction;
+    let Some(result) = defs[0].reg() else { return };
+    for lane in lanes_of(wave.exec()) {
+        let source = |index: usize| -> Vec<u32> {
+            let ty = opcode.info().sources[index].ty;
+            let sign = if ty.is_16_bit() { 0x8000_8000 } else { 1 << 31 };
+            let signs = |mask: u8| sign * u32::from(mask >> index & 1);
+            let modified = |dword: u32| dword & !signs(modifiers.abs) ^ signs(modifiers.neg);
+            match super::vector::resolved(sources[index], ty) {
+                Operand::Reg(reg, dwords) if !reg.is_scalar() => {
+                    (0..dwords.into()).map(|dword| modified(wave.vgpr(reg, dword)[lane])).collect()
+                }
+                other => vec![modified(wave.scalar(other) as u32)],
+            }
+        };
+        let choices = Choices {
+            source_part: usize::from(modifiers.op_sel & 3),
+            result_part: usize::from(modifiers.op_sel >> if opcode.is(Flags::BYTE) { 2 } else { 3 }),
+            old: wave.vgpr(result, 0)[lane],
+            saturates: wave.mode & Mode::FP16_OVERFLOW != 0,
+        };
+        let dwords = conversion.run(&(0..conversion.sources()).map(source).collect::<Vec<_>>(), choices);
+        for (index, dword) in dwords.into_iter().enumerate() {
+            wave.vgpr_mut(result, index).into_iter().for_each(|register| register[lane] = dword);
+        }
     }
 }

@@ -174,7 +174,9 @@ impl<'p> Machine<'p> {
             }
             Some(Action::Access(access)) => {
                 let mut memory = Memory { global: backing.global(), lds: &mut group.lds, scratch };
-                let touched = (&mut self.touched, self.model.is_some() || group.sharing.checks_loads());
+                let is_checked =
+                    group.sharing.checks_loads() || watch.as_ref().is_some_and(Watch::checks_loads);
+                let touched = (&mut self.touched, self.model.is_some() || is_checked);
                 if !self
                     .simd
                     .is_some_and(|simd| access.execute_whole(simd, instruction, wave, &mut memory, touched))

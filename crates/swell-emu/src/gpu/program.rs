@@ -39,6 +39,9 @@ impl Registers {
     pub fn of(descriptor: &KernelDescriptor, target: &Target) -> Registers {
         let total = (descriptor.get(Field::GRANULATED_VGPR_COUNT) as usize + 1)
             * target.vgpr_encoding_granule() as usize;
+        if target.has(Feature::Agprs) && !target.has(Feature::UnifiedRegisterFile) {
+            return Registers { total: 2 * total, vgprs: total };
+        }
         let vgprs = if target.has(Feature::Agprs) {
             (descriptor.get(Field::ACCUM_OFFSET) as usize + 1) * 4
         } else {

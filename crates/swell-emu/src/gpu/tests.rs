@@ -319,11 +319,8 @@ fn only_these_opcodes_are_not_emulated() {
     let missing: std::collections::BTreeSet<String> =
         Opcode::all().iter().filter(is_missing).map(family).collect();
     expect![[r#"
-        *_tr_*
         *format*
         *image*
-        *smfmac*
-        *swmmac*
         ds_condxchg32_rtn_b64
         global_atomic_ordered_add_b64
         s_barrier_signal_isfirst
@@ -331,8 +328,6 @@ fn only_these_opcodes_are_not_emulated() {
         s_sendmsghalt
         s_sethalt
         s_setkill
-        v_cvt_sr_bf8_f32
-        v_cvt_sr_fp8_f32
         v_mqsad_u32_u8
         v_swaprel_b32"#]]
     .assert_eq(&Vec::from_iter(missing).join("\n"));

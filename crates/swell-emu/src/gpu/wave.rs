@@ -1,6 +1,6 @@
 //! A wave's registers.
 
-use swell_isa::{Feature, Isa, Operand, Reg, Target};
+use swell_isa::{Feature, Operand, Reg, Target};
 
 use super::program::Registers;
 use crate::alu::{MAX_LANES, Mode, lanes_of, low_bits};
@@ -67,7 +67,7 @@ impl Wave {
         } else {
             self.mode & !Mode::IEEE | Mode::DX10_CLAMP
         };
-        Mode(mode & !Mode::FNUZ | if self.target.isa() == Isa::Gfx942 { Mode::FNUZ } else { 0 })
+        Mode(mode & !Mode::FNUZ | if self.target.has(Feature::FnuzFloats) { Mode::FNUZ } else { 0 })
     }
 
     #[inline]

@@ -128,6 +128,7 @@ impl Lane<'_> {
                     }
                 }
             }
+            _ if intrinsic.loads_to_lds() => self.load_to_lds(intrinsic, args)?,
             _ if intrinsic.buffer_resource(args.len()).is_some()
                 && !intrinsic.name().ends_with(".format") =>
             {
@@ -135,6 +136,40 @@ impl Lane<'_> {
             }
             _ => return Err(super::unsupported(intrinsic)),
         }
+        Ok(())
+    }
+
+    /// Up to 16 bytes at `offset` from `pointer`.
+    pub fn read(&mut self, pointer: Arg, offset: u128, size: usize) -> Result<u128, String> {
+        let cells = &[pointer.at(0).map(|address| address.wrapping_add(offset))];
+        let bytes = self.bytes(Arg { cells, ..pointer }, size as u64, Align::of(1), false)?;
+        Ok(bytes.iter().rfold(0, |all, &byte| all << 8 | u128::from(byte)))
+    }
+
+    /// A lane takes a dword of LDS, or four if it loads more than one.
+    fn load_to_lds(&mut self, intrinsic: Intrinsic, args: &[Arg]) -> Result<(), String> {
+        let (size, flags) = (args[2].defined("the size")? as usize, args[args.len() - 1]);
+        let offset = args[args.len() - 2].signed_at(0).unwrap_or(0) as u128;
+        if !(1..=16).contains(&size) {
+            return Err(format!("a lane cannot load {size} bytes to LDS"));
+        }
+        let value = if intrinsic.buffer_resource(args.len()).is_some() {
+            let [index @ .., vector, scalar, _, _] = &args[3..] else {
+                unreachable!("the verifier counts them")
+            };
+            let cells = &[vector.at(0).map(|it| it.wrapping_add(offset))];
+            let plain = [&args[..1], index, &[Arg { cells, ..*vector }, *scalar, flags]].concat();
+            let mut loaded = Vec::new();
+            self.buffer(intrinsic.name(), Type::int(8 * size as u32), &plain, &mut loaded)?;
+            loaded[0].unwrap_or(0)
+        } else {
+            self.read(args[0], offset, size)?
+        };
+        let size = size.max(4);
+        let skipped = offset.wrapping_add((self.lane * size.next_power_of_two()) as u128);
+        let cells = &[args[1].at(0).map(|start| u128::from(start.wrapping_add(skipped) as u32))];
+        let stored = self.bytes(Arg { cells, ..args[1] }, size as u64, Align::of(1), true)?;
+        stored.copy_from_slice(&value.to_le_bytes()[..size]);
         Ok(())
     }
 

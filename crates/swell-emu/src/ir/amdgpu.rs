@@ -44,6 +44,11 @@ pub(super) fn instruction(
         let signs = ["uu", "iu", "ui", "ii"][(constant(0)? + 2 * constant(2)?) as usize];
         return Operation::named(&format!("dot{count}_{signs}_i32"));
     }
+    if intrinsic == Intrinsic::Bitop3 {
+        let mut operation = Operation::named("bitop3_b32")?;
+        operation.immediate = constant(3)? as u8;
+        return Some(operation);
+    }
     let prefix = if first == Type::BF16 {
         "bf"
     } else if first.is_float() {

@@ -20,6 +20,8 @@ use crate::alu::{lanes_of, low_bits};
 use crate::memory::Scratch;
 
 const MAX_CALL_DEPTH: usize = 4096;
+/// How `s.setreg` names bit 23 of register 1.
+const OVERFLOW_BIT: u64 = 23 << 6 | 1;
 const STACK_BYTES: u32 = 1 << 24;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +36,8 @@ pub(super) struct Wave<'m> {
     pub lanes: usize,
     pub state: State,
     pub signalled: bool,
+    /// The one bit of the mode register that it may change: conversions to eight bits do not overflow.
+    saturates: bool,
     frames: Vec<Frame<'m>>,
     pub stacks: Stacks,
     /// The lanes that have not reached `llvm.amdgcn.endpgm`.
@@ -169,7 +173,16 @@ impl<'m> Wave<'m> {
         for (index, cells) in arguments.iter().enumerate() {
             (0..lanes).for_each(|lane| frame.set(Value::param(index), lane, cells));
         }
-        Wave { index, lanes, state: State::Running, signalled: false, frames: vec![frame], stacks, alive }
+        Wave {
+            index,
+            lanes,
+            state: State::Running,
+            signalled: false,
+            saturates: false,
+            frames: vec![frame],
+            stacks,
+            alive,
+        }
     }
 
     pub fn frame(&self) -> &Frame<'m> {
@@ -257,6 +270,16 @@ impl<'m> Machine<'m> {
             | Op::Intrinsic(
                 SBarrierWait | WaveBarrier | SWaitcnt | SSendmsg | SchedBarrier | SchedGroupBarrier,
             ) => {}
+            Op::Intrinsic(SSetreg)
+                if convergent::Call::new(wave.frame(), &self.target).uniform(0)? == OVERFLOW_BIT =>
+            {
+                wave.saturates = convergent::Call::new(wave.frame(), &self.target).uniform(1)? & 1 != 0
+            }
+            Op::Intrinsic(intrinsic) if let Some(how) = super::matrix::transpose_of(intrinsic) => {
+                let (frame, stacks) = wave.parts();
+                self.load_transposed(how, frame, stacks)?
+            }
+            Op::Intrinsic(Asyncmark | WaitAsyncmark) => {}
             Op::Intrinsic(IglpOpt | SSleep | SSetprio | SNop | Debugtrap) => {}
             Op::Intrinsic(intrinsic) if intrinsic.is(Traits::MARKER) && intrinsic != Assume => {}
             Op::Intrinsic(intrinsic) if intrinsic.is(Traits::CONVERGENT) => {
@@ -315,11 +338,22 @@ impl<'m> Machine<'m> {
         if wave.frames.len() == MAX_CALL_DEPTH {
             return Err(format!("calls nest more than {MAX_CALL_DEPTH} deep").into());
         }
+        let saturates = wave.saturates;
         let (frame, stacks) = wave.parts();
         let (body, inst, remaining) = (frame.code.body, frame.inst, frame.active & !frame.called);
         let (callee, args) = (body.callee(inst).expect("a call has a callee"), body.args(inst));
         if let Some(ConstKind::Asm(asm)) = body.as_constant(callee).map(|constant| &constant.kind) {
             return frame.inline_assembly(&asm.text, &asm.constraints);
+        }
+        if let Some(name) = body.direct_callee(inst).and_then(|it| it.as_str().strip_prefix("llvm.amdgcn.")) {
+            let results =
+                convergent::Call::new(frame, &self.target).by_name(name, &self.target, saturates)?;
+            frame.set_results(
+                &results.ok_or_else(|| format!("the interpreter does not have `llvm.amdgcn.{name}`"))?,
+            );
+            self.trace(wave);
+            wave.parts().0.advance();
+            return Ok(());
         }
         let address = |lane: usize| frame.get(callee, lane)?.defined("the callee");
         let first = address(remaining.trailing_zeros() as usize)?;

@@ -1,31 +1,24 @@
 //! The intrinsics whose result depends on the other lanes that execute them.
 
 use swell_ir::{IntPred, Intrinsic, Type, Value, low_mask};
-use swell_isa::{Dpp, DppControl, Generation, Isa, Target};
+use swell_isa::{Dpp, DppControl, Generation, Target};
 
 use super::arithmetic::{compare_floats, compare_integers};
-use super::cell::{Arg, Cell, arbitrary, format_of, from_bytes, to_bytes};
+use super::cell::{Arg, Cell, arbitrary, format_of};
 use super::control::Frame;
 use crate::alu::{MAX_LANES, lanes_of};
 use crate::crosslane::{self, PerLane, permute_lane};
-use crate::matrix::{Layout, Matrix, MatrixOptions};
 
-struct Call<'a, 'm> {
-    frame: &'a Frame<'m>,
-    operands: &'a [Value],
-    ty: Type,
-    lanes: usize,
+pub(super) struct Call<'a, 'm> {
+    pub frame: &'a Frame<'m>,
+    pub operands: &'a [Value],
+    pub ty: Type,
+    pub lanes: usize,
 }
 
 pub(super) fn execute(intrinsic: Intrinsic, frame: &mut Frame, target: &Target) -> Result<(), String> {
     use Intrinsic::*;
-    let body = frame.code.body;
-    let call = Call {
-        frame,
-        operands: body.operands(frame.inst),
-        ty: body.ty(frame.inst),
-        lanes: target.wave_size() as usize,
-    };
+    let call = Call::new(frame, target);
     let active = || lanes_of(frame.active);
     let results = match intrinsic {
         Ballot | AmdIcmp | AmdFcmp => {
@@ -40,17 +33,25 @@ pub(super) fn execute(intrinsic: Intrinsic, frame: &mut Frame, target: &Target) 
         InverseBallot => active()
             .map(|lane| Ok(call.arg(0, lane)?.at(0).map(|mask| mask >> lane & 1)))
             .collect::<Result<_, String>>()?,
-        _ if intrinsic.name().contains("wmma") || intrinsic.name().contains("mfma") => {
-            call.multiply(intrinsic, target)?
-        }
+        _ if intrinsic.name().contains("wmma") || intrinsic.name().contains("mfma") => call
+            .multiply(&intrinsic.name()["amdgcn.".len()..], target)?
+            .ok_or_else(|| super::unsupported(intrinsic))?,
+        Permlane16Swap => call.swap_rows(16)?,
+        Permlane32Swap => call.swap_rows(32)?,
         _ => call.shuffle(intrinsic, target)?,
     };
     frame.set_results(&results);
     Ok(())
 }
 
-impl Call<'_, '_> {
-    fn arg(&self, place: usize, lane: usize) -> Result<Arg<'_>, String> {
+impl<'a, 'm> Call<'a, 'm> {
+    /// The instruction that `frame` is at.
+    pub fn new(frame: &'a Frame<'m>, target: &Target) -> Call<'a, 'm> {
+        let (body, inst) = (frame.code.body, frame.inst);
+        Call { frame, operands: body.args(inst), ty: body.ty(inst), lanes: target.wave_size() as usize }
+    }
+
+    pub fn arg(&self, place: usize, lane: usize) -> Result<Arg<'_>, String> {
         self.frame.get(self.operands[place], lane)
     }
 
@@ -64,7 +65,7 @@ impl Call<'_, '_> {
     }
 
     /// An operand that must be the same in all lanes.
-    fn uniform(&self, place: usize) -> Result<u64, String> {
+    pub fn uniform(&self, place: usize) -> Result<u64, String> {
         Ok(self.arg(place, self.frame.active.trailing_zeros() as usize)?.at(0).unwrap_or(0) as u64)
     }
 
@@ -184,48 +185,15 @@ impl Call<'_, '_> {
         Ok(Dpp { control, row_mask, bank_mask, bound_ctrl, fetch_inactive: false })
     }
 
-    /// An operand as the registers that would hold it.
-    fn fragment(&self, place: usize) -> Result<Vec<[u32; MAX_LANES]>, String> {
-        let size = self.arg(place, 0)?.ty.store_size() as usize;
-        let (mut dwords, mut bytes) = (vec![[0; MAX_LANES]; size.div_ceil(4)], vec![0; size]);
-        for lane in 0..self.lanes {
-            to_bytes(self.arg(place, lane)?, &mut bytes);
-            dwords
-                .iter_mut()
-                .zip(bytes.chunks(4))
-                .for_each(|(dword, bytes)| dword[lane] = crate::memory::from_le(bytes) as u32);
-        }
-        Ok(dwords)
-    }
-
-    fn multiply(&self, intrinsic: Intrinsic, target: &Target) -> Result<Vec<Cell>, String> {
-        let name = intrinsic.name().splitn(3, '.').last().unwrap_or("").replace('.', "_");
-        let matrix = Matrix::named(&name, Layout::of(target), self.lanes, target.isa() == Isa::Gfx942);
-        let matrix = matrix
-            .filter(|_| !intrinsic.name().contains("swmmac") && !intrinsic.name().contains("smfmac"))
-            .ok_or_else(|| super::unsupported(intrinsic))?;
-        let mut options = MatrixOptions::default();
-        let places = if name.contains("iu") { [1, 3, 4] } else { [0, 1, 2] };
-        match self.operands.len() {
-            _ if name.contains("iu") => {
-                (options.neg, options.clamp) =
-                    ((self.uniform(0)? + 2 * self.uniform(2)?) as u8, self.uniform(5)? != 0)
-            }
-            4 => options.high = self.uniform(3)? != 0,
-            6 => {
-                options.broadcast = (self.uniform(3)? | self.uniform(4)? << 3 | self.uniform(5)? << 7) as u16
-            }
-            _ => {}
-        }
-        let mut accumulator = self.fragment(places[2])?;
-        matrix.multiply(&self.fragment(places[0])?, &self.fragment(places[1])?, &mut accumulator, options);
+    /// The first result has the second operand's even rows in place of its odd rows, and the reverse.
+    fn swap_rows(&self, row: usize) -> Result<Vec<Cell>, String> {
         let mut results = Vec::new();
         for lane in lanes_of(self.frame.active) {
-            from_bytes(
-                self.ty,
-                &accumulator.iter().flat_map(|dword| dword[lane].to_le_bytes()).collect::<Vec<_>>(),
-                &mut results,
-            );
+            let places =
+                if lane & row == 0 { [(0, lane), (0, lane ^ row)] } else { [(1, lane ^ row), (1, lane)] };
+            for (place, lane) in places {
+                results.push(self.arg(place, lane)?.at(0));
+            }
         }
         Ok(results)
     }

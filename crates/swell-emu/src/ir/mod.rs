@@ -10,6 +10,7 @@ mod control;
 mod convergent;
 mod generic;
 mod image;
+mod matrix;
 
 use swell_ir::{FunctionPrinter, Module};
 use swell_isa::Target;

@@ -2,8 +2,10 @@
 //!
 //! Sums are exact to `f64` and rounded once; the hardware's order of accumulation is not published.
 
+mod irregular;
 mod strips;
 
+pub(crate) use self::irregular::Extras;
 use crate::alu::{MAX_LANES, Type, low_bits};
 use crate::float::{F32, F64, Fp8, Rounding};
 
@@ -79,6 +81,11 @@ impl Matrix {
         Some(Matrix { layout, lanes, size, depth, blocks, inputs, result: Type::parse(result)? })
     }
 
+    /// Which set of indices a sparse MFMA uses, given its `cbsz | abid << 3`.
+    pub fn index_set(broadcast: u16) -> usize {
+        if broadcast & 7 == 0 { usize::from(broadcast >> 3 & 3) } else { 0 }
+    }
+
     /// The accumulator that an inline constant stands for, given its value as a dword.
     pub fn splat(&self, constant: u32, dwords: usize) -> Vec<[u32; MAX_LANES]> {
         let is_float = (constant as i32).unsigned_abs() > 64;
@@ -134,18 +141,28 @@ impl Matrix {
                         |sum, (a, b)| if self.result.bits() == 64 { a.mul_add(*b, sum) } else { a * b + sum },
                     );
             }
-            let bits = match self.result {
-                Type::Float(format) => format.narrow(sum, Rounding::NearestEven),
-                _ if options.clamp => sum as i32 as u64,
-                _ => sum as i64 as u64,
-            };
-            set_field(accumulator, lane, bit, self.result.bits(), bits);
+            self.set_result(accumulator, (lane, bit), sum, options);
         }
         if self.layout == Layout::Replicated && self.result.bits() == 16 {
             0xffff_0000 >> (16 * u32::from(options.high))
         } else {
             0
         }
+    }
+
+    fn set_result(
+        &self,
+        accumulator: &mut Fragment,
+        (lane, bit): (usize, usize),
+        sum: f64,
+        options: MatrixOptions,
+    ) {
+        let bits = match self.result {
+            Type::Float(format) => format.narrow(sum, Rounding::NearestEven),
+            _ if options.clamp => sum as i32 as u64,
+            _ => sum as i64 as u64,
+        };
+        set_field(accumulator, lane, bit, self.result.bits(), bits);
     }
 
     /// How many elements of A or B each lane holds.

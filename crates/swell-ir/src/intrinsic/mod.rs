@@ -67,9 +67,18 @@ impl Intrinsic {
         self.row().signature
     }
 
+    /// Whether this loads straight to LDS. Its operands are the source, the wave's place in LDS and the
+    /// bytes per lane; then a buffer's index and offsets; then an offset for both sides, and the flags.
+    pub fn loads_to_lds(self) -> bool {
+        self.is(Traits::VOLATILE_FLAG) && self.name().ends_with(".lds")
+    }
+
     /// Which of a buffer access's `operands` is its resource. The offsets and flags come after it.
     pub fn buffer_resource(self, operands: usize) -> Option<usize> {
         let name = self.name().strip_prefix("amdgcn.").filter(|_| self.is(Traits::VOLATILE_FLAG))?;
+        if self.loads_to_lds() {
+            return name.contains("buffer.").then_some(0);
+        }
         operands.checked_sub(if name.starts_with("struct.") { 5 } else { 4 })
     }
 

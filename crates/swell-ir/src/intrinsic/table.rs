@@ -338,6 +338,7 @@ intrinsics! {
         Cubesc "amdgcn.cubesc" "f32 f32 f32 f32"
         Cubetc "amdgcn.cubetc" "f32 f32 f32 f32"
         Perm "amdgcn.perm" "i32 i32 i32 i32"
+        Bitop3 "amdgcn.bitop3" "I =0 =0 =0 #i32"
         Alignbyte "amdgcn.alignbyte" "i32 i32 i32 i32"
         Lerp "amdgcn.lerp" "i32 i32 i32 i32"
         SadU8 "amdgcn.sad.u8" "i32 i32 i32 i32"
@@ -411,6 +412,8 @@ intrinsics! {
         DsSwizzle "amdgcn.ds.swizzle" "i32 i32 #i32"
         Permlane16 "amdgcn.permlane16" "A =0 =0 i32 i32 #i1 #i1"
         Permlanex16 "amdgcn.permlanex16" "A =0 =0 i32 i32 #i1 #i1"
+        Permlane16Swap "amdgcn.permlane16.swap" "{i32,i32} i32 i32 #i1 #i1"
+        Permlane32Swap "amdgcn.permlane32.swap" "{i32,i32} i32 i32 #i1 #i1"
         Permlane64 "amdgcn.permlane64" "A =0"
         UpdateDpp "amdgcn.update.dpp" "A =0 =0 #i32 #i32 #i32 #i1"
         MovDpp "amdgcn.mov.dpp" "I =0 #i32 #i32 #i32 #i1"
@@ -584,6 +587,36 @@ intrinsics! {
         SMemtime "amdgcn.s.memtime" "i64"
         SMemrealtime "amdgcn.s.memrealtime" "i64"
         SSendmsgRtn "amdgcn.s.sendmsg.rtn" "I #i32"
+    }
+
+    // Loads straight to LDS, and loads that transpose.
+    [VOLATILE_FLAG] [ARGS] {
+        GlobalLoadLds "amdgcn.global.load.lds" "void p1 p3 #i32 #i32 #i32"
+        GlobalLoadAsyncLds "amdgcn.global.load.async.lds" "void p1 p3 #i32 #i32 #i32"
+        LoadToLds "amdgcn.load.to.lds" "void P p3 #i32 #i32 #i32"
+        LoadAsyncToLds "amdgcn.load.async.to.lds" "void P p3 #i32 #i32 #i32"
+        RawPtrBufferLoadLds "amdgcn.raw.ptr.buffer.load.lds" "void p8 p3 #i32 i32 i32 #i32 #i32"
+        RawPtrBufferLoadAsyncLds "amdgcn.raw.ptr.buffer.load.async.lds" "void p8 p3 #i32 i32 i32 #i32 #i32"
+        StructPtrBufferLoadLds "amdgcn.struct.ptr.buffer.load.lds" "void p8 p3 #i32 i32 i32 i32 #i32 #i32"
+        StructPtrBufferLoadAsyncLds "amdgcn.struct.ptr.buffer.load.async.lds" "void p8 p3 #i32 i32 i32 i32 #i32 #i32"
+    }
+    [VOLATILE_FLAG] [ALL] {
+        RawBufferLoadLds "amdgcn.raw.buffer.load.lds" "void v4i32 p3 #i32 i32 i32 #i32 #i32"
+        RawBufferLoadAsyncLds "amdgcn.raw.buffer.load.async.lds" "void v4i32 p3 #i32 i32 i32 #i32 #i32"
+        StructBufferLoadLds "amdgcn.struct.buffer.load.lds" "void v4i32 p3 #i32 i32 i32 i32 #i32 #i32"
+        StructBufferLoadAsyncLds "amdgcn.struct.buffer.load.async.lds" "void v4i32 p3 #i32 i32 i32 i32 #i32 #i32"
+    }
+    [] [ALL] {
+        Asyncmark "amdgcn.asyncmark" "void"
+        WaitAsyncmark "amdgcn.wait.asyncmark" "void #i16"
+    }
+    [CONVERGENT DIVERGENT] [READ_ARGS] {
+        DsReadTr4 "amdgcn.ds.read.tr4.b64" "A p3"
+        DsReadTr6 "amdgcn.ds.read.tr6.b96" "A p3"
+        DsReadTr8 "amdgcn.ds.read.tr8.b64" "A p3"
+        DsReadTr16 "amdgcn.ds.read.tr16.b64" "A p3"
+        GlobalLoadTrB64 "amdgcn.global.load.tr.b64" "A p1"
+        GlobalLoadTrB128 "amdgcn.global.load.tr.b128" "A p1"
     }
 
     // Marks of structured control flow.

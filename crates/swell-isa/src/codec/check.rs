@@ -33,6 +33,9 @@ pub fn validate(target: &Target, inst: &Instruction) -> Result<(), EncodeError> 
         }
         check_lane_modifiers(target, inst)?;
     }
+    if !inst.defs.is_empty() && !target.can_return(inst.opcode) {
+        return Err("this atomic cannot return a value on this GPU".into());
+    }
     if info.format == Format::Scratch {
         let (vector, scalar) = (inst.sources[0], inst.sources[1 + usize::from(inst.opcode.is(Flags::STORE))]);
         let allowed = match (vector, scalar) {
@@ -90,7 +93,8 @@ fn check_operand(
             256,
         ),
     };
-    if dwords != width {
+    // LLVM prints a whole tuple even where the elements are narrow.
+    if dwords != width && !(dwords == 8 && expected.ty.factor_bits(0).is_some()) {
         Err("has the wrong width")
     } else if reg.0 & u16::from(alignment - 1) != 0 {
         Err("is not aligned")
@@ -114,7 +118,7 @@ pub(super) fn operand_width(target: &Target, inst: &Instruction, expected: &Oper
         OperandType::Address => {
             2 - u8::from(inst.sources.iter().take(3).any(|source| source.reg().is_some_and(Reg::is_scalar)))
         }
-        _ => expected.dwords(target),
+        ty => ty.factor_bits(inst.modifiers.imm).unwrap_or(expected.dwords(target)),
     }
 }
 
@@ -153,6 +157,9 @@ fn check_lane_modifiers(target: &Target, inst: &Instruction) -> Result<(), &'sta
     let cdna = target.generation() == Generation::Gfx9;
     let available = match dpp.control {
         DppControl::Lanes8(_) => target.has(Feature::Dpp8),
+        DppControl::RowShare(_) => {
+            target.has(Feature::DppRowShare) || target.has(Feature::UnifiedRegisterFile)
+        }
         DppControl::RowXmask(_) => target.has(Feature::DppRowShare),
         DppControl::WaveShl | DppControl::WaveRol | DppControl::WaveShr | DppControl::WaveRor => cdna,
         DppControl::RowBcast15 | DppControl::RowBcast31 => cdna,

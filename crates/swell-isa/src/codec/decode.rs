@@ -9,6 +9,7 @@ use super::dual::DUAL_OPCODES;
 use super::encode::long_encoding;
 use super::image::{further_addresses, named_addresses, scatter_address};
 use super::layout::{Encoding, Field, Fields};
+use super::scales::{self, LOAD_SCALES};
 use super::{DPP8, DPP8_FETCH_INACTIVE, DPP16, LITERAL, SDWA};
 use super::{
     def_field, fits_short, has_signed_offset, is_half, is_mix, no_base, renumber, short_encodings,
@@ -90,6 +91,15 @@ impl Decoder<'_> {
             Encoding::Vopd => return self.pair(fields).filter(|_| target.has(Feature::Vopd)),
             _ => Format::Valu,
         };
+        if format == Format::Vop3p && fields[Field::Opcode] == LOAD_SCALES && target.has(Feature::Agprs) {
+            return self.scaled(&fields).map(Packet::from);
+        }
+        if encoding == Encoding::Flat
+            && fields[Field::Mode] != 0
+            && !target.has(Feature::ScratchBothAddresses)
+        {
+            fields[Field::Opcode] += u32::from(Opcode::VARIANT);
+        }
         let number = fields[Field::Opcode] + short.map_or(0, |entry| entry.1.into());
         let mut inst = Instruction::new(find_opcode(target.isa(), format, number)?, &[], &[]);
         match format {
@@ -106,6 +116,22 @@ impl Decoder<'_> {
             _ => self.memory(&mut inst, fields, encoding)?,
         }
         Some(inst.into())
+    }
+
+    /// Reads the MFMA that follows the word with its scales.
+    fn scaled(&mut self, prefix: &Fields) -> Option<Instruction> {
+        let mut rest = Decoder { bytes: self.bytes.get(self.size..)?, size: 0, ..*self };
+        let mut inst =
+            rest.packet().map(|packet| packet.first).filter(|it| it.opcode.format() == Format::Vop3p)?;
+        self.size += rest.size;
+        let number = inst.opcode.number(self.target.isa())? | Opcode::VARIANT;
+        inst.opcode =
+            find_opcode(self.target.isa(), Format::Vop3p, number.into()).filter(|&it| it != inst.opcode)?;
+        for field in [Field::Src0, Field::Src1] {
+            inst.sources.push(self.operand(prefix[field], &inst.opcode.info().sources[3], 0)?);
+        }
+        scales::join(prefix, &mut inst.modifiers);
+        Some(inst)
     }
 
     /// Reads the operands from fields in which a source's VGPR is numbered from 256.
@@ -133,7 +159,12 @@ impl Decoder<'_> {
                     Operand::Off
                 }
                 Some(field) => {
-                    self.operand(fields[field] | vector, expected, fields[Field::Agpr] >> agpr_bit & 1)?
+                    let narrowed = expected
+                        .ty
+                        .factor_bits(inst.modifiers.imm)
+                        .map(|dwords| expected.with_dwords(dwords));
+                    let agpr = fields[Field::Agpr] >> agpr_bit & 1;
+                    self.operand(fields[field] | vector, narrowed.as_ref().unwrap_or(expected), agpr)?
                 }
                 None if expected.tied => inst.defs[0],
                 None => self.operand(LITERAL, expected, 0)?,
@@ -259,6 +290,9 @@ impl Decoder<'_> {
         }
         if !inst.opcode.is(Flags::MATRIX) {
             modifiers.op_sel_hi = fields[Field::OpSelHi] as u8;
+        }
+        if inst.opcode.is(Flags::MATRIX) && self.target.has(Feature::Agprs) {
+            fields[Field::Agpr] |= u32::from(!self.target.has(Feature::UnifiedRegisterFile));
         }
         self.dpp(modifiers, &mut fields)?;
         self.operands(inst, &fields)?;

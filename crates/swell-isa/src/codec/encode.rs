@@ -73,6 +73,15 @@ pub fn encode(target: &Target, inst: &Instruction) -> Result<Encoded, EncodeErro
         _ => encoder.memory()?,
     };
     let mut encoded = Encoded::default();
+    if inst.opcode.is(Flags::SCALED) {
+        let scale = &inst.opcode.info().sources[3];
+        let scales = [encoder.operand(inst.sources[3], scale)?, encoder.operand(inst.sources[4], scale)?];
+        encoded.pack(
+            Encoding::Vop3p,
+            super::scales::split(&mut encoder.fields, scales, &inst.modifiers),
+            target,
+        )?;
+    }
     encoded.pack(encoding, encoder.fields, target)?;
     if let Some((encoding, fields)) = encoder.extension {
         encoded.pack(encoding, fields, target)?;
@@ -263,11 +272,16 @@ impl<'a> Encoder<'a> {
         let encoding = long_encoding(inst.opcode, target);
         if encoding == Encoding::Mfma {
             let is_agpr = |operand: &Operand| operand.reg().is_some_and(Reg::is_agpr);
-            let accumulator = inst.sources.last().filter(|source| source.reg().is_some());
+            let accumulator = inst.sources.get(2 + usize::from(inst.opcode.is(Flags::SPARSE)));
+            let accumulator = accumulator.filter(|source| source.reg().is_some());
             if accumulator.is_some_and(|source| is_agpr(source) != is_agpr(&inst.defs[0])) {
                 return Err("the accumulator and the result must be in the same register file".into());
             }
-            let agprs = [&inst.sources[1], &inst.sources[0], &inst.defs[0]].map(is_agpr);
+            let mut agprs = [&inst.sources[1], &inst.sources[0], &inst.defs[0]].map(is_agpr);
+            // Where the result can only be in AGPRs, no bit says so.
+            if !target.has(Feature::UnifiedRegisterFile) && !std::mem::take(&mut agprs[2]) {
+                return Err("the result must be in AGPRs on this GPU".into());
+            }
             fields[Field::Agpr] = agprs.into_iter().fold(0, |bits, agpr| bits << 1 | u32::from(agpr));
         } else if encoding == Encoding::Vop3p {
             let unused = if inst.opcode.is(Flags::MATRIX) { 7 } else { 7 << info.sources.len() & 7 };
@@ -309,6 +323,9 @@ impl<'a> Encoder<'a> {
         let agpr = agprs.next().unwrap_or_default();
         if agprs.any(|other| other != agpr) {
             return Err("all data must be in the same register file".into());
+        }
+        if agpr && !target.has(Feature::UnifiedRegisterFile) {
+            return Err("memory instructions cannot reach AGPRs on this GPU".into());
         }
         fields[Field::Agpr] = agpr.into();
         self.addressing_mode();
@@ -355,6 +372,10 @@ impl<'a> Encoder<'a> {
             }
             Format::Flat | Format::Global => {
                 fields[Field::Segment] = if format == Format::Flat { 0 } else { 2 };
+                if generation == Generation::Gfx9 && inst.opcode.has_lds_bit(target.isa()) {
+                    fields[Field::Opcode] -= u32::from(Opcode::VARIANT);
+                    fields[Field::Mode] = 1;
+                }
                 if format == Format::Flat || inst.sources.is_empty() {
                     fields[Field::Base] = no_base(format, target);
                 }

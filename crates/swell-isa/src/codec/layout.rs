@@ -58,7 +58,7 @@ pub(super) enum Field {
     Omod,
     Offset,
     Cache,
-    /// `offen` and `idxen`; `gds`; a scratch access's `sve`; gfx9 SMEM's `imm` and `soe`; which SDWA
+    /// `offen` and `idxen`; `gds`; a scratch access's `sve`, or `lds` before that; gfx9 SMEM's `imm` and `soe`; which SDWA
     /// sources are scalar; DPP's `bound_ctrl` and `fi`.
     Mode,
     /// Flat, scratch or global.
@@ -207,7 +207,7 @@ impl Encoding {
                 (Dst, 56, 8, 0)]),
             (E::Flat, Gfx10) => ((0b110111, 6), 2, &[
                 (Offset, 0, 12, 0), (Cache, 12, 1, 2), (Segment, 14, 2, 0), (Cache, 16, 2, 0), (Opcode, 18, 7, 0),
-                (Address, 32, 8, 0), (Src0, 40, 8, 0), (Base, 48, 7, 0), (Dst, 56, 8, 0)]),
+                (Address, 32, 8, 0), (Src0, 40, 8, 0), (Base, 48, 7, 0), (Dst, 56, 8, 0), (Opcode, 13, 1, 8)]),
             (E::Flat, Gfx11) => ((0b110111, 6), 2, &[
                 (Offset, 0, 13, 0), (Cache, 13, 1, 2), (Cache, 14, 2, 0), (Segment, 16, 2, 0), (Opcode, 18, 7, 0),
                 (Address, 32, 8, 0), (Src0, 40, 8, 0), (Base, 48, 7, 0), (Mode, 55, 1, 0), (Dst, 56, 8, 0)]),
@@ -217,10 +217,11 @@ impl Encoding {
             (E::Mubuf, Gfx9) => ((0b111000, 6), 2, &[
                 (Offset, 0, 12, 0), (Mode, 12, 2, 0), (Cache, 14, 1, 0), (Cache, 15, 1, 4), (Cache, 17, 1, 1),
                 (Opcode, 18, 7, 0), (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Agpr, 55, 1, 0),
-                (Src0, 56, 8, 0)]),
+                (Src0, 56, 8, 0), (Opcode, 16, 1, 8)]),
             (E::Mubuf, Gfx10) => ((0b111000, 6), 2, &[
                 (Offset, 0, 12, 0), (Mode, 12, 2, 0), (Cache, 14, 1, 0), (Cache, 15, 1, 2), (Opcode, 18, 8, 0),
-                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Cache, 54, 1, 1), (Src0, 56, 8, 0)]),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Cache, 54, 1, 1), (Src0, 56, 8, 0),
+                (Opcode, 16, 1, 8)]),
             (E::Mubuf, Gfx11) => ((0b111000, 6), 2, &[
                 (Offset, 0, 12, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0), (Opcode, 18, 8, 0),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Mode, 54, 2, 0), (Src0, 56, 8, 0)]),

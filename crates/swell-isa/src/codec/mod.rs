@@ -9,6 +9,7 @@ mod dual;
 mod encode;
 mod image;
 mod layout;
+mod scales;
 
 pub use check::{constant_bus_uses, validate};
 pub use decode::{DecodeError, decode};

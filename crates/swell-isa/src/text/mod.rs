@@ -31,7 +31,11 @@ fn shows_data_only(opcode: Opcode) -> bool {
 /// The bit of `Modifiers::op_sel` for each element of an `op_sel:[…]` list.
 fn op_sel_bits(inst: &Instruction) -> &'static [u8] {
     let info = inst.opcode.info();
-    let count = info.sources.iter().filter(|source| source.ty != crate::OperandType::Mask).count();
+    // A conversion into half a register has no element for the rest of it.
+    let hidden =
+        inst.opcode.is(Flags::PARTIAL) && !inst.opcode.is(Flags::BYTE) && info.format == Format::Valu;
+    let count = info.sources.iter().filter(|source| source.ty != crate::OperandType::Mask).count()
+        - usize::from(hidden);
     match (info.format, count) {
         _ if inst.opcode.is(Flags::CROSSLANE) && !inst.opcode.is(Flags::MATRIX) => &[1, 2],
         (Format::Vop3p, 2) => &[1, 2],

@@ -73,6 +73,10 @@ impl Modifier<'_, '_> {
             "neg_lo" if packed => &mut modifiers.neg,
             "neg_hi" if packed => &mut modifiers.neg_hi,
             "clamp" => return self.value.is_empty().then(|| modifiers.clamp = true),
+            "fi" | "bound_ctrl" if inst.opcode.is(Flags::PERMUTE) => {
+                let bit = if self.name == "fi" { 1 } else { 2 };
+                return self.unsigned(1).map(|set| modifiers.op_sel |= bit * set as u8);
+            }
             "index_key" => return self.unsigned(2).map(|key| modifiers.op_sel = key as u8),
             "bitop3" => return self.unsigned(8).map(|table| modifiers.imm = table),
             "byte_sel" => {
@@ -143,6 +147,7 @@ impl Modifier<'_, '_> {
             "offset1" if pair => modifiers.offset1 = self.unsigned(8)? as u8,
             "offen" if opcode.format() == Format::Mubuf => modifiers.offen = true,
             "idxen" if opcode.format() == Format::Mubuf => modifiers.idxen = true,
+            "lds" if opcode.is(Flags::TO_LDS) => {}
             "gds" if opcode.is(Flags::GDS) => {}
             "scope" if hints => modifiers.cache |= Cache::from_bits_retain(self.choice(&names::SCOPES)? << 3),
             "th" if hints => {

@@ -83,7 +83,9 @@ impl<'a> Parser<'a, '_, '_> {
             .into_iter()
             .find(|it| mnemonic.ends_with(it))
             .unwrap_or("");
-        let mut inst = Instruction::new(self.opcode(&mnemonic[..mnemonic.len() - suffix.len()])?, &[], &[]);
+        let lds_bit = rest.split([' ', '\t', ',']).any(|word| word == "lds");
+        let mut inst =
+            Instruction::new(self.opcode(&mnemonic[..mnemonic.len() - suffix.len()], lds_bit)?, &[], &[]);
         if inst.opcode.format() == Format::Sopp {
             if inst.opcode.is(Flags::IMM) || !rest.is_empty() && inst.opcode == Opcode::S_ENDPGM {
                 inst.modifiers.imm = self.immediate(inst.opcode, rest.trim())?;
@@ -114,15 +116,21 @@ impl<'a> Parser<'a, '_, '_> {
         Ok(inst)
     }
 
-    fn opcode(&self, name: &str) -> Result<Opcode, String> {
+    fn opcode(&self, name: &str, lds_bit: bool) -> Result<Opcode, String> {
         let (candidates, isa) = (Opcode::spelled(name), self.target.isa());
-        let supported = || candidates.iter().copied().filter(|&opcode| self.target.supports(opcode));
+        let supported = || {
+            candidates
+                .iter()
+                .copied()
+                .filter(|&it| self.target.supports(it) && it.has_lds_bit(isa) == lds_bit)
+        };
         // Another generation's spelling will do, unless that generation orders the operands differently.
         let found = supported()
             .find(|it| it.mnemonic(isa) == name)
             .or_else(|| supported().find(|it| !it.is(Flags::CMPSTORE)));
         found.ok_or_else(|| match candidates.first() {
             Some(&opcode) if !self.target.supports(opcode) => self.target.lacks(name, opcode),
+            Some(_) if lds_bit => format!("`{name}` cannot load to LDS on {}", self.target.name()),
             _ => format!("unknown instruction `{name:.60}`"),
         })
     }

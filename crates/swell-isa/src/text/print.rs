@@ -156,7 +156,11 @@ impl<'a> Printed<'a> {
 
     fn shows_half(&self, operand: Operand, expected: &OperandInfo) -> bool {
         let is_named = self.inst.modifiers.op_sel != 0 || !self.target.has(Feature::UnnamedHalves);
-        operand.is_vgpr() && expected.ty.is_16_bit() && self.target.has(Feature::True16) && is_named
+        operand.is_vgpr()
+            && expected.ty.is_16_bit()
+            && self.target.has(Feature::True16)
+            && is_named
+            && !self.inst.opcode.is(Flags::FP8)
     }
 
     fn operand(
@@ -216,14 +220,23 @@ impl<'a> Printed<'a> {
         let operands = operands.chain(inst.defs.iter().zip(info.defs).zip([Modifiers::OP_SEL_RESULT]));
         let shown = operands.filter(|&((&operand, expected), _)| self.shows_half(operand, expected));
         if modifiers.op_sel & !shown.fold(0, |mask, (_, bit)| mask | bit) != 0 {
-            match inst.opcode.name().starts_with("v_swmmac") {
-                true => write!(f, " index_key:{}", modifiers.op_sel)?,
-                false => bit_list(f, "op_sel", modifiers.op_sel, bits)?,
+            match inst.opcode {
+                opcode if opcode.is(Flags::SPARSE) => write!(f, " index_key:{}", modifiers.op_sel)?,
+                opcode if opcode.is(Flags::BYTE) && self.target.has(Feature::True16) => {
+                    write!(f, " byte_sel:{}", modifiers.op_sel >> 2)?
+                }
+                opcode if opcode.is(Flags::PERMUTE) && opcode.is(Flags::EXCHANGE) => {
+                    flag(f, "bound_ctrl:1", modifiers.op_sel & 2 != 0)?;
+                    flag(f, "fi:1", modifiers.op_sel & 1 != 0)?;
+                }
+                _ => bit_list(f, "op_sel", modifiers.op_sel, bits)?,
             }
         }
         if info.format == Format::Vop3p {
             let default = Modifiers::default_for(inst.opcode).op_sel_hi;
-            if bits.iter().any(|bit| (modifiers.op_sel_hi ^ default) & bit != 0) {
+            if inst.opcode.is(Flags::SCALED)
+                || bits.iter().any(|bit| (modifiers.op_sel_hi ^ default) & bit != 0)
+            {
                 bit_list(f, "op_sel_hi", modifiers.op_sel_hi, bits)?;
             }
             for (name, mask) in [("neg_lo", modifiers.neg), ("neg_hi", modifiers.neg_hi)] {
@@ -300,7 +313,8 @@ impl<'a> Printed<'a> {
         }
         if !self.target.has(Feature::TemporalHints) {
             let mut bits = names::cache_bits(self.target, inst.opcode).iter();
-            return bits.try_for_each(|&(name, bit)| flag(f, name, cache.contains(bit)));
+            bits.try_for_each(|&(name, bit)| flag(f, name, cache.contains(bit)))?;
+            return flag(f, "lds", inst.opcode.has_lds_bit(self.target.isa()));
         }
         let (hint, scope) = (usize::from(cache.bits() & 7), usize::from(cache.bits() >> 3));
         if hint != 0 {

@@ -108,7 +108,7 @@ impl<'a> Assembler<'a> {
             descriptor
                 .set(Field::USER_SGPR_COUNT, Some(count).filter(|&it| it < 32).ok_or("too many user SGPRs")?);
         }
-        if target.has(Feature::Agprs) {
+        if target.has(Feature::UnifiedRegisterFile) {
             descriptor.set(Field::ACCUM_OFFSET, (take("accum_offset", None, 256)? / 4).max(1) - 1);
         }
         let xnack = u64::from(matches!(target.xnack(), Setting::Any | Setting::On));

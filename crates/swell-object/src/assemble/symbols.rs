@@ -95,7 +95,7 @@ impl<'a> Assembler<'a> {
             }
             ("totalnumvgprs", Some(&[0, vgprs]), _) => vgprs.into(),
             ("totalnumvgprs", Some(&[agprs @ 0..=256, vgprs @ 0..=256]), _) => {
-                (((vgprs + 3) & !3) + agprs).into()
+                i64::from(target.vector_registers(vgprs as u32, agprs as u32)).into()
             }
             ("extrasgprs", Some(&[vcc, _, _]), _) if target.generation() > Generation::Gfx9 => {
                 (2 * i64::from(vcc != 0)).into()

@@ -201,8 +201,9 @@ impl Printer<'_> {
             ("next_free_vgpr", kernel.vgpr_count.max(1).into()),
             ("next_free_sgpr", kernel.sgpr_count.saturating_sub(special_sgprs(target)).into()),
         ];
-        let agprs =
-            target.has(Feature::Agprs).then(|| ("accum_offset", 4 * descriptor.get(Field::ACCUM_OFFSET) + 4));
+        let agprs = target
+            .has(Feature::UnifiedRegisterFile)
+            .then(|| ("accum_offset", 4 * descriptor.get(Field::ACCUM_OFFSET) + 4));
         let fields = directives(target).map(|(name, field, _)| (name, descriptor.get(field)));
         for (name, value) in counts.into_iter().chain(agprs).chain(fields) {
             writeln!(self.out, "\t\t.amdhsa_{name} {value}")?;

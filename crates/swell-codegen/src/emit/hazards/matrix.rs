@@ -16,7 +16,7 @@ const AFTER_DOT: u8 = 3;
 pub(super) fn opens(target: &Target, item: &Item, open: Open) {
     let inst = &item.inst;
     if item.is(Flags::MATRIX) {
-        let passes = inst.opcode.passes(target.isa());
+        let passes = inst.passes(target.isa());
         open(inst.defs[0].reg_numbers(), passes);
         if accumulator(item) != inst.defs[0] && !item.is(Flags::DOUBLE) {
             open(accumulator(item).reg_numbers(), passes | INPUT);

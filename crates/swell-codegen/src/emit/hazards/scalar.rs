@@ -171,7 +171,8 @@ fn write_after_read(target: &Target, sets: &mut Sets, item: &mut Item) {
 /// therefore be intact. A run never spans a branch, but may continue into a block that is fallen into.
 fn end_replay_runs(code: &mut Code) {
     let (mut unit, mut reads, mut writes) = (Unit::Control, RegSet::default(), RegSet::default());
-    for item in code.blocks.iter_mut().flatten() {
+    for item in code.blocks.iter_mut().flatten().filter(|item| !item.is_empty() || item.waits != Waits::NONE)
+    {
         let previous = std::mem::replace(&mut unit, item.unit());
         if !matches!(unit, Unit::Smem | Unit::Vmem) {
             continue;

@@ -98,6 +98,11 @@ impl Emitter<'_> {
         if elements[1..].iter().all(|element| element.is_undef()) {
             return elements[0];
         }
+        if let (&[low, high], 16) = (elements, bits)
+            && let Some(both) = self.narrow_together(low, high)
+        {
+            return both;
+        }
         if any_vector(elements) {
             return self.gather_bytes(elements, bits / 8);
         }
@@ -113,6 +118,14 @@ impl Emitter<'_> {
             .zip(0..)
             .map(|(&element, index)| self.shl(self.zext(element, bits), index * bits));
         placed.fold(Val::ZERO, |all, piece| self.or(all, piece))
+    }
+
+    /// One conversion of two floats, where each half is the conversion of one.
+    fn narrow_together(&self, low: Val, high: Val) -> Option<Val> {
+        let forms = [(V_CVT_F16_F32, V_CVT_PK_F16_F32), (V_CVT_PK_BF16_F32, V_CVT_PK_BF16_F32)];
+        forms.into_iter().filter(|form| self.supports(form.1)).find_map(|(single, both)| {
+            Some(self.op(both, &[self.inputs_of(low, single)?[0], self.inputs_of(high, single)?[0]]))
+        })
     }
 
     /// Takes bytes from one more register with each `v_perm_b32`.

@@ -173,6 +173,12 @@ impl Selector<'_> {
         }
     }
 
+    /// The same address, with its constant added to its base.
+    pub(super) fn without_offset(&self, address: Address) -> Address {
+        let base = self.materialize(Address { index: Val::ZERO, ..address });
+        Address { index: address.index, ..Address::new(&base) }
+    }
+
     /// The pointer itself.
     pub(in crate::select) fn materialize(&self, address: Address) -> Words {
         let (e, base) = (self.e, address.base());

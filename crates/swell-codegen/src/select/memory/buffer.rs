@@ -54,11 +54,8 @@ impl Selector<'_> {
         let (operands, resource) =
             (body.operands(inst), intrinsic.buffer_resource(body.operands(inst).len())?);
         let &[.., offset, scalar_offset, _] = operands else { return None };
-        let buffer = Buffer {
-            resource: e.in_sgpr(e.tuple(&self.dwords(operands[resource]))),
-            index: (operands.len() - resource == 5).then(|| self.operand(inst, resource + 1)),
-            scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])),
-        };
+        let index = (operands.len() - resource == 5).then(|| self.operand(inst, resource + 1));
+        let buffer = self.buffer_of(operands[resource], index, scalar_offset);
         let mut cache = Cache::from_bits_truncate(self.immediate(inst, operands.len() - 1) as u8);
         let updates = intrinsic.name().contains("buffer.atomic.");
         let volatile = body.is_volatile_intrinsic(inst);
@@ -87,6 +84,17 @@ impl Selector<'_> {
                 Words::new()
             }
         })
+    }
+
+    pub(super) fn buffer_of(
+        &self,
+        resource: swell_ir::Value,
+        index: Option<Val>,
+        scalar_offset: swell_ir::Value,
+    ) -> Buffer {
+        let e = self.e;
+        let resource = e.in_sgpr(e.tuple(&self.dwords(resource)));
+        Buffer { resource, index, scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])) }
     }
 
     fn scalar_buffer_load(&self, inst: Inst) -> Option<Words> {

@@ -4,6 +4,7 @@ mod access;
 mod address;
 mod atomic;
 mod buffer;
+mod lds;
 mod model;
 mod order;
 mod pairs;

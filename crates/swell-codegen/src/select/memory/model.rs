@@ -31,14 +31,20 @@ struct Model {
 const FIRST_LEVEL: &[(Opcode, Cache)] = &[(BUFFER_WBINVL1, NONE)];
 const BOTH_LEVELS: &[(Opcode, Cache)] = &[(BUFFER_GL1_INV, NONE), (BUFFER_GL0_INV, NONE)];
 
-const GFX90A: Model = Model {
+const GFX900: Model = Model {
     load: [Cache::GLC; 3],
     store: [NONE; 3],
     update: [NONE; 3],
     volatile: [Cache::GLC, NONE],
     nontemporal: [Cache::GLC.union(Cache::SLC); 2],
+    write_back: [&[]; 3],
+    invalidate: [&[(BUFFER_WBINVL1_VOL, NONE)]; 3],
+};
+
+const GFX90A: Model = Model {
     write_back: [&[], &[], &[(BUFFER_WBL2, NONE)]],
     invalidate: [FIRST_LEVEL, FIRST_LEVEL, &[(BUFFER_INVL2, NONE), (BUFFER_WBINVL1, NONE)]],
+    ..GFX900
 };
 
 const GFX942: Model = Model {
@@ -105,7 +111,8 @@ impl Selector<'_> {
     fn model(&self) -> &'static Model {
         match self.e.target.generation() {
             Generation::Gfx9 if self.e.has(Feature::ScopeCacheBits) => &GFX942,
-            Generation::Gfx9 => &GFX90A,
+            Generation::Gfx9 if self.e.supports(BUFFER_WBL2) => &GFX90A,
+            Generation::Gfx9 => &GFX900,
             Generation::Gfx10 => &GFX10,
             Generation::Gfx11 => &GFX11,
             Generation::Gfx12 => &GFX12,

@@ -1,5 +1,6 @@
 //! Loads, stores and atomics of every format. The mnemonic says what moves; the format says where.
 
+mod matrix;
 #[cfg(test)]
 mod tests;
 mod whole;
@@ -14,6 +15,7 @@ use crate::alu::{Type, lanes_of, split_types};
 use crate::atomic::Atomic;
 use crate::buffer::{BufferAccess, Resource};
 use crate::memory::{Memory, Place, Space, from_le};
+use crate::transpose::Transpose;
 
 pub(super) struct Access {
     kind: Kind,
@@ -35,6 +37,8 @@ pub(super) struct Access {
 #[derive(Clone, Copy)]
 enum Kind {
     Load,
+    ToLds,
+    Transposed(Transpose),
     Store,
     Atomic(Atomic),
     /// `ds_append` and `ds_consume`: the wave adds or subtracts its number of lanes.
@@ -60,11 +64,16 @@ impl Access {
         let Instruction { opcode, sources, modifiers, .. } = instruction;
         let (base, types) = split_types(opcode.name());
         let has = |word: &str| base.split('_').any(|other| other == word);
-        if has("format") || has("tr") {
+        if has("format") {
             return None;
         }
         let mut element = types.first().copied().unwrap_or(Type::Unsigned(32));
         let kind = match opcode {
+            _ if opcode.is(Flags::TO_LDS) => Kind::ToLds,
+            _ if let Some(transpose) = Transpose::of(*opcode) => {
+                element = Type::Unsigned(8 * transpose.bytes() as u32);
+                Kind::Transposed(transpose)
+            }
             _ if opcode.is(Flags::LOAD) => Kind::Load,
             _ if opcode.is(Flags::STORE) => Kind::Store,
             Opcode::DS_APPEND => Kind::Count(Atomic::named("add", element, 1)?),
@@ -92,7 +101,7 @@ impl Access {
         let mut operands = sources.iter().copied();
         let mut take =
             |present: bool| if present { operands.next().unwrap_or(Operand::Off) } else { Operand::Off };
-        let (format, stores) = (opcode.format(), !matches!(kind, Kind::Load | Kind::Count(_)));
+        let (format, stores) = (opcode.format(), matches!(kind, Kind::Store | Kind::Atomic(_)));
         let early_data = take(stores && format == Format::Mubuf);
         let vector_address = take(format != Format::Smem && !has("addtid"));
         let data =
@@ -127,6 +136,11 @@ impl Access {
         if instruction.opcode.format() == Format::Smem {
             return Ok(self.load_scalars(instruction, wave, memory, touched)?);
         }
+        match self.kind {
+            Kind::ToLds => return self.load_to_lds(instruction, wave, memory, touched),
+            Kind::Transposed(how) => return self.load_transposed(how, instruction, wave, (memory, touched)),
+            _ => {}
+        }
         let (addresses, vectors) = (Addresses::of(self, wave), wave.values(self.vector_address));
         let (exec, bytes) = (wave.exec(), self.element.bits() as usize / 8);
         let result = instruction.defs.first().and_then(|def| def.reg());
@@ -144,7 +158,9 @@ impl Access {
                 touched.push(Touch { place, bytes });
                 let (data, loaded) = (&data[part * bytes..], &mut loaded[part * bytes..][..bytes]);
                 let old = match self.kind {
-                    Kind::Load => memory.load_widened(place, loaded).map(|()| None),
+                    Kind::Load | Kind::ToLds | Kind::Transposed(_) => {
+                        memory.load_widened(place, loaded).map(|()| None)
+                    }
                     Kind::Store => memory.store(place, &data[..bytes]).map(|()| None),
                     Kind::Atomic(atomic) => atomic
                         .apply(memory, place, from_le(&data[..bytes]), from_le(&data[bytes..2 * bytes]))

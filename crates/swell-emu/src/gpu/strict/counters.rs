@@ -5,6 +5,7 @@
 //! Resolution" in AMD's ISA manuals).
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use swell_isa::{Feature, Flags, Format, Generation, Opcode, Reg, Target, Unit, Waits};
 
@@ -52,7 +53,7 @@ impl Queue {
 /// The queues that a step joins: one for LDS and one for other memory.
 pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2] {
     let opcode = step.opcode();
-    let returns = !step.instruction().defs.is_empty();
+    let returns = !step.instruction().defs.is_empty() || opcode.is(Flags::TO_LDS);
     let memory = if returns || !target.has(Feature::StoreCounter) { Queue::Load } else { Queue::Store };
     match step.unit {
         Unit::Lds => [Some(Queue::Lds), None],
@@ -92,6 +93,8 @@ pub(super) struct Counters<'p> {
     /// The last load into each register.
     loads: Vec<Option<Operation<'p>>>,
     stores: Option<VecDeque<(Operation<'p>, Vec<Touch>)>>,
+    /// The loads straight to LDS that may be unfinished, with each run of bytes that they write.
+    to_lds: Vec<(Operation<'p>, Range<u64>)>,
 }
 
 impl<'p> Counters<'p> {
@@ -103,6 +106,7 @@ impl<'p> Counters<'p> {
             finished: Default::default(),
             loads,
             stores: keeps_stores.then(VecDeque::new),
+            to_lds: Vec::new(),
         }
     }
 
@@ -181,9 +185,42 @@ impl<'p> Counters<'p> {
             self.check(reg, "overwritten", behind)?;
             self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
         }
+        if let Some(touched) = touched.filter(|_| self.has_loads_to_lds() || step.opcode().is(Flags::TO_LDS))
+        {
+            self.follow_loads_to_lds(Operation { step, tickets }, touched)?;
+        }
         if let Some(touched) = touched.filter(|_| step.opcode().is(Flags::STORE | Flags::ATOMIC)) {
             self.remember_store(Operation { step, tickets }, touched);
         }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_loads_to_lds(&self) -> bool {
+        !self.to_lds.is_empty()
+    }
+
+    /// What a load writes to LDS arrives late, even for its own wave.
+    fn follow_loads_to_lds(&mut self, operation: Operation<'p>, touched: &[Touch]) -> Result<(), String> {
+        let mut loads = std::mem::take(&mut self.to_lds);
+        loads.retain(|(load, _)| self.unfinished(load).next().is_some());
+        for &Touch { place, bytes } in touched.iter().filter(|touch| touch.place.space == Space::Lds) {
+            let (start, end) = (place.address, place.address + bytes as u64);
+            if operation.step.opcode().is(Flags::TO_LDS) {
+                match loads.last_mut() {
+                    Some((load, run)) if load.tickets == operation.tickets && run.end == start => {
+                        run.end = end
+                    }
+                    _ => loads.push((operation.clone(), start..end)),
+                }
+            } else if let Some((load, _)) = loads.iter().find(|(_, run)| run.start < end && start < run.end) {
+                return Err(format!(
+                    "it accesses {place} without a wait for the load into it\n  by {}",
+                    load.step
+                ));
+            }
+        }
+        self.to_lds = loads;
         Ok(())
     }
 
@@ -214,7 +251,9 @@ impl<'p> Counters<'p> {
         self.stores.iter().flatten().flat_map(|(store, touched)| {
             let is_outstanding = |touch: &&Touch| {
                 self.unfinished(store).any(|queue| {
-                    matches!(queue, Queue::Lds | Queue::FlatLds) == (touch.place.space == Space::Lds)
+                    let writes_lds =
+                        matches!(queue, Queue::Lds | Queue::FlatLds) || store.step.opcode().is(Flags::TO_LDS);
+                    writes_lds == (touch.place.space == Space::Lds)
                 })
             };
             touched.iter().filter(is_outstanding).map(|&touch| (store.step, touch))

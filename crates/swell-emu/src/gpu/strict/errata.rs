@@ -42,7 +42,9 @@ fn is_double_matrix(step: &Step) -> bool {
 }
 
 fn writes_memory(step: &Step) -> bool {
-    step.unit == Unit::Vmem && step.opcode().is(Flags::STORE | Flags::ATOMIC)
+    step.unit == Unit::Vmem
+        && step.opcode().is(Flags::STORE | Flags::ATOMIC)
+        && !step.opcode().is(Flags::TO_LDS)
 }
 
 fn overtakes(load: &Step) -> Result<(), String> {

@@ -71,12 +71,19 @@ impl<'p> Watch<'p> {
         sharing: &mut Sharing<'p>,
     ) -> Result<(), String> {
         if let Opcode::S_BARRIER | Opcode::S_BARRIER_SIGNAL = step.opcode() {
+            sharing.arrive_at(step);
             self.counters
                 .outstanding_stores()
                 .for_each(|(store, touch)| sharing.arrive_with(wave, store, touch));
         }
         self.errata.check_places(step, touched)?;
         self.counters.advance(step, Some(touched))
+    }
+
+    /// Whether `after` needs to see every lane of a load.
+    #[inline]
+    pub fn checks_loads(&self) -> bool {
+        self.counters.has_loads_to_lds()
     }
 
     /// Takes a step that is not executed, and so may access any memory.

@@ -33,6 +33,8 @@ pub(in crate::gpu) struct Sharing<'p> {
     /// Those of the last barrier: for each dword, the store and a mask of its bytes.
     unsettled: FxHashMap<(Space, u64), (Party<'p>, u8)>,
     barriers: u64,
+    /// The instruction at which a wave has reached the next barrier, and whether another did so elsewhere.
+    meeting: Option<(&'p Step, bool)>,
     /// Empty unless races are looked for.
     lds: Vec<History<'p>>,
 }
@@ -53,8 +55,14 @@ impl<'p> Sharing<'p> {
             arriving: Vec::new(),
             unsettled: FxHashMap::default(),
             barriers: 0,
+            meeting: None,
             lds,
         }
+    }
+
+    pub(super) fn arrive_at(&mut self, barrier: &'p Step) {
+        let (first, is_staggered) = self.meeting.get_or_insert((barrier, false));
+        *is_staggered |= !std::ptr::eq(*first, barrier);
     }
 
     /// Notes that `wave` reached a barrier with `step`'s store outstanding.
@@ -67,6 +75,11 @@ impl<'p> Sharing<'p> {
     pub fn pass_barrier(&mut self) {
         self.barriers += 1;
         self.unsettled.clear();
+        // Triton keeps half of the waves a barrier behind, and counts on their loads to LDS being done
+        // by the time that the others wait for theirs. That is reported only with the other races.
+        if self.meeting.take().is_some_and(|(_, is_staggered)| is_staggered) && self.lds.is_empty() {
+            self.arriving.retain(|(party, _)| !party.step.opcode().is(Flags::TO_LDS));
+        }
         for (party, touch) in self.arriving.drain(..) {
             for (dword, mask) in dwords(touch) {
                 let entry = self.unsettled.entry(dword).or_insert((party, 0));
@@ -91,7 +104,9 @@ impl<'p> Sharing<'p> {
         lds: &[u8],
     ) -> Result<(), Fault> {
         if !self.unsettled.is_empty() && step.opcode().is(Flags::LOAD) {
-            touched.iter().try_for_each(|&touch| {
+            let is_read =
+                |touch: &&Touch| touch.place.space != Space::Lds || !step.opcode().is(Flags::TO_LDS);
+            touched.iter().filter(is_read).try_for_each(|&touch| {
                 self.check_settled(wave, touch).map_err(Fault::in_lane(touch.place.lane))
             })?;
         }
@@ -124,6 +139,7 @@ impl<'p> Sharing<'p> {
     /// Atomics do not race with each other, nor do stores of the same value.
     fn check_race(&mut self, party: Party<'p>, touch: Touch, lds: &[u8]) -> Result<(), String> {
         let is = |party: Party, flags| party.step.opcode().is(flags);
+        let reads = is(party, Flags::LOAD) && !is(party, Flags::TO_LDS);
         let histories = self.lds.iter_mut().zip(lds).skip(touch.place.address as usize).take(touch.bytes);
         for (history, &value) in histories {
             if history.barrier != self.barriers {
@@ -133,7 +149,7 @@ impl<'p> Sharing<'p> {
                 is(party, Flags::ATOMIC) && is(other, Flags::ATOMIC)
                     || is(party, Flags::STORE) && is(other, Flags::STORE) && value == history.written
             };
-            let readers = history.readers.into_iter().flatten().filter(|_| !is(party, Flags::LOAD));
+            let readers = history.readers.into_iter().flatten().filter(|_| !reads);
             if let Some(other) = history
                 .writer
                 .into_iter()
@@ -145,7 +161,7 @@ impl<'p> Sharing<'p> {
                     other.wave, touch.place, other.step
                 ));
             }
-            if is(party, Flags::LOAD) {
+            if reads {
                 let slot = usize::from(history.readers[0].is_some_and(|first| first.wave != party.wave));
                 history.readers[slot] = Some(party);
             } else {

@@ -70,7 +70,7 @@ pub(super) fn read_late(step: &Step) -> Option<Operand> {
     let sources = &step.instruction().sources;
     let data = match step.opcode().format() {
         _ if is(step, Flags::MATRIX) => return sources.get(accumulator_index(step)).copied(),
-        _ if !is(step, Flags::STORE | Flags::ATOMIC) => return None,
+        _ if !is(step, Flags::STORE | Flags::ATOMIC) || is(step, Flags::TO_LDS) => return None,
         Format::Flat | Format::Global | Format::Scratch => sources[1],
         Format::Mubuf if sources[3].reg().is_none() => sources[0],
         _ => return None,
@@ -91,6 +91,12 @@ pub(in crate::gpu) fn passes(step: &Step, isa: Isa) -> u64 {
     let has_blocks = name.contains("b_");
     match () {
         () if is_double(step) => passes.max(4),
+        // Formats 0 and 1 have eight bits.
+        () if name.ends_with("f8f6f4")
+            && [0, 7].iter().any(|at| step.instruction().modifiers.imm >> at & 7 < 2) =>
+        {
+            passes
+        }
         () if !matches!(isa, Isa::Gfx908 | Isa::Gfx90a) && !has_blocks && !name.ends_with("_f32") => {
             passes / 2
         }

@@ -97,3 +97,14 @@ fn writes_must_not_overtake() {
         "system scope",
     );
 }
+
+#[test]
+fn a_load_to_lds_must_be_awaited() {
+    let load = "s_mov_b32 m0, 0; s_nop 0; global_load_lds_dword v1, s[2:3]";
+    let read = "ds_read_b32 v2, v1; s_waitcnt lgkmcnt(0)";
+    Kernel::on("gfx950", 64).check_run_only(
+        &format!("{load}; {read}"),
+        &format!("{load}; s_waitcnt vmcnt(0); {read}"),
+        "without a wait for the load into it",
+    );
+}

@@ -324,8 +324,8 @@ impl Placement {
                     | Opcode::V_CVT_PK_BF8_F32
             );
         match opcode {
-            Opcode::V_FMA_MIXLO_F16 => half(false),
-            Opcode::V_FMA_MIXHI_F16 => half(true),
+            Opcode::V_FMA_MIXLO_F16 | Opcode::V_MAD_MIXLO_F16 => half(false),
+            Opcode::V_FMA_MIXHI_F16 | Opcode::V_MAD_MIXHI_F16 => half(true),
             _ if opcode.info().defs[0].ty.is_16_bit()
                 && modifiers.sdwa.is_none()
                 && (has_op_sel || target.generation() != Generation::Gfx9) =>

@@ -49,7 +49,7 @@ struct Parts {
 struct Splitter(FxHashMap<Value, Parts>);
 
 pub fn run(body: &mut Body, cx: &Context) {
-    let is_access = |&inst: &Inst| body.pointer(inst).is_some_and(|pointer| body.ty(pointer) == FAT);
+    let is_access = |&inst: &Inst| pointer_of(body, inst).is_some_and(|pointer| body.ty(pointer) == FAT);
     let accesses: Vec<Inst> = body.all_insts().filter(is_access).collect();
     if accesses.is_empty() {
         return;
@@ -69,7 +69,7 @@ pub fn run(body: &mut Body, cx: &Context) {
     // The parts of one access may be the result of another, so the originals stay until all are rewritten.
     let mut replacements = Vec::new();
     for inst in accesses {
-        let pointer = body.pointer(inst).expect("an access");
+        let pointer = pointer_of(body, inst).expect("an access");
         let parts = splitter.parts(&mut body.before(inst), pointer);
         if body.ty(inst).size() > MAX_BYTES || body.ty(body.operand(inst, 0)).size() > MAX_BYTES {
             return cx.refuse_inst(body, inst, "this value is too large for registers; keep it in memory");
@@ -84,6 +84,13 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
     remove_trivial_phis(body, resources);
     remove_dead_code(body, cx.symbols);
+}
+
+fn pointer_of(body: &Body, inst: Inst) -> Option<Value> {
+    match body.intrinsic(inst) {
+        Some(LoadToLds | LoadAsyncToLds) => Some(body.operand(inst, 0)),
+        _ => body.pointer(inst),
+    }
 }
 
 impl Splitter {
@@ -220,6 +227,13 @@ fn remove_trivial_phis(body: &mut Body, mut work: Vec<Inst>) {
 
 fn rewrite(body: &mut Body, cx: &Context, inst: Inst, parts: Parts) -> Option<Value> {
     let (op, ty, operands) = (body.op(inst), body.ty(inst), body.operands(inst).to_vec());
+    if let (Op::Intrinsic(load), &[_, lds, size, offset, policy]) = (op, &operands[..]) {
+        let b = &mut body.before(inst);
+        let load = if load == LoadToLds { RawPtrBufferLoadLds } else { RawPtrBufferLoadAsyncLds };
+        let operands =
+            [parts.resource, lds, size, parts.whole_offset(b), b.int(Type::I32, 0), offset, policy];
+        return Some(b.intrinsic(load, ty, &operands));
+    }
     let access = op.access().expect("an access");
     let acquires =
         access.ordering.acquires() || matches!(op, Op::CmpXchg { failure, .. } if failure.acquires());
