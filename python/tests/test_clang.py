@@ -86,8 +86,8 @@ def test_a_host_link_goes_to_the_real_linker() -> None:
 
 
 def test_what_the_launcher_cannot_do_is_named() -> None:
-    assert "`-mllvm -amdgpu-sdwa-peephole=0`" in sh(
-        "swell cc clang-22", OPENCL, SQUARES, "-mllvm -amdgpu-sdwa-peephole=0", status=2
+    assert "`-mllvm -amdgpu-waitcnt-forcezero`" in sh(
+        "swell cc clang-22", OPENCL, SQUARES, "-mllvm -amdgpu-waitcnt-forcezero", status=2
     )
     save("bad.cl", "kernel void k(void) { missing = 1; }")
     for command in f"swell cc clang-22 {OPENCL} bad.cl", "swell build bad.cl --mcpu gfx1100 -o k":

@@ -162,11 +162,9 @@ impl Server {
                     document.abandon();
                 }
             }
-            "textDocument/didSave" => {
-                let document = self.document(params)?;
-                if !document.file.is_ir {
-                    document.abandon();
-                }
+            // Any file may be a header of any source. The cache spares the front end where it is not.
+            "textDocument/didSave" | "workspace/didChangeWatchedFiles" => {
+                self.documents.values_mut().filter(|it| !it.file.is_ir).for_each(Document::abandon);
             }
             "textDocument/didClose" => {
                 self.documents.remove(&uri()?).iter_mut().for_each(Document::abandon);

@@ -314,12 +314,9 @@ fn join_targets(ours: Target, theirs: Target) -> Result<Target, String> {
 
 fn read_section(input: &InputSection) -> Result<Option<Section>, String> {
     let (name, header) = (input.name().map_err(malformed)?, input.elf_section_header());
+    let is_kept = name.starts_with(".debug_") || [calls::SECTION, ".comment"].contains(&name);
     let kind = match header.sh_flags(LittleEndian) {
-        flags
-            if !flags.contains(elf::SHF_ALLOC) && (name.starts_with(".debug_") || name == calls::SECTION) =>
-        {
-            SectionKind::Info
-        }
+        flags if !flags.contains(elf::SHF_ALLOC) && is_kept => SectionKind::Info,
         flags if !flags.contains(elf::SHF_ALLOC) => return Ok(None),
         _ if header.sh_type(LittleEndian) == elf::SHT_NOBITS => SectionKind::Zeroed,
         flags if flags.contains(elf::SHF_EXECINSTR) => SectionKind::Code,

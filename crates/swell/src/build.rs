@@ -11,6 +11,7 @@ use swell_server::{
     Client, Content, InputFile, Reply, check_outputs, default_daemon, protect_input, watch, write_output,
 };
 
+use crate::cache::{self, CachedBuild};
 use crate::inputs::{InputFlags, Inputs, is_source};
 use crate::{Failure, HOW_TO_REPORT, console, say};
 
@@ -267,15 +268,21 @@ impl Build {
     }
 }
 
-/// Compiles in the daemon if one is given and answers, and otherwise here.
+/// Takes the result from the cache, or compiles in the daemon if one is given and answers, or else here.
 pub fn compile_files(
     inputs: Inputs,
     options: Options,
     daemon: Option<&Path>,
 ) -> Result<swell_driver::Build, Failure> {
+    let cached = cache::if_asked().map(|cache| CachedBuild::new(cache, &inputs, &options));
+    if let Some(build) = cached.as_ref().and_then(CachedBuild::recall) {
+        return Ok(build);
+    }
     let contents = Vec::from_iter(inputs.contents.iter().map(|bytes| Content::Bytes(bytes)));
     let answer = daemon.and_then(|socket| ask_daemon(socket, &inputs.files, &contents, &options));
-    answer.unwrap_or_else(|| Ok(compile_once(session(options)?, inputs.sources())?))
+    let build = answer.unwrap_or_else(|| Ok(compile_once(session(options)?, inputs.sources())?))?;
+    cached.inspect(|cached| cached.keep(&build));
+    Ok(build)
 }
 
 /// `None`, after a note, if the daemon does not take the build.
@@ -300,9 +307,13 @@ fn ask_daemon(
     }
 }
 
-/// One that shows its progress.
+/// One that shows its progress, and keeps its work in the cache if there is one.
 pub fn session(options: Options) -> Result<Session, swell_driver::Error> {
-    Session::with_recipe(Recipe { progress: Some(console::compiling), ..Recipe::build(options) })
+    Session::with_recipe(Recipe {
+        progress: Some(console::compiling),
+        store: cache::functions(),
+        ..Recipe::build(options)
+    })
 }
 
 pub fn compile_once(

@@ -52,7 +52,11 @@ pub fn show(diagnostic: &Diagnostic) {
 
 impl Failure {
     pub fn show(&self) {
-        if self.diagnostics.is_empty() { say(&self.text) } else { self.diagnostics.iter().for_each(show) }
+        self.diagnostics.iter().for_each(show);
+        // Without a text, another tool has said what went wrong.
+        if self.diagnostics.is_empty() && !self.text.is_empty() {
+            say(&self.text);
+        }
     }
 }
 

@@ -8,9 +8,10 @@ use swell_driver::tools::device_libraries;
 use swell_driver::{Options, Source};
 use swell_server::{InputFile, protect_input};
 
+use crate::front_end::{self, flags};
 use crate::toolchain::installed;
 use crate::toolchain::step::{Listing, Step};
-use crate::{Failure, front_end, say};
+use crate::{Failure, cache, say};
 
 #[derive(clap::Args)]
 pub struct InputFlags {
@@ -138,22 +139,25 @@ impl InputFlags {
             Step([clang.get_program()].into_iter().chain(clang.get_args()).map(OsString::from).collect());
         // Only the compiler's own step shows where headers are looked for. Asking for it takes another process.
         if watched.is_some()
-            && let Some(Listing { mut steps, warnings }) = Listing::of(&mut clang)
+            && let Some(Listing { mut steps, warnings, .. }) = Listing::of(&mut clang)
             && steps.len() == 1
         {
             warnings.iter().for_each(say);
             step = steps.remove(0);
         }
-        let (output, headers) = front_end::run(&step)?;
-        headers.iter().for_each(|header| protect_input(header));
+        let cache = watched.is_some().then(cache::by_default).flatten().filter(|_| flags::is_plain(&step));
+        let parsed =
+            if cache.is_some() { front_end::parse(&step, cache)? } else { front_end::run(&step, None)? };
+        cache::flush();
+        parsed.headers().for_each(|header| protect_input(header));
         if let Some(watched) = watched {
-            watched.extend(front_end::influences(&step, &headers));
+            watched.extend(parsed.influences(&step, cache));
         }
-        let said = String::from_utf8_lossy(&output.stderr);
-        if !output.status.success() {
+        let said = String::from_utf8_lossy(&parsed.said.text);
+        if parsed.said.status != 0 {
             return Err(Failure::new(1, format!("{said}error: clang cannot compile {name}")));
         }
         said.lines().for_each(say);
-        Ok(output.stdout)
+        Ok(parsed.bitcode)
     }
 }

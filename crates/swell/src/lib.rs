@@ -4,6 +4,7 @@
 
 mod bisect;
 mod build;
+mod cache;
 mod check;
 mod console;
 mod daemon;
@@ -81,6 +82,9 @@ enum Command {
     /// Run a clang command with swell in place of LLVM's optimizer and back end for the GPU
     #[command(after_help = examples!("swell cc clang -c kernel.hip -O3 --offload-arch=gfx1100", "cmake -B build -DCMAKE_HIP_COMPILER_LAUNCHER='swell;cc'"))]
     Cc(toolchain::cc::Cc),
+    /// Show or empty the cache on disk
+    #[command(after_help = examples!("swell cache --stats", "SWELL_CACHE=build/cache swell cache --clear"))]
+    Cache(cache::CacheCommand),
     /// Make links to swell under the names of LLVM's tools
     #[command(after_help = examples!("swell shims tools", "clang --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -O3 -flto --ld-path=tools/ld.lld kernel.cl"))]
     Shims(toolchain::Shims),
@@ -144,7 +148,9 @@ pub fn main(program: PathBuf, command_line: Vec<OsString>) -> u8 {
         _ = console::FORMAT.set(format);
     }
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let Err(failure) = command.run() else { return 0 };
+    let result = command.run();
+    cache::flush();
+    let Err(failure) = result else { return 0 };
     failure.show();
     failure.status
 }
@@ -166,6 +172,7 @@ impl Command {
             Command::Llc(llc) => llc.run(),
             Command::Lld(lld) => lld.run(),
             Command::Cc(cc) => cc.run(),
+            Command::Cache(cache) => cache.run(),
             Command::Shims(shims) => shims.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -68,7 +68,9 @@ impl Bench {
                 clang
             };
             let (name, without) = (source.rsplit('/').next().unwrap_or(source), cpu_time(&mut clang())?);
-            let launcher = cpu_time(command!(self.setup.swell, "cc", "clang-22").args(clang().get_args()))?;
+            let mut launcher = command!(self.setup.swell, "cc", "clang-22");
+            launcher.args(clang().get_args()).env("SWELL_FALLBACK", "0").env("SWELL_CACHE", "off");
+            let launcher = cpu_time(&mut launcher)?;
             for (route, time) in [("the linker", cpu_time(clang().args(as_linker))?), ("swell cc", launcher)]
             {
                 println!("{:44}{}", format!("{name}, {route}"), cell([Some(time), Some(without)]));

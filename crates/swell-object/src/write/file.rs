@@ -95,6 +95,21 @@ impl<'a> File<'a> {
 
     /// Places the sections that have no offset yet after those that do, and writes everything.
     pub fn finish(mut self, e_type: elf::FileType, segments: &[ProgramHeader]) -> Vec<u8> {
+        // Code from another compiler has brought its own.
+        if !self.object.sections.iter().any(|section| section.name == ".comment") {
+            let header = SectionHeader {
+                sh_type: elf::SHT_PROGBITS,
+                sh_flags: elf::SHF_MERGE | elf::SHF_STRINGS,
+                sh_addralign: 1,
+                sh_entsize: 1,
+                ..SectionHeader::default()
+            };
+            self.add(
+                ".comment",
+                header,
+                concat!("swell version ", env!("CARGO_PKG_VERSION"), "\0").as_bytes(),
+            );
+        }
         let names = self.add(".shstrtab", encoder().strtab_section_header(), Vec::new());
         self.headers[names].sh_size = self.names.len() as u64;
         self.contents[names] = self.names.into();

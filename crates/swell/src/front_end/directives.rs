@@ -1,6 +1,7 @@
 //! Finds a source file's preprocessor directives, whether or not they are in effect.
 
 /// One with its continuation lines.
+#[derive(Clone, Copy)]
 pub struct Directive<'a> {
     pub name: &'a [u8],
     pub rest: &'a [u8],

@@ -6,15 +6,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use swell_server::folder_of;
 
+use super::dependencies::Text;
 use super::directives::{HeaderName, directives};
 use crate::toolchain::step::Step;
 
-/// The flags that add a folder to the search, in the order of the search. The first two are for a project's own.
+/// The flags that add a folder to the search, in the order of the search.
 pub const SEARCH_FLAGS: [&str; 8] = [
     "-iquote",
     "-I",
@@ -26,9 +27,12 @@ pub const SEARCH_FLAGS: [&str; 8] = [
     "-idirafter",
 ];
 
-/// By folder and name. A folder that does not exist has no names.
+/// Those that are not for the system's headers.
+pub const OWN_SEARCH_FLAGS: [&str; 2] = ["-iquote", "-I"];
+
+/// By path.
 #[derive(Default)]
-pub struct Lookups(pub BTreeMap<PathBuf, BTreeMap<OsString, Found>>);
+pub struct Lookups(pub BTreeMap<OsString, Found>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Found {
@@ -54,8 +58,11 @@ pub fn search_folders<'a>(step: &'a Step, flag: &'a str) -> impl Iterator<Item =
 }
 
 impl Lookups {
-    /// `files` are those that the step read, with their text.
-    pub fn of(step: &Step, files: &[(PathBuf, Vec<u8>)]) -> Lookups {
+    /// For the files that the step read, and those that were made up for it.
+    pub fn of(step: &Step, read: &[Text], generated: &[(&Path, &[u8])]) -> Lookups {
+        let files = Vec::from_iter(
+            read.iter().map(|text| (&*text.path, &text.bytes[..])).chain(generated.iter().copied()),
+        );
         let mut lookups = Lookups::default();
         let mut folders: Vec<&Path> =
             SEARCH_FLAGS.iter().flat_map(|flag| search_folders(step, flag)).collect();
@@ -67,7 +74,7 @@ impl Lookups {
         for definition in step.values("-D") {
             names.extend(HeaderName::all_in(definition.as_bytes()).iter().map(|header| header.name));
         }
-        for (path, text) in files {
+        for &(path, text) in &files {
             for directive in directives(text) {
                 for header in directive.mentioned() {
                     if header.is_quoted {
@@ -90,8 +97,7 @@ impl Lookups {
             names.extend(below.map(|name| name.as_os_str().as_bytes()));
         }
         for folder in folders {
-            lookups.0.entry(folder.into()).or_default();
-            if folder.is_dir() {
+            if lookups.look(folder) == Found::Folder {
                 names.iter().for_each(|name| lookups.probe(folder, name));
             }
         }
@@ -102,17 +108,14 @@ impl Lookups {
     fn probe(&mut self, folder: &Path, name: &[u8]) {
         let mut folder = if name.starts_with(b"/") { Path::new("/") } else { folder }.to_path_buf();
         for part in name.split(|&byte| byte == b'/').filter(|part| !part.is_empty()).map(OsStr::from_bytes) {
-            let names = self.0.entry(folder.clone()).or_default();
             folder.push(part);
-            if *names.entry(part.into()).or_insert_with(|| Found::at(&folder)) != Found::Folder {
+            if self.look(&folder) != Found::Folder {
                 break;
             }
         }
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.0
-            .iter()
-            .flat_map(|(folder, names)| names.keys().map(|name| folder.join(name)).chain([folder.clone()]))
+    fn look(&mut self, path: &Path) -> Found {
+        *self.0.entry(path.into()).or_insert_with(|| Found::at(path))
     }
 }

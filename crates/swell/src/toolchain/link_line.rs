@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use swell_driver::{Level, Options};
 use swell_server::InputFile;
 
+use super::llvm_options;
 use crate::Failure;
 
 /// Flags that change nothing in a code object, or only how LLVM would tune it. One that ends in `=` or `O`
@@ -16,18 +17,7 @@ const HARMLESS: &[&str] = &[
     "shared", "no-undefined", "gc-sections", "no-gc-sections", "start-group", "end-group", "as-needed", "no-as-needed",
     "Bstatic", "Bdynamic", "Bsymbolic", "eh-frame-hdr", "strip-debug", "strip-all", "S", "s", "build-id", "build-id=",
     "hash-style=", "no-rosegment", "fatal-warnings", "color-diagnostics", "no-color-diagnostics", "lto-partitions=",
-    "lto-CGO", "save-temps", "thinlto-jobs=", "thinlto-cache-dir=", "O",
-];
-
-/// The same for LLVM's own options, which come after `-plugin-opt` or `-mllvm`.
-#[rustfmt::skip]
-const HARMLESS_FOR_LLVM: &[&str] = &[
-    "amdgpu-internalize-symbols", "amdgpu-early-inline-all", "amdgpu-function-calls", "force-import-all", "thinlto",
-    "avail-extern-to-local", "avail-extern-gv-in-addrspace-to-local", "function-sections", "data-sections", "jobs",
-    "amdgpu-kernarg-preload-count", "amdgpu-enable-lower-module-lds", "amdgpu-coerce-illegal-types", "inline-threshold",
-    "unroll-threshold", "amdgpu-unroll-threshold-local", "amdgpu-unroll-threshold-private", "enable-post-misched",
-    "lsr-drop-solution", "amdgpu-spill-cfi-saved-regs", "debugger-tune", "dwo_dir", "vectorize-loops", "vectorize-slp",
-    "pass-remarks", "pass-remarks-missed", "pass-remarks-analysis",
+    "lto-CGO", "save-temps", "thinlto-jobs=", "thinlto-cache-dir=", "compress-debug-sections=", "O",
 ];
 
 const WITH_VALUE: &[&str] = &["o", "m", "flavor", "L", "l", "z", "mllvm", "plugin", "plugin-opt", "soname"];
@@ -131,11 +121,8 @@ impl LinkLine {
         match bare.split_once('=').unwrap_or((bare, "")) {
             ("mcpu", gpu) => self.options.gpu = Some(gpu.into()),
             ("mattr", features) => self.options.features += &format!(",{features}"),
-            (name, _) if HARMLESS_FOR_LLVM.contains(&name) => {}
-            (name, _) => match level(name) {
-                Some(level) => self.options.level = level,
-                None => self.refuse(option),
-            },
+            _ if llvm_options::changes_meaning(bare) => self.refuse(option),
+            (name, _) => self.options.level = level(name).unwrap_or(self.options.level),
         }
     }
 
@@ -157,8 +144,4 @@ pub fn level(flag: &str) -> Option<Level> {
         ("Ofast", Level::O3),
     ];
     levels.iter().find(|row| row.0 == flag).map(|row| row.1)
-}
-
-pub fn is_harmless_for_llvm(option: &str) -> bool {
-    option.trim_start_matches('-').split('=').next().is_some_and(|name| HARMLESS_FOR_LLVM.contains(&name))
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use object::read::archive::ArchiveFile;
 use swell_driver::Emit;
@@ -10,7 +9,9 @@ use swell_object::{CodeObject, Object};
 use swell_server::{InputFile, write_output};
 
 use super::link_line::{LinkInput, LinkLine};
-use super::{PROGRAM, compile, installed, run_tool};
+use super::policy::{self, Policy};
+use super::step::Step;
+use super::{PROGRAM, Said, compile, installed, resources, run_tool};
 use crate::Failure;
 use crate::inputs::Inputs;
 
@@ -33,25 +34,34 @@ struct Contents {
 impl Lld {
     pub fn run(self) -> Result<(), Failure> {
         let line = LinkLine::parse(&self.arguments)?;
-        if is_for_gpu(&line) { link(line) } else { self.hand_on() }
+        if !is_for_gpu(&line) {
+            let linker = std::env::var_os("SWELL_HOST_LINKER").or_else(other_linker).ok_or_else(|| {
+                "this link is not for the GPU, and no other ld.lld is on the path; set SWELL_HOST_LINKER"
+                    .to_string()
+            })?;
+            return run_tool(&mut self.handed_to(linker).command());
+        }
+        let policy = Policy::inherited();
+        if std::env::var_os(policy::VARIABLE).is_some() {
+            crate::cache::by_default();
+        }
+        let gpu = line.options.gpu.clone().unwrap_or("the GPU".into());
+        let ours = |said: &mut Said| link(line, &policy).map(|text| said.text = text.into_bytes());
+        let theirs =
+            || Said::by(&self.handed_to(policy.linker.clone().or_else(other_linker).unwrap_or("lld".into())));
+        policy.attempt(&gpu, ours, theirs).deliver()
     }
 
-    /// Runs `SWELL_HOST_LINKER`, or the first `ld.lld` on the path that is not swell.
-    fn hand_on(&self) -> Result<(), Failure> {
-        let myself = PROGRAM.wait().canonicalize().ok();
-        let real = || installed("ld.lld").find(|path| path.canonicalize().ok() != myself).map(OsString::from);
-        let missing = || {
-            "this link is not for the GPU, and no other ld.lld is on the path; set SWELL_HOST_LINKER"
-                .to_string()
-        };
-        let linker = std::env::var_os("SWELL_HOST_LINKER").or_else(real).ok_or_else(missing)?;
-        let arguments = if self.arguments[0] == "-flavor" {
-            self.arguments.get(2..).unwrap_or_default()
-        } else {
-            &self.arguments
-        };
-        run_tool(Command::new(linker).args(arguments))
+    fn handed_to(&self, linker: OsString) -> Step {
+        let arguments = self.arguments.iter().skip(if self.arguments[0] == "-flavor" { 2 } else { 0 });
+        Step([linker].into_iter().chain(arguments.cloned()).collect())
     }
+}
+
+/// The first `ld.lld` on the path that is not swell.
+fn other_linker() -> Option<OsString> {
+    let myself = PROGRAM.wait().canonicalize().ok();
+    installed("ld.lld").find(|path| path.canonicalize().ok() != myself).map(OsString::from)
 }
 
 /// The flags say so, or else the first input does.
@@ -68,27 +78,29 @@ pub(super) fn is_for_gpu(line: &LinkLine) -> bool {
     })
 }
 
-pub(super) fn link(mut line: LinkLine) -> Result<(), Failure> {
+/// Gives its warnings and remarks.
+pub(super) fn link(mut line: LinkLine, policy: &Policy) -> Result<String, Failure> {
     if let Some(problem) = line.problem {
         return Err(Failure::new(2, format!("error: {problem}")));
     }
     let mut contents = Contents::default();
     line.inputs.iter().try_for_each(|input| contents.add(input))?;
-    if !contents.ir.files.is_empty() {
-        let alone = contents.objects.is_empty() && contents.optional.is_empty() && !line.relocatable;
+    let (ir, mut said) = (std::mem::take(&mut contents.ir), String::new());
+    let modules = policy.shows_resources.then(|| ir.contents.clone());
+    let alone = contents.objects.is_empty() && contents.optional.is_empty() && !line.relocatable;
+    let mut output = Vec::new();
+    if !ir.files.is_empty() {
         line.options.emit = if alone { Emit::Hsaco } else { Emit::Object };
         line.options.internalize = alone;
-        let output = compile(std::mem::take(&mut contents.ir), line.options)?;
-        if alone {
-            return Ok(write_output(&line.output, &output)?);
-        }
-        contents.objects.push(Object::from_relocatable(&output)?);
+        (output, said) = compile(ir, line.options, policy)?;
     }
-    let object = contents.merge()?;
-    Ok(write_output(
-        &line.output,
-        &if line.relocatable { object.to_relocatable() } else { object.to_shared()? },
-    )?)
+    if !alone || output.is_empty() {
+        contents.objects.extend((!output.is_empty()).then(|| Object::from_relocatable(&output)).transpose()?);
+        let object = contents.merge()?;
+        output = if line.relocatable { object.to_relocatable() } else { object.to_shared()? };
+    }
+    write_output(&line.output, &output)?;
+    Ok(said + &modules.map(|modules| resources::remarks(&output, "", &modules)).unwrap_or_default())
 }
 
 impl Contents {

@@ -3,16 +3,23 @@
 pub mod cc;
 mod link_line;
 pub mod lld;
+mod llvm_options;
+mod policy;
+mod resources;
 pub mod step;
 
+use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 
 use swell_driver::Options;
 use swell_server::default_daemon;
 
+use self::policy::Policy;
+use self::step::Step;
 use crate::Failure;
 use crate::build::compile_files;
 use crate::inputs::Inputs;
@@ -62,21 +69,65 @@ pub fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| path.is_file())
 }
 
-/// Compiles for another tool, in the daemon if `SWELL_DAEMON` names one.
-fn compile(inputs: Inputs, options: Options) -> Result<Vec<u8>, Failure> {
+/// Compiles for another tool, in the daemon if `SWELL_DAEMON` names one. Gives the output and the warnings.
+fn compile(inputs: Inputs, mut options: Options, policy: &Policy) -> Result<(Vec<u8>, String), Failure> {
+    if options.threads == 0 {
+        options.threads = policy.threads;
+    }
     let build = compile_files(inputs, options, default_daemon().as_deref())?;
-    build.diagnostics.iter().for_each(crate::console::show);
-    Ok(build.output)
+    Ok((build.output, policy.judge(&build.diagnostics)?))
 }
 
-/// Runs another tool, which has said for itself what went wrong, and passes its status on.
+/// Runs another tool, which says for itself what goes wrong, and passes its status on.
 fn run_tool(command: &mut Command) -> Result<(), Failure> {
     let name = command.get_program().display().to_string();
     let status = command.status().map_err(|error| format!("cannot run {name}: {error}"))?;
-    match status.code() {
-        Some(0) => Ok(()),
-        code => {
-            Err(Failure::new(code.map_or(1, |code| code as u8), format!("error: {name} failed ({status})")))
+    Said { status: exit_status(status), text: Vec::new() }.deliver()
+}
+
+/// As a shell gives it.
+pub fn exit_status(status: ExitStatus) -> u8 {
+    status.code().unwrap_or_else(|| SIGNALLED + status.signal().unwrap_or(0)) as u8
+}
+
+const SIGNALLED: i32 = 128;
+
+/// What some work wrote to standard error, and its exit status.
+#[derive(Default)]
+pub struct Said {
+    pub status: u8,
+    pub text: Vec<u8>,
+}
+
+impl Said {
+    fn by(step: &Step) -> Said {
+        match step.command().stdin(Stdio::inherit()).stdout(Stdio::inherit()).output() {
+            Ok(output) => Said { status: exit_status(output.status), text: output.stderr },
+            Err(error) => Failure::from(step.cannot_run(&error)).into(),
         }
+    }
+
+    fn add(&mut self, later: Said) {
+        self.status = later.status;
+        self.text.extend(later.text);
+    }
+
+    fn deliver(self) -> Result<(), Failure> {
+        crate::console::clear_progress();
+        _ = std::io::stderr().write_all(&self.text);
+        match i32::from(self.status) {
+            0 => Ok(()),
+            status @ ..=SIGNALLED => Err(Failure::new(status as u8, String::new())),
+            status => Err(Failure::new(
+                self.status,
+                format!("error: a step was ended by signal {}", status - SIGNALLED),
+            )),
+        }
+    }
+}
+
+impl From<Failure> for Said {
+    fn from(failure: Failure) -> Said {
+        Said { status: failure.status, text: (failure.text + "\n").into_bytes() }
     }
 }

@@ -1,9 +1,10 @@
 //! The steps of a clang command, as its driver lists them under `-###`.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus, Stdio};
 
 /// A program and its arguments.
 #[derive(Clone, Debug)]
@@ -13,14 +14,20 @@ pub struct Step(pub Vec<OsString>);
 pub struct Listing {
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
+    /// All that it printed.
+    pub text: String,
 }
 
 impl Listing {
     /// `None` after an error, which clang then has to report itself.
     pub fn of(clang: &mut Command) -> Option<Listing> {
-        let output = clang.arg("-###").output().ok().filter(|output| output.status.success())?;
-        let (mut listing, mut rest) =
-            (Listing { steps: Vec::new(), warnings: Vec::new() }, &output.stderr[..]);
+        // clang writes it a byte at a time, and a pipe would wake this process for each.
+        let (mut file, mut bytes) = (tempfile::tempfile().ok()?, Vec::new());
+        clang.arg("-###").stdin(Stdio::null()).stdout(Stdio::null()).stderr(file.try_clone().ok()?);
+        clang.status().ok().filter(ExitStatus::success)?;
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).ok()?;
+        let text = String::from_utf8_lossy(&bytes).into();
+        let (mut listing, mut rest) = (Listing { steps: Vec::new(), warnings: Vec::new(), text }, &bytes[..]);
         while !rest.is_empty() {
             if rest.starts_with(b" \"") {
                 listing.steps.push(Step::take(&mut rest)?);
@@ -36,6 +43,12 @@ impl Listing {
             }
         }
         Some(listing)
+    }
+
+    /// The `ld.lld` that was installed with the driver.
+    pub fn linker(&self) -> Option<OsString> {
+        let folder = self.text.lines().find_map(|line| line.strip_prefix("InstalledDir: "))?;
+        Some(Path::new(folder).join("ld.lld")).filter(|path| path.is_file()).map(Into::into)
     }
 }
 
@@ -62,6 +75,10 @@ impl Step {
         let mut command = Command::new(&self.0[0]);
         command.args(&self.0[1..]);
         command
+    }
+
+    pub fn cannot_run(&self, error: &std::io::Error) -> String {
+        format!("cannot run {}: {error}", self.0[0].display())
     }
 
     pub fn has(&self, flag: impl AsRef<OsStr>) -> bool {
@@ -101,6 +118,19 @@ impl Step {
             step.0.len() - if matches!(&step.0[..], [.., flag, _, _] if flag == "-x") { 3 } else { 1 };
         step.0.splice(place..place, flags.into_iter().map(|flag| flag.as_ref().into()));
         step
+    }
+
+    /// Without the flags `with_value` and their values, and without the arguments that have one of `starts`.
+    pub fn without(&self, with_value: &[&str], starts: &[&str]) -> Step {
+        let (mut kept, mut arguments) = (Vec::new(), self.0.iter());
+        while let Some(argument) = arguments.next() {
+            if with_value.iter().any(|flag| argument == flag) {
+                arguments.next();
+            } else if !starts.iter().any(|start| argument.as_bytes().starts_with(start.as_bytes())) {
+                kept.push(argument.clone());
+            }
+        }
+        Step(kept)
     }
 
     pub fn is_for_gpu(&self) -> bool {

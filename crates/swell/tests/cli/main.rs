@@ -1,5 +1,6 @@
 //! The command line, run as users run it.
 
+mod cache;
 mod daemon;
 mod editor;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
