@@ -6,6 +6,7 @@ mod optimizer;
 mod report;
 mod text;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -102,35 +103,70 @@ pub fn run(flags: Flags) -> Result<()> {
     let Flags { suites, filter, skip, jobs, lines, setup } = flags;
     let setup = Setup::new(setup)?;
     rayon::ThreadPoolBuilder::new().num_threads(jobs).build_global()?;
-    let mut failures = 0;
-    for suite in
-        SUITES.iter().filter(|suite| suites.is_empty() || suites.iter().any(|name| name == suite.name))
-    {
+    let mut tally = Tally::default();
+    for suite in SUITES {
+        let is_named = suites.iter().any(|name| name == suite.name);
+        if !is_named && !suites.is_empty() {
+            continue;
+        }
         if let Some(missing) = suite.missing(&setup) {
-            println!("{}: skipped, since {missing} is missing", suite.name);
+            println!("{}: not run, since {missing} is missing", suite.name);
+            tally.not_run.push(suite.name);
             continue;
         }
         let mut checks = suite.checks(&setup)?;
         checks.retain(|(name, _)| {
             material::is_selected(name, &filter) && !skip.iter().any(|skipped| name.contains(skipped))
         });
-        let fails = |(name, check): &&Check| {
-            let Err(error) =
-                tempfile::tempdir().map_err(Into::into).and_then(|directory| check(directory.path()))
-            else {
-                return false;
-            };
-            println!("FAIL {} {name}{}", suite.name, excerpt(&format!("{error:#}"), lines));
-            true
-        };
+        if checks.is_empty() {
+            // A filter alone asks only for the suites in which it finds something.
+            if is_named || filter.is_empty() && skip.is_empty() {
+                println!("{}: not run, since it has no check that was chosen", suite.name);
+                tally.not_run.push(suite.name);
+            }
+            continue;
+        }
         let start = std::time::Instant::now();
-        let failed = checks.par_iter().filter(fails).count();
+        let failed = checks.par_iter().filter(|check| !suite.passes(check, lines)).count();
         let (passed, seconds) = (checks.len() - failed, start.elapsed().as_secs());
         println!("{}: {passed} passed, {failed} failed, in {seconds} s", suite.name);
-        failures += failed;
+        tally.ran.push(suite.name);
+        tally.passed += passed;
+        tally.failed += failed;
     }
-    ensure!(failures == 0, "{failures} checks failed");
+    ensure!(tally.is_success(), "{tally}");
+    println!("{tally}");
     Ok(())
+}
+
+/// What became of the suites that were asked for.
+#[derive(Default)]
+struct Tally {
+    ran: Vec<&'static str>,
+    not_run: Vec<&'static str>,
+    passed: usize,
+    failed: usize,
+}
+
+impl Tally {
+    fn is_success(&self) -> bool {
+        self.failed == 0 && self.not_run.is_empty() && !self.ran.is_empty()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Tally { ran, not_run, passed, failed } = self;
+        if ran.is_empty() {
+            write!(f, "no suite ran")?;
+        } else {
+            write!(f, "ran {}: {passed} checks passed, {failed} failed", ran.join(", "))?;
+        }
+        if !not_run.is_empty() {
+            write!(f, "; did not run {}", not_run.join(", "))?;
+        }
+        Ok(())
+    }
 }
 
 /// The first lines of a message, indented, and the command that ends it.
@@ -143,6 +179,15 @@ pub fn excerpt(message: &str, lines: usize) -> String {
 }
 
 impl Suite {
+    /// Shows the first `lines` of a failure.
+    fn passes(&self, (name, check): &Check, lines: usize) -> bool {
+        let outcome = tempfile::tempdir().map_err(Into::into).and_then(|directory| check(directory.path()));
+        if let Err(error) = &outcome {
+            println!("FAIL {} {name}{}", self.name, excerpt(&format!("{error:#}"), lines));
+        }
+        outcome.is_ok()
+    }
+
     fn folder(&self, setup: &Setup) -> Option<PathBuf> {
         let (Checks::Indexed(folder, ..) | Checks::Files(folder, _)) = self.checks else { return None };
         Some(setup.shared.join(folder))

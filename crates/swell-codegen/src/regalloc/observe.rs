@@ -19,8 +19,6 @@ pub struct Observed {
     pub pressure: Vec<Pressure>,
     /// The first place in `pressure` with the most VGPRs.
     pub peak: usize,
-    /// How many VGPRs each origin holds at the peak.
-    pub live: Vec<(Origin, u32)>,
     /// What makes up `pressure`.
     pub lives: Vec<Life>,
     pub spills: Vec<Spill>,
@@ -100,13 +98,6 @@ impl Observer {
                 observed.pressure.push(Pressure { origin: Origin(inst.origin), vgprs, sgprs });
             }
         }
-        let mut live = BTreeMap::new();
-        for value in in_bank(Bank::Vgpr).chain(in_bank(Bank::Agpr)) {
-            if ctx.live.segments(value).iter().any(|segment| segment.gaps().contains(&peak_gap)) {
-                *live.entry(self.origin(ctx, value).0).or_default() += 1;
-            }
-        }
-        observed.live = live.into_iter().map(|(origin, count)| (Origin(origin), count)).collect();
         observed.lives = self.lives(func, ctx, false, &vgpr_gaps);
         observed.lives.extend(self.lives(func, ctx, true, &sgpr_gaps));
         for assignment in assignments {

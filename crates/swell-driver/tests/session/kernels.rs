@@ -2,6 +2,8 @@
 //!
 //! `NAME.s` is its assembly for gfx1100, and its results must be the interpreter's on every family.
 
+mod instructions;
+
 use std::path::Path;
 
 use expect_test::expect_file;

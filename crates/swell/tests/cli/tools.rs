@@ -1,5 +1,7 @@
 //! `swell opt` and its instruments.
 
+mod founding;
+
 use expect_test::{Expect, expect};
 
 use super::Folder;

@@ -1,0 +1,41 @@
+; Loads through a pointer that is to LDS in some lanes and to global memory in others.
+; EMITS: flat_load
+
+@shared = internal addrspace(3) global [512 x i32] poison, align 16
+
+define amdgpu_kernel void @k(ptr addrspace(1) %data) {
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %source = getelementptr inbounds <4 x i32>, ptr addrspace(1) %data, i32 %id
+  %words = load <4 x i32>, ptr addrspace(1) %source
+  %own = getelementptr inbounds <4 x i32>, ptr addrspace(3) @shared, i32 %id
+  store <4 x i32> %words, ptr addrspace(3) %own
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  %a = call i32 @in(ptr addrspace(1) %data, i32 0)
+  %offset = and i32 %a, 2032
+  %near = addrspacecast ptr addrspace(3) @shared to ptr
+  %far = addrspacecast ptr addrspace(1) %data to ptr
+  %negative = icmp slt i32 %a, 0
+  %base = select i1 %negative, ptr %near, ptr %far
+  %place = getelementptr inbounds i8, ptr %base, i32 %offset
+  %byte = load i8, ptr %place
+  %signed = sext i8 %byte to i32
+  call void @out(ptr addrspace(1) %data, i32 0, i32 %signed)
+  %second = getelementptr inbounds i8, ptr %place, i32 2
+  %short = load i16, ptr %second
+  %unsigned = zext i16 %short to i32
+  call void @out(ptr addrspace(1) %data, i32 1, i32 %unsigned)
+  %two = load <2 x i32>, ptr %place, align 8
+  %wide = call ptr addrspace(1) @wide(ptr addrspace(1) %data)
+  %two.at = getelementptr inbounds i8, ptr addrspace(1) %wide, i32 0
+  store <2 x i32> %two, ptr addrspace(1) %two.at, align 4
+  %three = load <3 x i32>, ptr %place, align 16
+  %three.at = getelementptr inbounds i8, ptr addrspace(1) %wide, i32 8
+  store <3 x i32> %three, ptr addrspace(1) %three.at, align 4
+  %four = load volatile <4 x i32>, ptr %place, align 16
+  %four.at = getelementptr inbounds i8, ptr addrspace(1) %wide, i32 20
+  store <4 x i32> %four, ptr addrspace(1) %four.at, align 4
+  ret void
+}
