@@ -36,7 +36,9 @@ impl DomTree {
         let unreachable = Node { parent: root, jump: root, depth: 0, first: NONE, end: 0 };
         let mut nodes = vec![unreachable; cfg.block_limit()];
         let mut sizes = vec![1_u32; parents.len()];
-        (1..parents.len()).rev().for_each(|number| sizes[parents[number] as usize] += sizes[number]);
+        for number in (1..parents.len()).rev() {
+            sizes[parents[number] as usize] += sizes[number];
+        }
 
         let reverse_postorder: Vec<Block> = search.postorder.iter().rev().copied().collect();
         let mut preorder = vec![root; parents.len()];

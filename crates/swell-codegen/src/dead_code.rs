@@ -34,9 +34,9 @@ fn mark(func: &Function, values: &Values) -> (Vec<bool>, Vec<bool>) {
     };
     let mut definers = vec![u32::MAX; values.len()];
     for (index, inst) in insts.iter().enumerate() {
-        inst.defined()
-            .flat_map(|part| values.of(part))
-            .for_each(|value| definers[value as usize] = index as u32);
+        for value in inst.defined().flat_map(|part| values.of(part)) {
+            definers[value as usize] = index as u32;
+        }
         if inst.has_effect() {
             marker.keep(&insts, index);
         }
@@ -48,10 +48,9 @@ fn mark(func: &Function, values: &Values) -> (Vec<bool>, Vec<bool>) {
         match inst.op {
             Op::RegSequence => {
                 marker.kept[index] = true;
-                inst.sources()[usize::from(offset)]
-                    .part()
-                    .into_iter()
-                    .for_each(|part| marker.need(values.of(part)));
+                if let Some(part) = inst.sources()[usize::from(offset)].part() {
+                    marker.need(values.of(part));
+                }
             }
             _ => marker.keep(&insts, index),
         }

@@ -49,7 +49,9 @@ impl Checker {
             let text = &mut Arc::make_mut(&mut bytes)[entity];
             let defined = mentions(text).into_iter().find(|mention| mention.is_definition);
             lost.extend(defined.map(|mention| text[mention.span].to_vec()));
-            text.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            for byte in text.iter_mut().filter(|byte| **byte != b'\n') {
+                *byte = b' ';
+            }
         }
         errors.sort_by_key(|error| span(error).map(|span| span.start));
         errors.dedup_by(|later, earlier| later.place == earlier.place);

@@ -158,11 +158,9 @@ pub fn assembler(setup: &Setup, case: &Entry, directory: &Path) -> Result<()> {
         // LLVM itself resolves the references that stay within a section.
         let mut bytes = section.bytes.clone();
         for relocation in &same.relocations {
-            bytes
-                .iter_mut()
-                .skip(relocation.offset as usize)
-                .take(relocation.kind.size_bytes())
-                .for_each(|byte| *byte = 0);
+            for byte in bytes.iter_mut().skip(relocation.offset as usize).take(relocation.kind.size_bytes()) {
+                *byte = 0;
+            }
         }
         let first = bytes.iter().zip(&same.bytes).position(|(theirs, ours)| theirs != ours);
         ensure!(bytes == same.bytes, "`{}` differs, at byte {first:?}", section.name);

@@ -220,9 +220,9 @@ impl Solver<'_> {
             Effect::Join(block) if self.result.joins.put(block.index()) => {}
             Effect::Join(block) => {
                 let nodes = nodes_in.of(block.index()).iter();
-                nodes
-                    .filter(|&&node| flow.nodes[node as usize].1 == Source::Merge)
-                    .for_each(|&n| self.mark(n));
+                for &n in nodes.filter(|&&node| flow.nodes[node as usize].1 == Source::Merge) {
+                    self.mark(n);
+                }
             }
             Effect::Exit(cycle) => {
                 self.result.exits.insert(cycle.index());

@@ -10,9 +10,9 @@ fn analyze(cfg: &Cfg, divergent: impl IntoIterator<Item = usize>) -> std::sync::
     let lane = cfg.block_limit();
     let mut flow = DataFlow::new(lane + 1);
     flow.describe(lane, cfg.entry(), Source::Divergent, empty());
-    divergent
-        .into_iter()
-        .for_each(|block| flow.describe(block, Block::new(block), Source::Branch, once(lane)));
+    for block in divergent {
+        flow.describe(block, Block::new(block), Source::Branch, once(lane));
+    }
     Analyses::detached().shape_of(cfg.clone()).run(flow)
 }
 

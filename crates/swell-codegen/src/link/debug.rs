@@ -126,9 +126,9 @@ impl<'a> Describer<'a> {
     ) -> UnitEntryId {
         let (entry, id) = (self.dwarf.unit.add(parent, tag), self.file(file.1));
         self.set(entry, file.0, AttributeValue::FileIndex(Some(id)));
-        numbers.iter().for_each(|&(attribute, number)| {
+        for &(attribute, number) in numbers.iter() {
             self.set(entry, attribute, AttributeValue::Udata(number.into()))
-        });
+        }
         entry
     }
 

@@ -35,7 +35,9 @@ pub(super) fn parse(text: &str) -> Result<Metadata, String> {
             }
             _ => continue,
         };
-        open.last_mut().into_iter().zip([value]).for_each(|(members, value)| members.push(value));
+        if let Some(members) = open.last_mut() {
+            members.push(value);
+        }
     }
     let document = open.into_iter().flatten().next().unwrap_or_default();
     serde_json::from_value(document).map_err(|error| format!("bad metadata: {error}"))

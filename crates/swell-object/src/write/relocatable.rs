@@ -17,11 +17,15 @@ impl Object {
             .iter()
             .map(|symbol| !symbol.name.starts_with(".L") && symbol.place.is_some())
             .collect();
-        self.sections.iter().flat_map(|section| &section.relocations).for_each(|it| kept[it.symbol] = true);
+        for it in self.sections.iter().flat_map(|section| &section.relocations) {
+            kept[it.symbol] = true;
+        }
         let mut order: Vec<usize> = (0..kept.len()).filter(|&index| kept[index]).collect();
         order.sort_by_key(|&index| self.symbols[index].binding != Binding::Local);
         let mut numbers = vec![0; kept.len()];
-        order.iter().zip(1..).for_each(|(&index, number)| numbers[index] = number);
+        for (&index, number) in order.iter().zip(1..) {
+            numbers[index] = number;
+        }
         let symbols: Vec<_> =
             order.iter().map(|&index| (&self.symbols[index], self.symbols[index].binding)).collect();
         let table = file.add_symbols(&symbols);

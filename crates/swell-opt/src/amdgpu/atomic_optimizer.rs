@@ -27,7 +27,9 @@ pub fn run(body: &mut Body, cx: &Context) {
             && !has_one_lane(body, inst)
     });
     // From the last on, so that splitting a block moves each instruction once.
-    atomics.into_iter().rev().for_each(|inst| combine(body, inst, Type::int(cx.target.wave_size())));
+    for inst in atomics.into_iter().rev() {
+        combine(body, inst, Type::int(cx.target.wave_size()));
+    }
 }
 
 /// The operation that an update applies.

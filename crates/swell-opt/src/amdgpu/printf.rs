@@ -49,10 +49,9 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         }
         let allocate = declare(module, "__printf_alloc", BUFFER, &[Type::I32]);
         cx.rewrite(module, &user, (allocate, records), |body, (allocate, records)| {
-            records
-                .iter()
-                .rev()
-                .for_each(|(call, id, arguments)| lower(body, *call, allocate, *id, arguments));
+            for (call, id, arguments) in records.iter().rev() {
+                lower(body, *call, allocate, *id, arguments);
+            }
         });
     }
 }

@@ -170,10 +170,9 @@ impl Threading {
                 outside.into_iter().for_each(|at| updater.rewrite(body, at));
             }
         }
-        copies[copies.len() - copied.len()..]
-            .iter()
-            .rev()
-            .for_each(|entry| remove_if_dead(body, cx.symbols, entry.1));
+        for entry in copies[copies.len() - copied.len()..].iter().rev() {
+            remove_if_dead(body, cx.symbols, entry.1);
+        }
         Some(copy)
     }
 }

@@ -23,9 +23,9 @@ pub fn roots(module: &Module) -> Vec<Name> {
     let mut nodes: Vec<&Metadata> = module.named_metadata.values().flatten().collect();
     while let Some(node) = nodes.pop() {
         nodes.extend(node.operands());
-        node.as_constant()
-            .into_iter()
-            .for_each(|it| it.for_each_global(&mut |name| roots.push(name.clone())));
+        if let Some(constant) = node.as_constant() {
+            constant.for_each_global(&mut |name| roots.push(name.clone()));
+        }
     }
     roots
 }
@@ -99,9 +99,9 @@ pub fn resolve_aliases(module: &mut Module, cx: &ModuleContext) {
         let targets: NameMap<Constant> =
             module.aliases.iter().map(|(name, alias)| (name.clone(), alias.target.clone())).collect();
         let mut chained = false;
-        targets
-            .values()
-            .for_each(|target| target.for_each_global(&mut |name| chained |= targets.contains_key(name)));
+        for target in targets.values() {
+            target.for_each_global(&mut |name| chained |= targets.contains_key(name));
+        }
         cx.replace_globals(module, &targets);
         if !chained {
             return;

@@ -80,7 +80,9 @@ impl Promoter {
             }
             remove_trivial_phis(body, &dominators, resolver.phis);
         }
-        definitions.iter().filter_map(|definition| definition.store).for_each(|store| body.remove(store));
+        for store in definitions.iter().filter_map(|definition| definition.store) {
+            body.remove(store);
+        }
     }
 
     /// Gives each block's last definitions, and the loads that see a value from another block.

@@ -56,7 +56,9 @@ pub fn lower_constant_intrinsics(body: &mut Body, cx: &Context) {
         let (subject, ty) = (body.operand(call, 0), body.ty(call));
         let answer = if body.intrinsic(call) == Some(Intrinsic::IsConstant) {
             let mut is_known = subject.is_constant();
-            body.as_constant(subject).inspect(|constant| constant.for_each_global(&mut |_| is_known = false));
+            if let Some(constant) = body.as_constant(subject) {
+                constant.for_each_global(&mut |_| is_known = false);
+            }
             is_known.into()
         } else {
             let unknown = if body.is_zero(body.operand(call, 1)) { -1 } else { 0 };

@@ -43,9 +43,9 @@ pub fn simplify_loops(body: &mut Body, analyses: &Analyses) {
             && latches.len() > 1
         {
             let latch = split_preds(body, block, &latches);
-            std::mem::replace(&mut latches, vec![latch])
-                .into_iter()
-                .for_each(|old| move_loop_hints(body, old, latch));
+            for old in std::mem::replace(&mut latches, vec![latch]) {
+                move_loop_hints(body, old, latch);
+            }
             body.move_block_after(latches[0], last);
         }
         let entering: Vec<Block> =

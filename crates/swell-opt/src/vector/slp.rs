@@ -47,11 +47,9 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
     let blocks = body.reverse_postorder();
     let mut places = vec![0; body.inst_limit()];
-    blocks
-        .iter()
-        .flat_map(|&block| body.insts(block))
-        .enumerate()
-        .for_each(|(place, inst)| places[inst.index()] = place);
+    for (place, inst) in blocks.iter().flat_map(|&block| body.insts(block)).enumerate() {
+        places[inst.index()] = place;
+    }
     let mut packer = Packer {
         aliases: AliasAnalysis::new(cx.header, cx.symbols),
         body,

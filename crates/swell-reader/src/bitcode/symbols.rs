@@ -50,8 +50,12 @@ impl Bitcode {
                 *name = new.clone();
             }
         }
-        self.constants.records.iter_mut().for_each(|record| _ = record.made.take());
-        self.metadata.records.iter_mut().for_each(|record| _ = record.made.take());
+        for record in self.constants.records.iter_mut() {
+            record.made = Default::default();
+        }
+        for record in self.metadata.records.iter_mut() {
+            record.made = Default::default();
+        }
     }
 
     /// The fields are the linkage, visibility, `unnamed_addr`, preemption, alignment, section and comdat.

@@ -45,7 +45,9 @@ impl Text {
         }
         self.declare_undeclared(&mut module);
         self.note_spaces(&module);
-        earlier.inspect(|earlier| self.forget_outdated_keys(earlier));
+        if let Some(earlier) = earlier {
+            self.forget_outdated_keys(earlier);
+        }
         self.unclosed_error().map_or(Ok(module), Err)
     }
 

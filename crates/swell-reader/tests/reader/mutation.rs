@@ -12,11 +12,9 @@ fn seeds() -> std::ops::Range<u64> {
 
 fn check(input: Vec<u8>) {
     let module = Unit::open(input.clone(), Options { content_names: true }).and_then(|unit| {
-        unit.symbols()
-            .functions
-            .keys()
-            .filter(|name| unit.is_defined(name))
-            .for_each(|name| _ = unit.key(name));
+        for name in unit.symbols().functions.keys().filter(|name| unit.is_defined(name)) {
+            _ = unit.key(name);
+        }
         unit.to_module()
     });
     match module {

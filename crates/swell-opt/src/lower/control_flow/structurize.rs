@@ -118,8 +118,9 @@ fn take_arguments(body: &mut Body) -> FxHashMap<(Block, Block), Arguments> {
     let mut arguments = FxHashMap::<_, Arguments>::default();
     for block in body.blocks().collect::<Vec<_>>() {
         for phi in phis_of(body, block) {
-            body.incoming(phi)
-                .for_each(|(pred, value)| arguments.entry((pred, block)).or_default().push(value));
+            for (pred, value) in body.incoming(phi) {
+                arguments.entry((pred, block)).or_default().push(value);
+            }
             body.set_incoming(phi, &[]);
         }
     }
@@ -183,7 +184,9 @@ impl Structurizer<'_> {
                 [Some(group(None, vec![(None, Bound { when: always, arguments })])), None]
             }
         };
-        groups.into_iter().flatten().for_each(|group| _ = self.add(group));
+        for group in groups.into_iter().flatten() {
+            self.add(group);
+        }
     }
 
     fn close_guard(&mut self, guard: Guard) {
@@ -320,7 +323,9 @@ impl Structurizer<'_> {
 
     fn add(&mut self, group: Group) -> GroupId {
         let id = self.groups.len();
-        group.bound.keys().flatten().for_each(|target| self.waiting[target.index()].push(id));
+        for target in group.bound.keys().flatten() {
+            self.waiting[target.index()].push(id);
+        }
         self.groups.push(Some(group));
         self.open.push(id);
         id

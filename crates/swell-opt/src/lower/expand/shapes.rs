@@ -47,7 +47,9 @@ pub fn repeat<const N: usize>(
     let (next, again) = step(body, end, phis.map(Value::from));
     let latch = body.block_of(end);
     body.set_terminator(latch, Op::CondBr, &[again], &[header, exit]);
-    phis.into_iter().zip(next).for_each(|(phi, value)| body.add_incoming(phi, latch, value));
+    for (phi, value) in phis.into_iter().zip(next) {
+        body.add_incoming(phi, latch, value);
+    }
     next
 }
 

@@ -89,10 +89,9 @@ impl Bits {
                 Entry::Blob(code, operands, bytes) => self.blob(*code, operands, bytes),
                 Entry::Record(code, operands) => {
                     self.fixed(3, WIDTH);
-                    [*code, operands.len() as u64]
-                        .iter()
-                        .chain(operands)
-                        .for_each(|&value| self.vbr(value, 6));
+                    for &value in [*code, operands.len() as u64].iter().chain(operands) {
+                        self.vbr(value, 6);
+                    }
                 }
             }
         }

@@ -116,16 +116,20 @@ impl Writer {
             (code::DATA_LAYOUT, &module.data_layout),
             (code::SOURCE_FILENAME, &module.source_filename),
         ];
-        texts
-            .iter()
-            .for_each(|(code, text)| text.iter().for_each(|text| out.record(*code, characters(text))));
+        for (code, text) in texts.iter() {
+            if let Some(text) = text {
+                out.record(*code, characters(text));
+            }
+        }
         self.sections.0.iter().for_each(|section| out.record(code::SECTION, characters(section)));
         for comdat in self.comdats.0.clone() {
             out.record(code::COMDAT, self.name_fields(&comdat).into_iter().chain([1]));
         }
         out.append(symbols);
         out.block(constants);
-        self.name_blocks().into_iter().chain([metadata]).for_each(|block| out.block(block));
+        for block in self.name_blocks().into_iter().chain([metadata]) {
+            out.block(block);
+        }
         out.append(bodies);
         out
     }
@@ -179,10 +183,9 @@ impl Writer {
             ];
             out.record(code::VARIABLE, self.name_fields(&symbol.name).into_iter().chain(fields));
         }
-        module
-            .functions
-            .values()
-            .for_each(|function| self.function(&mut out, &function.header, function.body.is_some()));
+        for function in module.functions.values() {
+            self.function(&mut out, &function.header, function.body.is_some());
+        }
         for alias in module.aliases.values() {
             let [linkage, visibility, unnamed_addr, local, ..] = self.symbol_fields(&alias.symbol, false);
             let fields = [
@@ -263,9 +266,9 @@ impl Writer {
     fn name_blocks(&self) -> [Block; 3] {
         let [mut kinds, mut tags, mut scopes] =
             [block::METADATA_KINDS, block::BUNDLE_TAGS, block::SYNC_SCOPES].map(Block::new);
-        (0..)
-            .zip(&self.kinds.0)
-            .for_each(|(id, kind)| kinds.record(metadata::KIND, [id].into_iter().chain(characters(kind))));
+        for (id, kind) in (0..).zip(&self.kinds.0) {
+            kinds.record(metadata::KIND, [id].into_iter().chain(characters(kind)));
+        }
         self.bundle_tags.0.iter().for_each(|tag| tags.record(1, characters(tag)));
         self.scopes.0.iter().for_each(|scope| scopes.record(1, characters(&scope.to_string())));
         [kinds, tags, scopes]

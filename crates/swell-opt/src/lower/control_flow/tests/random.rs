@@ -31,7 +31,9 @@ pub fn function(seed: u64) -> Body {
         }
         compute(&mut body, block, &mut variables, &mut rng);
         branch(&mut body, &blocks, index, &mut variables, &mut rng, divergence);
-        updaters.iter_mut().zip(variables).for_each(|(updater, value)| updater.define(block, value));
+        for (updater, value) in updaters.iter_mut().zip(variables) {
+            updater.define(block, value);
+        }
     }
     remove_unreachable_blocks(&mut body);
     reads.retain(|read| !body.is_removed(read.1));
