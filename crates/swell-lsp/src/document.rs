@@ -61,7 +61,8 @@ impl File {
         let path = uri.strip_prefix("file://").and_then(|rest| rest.get(rest.find('/')?..));
         let bytes: Vec<u8> = percent_encoding::percent_decode_str(path.unwrap_or(&uri)).collect();
         let path = PathBuf::from(OsStr::from_bytes(&bytes));
-        let is_ir = path.extension().is_none_or(|extension| extension != "cl" && extension != "hip");
+        let is_ir =
+            path.extension().is_none_or(|extension| !matches!(extension.to_str(), Some("cl" | "hip" | "cu")));
         File { uri, path, is_ir }
     }
 

@@ -18,10 +18,10 @@ pub struct InputFlags {
     /// Link in what the inputs use of this library
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
-    /// Link ROCm's device libraries from this folder [default for .cl and .hip: $ROCM_PATH/amdgcn/bitcode]
+    /// Link ROCm's device libraries from this folder [default for .cl, .hip and .cu: $ROCM_PATH/amdgcn/bitcode]
     #[arg(long, value_name = "DIR")]
     device_libs: Option<PathBuf>,
-    /// The front end for .cl and .hip files [default: clang, or the newest clang-N]
+    /// The front end for .cl, .hip and .cu files [default: clang, or the newest clang-N]
     #[arg(long, value_name = "PROGRAM", help_heading = SOURCE_FILES)]
     clang: Option<PathBuf>,
     /// Look for headers here
@@ -35,7 +35,7 @@ pub struct InputFlags {
     cflag: Vec<OsString>,
 }
 
-const SOURCE_FILES: &str = "For .cl and .hip files";
+const SOURCE_FILES: &str = "For .cl, .hip and .cu files";
 
 /// Files, and the bytes of each.
 #[derive(Clone, Default)]
@@ -68,7 +68,7 @@ impl Inputs {
 }
 
 pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "cl" || extension == "hip")
+    path.extension().is_some_and(|extension| extension == "cl" || extension == "hip" || extension == "cu")
 }
 
 impl InputFlags {
@@ -123,7 +123,9 @@ impl InputFlags {
         let program = self.clang.clone().or_else(|| installed("clang").next());
         let program = program.ok_or_else(|| format!("{name} needs clang; name one with `--clang`"))?;
         let mut clang = Command::new(&program);
-        if path.extension().is_some_and(|extension| extension == "hip") {
+        if path.extension().is_some_and(|extension| extension != "cl") {
+            // A `.cu` file would otherwise be CUDA.
+            clang.args(["-x", "hip"]);
             // The unit's id would otherwise follow the command line, which names a temporary file.
             clang.args(["--cuda-device-only", "-fuse-cuid=none", &format!("--offload-arch={gpu}")]);
         } else {

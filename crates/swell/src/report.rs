@@ -12,7 +12,7 @@ use crate::console::{self, show};
 
 #[derive(clap::Args)]
 pub struct Report {
-    /// IR, a .cl or .hip file, or any compiler's code object; - is standard input
+    /// IR, a .cl, .hip or .cu file, or a code object, program or library from any compiler; - is standard input
     #[arg(required_unless_present = "diff")]
     file: Option<PathBuf>,
     /// Show what changed in each kernel; either side may also be a report in JSON
