@@ -22,7 +22,7 @@ mod transpose;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use device::{Device, HostCall, Storage};
-pub use gpu::{Kernel, check_paths, emulate};
+pub use gpu::{Delay, Kernel, MatrixLoop, MatrixUse, check_paths, emulate};
 pub use ir::interpret;
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
 

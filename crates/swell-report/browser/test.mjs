@@ -20,7 +20,7 @@ const args = process.getuid() === 0 ? ["--no-sandbox"] : [];
 const browser = await puppeteer.launch({ executablePath: "/usr/bin/chromium", args, pipe: true });
 after(() => browser.close());
 
-const run = (...flags) => execFileSync(swell, [...flags, "--mcpu", "gfx1100"], { encoding: "utf8", maxBuffer: 1 << 28 });
+const run = (...flags) => execFileSync(swell, flags.includes("--mcpu") ? flags : [...flags, "--mcpu", "gfx1100"], { encoding: "utf8", maxBuffer: 1 << 28 });
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const texts = (page, selector) => page.$$eval(selector, (all) => all.map((it) => it.textContent));
 const text = async (page, selector) => (await texts(page, selector)).join("\n");
@@ -284,6 +284,20 @@ test("a wide graph scrolls sideways to the marked block", async () => {
     }
     assert.ok(lefts.size > 1);
   });
+});
+
+test("a matrix loop says what the unit waits for, in a code object's page too", async () => {
+  copyFileSync(new URL("../../../test-data/reports/matrix.ll", import.meta.url), "matrix.ll");
+  run("build", "matrix.ll", "-o", "matrix.hsaco", "--mcpu", "gfx942");
+  for (const input of ["matrix.ll", "matrix.hsaco"]) {
+    await withPage(input, ["--mcpu", "gfx942"], async (page) => {
+      await click(page, "td:first-child", "starved");
+      await click(page, "#findings li", "Matrix unit");
+      assert.match(await text(page, "#details p"), /waits for memory \d+%/);
+      assert.match(await marked(page, "asm"), /global_load[^]*v_mfma[^]*s_cbranch/);
+      await page.screenshot({ path: `${input}.png` });
+    });
+  }
 });
 
 test("100 kernels can be sorted, filtered and chosen", async () => {

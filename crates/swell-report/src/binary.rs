@@ -7,7 +7,7 @@ use swell_object::{CodeObject, DeviceCode, Field, KernelMetadata, Object, Symbol
 
 use crate::contents::agree;
 use crate::listing::Listing;
-use crate::{Explained, Function, Kernel, Report, SCHEMA, for_each_code_object};
+use crate::{Explained, Function, Kernel, Report, SCHEMA, for_each_code_object, matrix};
 
 const ET_REL: [u8; 2] = [1, 0];
 
@@ -125,7 +125,9 @@ impl Binary {
     pub fn report(&self) -> Report {
         let (mut kernels, mut functions) = (BTreeMap::new(), BTreeMap::new());
         for (symbol, Routine { target, code, kernel, compiler }) in &self.routines {
-            let figures = Listing::decode(*target, code).figures();
+            let listing = Listing::decode(*target, code);
+            let matrix_loops = matrix::loops(&listing, *target, kernel.as_ref());
+            let figures = Function { matrix_loops, ..listing.figures() };
             if let Some(metadata) = kernel {
                 let kernel = Kernel { compiler: compiler.clone(), ..Kernel::new(metadata, target, figures) };
                 kernels.insert(symbol.clone(), kernel);
@@ -147,6 +149,9 @@ impl Report {
             let kernel = self.kernels.get_mut(&function.symbol).map(|kernel| &mut kernel.code);
             if let Some(code) = kernel.or(self.functions.get_mut(&function.symbol)) {
                 code.reasons = Some(function.reasons());
+                for matrix_loop in &mut code.matrix_loops {
+                    matrix_loop.place = function.place_of_code(matrix_loop.start..matrix_loop.branch + 1);
+                }
             }
         }
     }

@@ -9,6 +9,7 @@ mod diff;
 mod divergence;
 mod groups;
 mod listing;
+mod matrix;
 mod model;
 mod page;
 mod place;

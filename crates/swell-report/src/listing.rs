@@ -43,7 +43,7 @@ impl Listing {
             code_bytes: self.size_bytes as u64,
             instructions: self.items.len() as u64,
             mix,
-            reasons: None,
+            ..Function::default()
         }
     }
 
@@ -67,6 +67,27 @@ impl Listing {
             lines.push((item.bytes.start, text));
         }
         lines
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn packet(&self, index: usize) -> Option<&Packet> {
+        self.items[index].packet.as_ref().ok()
+    }
+
+    pub fn bytes(&self, index: usize) -> Range<usize> {
+        self.items[index].bytes.clone()
+    }
+
+    /// The instructions that can follow one. A call comes back, and a computed jump leads nowhere.
+    pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> {
+        let ends = |it: &Packet| it.first.opcode.is(Flags::JUMP) && !it.first.opcode.is(Flags::CALL);
+        let goes_on = index + 1 < self.len() && !self.packet(index).is_some_and(ends);
+        let jump = self.destination(&self.items[index]);
+        let jump = jump.map(|offset| self.items.partition_point(|item| item.bytes.start < offset));
+        jump.into_iter().chain(goes_on.then_some(index + 1))
     }
 
     fn destination(&self, item: &Item) -> Option<usize> {

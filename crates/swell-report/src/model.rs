@@ -48,8 +48,38 @@ pub struct Function {
     pub code_bytes: u64,
     pub instructions: u64,
     pub mix: Mix,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub matrix_loops: Vec<MatrixLoop>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub reasons: Option<Reasons>,
+}
+
+/// What the timing model makes of a loop with matrix instructions. Shares are of its cycles.
+#[derive(Debug, Serialize)]
+pub struct MatrixLoop {
+    /// Offsets in the function's code.
+    pub start: usize,
+    pub end: usize,
+    /// The offset of the instruction that closes it.
+    #[serde(skip)]
+    pub(crate) branch: usize,
+    pub place: Place,
+    /// In one turn.
+    pub instructions: usize,
+    pub matrix_instructions: usize,
+    /// How many share the SIMDs, for `busy` and `waits`.
+    pub workgroups: usize,
+    pub busy: f64,
+    /// With one workgroup.
+    pub busy_alone: f64,
+    /// The largest first.
+    pub waits: Vec<Wait>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Wait {
+    pub cause: &'static str,
+    pub share: f64,
 }
 
 /// Counts of instructions by kind.

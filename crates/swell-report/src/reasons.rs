@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
@@ -101,6 +102,11 @@ impl<'a> Explained<'a> {
 
     /// Each line of assembly, with the instruction of IR that it was made for.
     pub fn assembly(&self) -> Vec<(Origin, String)> {
+        self.lines().into_iter().map(|(offset, text)| (self.origin_at(offset), text)).collect()
+    }
+
+    /// Each line of assembly, with its offset.
+    pub(crate) fn lines(&self) -> Vec<(usize, String)> {
         let compiled = &self.view.inspection.code[self.view.function.header.name()];
         let symbols: BTreeMap<usize, _> =
             compiled.references.iter().map(|it| (it.offset as usize, it)).collect();
@@ -108,12 +114,19 @@ impl<'a> Explained<'a> {
             let (_, it) = symbols.range(bytes).next()?;
             Some(format!("{}{}{:+}", swell_ir::Identifier(&it.symbol), it.kind.suffix(), it.addend))
         };
-        let origin_at = |offset: usize| {
-            let before = compiled.origins.partition_point(|&(start, _)| start as usize <= offset);
-            compiled.origins[..before].last().map_or(Origin::NONE, |&(_, origin)| Origin(origin))
-        };
-        let lines = Listing::decode(compiled.target, &compiled.code).lines(&literal);
-        lines.into_iter().map(|(offset, text)| (origin_at(offset), text)).collect()
+        Listing::decode(compiled.target, &compiled.code).lines(&literal)
+    }
+
+    pub(crate) fn origin_at(&self, offset: usize) -> Origin {
+        let origins = &self.view.inspection.code[self.view.function.header.name()].origins;
+        let before = origins.partition_point(|&(start, _)| start as usize <= offset);
+        origins[..before].last().map_or(Origin::NONE, |&(_, origin)| Origin(origin))
+    }
+
+    /// That of the last instruction in some bytes of code that has a line.
+    pub(crate) fn place_of_code(&self, bytes: Range<usize>) -> Place {
+        let mut places = bytes.rev().step_by(4).map(|offset| self.view.place(self.origin_at(offset)));
+        places.find(|place| place.lines().next().is_some()).unwrap_or_default()
     }
 
     pub(crate) fn reasons(&self) -> Reasons {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use crate::groups::Groups;
-use crate::text::{BAD, BOLD, Cell, DIM, columns, count, place, plain, shown};
+use crate::text::{BAD, BOLD, Cell, DIM, columns, count, matrix_verdict, place, plain, shown};
 use crate::{
-    Branch, Call, FIGURES, Function, Kernel, Kind, Place, Reasons, Report, Spill, demangle, occupancy_advice,
+    Branch, Call, FIGURES, Function, Kernel, Kind, MatrixLoop, Place, Reasons, Report, Spill, demangle,
+    occupancy_advice,
 };
 
 pub(crate) const NAME_WIDTH: usize = 56;
@@ -47,8 +48,12 @@ impl Display for Report {
             columns(f, &rows)?;
         }
         for (symbol, function) in self.all_functions() {
-            if let Some(reasons) = &function.reasons {
+            if function.reasons.is_some() || !function.matrix_loops.is_empty() {
                 writeln!(f, "\n{BOLD}{}{BOLD:#}", shown(&demangle(symbol), width.saturating_mul(4)))?;
+            }
+            let loops = function.matrix_loops.iter().map(|it| vec![it]).collect();
+            list(f, "the matrix unit", loops, |loops| matrix_line(loops[0]))?;
+            if let Some(reasons) = &function.reasons {
                 reasons.fmt(f)?;
             }
         }
@@ -85,6 +90,15 @@ impl Report {
     pub(crate) fn all_functions(&self) -> impl Iterator<Item = (&String, &Function)> {
         self.kernels.iter().map(|(symbol, kernel)| (symbol, &kernel.code)).chain(&self.functions)
     }
+}
+
+fn matrix_line(of: &MatrixLoop) -> String {
+    let MatrixLoop { start, end, instructions, matrix_instructions, .. } = of;
+    let at = of.place.lines().next().map_or(format!("bytes {start:#x} to {end:#x}"), |_| place(&of.place));
+    let [busy, waits] = matrix_verdict(of);
+    format!(
+        "in the loop at {at}, {matrix_instructions} of {instructions} instructions: {busy}\n      {waits}"
+    )
 }
 
 fn cell(kernel: &Kernel, key: &str, value: u64) -> Cell {

@@ -6,7 +6,7 @@ use anstyle::Style;
 use cpp_demangle::{DemangleOptions, Symbol};
 use swell_driver::inspect::Line;
 
-use crate::{Kernel, Place};
+use crate::{Kernel, MatrixLoop, Place};
 
 /// Substitutions can make a demangled name exponentially longer than its symbol.
 const MAX_NAME_BYTES: usize = 4096;
@@ -50,6 +50,21 @@ pub fn occupancy_advice(kernel: &Kernel) -> String {
         format!("; {} waves with {}", step.waves, savings.join(" and "))
     });
     limits.join(" and ") + &step.unwrap_or_default()
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// How busy a loop keeps the matrix unit, and what it waits for.
+pub(crate) fn matrix_verdict(of: &MatrixLoop) -> [String; 2] {
+    let mut busy = format!("busy in {} of modelled cycles", percent(of.busy));
+    if of.workgroups > 1 {
+        busy += &format!(" with {} workgroups, {} with one", of.workgroups, percent(of.busy_alone));
+    }
+    let waits = of.waits.iter().filter(|it| it.share > 0.005);
+    let waits: Vec<String> = waits.map(|it| format!("{} {}", it.cause, percent(it.share))).collect();
+    [busy, format!("waits for {}", if waits.is_empty() { "nothing".into() } else { waits.join(", ") })]
 }
 
 /// Users' text as one line that a terminal shows rather than obeys, cut to `most` characters in the middle.

@@ -25,6 +25,7 @@ pub use self::paths::check_paths;
 use self::program::{Program, Registers};
 use self::setup::Setup;
 use self::timing::Model;
+pub use self::timing::{Delay, MatrixLoop, MatrixUse};
 use crate::dispatch::{Dispatch, find_kernel};
 use crate::memory::{Place, garbage_bytes};
 use crate::{Device, HostCall, Launch, Options, Outcome};

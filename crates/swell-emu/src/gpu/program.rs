@@ -119,33 +119,11 @@ impl<'a> Program<'a> {
         let target = self.target;
         let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base))
             .map_err(|error| error.to_string())?;
-        let (mut reads, mut writes) = (Vec::new(), Vec::new());
         for instruction in packet.instructions() {
             let refuse = |reason: &str| format!("`{}` {reason}", instruction.display(&target));
             self.check_registers(instruction).map_err(|reason| refuse(&reason))?;
-            list_registers(instruction, &target, &mut reads, &mut writes);
         }
-        let (first, opcode) = (&packet.first, packet.first.opcode);
-        let action = plan(&packet, &target);
-        let is_padding = matches!(opcode, Opcode::S_DELAY_ALU | Opcode::S_CLAUSE | Opcode::S_NOP);
-        let waits = Waits::of(opcode, first.modifiers.imm, &target)
-            .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
-        let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
-        let mut step = Step {
-            action,
-            size: size as u64,
-            unit: opcode.unit(),
-            reads,
-            writes,
-            waits,
-            queues: [None; 2],
-            is_counted,
-            packet,
-            target,
-            location: self.locate(pc),
-        };
-        step.queues = queues(&step, &target);
-        Ok(Box::new(step))
+        Ok(Box::new(Step::new(packet, size, target, self.locate(pc))))
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), String> {
@@ -214,6 +192,34 @@ fn list_registers(instruction: &Instruction, target: &Target, reads: &mut Vec<Re
 }
 
 impl Step {
+    pub fn new(packet: Packet, size: usize, target: Target, location: String) -> Step {
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        for instruction in packet.instructions() {
+            list_registers(instruction, &target, &mut reads, &mut writes);
+        }
+        let (first, opcode) = (&packet.first, packet.first.opcode);
+        let action = plan(&packet, &target);
+        let is_padding = matches!(opcode, Opcode::S_DELAY_ALU | Opcode::S_CLAUSE | Opcode::S_NOP);
+        let waits = Waits::of(opcode, first.modifiers.imm, &target)
+            .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
+        let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
+        let mut step = Step {
+            action,
+            size: size as u64,
+            unit: opcode.unit(),
+            reads,
+            writes,
+            waits,
+            queues: [None; 2],
+            is_counted,
+            packet,
+            target,
+            location,
+        };
+        step.queues = queues(&step, &target);
+        step
+    }
+
     #[inline]
     pub fn instruction(&self) -> &Instruction {
         &self.packet.first

@@ -4,11 +4,14 @@
 //! Workgroups enter as registers and LDS allow. Caches are not modelled: each kind of memory has one
 //! latency, and an access occupies its unit by the cache lines or LDS banks that it needs.
 
+mod matrix_use;
+
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use swell_isa::{Flags, Generation, Isa, Opcode, Reg, Target, Unit};
 
+pub use self::matrix_use::{Delay, MatrixLoop, MatrixUse};
 use super::Touch;
 use super::program::Step;
 use super::strict::{Queue, passes};
@@ -32,6 +35,7 @@ enum Pipe {
 }
 
 /// An instruction that a wave executed.
+#[derive(Clone)]
 pub(super) struct Event<'p> {
     step: &'p Step,
     /// The cache lines or LDS passes that it needed; for a branch, whether it was taken.
@@ -250,10 +254,13 @@ impl<'p> Model<'p> {
 impl TimedWave<'_> {
     /// When what `step` waits for has finished.
     fn wait(&self, step: &Step) -> u64 {
-        let Some(waits) = step.waits else { return 0 };
-        let finish = |queue: Queue| {
-            self.queues[queue as usize].iter().nth_back(queue.left_by(waits)? as usize).copied()
-        };
-        Queue::ALL.into_iter().filter_map(finish).max().unwrap_or(0)
+        if step.waits.is_none() {
+            return 0;
+        }
+        Queue::ALL.into_iter().filter_map(|queue| self.finish(step, queue)).max().unwrap_or(0)
+    }
+
+    fn finish(&self, step: &Step, queue: Queue) -> Option<u64> {
+        self.queues[queue as usize].iter().nth_back(queue.left_by(step.waits?)? as usize).copied()
     }
 }

@@ -6,8 +6,8 @@ use swell_driver::inspect::Inspection;
 
 use super::sources::{SiteId, Sources};
 use super::views::Row;
-use crate::text::count;
-use crate::{Branch, Place, Reasons, Spill, Value, demangle};
+use crate::text::{count, matrix_verdict, percent};
+use crate::{Branch, MatrixLoop, Place, Reasons, Spill, Value, demangle};
 
 /// A line of a list.
 #[derive(Default, Serialize)]
@@ -24,6 +24,9 @@ pub struct Note {
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<String>,
     rows: Vec<Row>,
+    /// A range of lines of assembly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asm: Option<(usize, usize)>,
     /// How many entries of the report it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<usize>,
@@ -39,6 +42,24 @@ pub struct Details {
     title: &'static str,
     text: String,
     notes: Vec<Note>,
+}
+
+impl Note {
+    /// `lines` are the function's assembly, with their offsets.
+    pub fn of_matrix_loop(self, of: &MatrixLoop, lines: &[(usize, String)]) -> Note {
+        let line = |offset| lines.partition_point(|line| line.0 < offset);
+        let [busy, waits] = matrix_verdict(of);
+        let turn =
+            format!("A turn has {} matrix instructions among {}", of.matrix_instructions, of.instructions);
+        let text = format!("{turn}. The unit is {busy}. It {waits}.");
+        Note {
+            kind: "matrix",
+            text: format!("Matrix unit busy in {} of a loop's cycles", percent(of.busy)),
+            asm: Some((line(of.start), line(of.end))),
+            details: Some(Details { title: "What the matrix unit waits for", text, notes: Vec::new() }),
+            ..self
+        }
+    }
 }
 
 pub struct Notes<'a> {
@@ -135,7 +156,7 @@ impl Notes<'_> {
         Note { code: Some(value.ir.clone()), ..self.at(&value.place) }
     }
 
-    fn at(&mut self, place: &Place) -> Note {
+    pub fn at(&mut self, place: &Place) -> Note {
         let site = self.sources.intern(self.inspection, &place.site);
         let at = if site.is_none() { short(place) } else { None };
         Note { site, at, rows: self.row(place).into_iter().collect(), ..Note::default() }

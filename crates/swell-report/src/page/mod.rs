@@ -20,7 +20,7 @@ pub fn page(title: &str, report: &Report, binary: &Binary, explained: &[Explaine
     for (symbol, code) in report.all_functions() {
         let views = match by_symbol.get(symbol) {
             Some(explained) => Views::of_build(explained, code, &mut sources),
-            None => Views::of_code(binary, symbol),
+            None => Views::of_code(binary, symbol, code),
         };
         let kernel = report.kernels.get(symbol);
         let figures = FIGURES.iter().map(|figure| match figure.key {

@@ -42,9 +42,11 @@ struct Block {
 }
 
 impl Views {
-    pub fn of_code(binary: &Binary, symbol: &str) -> Views {
+    pub fn of_code(binary: &Binary, symbol: &str, function: &Function) -> Views {
         let lines = binary.listing(symbol).map(|listing| listing.lines(&|_| None)).unwrap_or_default();
-        Views { asm: lines.into_iter().map(|(_, text)| (text, None)).collect(), ..Views::default() }
+        let findings =
+            function.matrix_loops.iter().map(|it| Note::default().of_matrix_loop(it, &lines)).collect();
+        Views { asm: lines.into_iter().map(|(_, text)| (text, None)).collect(), findings, ..Views::default() }
     }
 
     pub fn of_build(explained: &Explained, function: &Function, sources: &mut Sources) -> Views {
@@ -73,7 +75,7 @@ impl Views {
             });
         }
         let row = |origin: Origin| origin.index().and_then(|index| rows.get(index).copied());
-        views.asm = explained.assembly().into_iter().map(|(origin, text)| (text, row(origin))).collect();
+        let lines = explained.lines();
         views.pressure = observed.pressure.iter().map(|it| (it.vgprs, it.sgprs, row(it.origin))).collect();
         views.peak = observed.peak;
         for life in &observed.lives {
@@ -88,9 +90,14 @@ impl Views {
         }
         views.spills =
             observed.spills.iter().filter(|it| it.dwords > 0).filter_map(|it| row(it.origin)).collect();
-        let Some(reasons) = &function.reasons else { return views };
         let mut notes = Notes { inspection: view.inspection, sources, rows: &rows };
-        views.findings = notes.findings(reasons, observed.peak);
+        for matrix_loop in &function.matrix_loops {
+            views.findings.push(notes.at(&matrix_loop.place).of_matrix_loop(matrix_loop, &lines));
+        }
+        views.asm =
+            lines.into_iter().map(|(offset, text)| (text, row(explained.origin_at(offset)))).collect();
+        let Some(reasons) = &function.reasons else { return views };
+        views.findings.extend(notes.findings(reasons, observed.peak));
         let mut branches = FxHashMap::default();
         for branch in &reasons.divergent_branches {
             branches.insert(notes.row(&branch.place), branch);

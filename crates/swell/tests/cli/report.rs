@@ -218,6 +218,41 @@ fn a_program_has_the_kernels_of_all_its_source_files() {
 }
 
 #[test]
+fn a_matrix_loop_has_the_share_of_cycles_that_a_run_has() {
+    let folder = Folder::new();
+    folder.write("k.ll", include_str!("../../../../test-data/reports/matrix.ll"));
+    folder.run("build k.ll -o k.hsaco --mcpu gfx942");
+    let report = json(&folder, "k.ll --mcpu gfx942");
+    let [fed, starved] = ["fed", "starved"].map(|name| &report["kernels"][name]["matrix_loops"][0]);
+    assert!(fed["busy"].as_f64() > Some(0.95), "{fed}");
+    assert!(
+        starved["waits"][0]["cause"] == "memory" && starved["waits"][0]["share"].as_f64() > Some(0.7),
+        "{starved}"
+    );
+    assert_eq!(starved["place"][0]["line"], 32);
+    assert_eq!(json(&folder, "k.hsaco")["kernels"]["starved"]["matrix_loops"][0]["waits"], starved["waits"]);
+    assert!(folder.run("report k.hsaco").contains("\n      waits for memory "));
+
+    let cycles = |turns: u8| {
+        let buffer =
+            swell_emu::Arg::Buffer { contents: swell_emu::Array::of_bytes(vec![0; 64]), expected: None };
+        let args = vec![buffer, swell_emu::Arg::Value(vec![turns, 0, 0, 0])];
+        let launch = swell_emu::Launch {
+            kernel: "starved".into(),
+            grid: [1; 3],
+            block: [256, 1, 1],
+            args,
+            ..Default::default()
+        };
+        let options = swell_emu::Options { timing: true, ..Default::default() };
+        swell_emu::emulate(&folder.read("k.hsaco"), &launch, &options).unwrap().cycles.unwrap()
+    };
+    // The instruction makes 8 passes of 4 cycles.
+    let measured = 32.0 * 20.0 / (cycles(30) - cycles(10)) as f64;
+    assert!((starved["busy"].as_f64().unwrap() - measured).abs() < 0.005, "{starved} against {measured}");
+}
+
+#[test]
 fn names_stay_text() {
     let folder = Folder::new();
     folder.write("k.ll", &kernel(1).replace("@k", r#"@"</script><!--\1B[31m\0A""#));
