@@ -12,6 +12,7 @@ use crate::{Budgets, Diagnostic};
 const MAX_SHOWN: usize = 5;
 
 /// A function that is over a budget.
+#[derive(Clone)]
 pub struct Excess {
     function: Name,
     message: String,

@@ -5,20 +5,49 @@ use std::sync::Arc;
 use swell_codegen::compile_function;
 use swell_codegen::emit::Compiled;
 use swell_engine::{Code, Generator, Run};
-use swell_ir::{Module, NameMap};
+use swell_ir::{Module, Name, NameMap};
 use swell_pass::Unit;
 
+use crate::read::Reader;
+
+#[derive(Default)]
 pub struct Built {
     /// As the last pass left it.
     pub module: Module,
     pub code: NameMap<Arc<Compiled>>,
+    /// The code that some functions had in the last build, if nothing else that linking reads has changed.
+    pub replaced: Option<Vec<(Name, Arc<Compiled>)>>,
 }
 
 impl Built {
-    pub fn new(run: &Run) -> Built {
+    /// With the engine's own source maps.
+    pub fn bare(run: &Run) -> Built {
         let code =
             run.module.functions.keys().filter_map(|name| Some((name.clone(), compiled(run.code(name)?))));
-        Built { module: run.module.clone(), code: code.collect() }
+        Built { module: run.module.clone(), code: code.collect(), replaced: None }
+    }
+
+    /// With the names and locations of today's text. `last` is of the run before, on a text that differed
+    /// only within bodies.
+    pub fn new(run: &Run, last: Option<Built>, reader: &Reader) -> Built {
+        if run.has_failed() {
+            return Built::default();
+        }
+        // A location may change in a function that was inlined, and leave the engine's results as they were.
+        let Some((mut built, changed)) = last.zip(run.changed.as_ref()).filter(|_| !reader.has_locations())
+        else {
+            let mut built = Built::bare(run);
+            built.module.functions.values_mut().for_each(|function| reader.add_source(function));
+            return built;
+        };
+        let replaced = built.replaced.insert(Vec::new());
+        for name in changed {
+            built.module.functions[name] = run.module.functions[name].clone();
+            reader.add_source(&mut built.module.functions[name]);
+            let old = run.code(name).and_then(|code| built.code.insert(name.clone(), compiled(code)));
+            replaced.extend(old.map(|old| (name.clone(), old)));
+        }
+        built
     }
 }
 

@@ -97,7 +97,7 @@ impl Inspection {
         (target, options): (Target, swell_codegen::Options),
         program: Arc<Program>,
     ) -> Result<Inspection, swell_ir::Diagnostic> {
-        let Built { module, code } = Built::new(run);
+        let Built { module, code, .. } = Built::bare(run);
         let mut bare = module.clone();
         bare.functions.values_mut().for_each(|function| function.source = None);
         let object = swell_codegen::link::link(&target, &bare, &|name| code.get(name).map(|code| &**code))?;

@@ -1,10 +1,14 @@
 //! Reads the sources into a module, parsing only the functions that are reached and have changed.
 
+use std::iter::empty;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{Diagnostic, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility};
+use swell_engine::Phase;
+use swell_ir::{
+    Diagnostic, Function, Header, Linkage, Module, Name, NameMap, Place, Revision, SourceMap, Visibility,
+};
 use swell_pass::{Message, for_each_reference_of};
 use swell_reader::{Checker, Input, Program, Role};
 
@@ -17,16 +21,31 @@ pub struct Reader {
     pub internalize: bool,
     /// No later read will ask what has changed.
     pub is_last_read: bool,
-    /// The sources of the last read, which need not be opened again.
+    /// The sources of the last read, in order. They need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
     program: Option<Arc<Program>>,
-    /// Each body of the last good read, with the key of its text.
-    bodies: FxHashMap<Name, (u128, Revision)>,
+    /// Each body of the last good read, and that read's mode.
+    bodies: FxHashMap<Name, Parsed>,
+    mode: Option<Mode>,
+    /// How many functions its program defines.
+    defined: usize,
     /// The source maps of the last incremental read that have debug locations.
     located: NameMap<Arc<SourceMap>>,
-    /// Those of the last traced read, with the key of the text that each is for.
-    trails: FxHashMap<Name, (u128, Arc<SourceMap>)>,
 }
+
+#[derive(Clone)]
+struct Parsed {
+    /// That of its text.
+    key: u128,
+    body: Revision,
+    /// The map that the function is compiled with.
+    source: Option<Arc<SourceMap>>,
+    /// Those of a kernel, which its metadata lists.
+    params: Option<Arc<SourceMap>>,
+}
+
+/// A function's new body, with the map that it is compiled with.
+pub type Edit = (Name, Revision, Option<Arc<SourceMap>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -39,9 +58,6 @@ pub enum Mode {
     Verbatim,
 }
 
-/// A body with its key, and its source map if it was parsed just now.
-type Read = (u128, Revision, Option<Arc<SourceMap>>);
-
 impl Reader {
     pub fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, Error> {
         let _span = tracing::debug_span!("read").entered();
@@ -49,25 +65,68 @@ impl Reader {
         module.map_err(|error| Error::Input(self.with_other_errors(&error, mode)))
     }
 
+    /// Reads what has changed since the last read, which must have been good and incremental, in time that
+    /// goes with the edit. `None` unless that leaves all symbols, and what each body mentions, as they were.
+    pub fn read_edits(&mut self, stats: &mut Stats) -> Option<Vec<Edit>> {
+        let _span = tracing::debug_span!("read edits").entered();
+        let names = self.amend()?;
+        let program = self.program.clone()?;
+        let reached: Vec<_> = names.iter().filter_map(|name| self.bodies.get_key_value(name)).collect();
+        let read = |&(name, old): &(&Name, &Parsed)| {
+            let (new, real) = self.read_body(&program, name, Mode::Incremental).ok()?;
+            new.body.has_outline_of(&old.body).then(|| (name.clone(), new, real))
+        };
+        let read: Vec<_> = reached.par_iter().map(read).collect::<Option<_>>()?;
+        stats.functions = self.defined;
+        let mut edits = Vec::new();
+        for (name, parsed, real) in read {
+            stats.parsed += usize::from(real.is_some());
+            self.located
+                .extend(real.filter(|real| real.subprogram.is_some()).map(|real| (name.clone(), real)));
+            edits.push((name.clone(), parsed.body.clone(), parsed.source.clone()));
+            self.bodies.insert(name, parsed);
+        }
+        Some(edits)
+    }
+
+    /// Moves the program on to today's sources, if they differ only in bodies, and says in which.
+    fn amend(&mut self) -> Option<Vec<Name>> {
+        let program =
+            Arc::get_mut(self.program.as_mut()?).filter(|_| self.opened.len() == self.sources.len())?;
+        let (mut names, mut first_input) = (Vec::new(), 0);
+        for ((old, inputs), new) in self.opened.iter_mut().zip(&self.sources) {
+            if old != new {
+                (old.name == new.name && old.is_library == new.is_library && inputs.len() == 1)
+                    .then_some(())?;
+                inputs.clear();
+                let amended = program.amend(first_input, &new.bytes);
+                inputs.push(program.inputs()[first_input].clone());
+                names.extend(amended?);
+                *old = new.clone();
+            }
+            first_input += inputs.len();
+        }
+        Some(names)
+    }
+
     fn link(&mut self, mode: Mode) -> Result<(), swell_reader::Error> {
         self.program = None;
         let options = swell_reader::Options { content_names: mode != Mode::Verbatim };
-        let mut inputs = Vec::new();
+        let mut opened = Vec::new();
         for source in &self.sources {
             if let Some((_, known)) = self.opened.iter().find(|(old, _)| old == source) {
-                inputs.extend_from_slice(known);
+                opened.push((source.clone(), known.clone()));
                 continue;
             }
             let role = if source.is_library { Role::Library } else { Role::Whole };
             let earlier =
                 self.opened.iter().find(|(old, _)| old.name == source.name).and_then(|it| it.1.first());
             let earlier = earlier.map(|input| &*input.unit);
-            let opened = Input::open_after(earlier, &source.name, source.bytes.clone(), role, options)?;
-            inputs.extend_from_slice(&opened);
-            self.opened.retain(|(old, _)| old.name != source.name || self.sources.contains(old));
-            self.opened.push((source.clone(), opened));
+            let inputs = Input::open_after(earlier, &source.name, source.bytes.clone(), role, options)?;
+            opened.push((source.clone(), inputs));
         }
-        self.opened.retain(|(source, _)| self.sources.contains(source));
+        self.opened = opened;
+        let mut inputs: Vec<Input> = self.opened.iter().flat_map(|(_, inputs)| inputs.clone()).collect();
         if inputs.is_empty() {
             inputs = Input::open(&self.sources[0].name, Arc::default(), Role::Whole, options)?;
         }
@@ -77,7 +136,7 @@ impl Reader {
 
     /// Spreads from the kernels and the visible symbols in waves, each of which is read in parallel.
     fn read_bodies(&mut self, mode: Mode, stats: &mut Stats) -> Result<Module, swell_reader::Error> {
-        let program = self.program.as_ref().expect("linking comes first");
+        let program = &self.program().clone();
         let mut module = program.symbols().clone();
         if self.internalize {
             internalize(&mut module, program);
@@ -92,40 +151,21 @@ impl Reader {
         );
         stats.functions = defined().count();
         let (mut reached, mut bodies) = (FxHashSet::default(), FxHashMap::default());
-        let mut trails = FxHashMap::default();
         self.located.clear();
         while !wave.is_empty() {
             wave.retain(|name| reached.insert(name.clone()));
-            let known = |name| {
-                self.bodies.get(name).filter(|(key, _)| match mode {
-                    Mode::Incremental => !program.has_locations(name),
-                    Mode::Traced => self.trails.get(name).is_some_and(|trail| trail.0 == *key),
-                    _ => false,
-                })
-            };
-            let functions = wave.par_iter().filter(|name| program.is_defined(name));
-            for (name, result) in functions
-                .map(|name| (name, read_body(program, name, known(name), self.is_last_read)))
-                .collect::<Vec<_>>()
-            {
-                let (key, body, source) = result?;
-                stats.parsed += usize::from(source.is_some());
-                bodies.insert(name.clone(), (key, body.clone()));
-                let source = match mode {
-                    Mode::Incremental => source.filter(|source| source.subprogram.is_some()).map(|source| {
-                        self.located.insert(name.clone(), source);
-                        Arc::new(SourceMap::symbolic(name, body.inst_count()))
-                    }),
-                    Mode::Traced => {
-                        let fresh = source.map(|source| Arc::new(trail(name, body.inst_count(), &source)));
-                        let map = fresh.unwrap_or_else(|| self.trails[name].1.clone());
-                        trails.insert(name.clone(), (key, map.clone()));
-                        Some(map)
-                    }
-                    _ => source,
-                };
+            let (functions, phase) = (wave.par_iter().enumerate(), Phase::new(wave.len()));
+            let read =
+                |(task, name)| (name, phase.time(task, empty(), || self.read_body(program, name, mode)));
+            let read: Vec<_> = functions.filter(|(_, name)| program.is_defined(name)).map(read).collect();
+            for (name, result) in read {
+                let (parsed, real) = result?;
+                stats.parsed += usize::from(real.is_some());
+                let real = real.filter(|real| mode == Mode::Incremental && real.subprogram.is_some());
+                self.located.extend(real.map(|real| (name.clone(), real)));
                 let function = &mut module.functions[name];
-                (function.body, function.source) = (Some(body), source);
+                (function.body, function.source) = (Some(parsed.body.clone()), parsed.source.clone());
+                bodies.extend((!self.is_last_read).then(|| (name.clone(), parsed)));
             }
             for name in std::mem::take(&mut wave) {
                 for_each_reference_of(&module, &name, &mut |name| {
@@ -138,24 +178,69 @@ impl Reader {
             module.variables.retain(|name, _| reached.contains(name));
             module.aliases.retain(|name, _| reached.contains(name));
         }
-        if !self.is_last_read {
-            (self.bodies, self.trails) = (bodies, trails);
+        if !self.is_last_read && matches!(mode, Mode::Incremental | Mode::Traced) {
+            (self.bodies, self.mode, self.defined) = (bodies, Some(mode), stats.functions);
         }
         Ok(module)
     }
 
-    /// Gives kernels the names that their parameters have in today's text, which their metadata lists,
-    /// and functions with debug information today's locations.
-    pub fn add_sources(&self, module: &mut Module) {
-        let Some(program) = &self.program else { return };
-        for (name, function) in &mut module.functions {
-            if let Some(symbolic) = function.source.as_ref().filter(|_| !self.located.is_empty()) {
-                function.source = Some(Arc::new(symbolic.resolved(&self.located)));
-            }
-            if function.source.is_none() && function.header.is_kernel() && program.is_defined(name) {
-                function.source =
-                    Some(Arc::new(SourceMap { params: program.param_names(name), ..SourceMap::default() }));
-            }
+    /// Also gives the map that was read, unless the body is known.
+    fn read_body(
+        &self,
+        program: &Program,
+        name: &Name,
+        mode: Mode,
+    ) -> Result<(Parsed, Option<Arc<SourceMap>>), swell_reader::Error> {
+        let key = if self.is_last_read { 0 } else { program.key(name) };
+        let old = self.bodies.get(name).filter(|_| self.mode == Some(mode) && !self.is_last_read);
+        let is_enough = mode == Mode::Traced || mode == Mode::Incremental && !program.has_locations(name);
+        // A key says nothing of debug information, nor of whether there is any.
+        if let Some(old) = old.filter(|old| old.key == key && is_enough)
+            && (mode == Mode::Traced || old.source.is_none())
+        {
+            return Ok((old.clone(), None));
+        }
+        let (body, mut real) = program.body(name)?;
+        // Offsets do not say which input they are in, and inlining mixes them.
+        if program.input_of(name) != Some(0) {
+            let real = Arc::make_mut(&mut real);
+            (real.offset, real.offsets) = (None, Vec::new());
+        }
+        let source = match mode {
+            Mode::Incremental => real.subprogram.as_ref().map(|_| {
+                let same = old.filter(|old| old.body.inst_count() == body.inst_count());
+                same.and_then(|old| old.source.clone())
+                    .unwrap_or_else(|| Arc::new(SourceMap::symbolic(name, body.inst_count())))
+            }),
+            Mode::Traced => Some(Arc::new(trail(name, body.inst_count(), &real))),
+            Mode::Located | Mode::Verbatim => Some(real.clone()),
+        };
+        // The key of a library's function is that of its body alone.
+        let is_keyed =
+            program.input_of(name).is_some_and(|input| program.inputs()[input].role != Role::Library);
+        let params = (is_keyed && !self.is_last_read && program.symbols().functions[name].header.is_kernel())
+            .then(|| Arc::new(SourceMap { params: real.params.clone(), ..SourceMap::default() }));
+        let body = old.map(|old| &old.body).filter(|old| **old == body).cloned().unwrap_or(body);
+        Ok((Parsed { key, body, source, params }, Some(real)))
+    }
+
+    /// Whether the last incremental read met debug locations.
+    pub fn has_locations(&self) -> bool {
+        !self.located.is_empty()
+    }
+
+    /// Gives a kernel the names that its parameters have in today's text, which its metadata lists, and a
+    /// function with debug information today's locations.
+    pub fn add_source(&self, function: &mut Function) {
+        let name = function.header.name();
+        if let Some(symbolic) = function.source.as_ref().filter(|_| self.has_locations()) {
+            function.source = Some(Arc::new(symbolic.resolved(&self.located)));
+        }
+        if function.source.is_none() && function.header.is_kernel() && self.program().is_defined(name) {
+            let read =
+                || Arc::new(SourceMap { params: self.program().param_names(name), ..SourceMap::default() });
+            let known = self.bodies.get(name).filter(|_| !self.is_last_read).and_then(|it| it.params.clone());
+            function.source = Some(known.unwrap_or_else(read));
         }
     }
 
@@ -222,23 +307,4 @@ fn internalize(module: &mut Module, program: &Program) {
             });
         }
     }
-}
-
-fn read_body(
-    program: &Program,
-    name: &Name,
-    known: Option<&(u128, Revision)>,
-    is_last_read: bool,
-) -> Result<Read, swell_reader::Error> {
-    let key = if is_last_read { 0 } else { program.key(name) };
-    if let Some((_, body)) = known.filter(|(old, _)| *old == key) {
-        return Ok((key, body.clone(), None));
-    }
-    let (body, mut source) = program.body(name)?;
-    // Offsets do not say which input they are in, and inlining mixes them.
-    if program.input_of(name) != Some(0) {
-        let source = Arc::make_mut(&mut source);
-        (source.offset, source.offsets) = (None, Vec::new());
-    }
-    Ok((key, body, Some(source)))
 }

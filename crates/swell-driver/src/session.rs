@@ -45,6 +45,8 @@ struct State {
     reader: Reader,
     /// That of the last build, if it remembers.
     engine: Option<(Engine, Mode)>,
+    /// What that came to, as long as the reader has read nothing since.
+    built: Option<(Built, output::Output)>,
 }
 
 impl Session {
@@ -74,7 +76,8 @@ impl Session {
     /// An estimate of the memory that the session holds on to.
     pub fn memory_bytes(&self) -> usize {
         let text: usize = self.state.reader.sources.iter().map(|source| source.bytes.len()).sum();
-        2 * text + self.state.engine.as_ref().map_or(0, |(engine, _)| engine.memory_bytes())
+        let output = self.state.built.as_ref().map_or(0, |(_, output)| output.bytes.len());
+        2 * text + output + self.state.engine.as_ref().map_or(0, |(engine, _)| engine.memory_bytes())
     }
 
     /// The linked sources, before any pass.
@@ -109,6 +112,7 @@ impl Session {
     #[doc(hidden)]
     pub fn set_gpu(&mut self, gpu: &str) -> Result<(), Error> {
         self.state.recipe.options.gpu = Some(gpu.into());
+        self.state.built = None;
         target::check_options(&self.state.recipe).map_err(Error::Usage)
     }
 
@@ -130,7 +134,7 @@ impl State {
     fn new(recipe: Recipe, pipeline: Arc<Pipeline>, cancelled: Arc<AtomicBool>) -> State {
         let mut reader = Reader::default();
         reader.internalize = recipe.options.internalize;
-        State { recipe, pipeline, cancelled, reader, engine: None }
+        State { recipe, pipeline, cancelled, reader, engine: None, built: None }
     }
 
     fn mode(&self) -> Mode {
@@ -144,32 +148,43 @@ impl State {
     /// `is_repeated` says that another compilation may follow.
     fn compile(&mut self, is_repeated: bool) -> Result<Build, Error> {
         let (mode, mut stats) = (self.mode(), Stats::default());
+        let (last, last_output) = self.built.take().filter(|_| is_repeated).unzip();
         self.reader.is_last_read = !is_repeated;
-        let read = self.read(mode, &mut stats);
-        self.reader.is_last_read = false;
-        let (input, target) = read?;
-        let mut once;
+        let edits = if last.is_some() { self.reader.read_edits(&mut stats) } else { None };
         // Names are no part of any key, so in other modes remembered results would bring back old ones.
-        let engine = if is_repeated && mode == Mode::Incremental {
-            self.keep_engine(target, mode);
-            &mut self.engine.as_mut().expect("it has just been kept").0
-        } else {
-            once = Engine::new(self.config(target, mode));
-            &mut once
+        let remembers = is_repeated && mode == Mode::Incremental;
+        let (mut once, is_amended) = (None, edits.is_some());
+        let engine = match edits {
+            Some(edits) => {
+                let (engine, _) = self.engine.as_mut().expect("it made the last build");
+                edits.into_iter().for_each(|(name, body, source)| engine.set_body(&name, body, source));
+                engine
+            }
+            None => {
+                let (input, target) = self.read(mode, &mut stats)?;
+                let engine = if remembers {
+                    self.keep_engine(target, mode);
+                    &mut self.engine.as_mut().expect("it has just been kept").0
+                } else {
+                    once.insert(Engine::new(self.config(target, mode)))
+                };
+                engine.set_module(input);
+                engine
+            }
         };
-        engine.set_module(input);
-        let run = engine.run();
-        let (mut built, messages, effort) = (Built::new(&run), run.messages, run.effort);
+        let (target, run) = (engine.config().target, engine.run());
+        let built = Built::new(&run, last.filter(|_| is_amended), &self.reader);
+        let (messages, effort) = (run.messages, run.effort);
         let diagnostics = self.diagnostics(&messages, target, mode)?;
-        self.reader.add_sources(&mut built.module);
-        let written =
-            output::write(&built, &target, &self.recipe).map_err(|error| self.reader.refuse(error))?;
+        let written = output::write(&built, last_output, &target, &self.recipe)
+            .map_err(|error| self.reader.refuse(error))?;
         if !written.excesses.is_empty() {
             // The places take a traced build, which must not displace what this session remembers.
             let mut traced = State::new(self.recipe.clone(), self.pipeline.clone(), self.cancelled.clone());
             (traced.recipe.instruments, traced.reader.sources) = (None, self.reader.sources.clone());
             return Err(Error::Input(budgets::explain(&written.excesses, &traced.inspect()?)));
         }
+        self.built = remembers.then(|| (built, written.clone()));
         let Effort { optimized, generated, redone } = effort;
         let (stats, redone) =
             (Stats { optimized, generated, ..stats }, redone.iter().map(Redone::new).collect());
@@ -177,6 +192,7 @@ impl State {
     }
 
     fn inspect(&mut self) -> Result<Inspection, Error> {
+        self.reader.is_last_read = false;
         let (input, target) = self.read(Mode::Traced, &mut Stats::default())?;
         self.keep_engine(target, Mode::Traced);
         let options = self.codegen_options(&target).unwrap_or_default();
@@ -202,6 +218,7 @@ impl State {
     }
 
     fn read(&mut self, mode: Mode, stats: &mut Stats) -> Result<(Module, Target), Error> {
+        self.built = None;
         let mut module = self.reader.read(mode, stats)?;
         module.triple = self.recipe.triple.as_deref().map(Into::into).or(module.triple);
         let target = target::choose(&self.recipe, &module).map_err(|error| self.reader.refuse(error))?;

@@ -11,7 +11,6 @@ use swell_pass::{Host, Journal, Message, Outcome, Piece, Unit, split};
 use crate::change::Change;
 use crate::explain::Tally;
 use crate::queries::{Database, Done, Work};
-use crate::queue::Queue;
 use crate::{Code, Record};
 
 /// What a remembered unit and an instruction of a new revision take. Both are measured, and include the
@@ -235,12 +234,11 @@ impl Layer {
             reached.extend(self.tasks[place].callers.iter().filter(|&&caller| self.stale.insert(caller)));
         }
         let places: Vec<usize> = self.stale.iter().copied().collect();
-        let queue = || {
-            let tasks = places.iter().map(|&place| &self.tasks[place]);
-            let among = |callee| places.binary_search(callee).ok();
-            Queue::new(tasks.map(|task| (task.size, task.callees.iter().filter_map(among))))
-        };
-        db.ask(self.step, &works(&self.tasks, &places), queue);
+        let (tasks, among) = (&self.tasks, |callee: &usize| places.binary_search(callee).ok());
+        db.ask(self.step, &works(tasks, &places), |index| {
+            let task = &tasks[places[index]];
+            (task.size, task.callees.iter().filter_map(among))
+        });
     }
 
     /// Takes in the results of the stale tasks, and shows `changed` each of their members. Says whether they

@@ -10,12 +10,13 @@ mod change;
 mod config;
 mod explain;
 mod layer;
+mod phase;
 mod queries;
 mod queue;
 
 use std::sync::Arc;
 
-use swell_ir::{Function, Module, Name};
+use swell_ir::{Function, Module, Name, Revision, SourceMap};
 use swell_pass::{Message, Outcome, Unit};
 
 use self::change::Change;
@@ -23,6 +24,7 @@ pub use self::config::{Archive, Code, Config, Generator, Product, Progress};
 use self::explain::Tally;
 pub use self::explain::{Cause, Effort, Redone};
 use self::layer::Layer;
+pub use self::phase::Phase;
 use self::queries::Database;
 
 pub struct Engine {
@@ -38,6 +40,9 @@ pub struct Run<'a> {
     pub module: &'a Module,
     pub messages: Vec<Message>,
     pub effort: Effort,
+    /// The functions whose bodies, source maps or code differ from the last run's, if nothing else does.
+    /// That run must have come to the end of the pipeline.
+    pub changed: Option<Vec<Name>>,
     layers: &'a [Layer],
 }
 
@@ -66,13 +71,14 @@ impl Engine {
     }
 
     /// Gives a defined function of the module another body or source map.
-    pub fn set_body(&mut self, function: Function) {
-        let name = function.header.name().clone();
-        let old = &mut self.input.functions[&name];
-        assert!(old.header == function.header && old.body.is_some() && function.body.is_some());
+    pub fn set_body(&mut self, name: &Name, body: Revision, source: Option<Arc<SourceMap>>) {
+        let old = &mut self.input.functions[name];
+        let function = Function { header: old.header.clone(), body: Some(body), source };
+        let mut change = Change::none();
+        change.add_function(old, &function);
         self.tally.note_edit(Some(old), &function);
         *old = function;
-        self.layers[0].note(Change::Bodies([name].into_iter().collect()));
+        self.layers[0].note(change);
     }
 
     /// Goes to the end of the pipeline, or as far as the first layer with an error. If it is cancelled, it
@@ -81,6 +87,7 @@ impl Engine {
         self.db.start_run();
         self.tally.start_run();
         let (mut messages, mut first_step, mut count) = (Vec::new(), Some(0), 0);
+        let mut changed = None;
         while let Some(first) = first_step {
             if self.layers.len() == count {
                 self.layers.push(Layer::default());
@@ -88,6 +95,10 @@ impl Engine {
             let (earlier, rest) = self.layers.split_at_mut(count);
             let input = earlier.last_mut().map_or(&mut self.input, |layer| &mut layer.after);
             let change = rest[0].update(&mut self.db, first, input, &mut self.tally);
+            changed = match &change {
+                Change::Bodies(names) => Some(names.iter().cloned().collect()),
+                Change::Any => None,
+            };
             if let Some(next) = rest.get_mut(1) {
                 next.note(change);
             }
@@ -98,7 +109,7 @@ impl Engine {
             count += 1;
         }
         let layers = &self.layers[..count];
-        Run { module: &layers[count - 1].after, messages, effort: self.tally.finish_run(), layers }
+        Run { module: &layers[count - 1].after, messages, effort: self.tally.finish_run(), changed, layers }
     }
 
     /// An estimate of the memory that is kept for the next run.

@@ -12,7 +12,7 @@ use swell_analysis::Analyses;
 use swell_pass::{Export, Host, Message, Setup, Step, Unit};
 
 use crate::queue::Queue;
-use crate::{Config, Product};
+use crate::{Config, Phase, Product};
 
 /// Fewer of a module pass's jobs are not worth another thread.
 const JOBS_AT_ONCE: usize = 16;
@@ -63,6 +63,8 @@ impl Host for Database {
     }
 
     fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        let phase = Phase::new(count);
+        let work = |job| phase.time(job, std::iter::empty(), || work(job));
         if self.has_threads() && count > JOBS_AT_ONCE {
             (0..count).into_par_iter().with_min_len(JOBS_AT_ONCE).for_each(work);
         } else {
@@ -217,21 +219,27 @@ impl Database {
         run(self, work).get_or_take(self.remembers())
     }
 
-    /// Asks for all of `works`, which are of one step and in which callees come first, on the threads of the
-    /// current pool. `queue` is needed only if there are several.
-    pub fn ask(&self, step: Option<usize>, works: &[Work], queue: impl FnOnce() -> Queue) {
+    /// Asks for all of `works`, which are of one step, on the threads of the current pool. `describe` gives
+    /// the size of each, and the places of its callees, which are earlier.
+    pub fn ask<Callees: Iterator<Item = usize>>(
+        &self,
+        step: Option<usize>,
+        works: &[Work],
+        describe: impl Fn(usize) -> (usize, Callees) + Sync,
+    ) {
+        let phase = Phase::new(works.len());
         let steps = &self.config().pipeline.steps;
         let stages = |steps: &[Step]| steps.iter().filter(|step| matches!(step, Step::Stage(_))).count();
         let whole = (stages(steps) + 1) * works.len();
         let done = AtomicUsize::new(stages(&steps[..step.unwrap_or(steps.len())]) * works.len());
         let ask = |db: &Database, place: usize| {
-            run(db, works[place]);
+            phase.time(place, describe(place).1, || run(db, works[place]));
             if let Some(progress) = db.config().progress {
                 progress(done.fetch_add(1, Ordering::Relaxed) as u64 + 1, whole as u64);
             }
         };
         if works.len() > 1 && self.has_threads() {
-            queue().run(self, &ask);
+            Queue::new((0..works.len()).map(&describe)).run(self, &ask);
         } else {
             (0..works.len()).for_each(|place| ask(self, place));
         }

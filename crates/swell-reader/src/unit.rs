@@ -87,6 +87,15 @@ impl Unit {
         Ok(Unit { module, form, kept: Mutex::default() })
     }
 
+    /// Takes the next version of a text in place, if it differs only within bodies, and says in which.
+    /// Otherwise nothing changes.
+    pub(crate) fn amend(&mut self, bytes: &Arc<Vec<u8>>) -> Option<Vec<Name>> {
+        match &mut self.form {
+            Form::Text(text) if bytes.len() < MAX_INPUT_BYTES => text.amend(bytes),
+            _ => None,
+        }
+    }
+
     /// The module without any body. [`Unit::is_defined`] tells definitions from declarations.
     /// Of a library in bitcode it has no functions.
     pub fn symbols(&self) -> &Module {

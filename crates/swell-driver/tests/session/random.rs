@@ -193,3 +193,31 @@ fn warm_builds_equal_clean_ones() {
         }
     }
 }
+
+/// Edits within bodies move all that follows them, and the places of errors must move too.
+#[test]
+fn texts_that_differ_only_in_bodies_give_what_clean_ones_do() {
+    let edits = [
+        ("%x, 11", "%x, 11111"),
+        ("%x, 22", "%x, 23"),
+        ("ret i32 99", "ret i32 %undefined"),
+        ("%n, 33", "%n, 3 ; }\n"),
+        ("{ %s = load", "{%s = load"),
+        ("@tile  ret void }", "@tile  ret void\n\n}"),
+        ("null  ret void }", "null  ret void }  define void @d() { ret void }"),
+        ("i32 %s, ptr", "i32 %t, ptr"),
+        ("call i32 @called(i32 %n)", "call i32 @dead(i32 %n)"),
+    ];
+    let (mut warm, mut rng) = (session(Level::O3, 1), Rng::with_seed(1));
+    let mut applied = edits.map(|_| false);
+    for _ in 0..40 {
+        // The last three are soon undone, since they hide the others.
+        applied[6..].fill(false);
+        (0..rng.usize(1..4)).for_each(|_| applied[rng.usize(..edits.len())] ^= true);
+        let chosen = edits.iter().zip(applied).filter(|(_, is_applied)| *is_applied);
+        let text = chosen.fold(crate::PROGRAM.to_string(), |text, ((old, new), _)| text.replace(old, new));
+        let [warm, clean] = [compile(&mut warm, &text), compile_clean(Level::O3, &text)];
+        let seen = |build: swell_driver::Build| (build.output, build.kernels);
+        assert!(warm.map(seen) == clean.map(seen), "{text}");
+    }
+}

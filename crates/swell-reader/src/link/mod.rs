@@ -58,6 +58,18 @@ impl Program {
         Ok(program)
     }
 
+    /// Gives an input that is linked whole its next version, if that is a text that differs only within
+    /// bodies and nothing else holds the input. Says which of the program's functions those are.
+    pub fn amend(&mut self, index: usize, bytes: &Arc<Vec<u8>>) -> Option<Vec<Name>> {
+        let input = Some(&mut self.inputs[index]).filter(|input| input.role == Role::Whole)?;
+        let names = Arc::get_mut(&mut input.unit)?.amend(bytes)?;
+        let in_program = |name: Name| {
+            let renamed = self.replacements[index].by_name.get(&name).and_then(Constant::as_global);
+            Some(renamed.cloned().unwrap_or(name)).filter(|name| self.input_of(name) == Some(index))
+        };
+        Some(names.into_iter().filter_map(in_program).collect())
+    }
+
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
     }

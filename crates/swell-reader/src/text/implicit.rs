@@ -1,8 +1,10 @@
 //! Declares the intrinsics of the large families, which no table describes, from their first call.
 
+use std::ops::Range;
+
 use swell_ir::{Attr, AttrList, CallConv, Function, Hashed, Header, MemoryEffects, Module, Symbol};
 
-use super::lexer::Kind;
+use super::lexer::{Kind, Lexer};
 use super::parser::{Parser, name_of};
 use super::{Global, Text};
 use crate::Result;
@@ -25,6 +27,17 @@ const FAMILIES: &[(&str, MemoryEffects, bool)] = &[
 ];
 
 impl Text {
+    /// Whether a stretch of `bytes` mentions an intrinsic that only a call would declare.
+    pub(super) fn declares_implicitly(&self, bytes: &[u8], stretch: Range<usize>) -> bool {
+        memchr::memmem::find_iter(&bytes[stretch.clone()], PREFIX).any(|offset| {
+            let callee = stretch.start + offset;
+            let name = || String::from_utf8_lossy(Lexer::new(bytes, callee).spelling()).into_owned();
+            FAMILIES.iter().any(|row| bytes[callee + PREFIX.len()..].starts_with(row.0.as_bytes()))
+                && !self.symbols.contains_key(&name().as_str().into())
+                && Builtin::from_name(&name()).is_none()
+        })
+    }
+
     /// Whatever cannot be read here is an error only if its body is read.
     pub(super) fn declare_undeclared(&mut self, module: &mut Module) {
         let bytes = self.bytes.clone();

@@ -4,6 +4,7 @@
 //! then read at once; named types, attribute groups and metadata when they are first mentioned; and
 //! bodies when they are asked for.
 
+mod amend;
 mod attrs;
 mod body;
 mod call;
@@ -48,6 +49,8 @@ pub(crate) struct Text {
     /// By the names in the module, which may differ from those in the text.
     symbols: FxHashMap<Name, Range<usize>>,
     definitions: FxHashMap<Name, Definition>,
+    /// Their names in the order of the text, once it has been amended.
+    defined: Vec<Name>,
     /// The whole text and the header of each, declarations too.
     functions: FxHashMap<Name, (Range<usize>, Hashed<Header>)>,
     /// The variables whose text mentions nothing else, by the hash of that text.
