@@ -7,7 +7,7 @@ use serde::Deserialize;
 use swell_object::{CodeObject, KernelMetadata};
 
 use super::{Bench, cell, mebibytes, milliseconds, plot, print_failure};
-use crate::material::{self, Module, is_selected};
+use crate::material::{self, Module, decompress, is_selected};
 use crate::tools::{Usage, command, succeed};
 
 /// What one compiler made of one input.
@@ -22,6 +22,13 @@ struct Build {
 struct RunStats {
     wave_instructions: u64,
     cycles: u64,
+}
+
+/// A row of the tiles' `index.json`.
+#[derive(Deserialize)]
+struct Tile {
+    path: String,
+    gpu: String,
 }
 
 type Column = (&'static str, fn(&Build) -> Option<f64>);
@@ -46,22 +53,14 @@ impl Bench {
             (is_corpus || entry.path.starts_with("real/")) && is_selected(entry.name(), &self.filter)
         });
         let columns = &COLUMNS[..if is_corpus { 4 } else { 6 }];
-        println!(
-            "\n{:44}{}",
-            format!("{}: swell/LLVM", setup.target),
-            columns.iter().map(|column| format!("{:>22}", column.0)).collect::<String>()
-        );
+        print_heading(&setup.target.to_string(), columns);
         let mut rows = Vec::new();
         for entry in &entries {
             let module =
                 if is_corpus { entry.unpack(setup, self.directory.path())? } else { entry.kernel(setup) };
             match self.build_both(&module, (!is_corpus).then(|| entry.launch(setup)).as_deref()) {
                 Ok(row) => {
-                    println!(
-                        "{:44}{}",
-                        entry.name(),
-                        columns.iter().map(|column| cell(row.each_ref().map(column.1))).collect::<String>()
-                    );
+                    print_row(entry.name(), columns, &row);
                     rows.push(row);
                 }
                 Err(error) => print_failure(entry.name(), &error),
@@ -77,6 +76,34 @@ impl Bench {
             )?;
         }
         Ok(entries.len() - rows.len())
+    }
+
+    /// The matrix kernels of the target, beside the code that Triton's own LLVM made of them.
+    pub(super) fn tiles(&self) -> Result<usize> {
+        let (folder, columns) = (self.setup.shared.join("tiles"), &COLUMNS[2..]);
+        let mut tiles: Vec<Tile> = serde_json::from_slice(&std::fs::read(folder.join("index.json"))?)?;
+        tiles.retain(|tile| tile.gpu == self.setup.target.name() && is_selected(&tile.path, &self.filter));
+        print_heading(&format!("tiles for {}", self.setup.target), columns);
+        let mut rows = Vec::new();
+        for Tile { path, .. } in &tiles {
+            match self.build_tile(&folder.join(path)) {
+                Ok(row) => {
+                    print_row(path, columns, &row);
+                    rows.push(row);
+                }
+                Err(error) => print_failure(path, &error),
+            }
+        }
+        self.summarize(columns, &rows);
+        Ok(tiles.len() - rows.len())
+    }
+
+    fn build_tile(&self, case: &Path) -> Result<[Build; 2]> {
+        let (module, launch) = (Module::at(self.path("tile.ll")), case.join("launch.json"));
+        decompress(&case.join("kernel.ll.zst"), &module.path)?;
+        self.time_swell(&module)?;
+        let ours = self.inspect(None, &self.path("swell.hsaco"), Some(&launch))?;
+        Ok([ours, self.inspect(None, &case.join("llvm.hsaco"), Some(&launch)).context("LLVM's code")?])
     }
 
     fn build_both(&self, module: &Module, launch: Option<&Path>) -> Result<[Build; 2]> {
@@ -158,4 +185,14 @@ impl Bench {
         );
         println!("no scratch in {likewise} of the {} where LLVM uses none", without.len());
     }
+}
+
+fn print_heading(title: &str, columns: &[Column]) {
+    let titles: String = columns.iter().map(|column| format!("{:>22}", column.0)).collect();
+    println!("\n{:44}{titles}", format!("{title}: swell/LLVM"));
+}
+
+fn print_row(name: &str, columns: &[Column], row: &[Build; 2]) {
+    let cells: String = columns.iter().map(|column| cell(row.each_ref().map(column.1))).collect();
+    println!("{name:44}{cells}");
 }

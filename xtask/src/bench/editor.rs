@@ -24,7 +24,7 @@ struct Client {
 impl Bench {
     /// Types a digit after constants all over the module, and a wrong letter that is then deleted.
     pub(super) fn editor(&self) -> Result<()> {
-        let text = self.unpacked("corpus/edits/0.ll.zst")?;
+        let text = self.module_to_edit()?;
         let mut server =
             command!(self.setup.swell, "lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (input, output) = server.stdin.take().zip(server.stdout.take()).context("no pipes")?;

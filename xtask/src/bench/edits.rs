@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::{Bench, cell, median, milliseconds};
+use super::{Bench, cell, median, milliseconds, public};
 use crate::material::{Module, decompress};
 use crate::tools::{command, finish};
 
@@ -28,7 +28,7 @@ struct Step {
     reached: usize,
 }
 
-struct Daemon {
+pub(super) struct Daemon {
     process: Child,
     socket: PathBuf,
 }
@@ -43,8 +43,13 @@ impl Drop for Daemon {
 
 impl Bench {
     pub(super) fn edits(&self) -> Result<()> {
-        let index: Value =
-            serde_json::from_slice(&std::fs::read(self.setup.shared.join("corpus/edits/edits.json"))?)?;
+        let index = self.setup.shared.join("corpus/edits/edits.json");
+        if !index.exists() {
+            self.series("edits to an OpenCL module", &self.constant_edits(self.module_to_edit()?)?)?;
+            return self
+                .series("edits to a HIP module", &self.constant_edits(self.unpacked(public::HIP_MODULE)?)?);
+        }
+        let index: Value = serde_json::from_slice(&std::fs::read(index)?)?;
         let step = |step: &Value| {
             let text =
                 self.unpacked(&format!("corpus/edits/{}", step["path"].as_str().context("no path")?))?;
@@ -58,7 +63,7 @@ impl Bench {
     /// Each edit gives a random constant of the module a value that it never had.
     pub(super) fn memory(&self) -> Result<()> {
         println!("\n{:44}{:>22}", "the daemon's memory", "resident MiB");
-        let (daemon, mut text) = (self.daemon()?, self.unpacked("corpus/edits/0.ll.zst")?);
+        let (daemon, mut text) = (self.daemon()?, self.module_to_edit()?);
         let (mut random, mut sizes) = (fastrand::Rng::with_seed(1), Vec::new());
         let mut places: Vec<Range<usize>> = constants(&text).collect();
         for edit in 1..=MEMORY_EDITS[2] {
@@ -88,12 +93,18 @@ impl Bench {
         Ok(())
     }
 
-    pub(super) fn unpacked(&self, path: &str) -> Result<String> {
+    /// An OpenCL module of many kernels.
+    pub(super) fn module_to_edit(&self) -> Result<String> {
+        let first = "corpus/edits/0.ll.zst";
+        self.unpacked(if self.setup.shared.join(first).exists() { first } else { public::OPENCL_MODULE })
+    }
+
+    fn unpacked(&self, path: &str) -> Result<String> {
         decompress(&self.setup.shared.join(path), &self.path("unpacked.ll"))?;
         Ok(std::fs::read_to_string(self.path("unpacked.ll"))?)
     }
 
-    fn daemon(&self) -> Result<Daemon> {
+    pub(super) fn daemon(&self) -> Result<Daemon> {
         let socket = self.path("socket");
         let process =
             command!(self.setup.swell, "daemon", "--socket", socket).stderr(Stdio::null()).spawn()?;
@@ -108,7 +119,7 @@ impl Bench {
     }
 
     /// The milliseconds on the client's clock, and how many functions were generated.
-    fn rebuild(&self, daemon: &Daemon, text: &str) -> Result<(f64, usize)> {
+    pub(super) fn rebuild(&self, daemon: &Daemon, text: &str) -> Result<(f64, usize)> {
         std::fs::write(self.edited().path, text)?;
         let mut build = self.setup.swell("build", &self.edited());
         build.arg("--daemon").arg(&daemon.socket).args(["--stats", "-", "-o"]).arg(self.path("warm.hsaco"));
@@ -118,7 +129,7 @@ impl Bench {
         Ok((time, stats["generated"].as_u64().context("no count")? as usize))
     }
 
-    fn check_against_clean(&self) -> Result<()> {
+    pub(super) fn check_against_clean(&self) -> Result<()> {
         self.time_swell(&self.edited())?;
         let [warm, clean] = ["warm.hsaco", "swell.hsaco"].map(|name| std::fs::read(self.path(name)));
         ensure!(warm? == clean?, "a rebuild differs from a clean build");

@@ -5,7 +5,9 @@ mod editor;
 mod edits;
 mod optimizer;
 mod plot;
+mod public;
 mod routes;
+mod scale;
 mod shapes;
 mod stress;
 mod threads;
@@ -15,7 +17,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
 use crate::material::Module;
@@ -47,6 +49,8 @@ enum Part {
     Real,
     /// The corpus: compiling
     Corpus,
+    /// Matrix kernels at production sizes: running
+    Tiles,
     /// The instructions that default<O3> leaves of the corpus
     Ir,
     /// The time of each pass on IR, over the corpus
@@ -55,6 +59,8 @@ enum Part {
     Threads,
     /// Rebuilds through the daemon
     Edits,
+    /// The same edit among 300 kernels and among 3,000
+    EditScale,
     /// The daemon's memory over 10,000 edits
     Memory,
     /// The language server after a keystroke
@@ -67,6 +73,26 @@ enum Part {
     Libraries,
     /// A whole process on one small kernel
     StartUp,
+}
+
+/// The test material that a part works on.
+#[derive(PartialEq)]
+enum Needs {
+    Nothing,
+    /// One is made of public packages if there is none.
+    Corpus,
+    Shared,
+}
+
+impl Part {
+    fn needs(self) -> Needs {
+        use Part::*;
+        match self {
+            EditScale | Stress | StartUp => Needs::Nothing,
+            Corpus | Ir | Passes | Threads | Edits | Memory | Editor => Needs::Corpus,
+            Real | Tiles | Routes | Libraries => Needs::Shared,
+        }
+    }
 }
 
 struct Bench {
@@ -93,7 +119,7 @@ fn mebibytes(usage: Usage) -> f64 {
 
 pub fn run(flags: Flags) -> Result<()> {
     let Flags { parts, filter, code_only, runs, plot, setup } = flags;
-    let bench = Bench {
+    let mut bench = Bench {
         setup: Setup::new(setup)?,
         filter,
         runs: runs.get(),
@@ -101,22 +127,33 @@ pub fn run(flags: Flags) -> Result<()> {
         plot,
         directory: tempfile::tempdir()?,
     };
-    let no_material = (!bench.setup.shared.exists()).then(|| bench.setup.shared.display().to_string());
-    if let Some(missing) =
-        no_material.or(first_missing(&["opt-22", "llc-22", "ld.lld-22", "zstd"]).map(String::from))
-    {
-        println!("skipped, since {missing} is missing");
-        return Ok(());
+    if let Some(missing) = first_missing(&["opt-22", "llc-22", "ld.lld-22", "zstd"]) {
+        bail!("the benchmark needs {missing}");
+    }
+    let mut chosen = Part::value_variants().to_vec();
+    chosen.retain(|part| parts.is_empty() || parts.contains(part));
+    if !bench.setup.shared.exists() {
+        for part in chosen.extract_if(.., |part| part.needs() == Needs::Shared) {
+            let name = part.to_possible_value().expect("no part is hidden");
+            let excuse = format!("`{}` needs {}", name.get_name(), bench.setup.shared.display());
+            ensure!(parts.is_empty(), excuse);
+            println!("skipped: {excuse}");
+        }
+        if chosen.iter().any(|part| part.needs() == Needs::Corpus) {
+            bench.setup.shared = public::material(&bench.setup)?;
+        }
     }
     let mut failures = 0;
-    for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
+    for part in chosen {
         failures += match part {
             Part::Real => bench.compare("cases")?,
             Part::Corpus => bench.compare("corpus")?,
+            Part::Tiles => bench.tiles()?,
             Part::Ir => bench.optimized_ir().map(|()| 0)?,
             Part::Passes => bench.pass_times().map(|()| 0)?,
             Part::Threads => bench.threads().map(|()| 0)?,
             Part::Edits => bench.edits().map(|()| 0)?,
+            Part::EditScale => bench.edit_scale().map(|()| 0)?,
             Part::Memory => bench.memory().map(|()| 0)?,
             Part::Editor => bench.editor().map(|()| 0)?,
             Part::Stress => bench.stress()?,
