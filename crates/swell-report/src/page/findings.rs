@@ -49,8 +49,8 @@ impl Note {
     pub fn of_matrix_loop(self, of: &MatrixLoop, lines: &[(usize, String)]) -> Note {
         let line = |offset| lines.partition_point(|line| line.0 < offset);
         let [busy, waits] = matrix_verdict(of);
-        let turn =
-            format!("A turn has {} matrix instructions among {}", of.matrix_instructions, of.instructions);
+        let matrix = count(of.matrix_instructions as u64, "matrix instruction");
+        let turn = format!("A turn has {matrix} among {}", of.instructions);
         let text = format!("{turn}. The unit is {busy}. It {waits}.");
         Note {
             kind: "matrix",

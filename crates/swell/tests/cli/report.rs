@@ -201,6 +201,7 @@ fn a_program_has_the_kernels_of_all_its_source_files() {
     assert_eq!(Vec::from_iter(report["kernels"].as_object().unwrap().keys()), ["k", "k.2", "same"]);
     let report = json(&folder, "app --mcpu gfx942:xnack-");
     assert!(report["gpu"] == "gfx942:xnack-" && report["kernels"]["k.2"].is_object(), "{report}");
+    assert!(report["kernels"]["k"]["compiler"].as_str().unwrap().contains("swell"), "{report}");
     assert!(folder.run("check app").ends_with(" instructions of 5 code objects\nexit 0\n"));
     assert!(folder.run("check app --mcpu gfx1100").contains(" of 2 code objects"));
     let refused = ["report app --mcpu gfx942", "check app --mcpu gfx1201", "report plain", "check plain"];
