@@ -89,6 +89,9 @@ impl Type {
 pub(crate) struct Mode(pub u32);
 
 impl Mode {
+    const ROUNDING: u32 = 0xf;
+    const F32_DENORMALS: u32 = 0x30;
+    const OTHER_DENORMALS: u32 = 0xc0;
     pub const DX10_CLAMP: u32 = 1 << 8;
     pub const IEEE: u32 = 1 << 9;
     pub const FP16_OVERFLOW: u32 = 1 << 23;
@@ -300,18 +303,24 @@ impl Operation {
     /// Whether `f32` sources and results are flushed, if `mode` is otherwise what the routines take for granted.
     #[inline]
     pub fn flushing(&self, mode: Mode) -> Option<[bool; 2]> {
-        const ROUNDING: u32 = 0xf;
-        const OTHER_DENORMALS: u32 = 0xc0;
         let Function::Float(_) = self.function else { return Some([false; 2]) };
         let flushes = |keeps: bool| !keeps || self.flushes;
-        (mode.0 & (ROUNDING | OTHER_DENORMALS | Mode::FP16_OVERFLOW) == OTHER_DENORMALS).then(|| {
-            [
-                flushes(mode.keeps_input_denormals(float::F32)) && !self.keeps,
-                flushes(mode.keeps_output_denormals(float::F32))
-                    && self.has_result
-                    && self.result == Type::Float(float::F32),
-            ]
-        })
+        (mode.0 & (Mode::ROUNDING | Mode::OTHER_DENORMALS | Mode::FP16_OVERFLOW) == Mode::OTHER_DENORMALS)
+            .then(|| {
+                [
+                    flushes(mode.keeps_input_denormals(float::F32)) && !self.keeps,
+                    flushes(mode.keeps_output_denormals(float::F32))
+                        && self.has_result
+                        && self.result == Type::Float(float::F32),
+                ]
+            })
+    }
+
+    /// The modes in which its routine is right and nothing is flushed, as a mask and a value.
+    pub fn mode_without_flushing(&self) -> Option<[u32; 2]> {
+        let Function::Float(_) = self.function else { return Some([0; 2]) };
+        let denormals = Mode::F32_DENORMALS | Mode::OTHER_DENORMALS;
+        (!self.flushes).then_some([Mode::ROUNDING | denormals | Mode::FP16_OVERFLOW, denormals])
     }
 
     /// Runs the operation for one lane.

@@ -86,10 +86,12 @@ impl Wave {
         u64::from(self.sgprs[index & 255]) | u64::from(self.sgprs[(index + 1) & 255]) << 32
     }
 
+    #[inline]
     pub fn scc(&self) -> bool {
         self.sgprs[usize::from(Reg::SCC.0)] != 0
     }
 
+    #[inline]
     pub fn set_scc(&mut self, scc: bool) {
         self.sgprs[usize::from(Reg::SCC.0)] = scc.into();
     }
@@ -108,6 +110,7 @@ impl Wave {
             Operand::Off => return 0,
         };
         let value = match reg {
+            Reg(..124) => self.pair(reg),
             Reg::NULL => 0,
             Reg::SHARED_BASE => SHARED_APERTURE,
             Reg::SHARED_LIMIT => SHARED_APERTURE | 0xffff_ffff,
@@ -121,6 +124,7 @@ impl Wave {
         if dwords == 1 { value & 0xffff_ffff } else { value }
     }
 
+    #[inline]
     pub fn resource(&self, operand: Operand) -> u128 {
         let reg = operand.reg().unwrap_or(Reg::NULL);
         u128::from(self.pair(reg)) | u128::from(self.pair(reg.offset(2))) << 64
@@ -128,20 +132,24 @@ impl Wave {
 
     #[inline]
     pub fn set_scalar(&mut self, operand: Operand, value: u64) {
-        for (number, shift) in operand.reg_numbers().zip([0, 32]) {
-            self.sgprs[number & 255] = (value >> shift) as u32;
+        let numbers = operand.reg_numbers();
+        if !numbers.is_empty() {
+            self.sgprs[numbers.start & 255] = value as u32;
+        }
+        if numbers.len() > 1 {
+            self.sgprs[(numbers.start + 1) & 255] = (value >> 32) as u32;
         }
     }
 
     #[inline]
     fn slot(&self, reg: Reg, dword: usize) -> usize {
-        usize::from(reg.index()) + dword + if reg.is_agpr() { self.first_agpr } else { 0 }
+        usize::from(reg.0 & 255) + dword + if reg >= const { Reg::agpr(0) } { self.first_agpr } else { 0 }
     }
 
     /// The `dword`th register of a tuple. As on hardware, one that is out of range reads as `v0`.
     #[inline]
     pub fn vgpr(&self, reg: Reg, dword: usize) -> &[u32; MAX_LANES] {
-        self.vectors.get(self.slot(reg, dword)).unwrap_or(&self.vectors[0])
+        self.vectors.get(self.slot(reg, dword)).unwrap_or_else(|| &self.vectors[0])
     }
 
     /// Nothing for a register that is out of range, to which writes are dropped.

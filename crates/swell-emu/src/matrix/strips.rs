@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
-use super::{Element, Fragment, Matrix, MatrixOptions};
+use super::{Element, Fragment, Layout, Matrix, MatrixOptions};
 use crate::alu::{MAX_LANES, Type};
 use crate::float::{BF16, F16, F32, Fp8};
 use crate::simd::{Row, Simd, widen_half};
@@ -54,24 +54,27 @@ impl Matrix {
     #[inline(always)]
     fn accumulate(&self, a: &[Numbers], b: &[Numbers], accumulator: &mut Fragment, options: MatrixOptions) {
         let groups = self.depth / a.len();
+        // Two rows share their lanes of B, and keep twice as many sums in flight.
+        let apart = if self.layout == Layout::Replicated { self.lanes / STRIP } else { 1 };
         for block in 0..self.blocks {
-            for row in 0..self.size {
+            for row in (0..self.size).filter(|row| row & apart == 0) {
                 let (first_lane, bit) = self.result_place(block, row, 0, options);
+                let [upper, lower] = accumulator[bit / 32..].first_chunk_mut().expect("rows come in pairs");
                 for column in (0..self.size).step_by(STRIP) {
                     let lane = first_lane + column;
-                    let strip =
-                        accumulator[bit / 32][lane..].first_chunk_mut().expect("a strip is in the wave");
-                    let mut sums = self.widen_strip(strip);
+                    let upper = upper[lane..].first_chunk_mut().expect("a strip is in the wave");
+                    let lower = lower[lane..].first_chunk_mut().expect("a strip is in the wave");
+                    let (mut upper_sums, mut lower_sums) = (self.widen_strip(upper), self.widen_strip(lower));
                     for group in 0..groups {
                         let (a_lane, b_lane) = self.input_lanes(block, [row, column], group, lane, options);
                         for (a, b) in a.iter().zip(b) {
-                            let factor = a.0[a_lane];
-                            for (sum, b) in sums.iter_mut().zip(&b.0[b_lane..b_lane + STRIP]) {
-                                *sum = factor.mul_add(*b, *sum);
-                            }
+                            let columns = b.0[b_lane..].first_chunk().expect("a strip is in the wave");
+                            add_product(&mut upper_sums, a.0[a_lane], columns);
+                            add_product(&mut lower_sums, a.0[a_lane + apart], columns);
                         }
                     }
-                    self.narrow_strip(&sums, strip, options.clamp);
+                    self.narrow_strip(&upper_sums, upper, options.clamp);
+                    self.narrow_strip(&lower_sums, lower, options.clamp);
                 }
             }
         }
@@ -97,6 +100,13 @@ impl Matrix {
             _ if clamps => convert(sums, strip, |sum| sum as i32 as u32),
             _ => convert(sums, strip, |sum| (sum + INTEGRAL).to_bits() as u32),
         }
+    }
+}
+
+#[inline(always)]
+fn add_product(sums: &mut [f64; STRIP], factor: f64, columns: &[f64; STRIP]) {
+    for (sum, column) in sums.iter_mut().zip(columns) {
+        *sum = factor.mul_add(*column, *sum);
     }
 }
 
@@ -159,7 +169,6 @@ fn fp8_table(format: Fp8) -> &'static [f64; 256] {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Layout;
     use super::*;
 
     #[test]

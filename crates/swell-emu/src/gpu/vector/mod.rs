@@ -28,6 +28,7 @@ pub(super) struct Vector {
     /// A bit for each source and bit 3 for the result, if M0 is added to its register number.
     relative: u32,
     opcode: Opcode,
+    plain: Option<whole::Plain>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,10 +144,12 @@ impl Vector {
             },
             relative,
             opcode,
+            plain: None,
         };
         if !vector.suits_routine() {
             vector.operation.routine = None;
         }
+        vector.plain = whole::Plain::plan(&vector);
         Some(vector)
     }
 

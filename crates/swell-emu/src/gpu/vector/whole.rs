@@ -1,9 +1,9 @@
 //! Runs a vector instruction on the whole wave at once, if `alu` has a routine for it.
 
-use swell_isa::{Opcode, Operand};
+use swell_isa::{Opcode, Operand, Reg};
 
 use super::{Placement, Source, Vector};
-use crate::alu::whole::{Inputs, Masks};
+use crate::alu::whole::{Inputs, Masks, Routine};
 use crate::alu::{MAX_LANES, Mode, Type};
 use crate::crosslane;
 use crate::float::{F16, F32};
@@ -26,9 +26,39 @@ impl Default for Rows {
     }
 }
 
+/// The usual instruction: its operands are whole registers or constants, with no modifiers.
+pub(super) struct Plain {
+    routine: Routine,
+    sources: Vec<PlainSource>,
+    /// The mode that it needs, as a mask and a value.
+    mode: [u32; 2],
+}
+
+enum PlainSource {
+    Vector(Reg),
+    Sgpr(u8),
+    Constant(Box<[Row; 2]>),
+}
+
 /// False if the instruction must run the general way, and then nothing has changed.
 #[inline]
 pub(in crate::gpu) fn execute(
+    simd: Simd,
+    first: &Vector,
+    second: Option<&Vector>,
+    wave: &mut Wave,
+    rows: &mut Rows,
+) -> bool {
+    let is_plain = first.plain.as_ref().filter(|_| second.is_none()).is_some_and(|plain| {
+        simd.run(
+            #[inline(always)]
+            || plain.execute(simd, first, wave, rows),
+        )
+    });
+    is_plain || execute_modified(simd, first, second, wave, rows)
+}
+
+fn execute_modified(
     simd: Simd,
     first: &Vector,
     second: Option<&Vector>,
@@ -51,6 +81,62 @@ pub(in crate::gpu) fn execute(
             true
         },
     )
+}
+
+impl Plain {
+    pub fn plan(vector: &Vector) -> Option<Plain> {
+        let Vector { operation, placement, .. } = vector;
+        let is_placed = placement.shift != 0 || placement.part.is_some();
+        if vector.high.is_some()
+            || vector.dpp.is_some()
+            || is_placed
+            || vector.opcode == Opcode::V_FMA_MIX_F32
+        {
+            return None;
+        }
+        let (routine, mode) = (operation.routine?, operation.mode_without_flushing()?);
+        let source = |source: &Source| match source.operand {
+            Operand::Const(bits) => {
+                let mut value = [bits];
+                source.modify(&mut value);
+                Some(PlainSource::Constant(Box::new(
+                    [0, 32].map(|shift| [(value[0] >> shift) as u32; MAX_LANES]),
+                )))
+            }
+            _ if !source.is_plain() || source.shift != 0 => None,
+            Operand::Reg(reg, _) if !reg.is_scalar() => Some(PlainSource::Vector(reg)),
+            Operand::Reg(reg, 1) if reg.is_sgpr() && operation.sources.iter().all(|ty| ty.bits() <= 32) => {
+                Some(PlainSource::Sgpr(reg.0 as u8))
+            }
+            _ => None,
+        };
+        Some(Plain { routine, sources: vector.low.iter().map(source).collect::<Option<_>>()?, mode })
+    }
+
+    #[inline(always)]
+    fn execute(&self, simd: Simd, vector: &Vector, wave: &mut Wave, rows: &mut Rows) -> bool {
+        if wave.indexing || wave.mode & self.mode[0] != self.mode[1] {
+            return false;
+        }
+        let (lanes, exec, predicate) = (wave.lanes, wave.exec(), vector.operation.predicate.unwrap_or(0));
+        let flags = if let Operand::Off = vector.flags_from { 0 } else { wave.scalar(vector.flags_from) };
+        let mut inputs = Inputs { sources: [[&[0; MAX_LANES]; 2]; 3], lanes, flags, predicate };
+        for ((source, input), room) in self.sources.iter().zip(&mut inputs.sources).zip(&mut rows.sources) {
+            *input = match source {
+                &PlainSource::Vector(reg) => [wave.vgpr(reg, 0), wave.vgpr(reg, 1)],
+                PlainSource::Constant(rows) => rows.each_ref(),
+                &PlainSource::Sgpr(index) => {
+                    room[0] = [wave.sgprs[usize::from(index)]; MAX_LANES];
+                    room.each_ref()
+                }
+            };
+        }
+        let Masks { flags, unsure } = (self.routine)(simd, &inputs, &mut rows.results[0]);
+        if unsure & exec == 0 {
+            vector.commit_whole(wave, &rows.results[0], flags & exec, exec);
+        }
+        unsure & exec == 0
+    }
 }
 
 impl Vector {
@@ -138,8 +224,9 @@ impl Vector {
     #[inline(always)]
     fn commit_whole(&self, wave: &mut Wave, results: &[Row; 2], flags: u64, enabled: u64) {
         if let Operand::Reg(reg, dwords) = self.result {
-            for (dword, row) in results.iter().enumerate().take(dwords.into()) {
-                wave.write_row(reg, dword, row, enabled, self.placement.kept);
+            wave.write_row(reg, 0, &results[0], enabled, self.placement.kept);
+            if dwords > 1 {
+                wave.write_row(reg, 1, &results[1], enabled, self.placement.kept);
             }
         }
         for operand in self.flags_to {
