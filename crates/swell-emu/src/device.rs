@@ -24,7 +24,8 @@ pub type HostCall<'a> = &'a mut dyn FnMut(&mut Device) -> Result<(), String>;
 pub struct Device {
     pub(crate) memory: GlobalMemory,
     /// An address is never used twice, so a use after free faults.
-    used_addresses: u64,
+    pub(crate) used_addresses: u64,
+    pub(crate) notes: Option<gpu::Notes>,
 }
 
 /// The bytes of a region.

@@ -3,8 +3,9 @@
 
 use swell_object::{Argument, KernelMetadata, ValueKind};
 
+use crate::device::Storage;
 use crate::launch::{Arg, Launch};
-use crate::memory::{GlobalMemory, PRIVATE_APERTURE, SHARED_APERTURE, garbage_bytes};
+use crate::memory::{GlobalMemory, PRIVATE_APERTURE, Region, SHARED_APERTURE, garbage_bytes};
 
 const BUFFER_ALIGN: u64 = 256;
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
@@ -19,8 +20,8 @@ pub(crate) struct Dispatch {
     pub lds_bytes: u32,
     /// For each work-item.
     pub scratch_bytes: u32,
-    /// The address of each argument that is a buffer.
-    buffers: Vec<Option<u64>>,
+    /// The address of each argument that is a buffer, and then of the launch's further buffers.
+    pub buffers: Vec<Option<u64>>,
 }
 
 impl Dispatch {
@@ -45,6 +46,15 @@ impl Dispatch {
             buffers: Vec::new(),
         };
         let kernargs = dispatch.arguments(launch, kernel, memory)?;
+        for (base, arg) in &launch.memory {
+            let Arg::Buffer { contents, .. } = arg else { return Err("`memory` holds only buffers".into()) };
+            let (name, bytes) = (launch.buffer_name(dispatch.buffers.len()), contents.bytes.clone());
+            let writable = Vec::from_iter(Some(0..bytes.len()));
+            memory
+                .lasting
+                .insert(*base, Region { name, base: *base, bytes: Storage::Owned(bytes), writable });
+            dispatch.buffers.push(Some(*base));
+        }
         if dispatch.lds_bytes > max_lds_bytes {
             return Err(format!(
                 "the launch needs {} bytes of LDS; the GPU has {max_lds_bytes}",

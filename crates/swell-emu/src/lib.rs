@@ -22,8 +22,8 @@ mod transpose;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use device::{Device, HostCall, Storage};
-pub use gpu::{Delay, Kernel, MatrixLoop, MatrixUse, check_paths, emulate};
-pub use ir::interpret;
+pub use gpu::{Delay, Kernel, MatrixLoop, MatrixUse, Probe, Trial, check_paths, emulate};
+pub use ir::{Element, Observation, interpret, observe};
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
 
 /// How to run a kernel.

@@ -63,6 +63,8 @@ pub(crate) struct GlobalMemory {
     pub regions: Vec<Region>,
     /// Those of a [`Device`](crate::Device), which outlive launches, by address.
     pub lasting: BTreeMap<u64, Region>,
+    /// The last region that an access missed, and the size that it would have needed.
+    pub overrun: Option<(String, u64)>,
 }
 
 impl GlobalMemory {
@@ -98,8 +100,16 @@ impl GlobalMemory {
 
     pub fn bytes(&mut self, address: u64, size: usize, write: bool) -> Result<&mut [u8], String> {
         let region = self.find(address).ok_or("is in no buffer")?;
-        let range = region.check(address, size, write)?;
-        Ok(&mut self.contents(region.base)[range])
+        match region.check(address, size, write) {
+            Ok(range) => Ok(&mut self.contents(region.base)[range]),
+            Err(error) => {
+                self.overrun = Some((
+                    region.name.clone(),
+                    address.wrapping_sub(region.base).saturating_add(size as u64),
+                ));
+                Err(error)
+            }
+        }
     }
 
     #[inline]

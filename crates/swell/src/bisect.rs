@@ -54,20 +54,29 @@ impl Bisect {
     pub fn run(self) -> Result<(), Failure> {
         let file = swell_server::InputFile { path: self.file, is_library: false };
         let sources = self.ir.sources(file.clone(), file.read()?)?;
-        let (options, launch, running) = (self.ir.options(), self.launch.read()?, self.launch.options());
-        let reference = run::interpret(&options, sources.clone(), &launch, &running)?;
-        launch
-            .check(&reference)
-            .map_err(|error| format!("the input is wrong before any pass has run: {error}"))?;
-        let search = Search { options, sources, launch, running, reference };
-        for emit in [Emit::Llvm, Emit::Hsaco] {
-            let (output, log) = search.compile(emit, u64::MAX, false)?;
-            if search.judge(emit, output).is_some() {
-                return Ok(run::print(&search.find(emit, log.matches(RUNNING).count() as u64)?)?);
-            }
-        }
-        Ok(run::print("No pass changes the result: the optimized IR and the compiled code both give it.")?)
+        Ok(run::print(&explain(self.ir.options(), sources, self.launch.read()?, self.launch.options())?)?)
     }
+}
+
+/// Says which pass changes the launch's result, if any does.
+pub fn explain(
+    options: Options,
+    sources: Vec<Source>,
+    launch: Launch,
+    running: swell_emu::Options,
+) -> Result<String, Failure> {
+    let reference = run::interpret(&options, sources.clone(), &launch, &running)?;
+    launch
+        .check(&reference)
+        .map_err(|error| format!("the input is wrong before any pass has run: {error}"))?;
+    let search = Search { options, sources, launch, running, reference };
+    for emit in [Emit::Llvm, Emit::Hsaco] {
+        let (output, log) = search.compile(emit, u64::MAX, false)?;
+        if search.judge(emit, output).is_some() {
+            return search.find(emit, log.matches(RUNNING).count() as u64);
+        }
+    }
+    Ok("No pass changes the result: the optimized IR and the compiled code both give it.".into())
 }
 
 impl Search {

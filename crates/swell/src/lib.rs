@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod targets;
 mod toolchain;
+mod validate;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -61,6 +62,9 @@ enum Command {
     /// Find the first pass after which a kernel's result changes
     #[command(after_help = examples!("swell bisect kernel.ll --mcpu gfx1100 --launch launch.json"))]
     Bisect(bisect::Bisect),
+    /// Check a build against its IR, on launches that swell invents
+    #[command(after_help = examples!("swell validate kernel.ll --mcpu gfx1100", "swell validate kernel.ll --mcpu gfx942 --against llvm.hsaco"))]
+    Validate(validate::Validate),
     /// Serve builds over a Unix socket, and compile only what has changed
     #[command(after_help = examples!("swell daemon --socket /tmp/swell.sock &", "SWELL_DAEMON=/tmp/swell.sock make"))]
     Daemon(daemon::Daemon),
@@ -165,6 +169,7 @@ impl Command {
             Command::Report(report) => report.run(),
             Command::Lsp(lsp) => lsp.run(),
             Command::Bisect(bisect) => bisect.run(),
+            Command::Validate(validate) => validate.run(),
             Command::Daemon(daemon) => daemon.run(),
             Command::Watch(flags) => flags.watch(),
             Command::Targets => Ok(swell_server::write_output(Path::new("-"), targets::table().as_bytes())?),

@@ -89,40 +89,16 @@ impl Run {
                     format!("{} is a code object, and --interpret needs IR", self.file.display()).into()
                 );
             }
-            (true, false) => swell_emu::emulate(&self.code_object(&bytes, &launch)?, &launch, &options)?,
+            (true, false) => swell_emu::emulate(
+                &code_object(&self.file, &bytes, self.ir.options().gpu.as_deref(), &launch.kernel)?,
+                &launch,
+                &options,
+            )?,
             (false, true) => interpret(&self.ir.options(), self.ir.sources(file, bytes)?, &launch, &options)?,
             (false, false) => swell_emu::emulate(&self.ir.compile(file, bytes)?, &launch, &options)?,
         };
         crate::console::clear_progress();
         Ok(self.report(&launch, &outcome)?)
-    }
-
-    /// Of those in a file, the one for `--mcpu` that has the kernel.
-    fn code_object(&self, bytes: &[u8], launch: &Launch) -> Result<Vec<u8>, String> {
-        let (name, gpu) = (self.file.display(), self.ir.options().gpu);
-        let descriptor = format!("{}.kd\0", launch.kernel);
-        let (mut held, mut chosen) = (Vec::new(), Vec::<(Target, Vec<u8>)>::new());
-        let found = find_device_code(bytes, &mut |code| {
-            let Some(target) = code.elf_flags().and_then(Target::from_elf_flags) else { return Ok(()) };
-            held.extend(Some(target.to_string()).filter(|target| !held.contains(target)));
-            if gpu.as_ref().is_none_or(|gpu| gpu == target.name() || *gpu == target.to_string()) {
-                match chosen.iter_mut().find(|it| it.0 == target) {
-                    None => chosen.push((target, code.bytes.into())),
-                    Some(it) if memchr::memmem::find(code.bytes, descriptor.as_bytes()).is_some() => {
-                        it.1 = code.bytes.into()
-                    }
-                    Some(_) => {}
-                }
-            }
-            Ok(())
-        });
-        found.map_err(|error| format!("{name}: {error}"))?;
-        match chosen.len() {
-            1 => Ok(chosen.remove(0).1),
-            // The emulator says what is wrong with it, and a plain code object needs no choice.
-            _ if held.is_empty() || swell_object::CodeObject::read(bytes).is_ok() => Ok(bytes.into()),
-            _ => Err(format!("{name} holds code for {}; choose one with `--mcpu`", held.join(", "))),
-        }
     }
 
     /// Writes the outputs first, since they matter most when they are wrong.
@@ -162,6 +138,15 @@ pub fn interpret(
     launch: &Launch,
     options: &Options,
 ) -> Result<Outcome, Failure> {
+    let (module, target) = read_module(compiling, sources)?;
+    Ok(swell_emu::interpret(&module, target, launch, options)?)
+}
+
+/// The linked sources, before any pass.
+pub fn read_module(
+    compiling: &swell_driver::Options,
+    sources: Vec<Source>,
+) -> Result<(swell_ir::Module, swell_isa::Target), Failure> {
     let mut recipe = Recipe {
         options: compiling.clone(),
         fallback_gpu: Some("gfx1100"),
@@ -171,6 +156,32 @@ pub fn interpret(
     (recipe.options.emit, recipe.options.threads) = (Emit::Llvm, 1);
     let mut session = Session::with_recipe(recipe)?;
     session.set_sources(sources);
-    let (module, target) = session.read_module()?;
-    Ok(swell_emu::interpret(&module, target, launch, options)?)
+    Ok(session.read_module()?)
+}
+
+/// Of those in a file, the one for `--mcpu` that has the kernel.
+pub fn code_object(file: &Path, bytes: &[u8], gpu: Option<&str>, kernel: &str) -> Result<Vec<u8>, String> {
+    let (name, descriptor) = (file.display(), format!("{kernel}.kd\0"));
+    let (mut held, mut chosen) = (Vec::new(), Vec::<(Target, Vec<u8>)>::new());
+    let found = find_device_code(bytes, &mut |code| {
+        let Some(target) = code.elf_flags().and_then(Target::from_elf_flags) else { return Ok(()) };
+        held.extend(Some(target.to_string()).filter(|target| !held.contains(target)));
+        if gpu.is_none_or(|gpu| gpu == target.name() || gpu == target.to_string()) {
+            match chosen.iter_mut().find(|it| it.0 == target) {
+                None => chosen.push((target, code.bytes.into())),
+                Some(it) if memchr::memmem::find(code.bytes, descriptor.as_bytes()).is_some() => {
+                    it.1 = code.bytes.into()
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    });
+    found.map_err(|error| format!("{name}: {error}"))?;
+    match chosen.len() {
+        1 => Ok(chosen.remove(0).1),
+        // The emulator says what is wrong with it, and a plain code object needs no choice.
+        _ if held.is_empty() || swell_object::CodeObject::read(bytes).is_ok() => Ok(bytes.into()),
+        _ => Err(format!("{name} holds code for {}; choose one with `--mcpu`", held.join(", "))),
+    }
 }

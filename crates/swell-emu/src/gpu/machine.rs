@@ -154,6 +154,12 @@ impl<'p> Machine<'p> {
             watch.before(step)?;
             self.trails.advance(trail, step)?;
         }
+        if let Backing::Device(Device { notes: Some(notes), .. }, _) = backing
+            && step.is_counted
+            && wave.exec() != 0
+        {
+            notes.reached.insert(wave.pc);
+        }
         self.touched.clear();
         wave.pc += step.size;
         let (next, exec, instruction) = (wave.pc, wave.exec(), step.instruction());

@@ -8,6 +8,7 @@ mod control;
 mod lanes;
 mod machine;
 mod paths;
+mod probe;
 mod program;
 mod setup;
 mod strict;
@@ -22,6 +23,8 @@ use swell_object::{CodeObject, Field, KernelDescriptor, LoadedKernel};
 
 use self::machine::{Job, Machine};
 pub use self::paths::check_paths;
+pub(crate) use self::probe::Notes;
+pub use self::probe::{Probe, Trial};
 use self::program::{Program, Registers};
 use self::setup::Setup;
 use self::timing::Model;
@@ -55,6 +58,11 @@ impl<'a> Kernel<'a> {
         let program = Program::new(object, Registers::of(&loaded.descriptor, &target), target, base);
         Ok(Kernel { loaded, program })
     }
+
+    /// With the kernel's wave size.
+    pub fn target(&self) -> Target {
+        self.program.target
+    }
 }
 
 pub(crate) fn run<'p>(
@@ -74,7 +82,11 @@ pub(crate) fn run<'p>(
     let lds = garbage_bytes(0..dispatch.lds_bytes as usize, 2).collect();
     let job = Job { program, launch, options, setup, lds };
     let mut machine = Machine::new(&job, model);
-    threads::run_workgroups(&mut machine, &job, device, host)?;
+    let ended = threads::run_workgroups(&mut machine, &job, device, host);
+    if let Some(notes) = &mut device.notes {
+        notes.executed = machine.tally.executed;
+    }
+    ended?;
     Ok(Outcome {
         buffers: dispatch.results(&mut device.memory),
         wave_instructions: machine.tally.counted,

@@ -49,6 +49,15 @@ pub fn check_paths(bytes: &[u8]) -> Result<usize, String> {
     Ok(instructions)
 }
 
+/// How many instructions a wave could reach from `entry`, of those that `wave_instructions` counts.
+pub(super) fn count_reachable(program: &Program, entry: u64) -> Result<usize, String> {
+    let kernels: FxHashSet<u64> = program.object.kernels.iter().map(|kernel| kernel.entry()).collect();
+    let callable = program.object.functions.iter().map(|it| it.address).filter(|it| !kernels.contains(it));
+    let at = |address: u64| address.wrapping_add(program.base);
+    let graph = Graph::of(program, &[at(entry)], callable.map(at).collect())?;
+    Ok(graph.steps.values().filter(|(step, _)| step.is_counted).count())
+}
+
 /// Where a path can be. The order is that of exploring: it finishes the paths into a place first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Point {

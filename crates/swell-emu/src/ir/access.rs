@@ -12,6 +12,8 @@ use super::arithmetic::{LDS_SPACE, PRIVATE_SPACE};
 use super::cell::{Arg, Cell, format_of, from_bytes, to_bytes, unpack};
 use super::control::Stacks;
 use super::image::place_after;
+use super::ledger::Ledger;
+use super::observe::Element;
 use crate::alu;
 use crate::atomic::Atomic;
 use crate::buffer::{BufferAccess, Resource};
@@ -23,6 +25,8 @@ pub(super) struct Lane<'a> {
     stack: &'a mut Vec<Range<u64>>,
     generation: Generation,
     lane: usize,
+    ledger: Option<&'a mut Ledger>,
+    stack_start: u64,
 }
 
 struct Lds<'a> {
@@ -36,7 +40,17 @@ impl Machine<'_> {
         let global = Global::Direct(&mut self.global);
         let memory = Memory { global, lds: &mut self.lds, scratch: &mut stacks.scratch };
         let lds = Lds { objects: &self.image.lds_objects, dynamic: self.image.lds_bytes.into() };
-        Lane { memory, lds, stack: &mut stacks.objects[lane], generation: self.target.generation(), lane }
+        let (ledger, stack_start) =
+            (self.observer.as_mut().map(|it| &mut it.ledger), self.image.skew_bytes());
+        Lane {
+            memory,
+            lds,
+            stack: &mut stacks.objects[lane],
+            generation: self.target.generation(),
+            lane,
+            ledger,
+            stack_start,
+        }
     }
 
     pub(super) fn kernel_arguments(&mut self, header: &Header, metadata: &KernelMetadata) -> Vec<Vec<Cell>> {
@@ -72,19 +86,26 @@ impl Lane<'_> {
                 out.push(Some(self.allocate(element.size().saturating_mul(count), align)?));
             }
             Op::Load(access) => {
-                from_bytes(ty, self.bytes(args[0], ty.store_size(), access.align, false)?, out)
+                let (start, size) = (out.len(), ty.store_size());
+                let place = self.place(args[0], size, access.align)?;
+                self.stage(Element::Unknown, size as usize);
+                from_bytes(ty, self.read(place, 0, size as usize)?, out);
+                self.hide(ty, &mut out[start..]);
             }
             Op::Store(access) => {
-                to_bytes(args[0], self.bytes(args[1], args[0].ty.store_size(), access.align, true)?)
+                let size = args[0].ty.store_size();
+                let place = self.place(args[1], size, access.align)?;
+                self.stage_value(args[0]);
+                self.write(place, 0, size as usize, |bytes| to_bytes(args[0], bytes))?;
             }
             Op::AtomicRmw(operation, access) => {
                 let old =
                     self.atomic_at(RMW_OPS.spell(operation), args[0], access.align, args[1], args[1])?;
-                unpack(ty, Some(old), out);
+                unpack(ty, old, out);
             }
             Op::CmpXchg { access, .. } => {
-                let old = Some(self.atomic_at("cmpswap", args[0], access.align, args[2], args[1])?);
-                out.extend([old, args[1].at(0).map(|expected| (old == Some(expected)).into())]);
+                let old = self.atomic_at("cmpswap", args[0], access.align, args[2], args[1])?;
+                out.extend([old, old.zip(args[1].at(0)).map(|(old, expected)| (old == expected).into())]);
             }
             _ => panic!("{op:?} does not access memory"),
         }
@@ -111,7 +132,10 @@ impl Lane<'_> {
                 match args[2].defined("the length")? as u64 {
                     0 => {}
                     size if matches!(intrinsic, Memset | MemsetInline) => {
-                        self.bytes(args[0], size, align(0), true)?.fill(args[1].at(0).unwrap_or(0xa5) as u8)
+                        let (place, byte) = (self.place(args[0], size, align(0))?, args[1].at(0));
+                        self.memory.bytes(place, size as usize, true)?;
+                        self.stage(byte.map_or(Element::Unknown, |_| Element::Bits(1)), size as usize);
+                        self.write(place, 0, size as usize, |bytes| bytes.fill(byte.unwrap_or(0xa5) as u8))?;
                     }
                     size => {
                         let (to, from) =
@@ -140,10 +164,14 @@ impl Lane<'_> {
     }
 
     /// Up to 16 bytes at `offset` from `pointer`.
-    pub fn read(&mut self, pointer: Arg, offset: u128, size: usize) -> Result<u128, String> {
+    pub fn read_bits(&mut self, pointer: Arg, offset: u128, size: usize) -> Result<Cell, String> {
         let cells = &[pointer.at(0).map(|address| address.wrapping_add(offset))];
-        let bytes = self.bytes(Arg { cells, ..pointer }, size as u64, Align::of(1), false)?;
-        Ok(bytes.iter().rfold(0, |all, &byte| all << 8 | u128::from(byte)))
+        let place = self.place(Arg { cells, ..pointer }, size as u64, Align::of(1))?;
+        self.stage(Element::Unknown, size);
+        let mut bits =
+            [Some(self.read(place, 0, size)?.iter().rfold(0, |all, &byte| all << 8 | u128::from(byte)))];
+        self.hide(Type::int(8 * size as u32), &mut bits);
+        Ok(bits[0])
     }
 
     /// A lane takes a dword of LDS, or four if it loads more than one.
@@ -161,16 +189,16 @@ impl Lane<'_> {
             let plain = [&args[..1], index, &[Arg { cells, ..*vector }, *scalar, flags]].concat();
             let mut loaded = Vec::new();
             self.buffer(intrinsic.name(), Type::int(8 * size as u32), &plain, &mut loaded)?;
-            loaded[0].unwrap_or(0)
+            loaded[0]
         } else {
-            self.read(args[0], offset, size)?
+            self.read_bits(args[0], offset, size)?
         };
         let size = size.max(4);
         let skipped = offset.wrapping_add((self.lane * size.next_power_of_two()) as u128);
         let cells = &[args[1].at(0).map(|start| u128::from(start.wrapping_add(skipped) as u32))];
-        let stored = self.bytes(Arg { cells, ..args[1] }, size as u64, Align::of(1), true)?;
-        stored.copy_from_slice(&value.to_le_bytes()[..size]);
-        Ok(())
+        let place = self.place(Arg { cells, ..args[1] }, size as u64, Align::of(1))?;
+        self.stage(value.map_or(Element::Unknown, |_| Element::Bits(1)), size);
+        self.write(place, 0, size, |stored| stored.copy_from_slice(&value.unwrap_or(0).to_le_bytes()[..size]))
     }
 
     /// Makes the copy that a `byval` parameter points to.
@@ -187,17 +215,67 @@ impl Lane<'_> {
 
     fn copy(&mut self, to: Place, from: Place, size: u64) -> Result<(), String> {
         let bytes = self.memory.bytes(from, size as usize, false)?.to_vec();
-        self.memory.bytes(to, size as usize, true).map(|place| place.copy_from_slice(&bytes))
+        self.stage(Element::Unknown, bytes.len());
+        self.read(from, 0, bytes.len())?;
+        self.write(to, 0, bytes.len(), |place| place.copy_from_slice(&bytes))
+    }
+
+    fn stage(&mut self, element: Element, bytes: usize) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.stage(element, bytes));
+    }
+
+    fn stage_value(&mut self, value: Arg) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.stage_value(value));
+    }
+
+    fn hide(&self, ty: Type, cells: &mut [Cell]) {
+        self.ledger.iter().for_each(|ledger| ledger.hide(ty, cells));
+    }
+
+    /// `first` is where these bytes start in the value that the ledger has staged.
+    fn read(&mut self, place: Place, first: usize, size: usize) -> Result<&[u8], String> {
+        let bytes = self.memory.bytes(place, size, false)?;
+        self.ledger.iter_mut().for_each(|ledger| ledger.read(place, first, size));
+        Ok(bytes)
+    }
+
+    fn write(
+        &mut self,
+        place: Place,
+        first: usize,
+        size: usize,
+        store: impl FnOnce(&mut [u8]),
+    ) -> Result<(), String> {
+        let bytes = self.memory.bytes(place, size, true)?;
+        match &mut self.ledger {
+            Some(ledger) => ledger.write(place, first, bytes, store),
+            None => store(bytes),
+        }
+        Ok(())
+    }
+
+    /// The old value of an atomic that has been applied, as far as it is known.
+    fn settle(&mut self, name: &str, place: Place, [data, second]: [Arg; 2], old: u64) -> Cell {
+        /// The order of a sum of floats changes it, so `fadd` is not among these.
+        const COMMUTING: [&str; 10] =
+            ["add sub", "and", "or", "xor", "min smin", "max smax", "umin", "umax", "fminimum", "fmaximum"];
+        let Some(ledger) = &mut self.ledger else { return Some(old.into()) };
+        ledger.stage_value(if second.cells.contains(&None) { second } else { data });
+        let kind = COMMUTING.iter().position(|names| names.split(' ').any(|other| other == name));
+        ledger
+            .update(place, kind.map_or(0, |kind| (kind * 9 + data.ty.store_size() as usize) as u8))
+            .then_some(old.into())
     }
 
     fn stack_end(&self) -> u64 {
-        self.stack.last().map_or(0, |object| object.end)
+        self.stack.last().map_or(self.stack_start, |object| object.end)
     }
 
     fn allocate(&mut self, size: u64, align: Align) -> Result<u128, String> {
         let start = place_after(self.stack_end(), align.bytes());
         let end = start.checked_add(size).filter(|&end| end < 1 << 32).ok_or("the stack overflows")?;
         self.stack.push(start..end);
+        self.ledger.iter_mut().for_each(|ledger| ledger.allocate(self.lane, start));
         Ok(start.into())
     }
 
@@ -241,10 +319,6 @@ impl Lane<'_> {
         Ok(place)
     }
 
-    fn bytes(&mut self, pointer: Arg, size: u64, align: Align, write: bool) -> Result<&mut [u8], String> {
-        self.memory.bytes(self.place(pointer, size, align)?, size as usize, write)
-    }
-
     fn atomic_at(
         &mut self,
         name: &str,
@@ -252,7 +326,7 @@ impl Lane<'_> {
         align: Align,
         data: Arg,
         second: Arg,
-    ) -> Result<u128, String> {
+    ) -> Result<Cell, String> {
         let (atomic, [data_bits, second_bits]) = plan_atomic(name, data, second)?;
         let done = self
             .place(pointer, data.ty.store_size(), align)
@@ -263,12 +337,13 @@ impl Lane<'_> {
             }
             _ => done,
         };
-        old.map(u128::from)
+        Ok(self.settle(name, self.place(pointer, 0, align)?, [data, second], old?))
     }
 
-    fn atomic(&mut self, name: &str, place: Place, data: Arg, second: Arg) -> Result<u128, String> {
-        let (atomic, [data, second]) = plan_atomic(name, data, second)?;
-        atomic.apply(&mut self.memory, place, data, second).map(u128::from)
+    fn atomic(&mut self, name: &str, place: Place, data: Arg, second: Arg) -> Result<Cell, String> {
+        let (atomic, [data_bits, second_bits]) = plan_atomic(name, data, second)?;
+        let old = atomic.apply(&mut self.memory, place, data_bits, second_bits)?;
+        Ok(self.settle(name, place, [data, second], old))
     }
 
     /// The operands are any data, the resource, any index, two offsets and the cache policy.
@@ -296,18 +371,27 @@ impl Lane<'_> {
         if let Some((_, operation)) = name.split_once("buffer.atomic.") {
             let operation = operation.replace(".clamp.u32", "_clamp");
             let old = locate(0, bytes.len())
-                .map_or(Ok(0), |place| self.atomic(&operation, place, data[0], data[data.len() - 1]))?;
-            unpack(ty, Some(old), out);
+                .map_or(Ok(Some(0)), |place| self.atomic(&operation, place, data[0], data[data.len() - 1]))?;
+            unpack(ty, old, out);
             return Ok(());
         }
-        data.iter().for_each(|&data| to_bytes(data, &mut bytes));
+        self.stage(Element::Bits(1), bytes.len());
+        if let Some(&data) = data.first() {
+            to_bytes(data, &mut bytes);
+            self.stage_value(data);
+        }
         for (index, dword) in bytes.chunks_mut(4).enumerate() {
             let Some(place) = locate(index * 4, dword.len()) else { continue };
-            let stored = self.memory.bytes(place, dword.len(), !data.is_empty())?;
-            if data.is_empty() { dword.copy_from_slice(stored) } else { stored.copy_from_slice(dword) }
+            if data.is_empty() {
+                dword.copy_from_slice(self.read(place, index * 4, dword.len())?);
+            } else {
+                self.write(place, index * 4, dword.len(), |stored| stored.copy_from_slice(dword))?;
+            }
         }
         if data.is_empty() {
+            let start = out.len();
             from_bytes(ty, &bytes, out);
+            self.hide(ty, &mut out[start..]);
         }
         Ok(())
     }

@@ -80,20 +80,20 @@ pub(super) fn cell_count(ty: Type) -> Result<usize, String> {
     }
 }
 
-/// Calls `visit` with each scalar's first bit in memory and its width.
-fn for_each_scalar(ty: Type, first_bit: usize, visit: &mut dyn FnMut(usize, u32)) {
+/// Calls `visit` with each scalar's first bit in memory and its type.
+pub(super) fn for_each_scalar(ty: Type, first_bit: usize, visit: &mut dyn FnMut(usize, Type)) {
     if ty.is_aggregate() {
         let members = (0..ty.member_count())
             .filter_map(|index| Some((ty.member(index)?, ty.member_offset(index) as usize)));
         members.for_each(|(member, offset)| for_each_scalar(member, first_bit + offset * 8, visit));
     } else {
-        (0..ty.lanes())
-            .for_each(|index| visit(first_bit + (index * ty.scalar_bits()) as usize, ty.scalar_bits()));
+        (0..ty.lanes()).for_each(|index| visit(first_bit + (index * ty.scalar_bits()) as usize, ty.scalar()));
     }
 }
 
 pub(super) fn from_bytes(ty: Type, bytes: &[u8], out: &mut Vec<Cell>) {
-    for_each_scalar(ty, 0, &mut |first, bits| {
+    for_each_scalar(ty, 0, &mut |first, ty| {
+        let bits = ty.bits();
         out.push(Some(if (first | bits as usize).is_multiple_of(8) {
             bytes[first / 8..][..bits as usize / 8]
                 .iter()
@@ -110,7 +110,8 @@ pub(super) fn from_bytes(ty: Type, bytes: &[u8], out: &mut Vec<Cell>) {
 /// Memory holds no poison: garbage is stored in its place.
 pub(super) fn to_bytes(value: Arg, bytes: &mut [u8]) {
     let mut cells = value.cells.iter();
-    for_each_scalar(value.ty, 0, &mut |first, bits| {
+    for_each_scalar(value.ty, 0, &mut |first, ty| {
+        let bits = ty.bits();
         let value = cells.next().copied().flatten().unwrap_or_else(|| arbitrary(first as u64));
         if (first | bits as usize).is_multiple_of(8) {
             return bytes[first / 8..][..bits as usize / 8]

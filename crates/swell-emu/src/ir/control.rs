@@ -242,6 +242,10 @@ impl<'m> Machine<'m> {
     pub(super) fn step(&mut self, wave: &mut Wave<'m>) -> Result<(), Fault> {
         self.options.count_instruction(&mut self.executed)?;
         let (body, inst) = (wave.frame().code.body, wave.frame().inst);
+        if let Some(observer) = &mut self.observer {
+            observer.ledger.enter_wave(wave.index);
+            observer.synchronize(body.op(inst), wave.frame().active)?;
+        }
         match body.op(inst) {
             Op::Br | Op::CondBr | Op::Switch => wave.parts().0.branch()?,
             Op::Ret => wave.return_values()?,
@@ -299,7 +303,9 @@ impl<'m> Machine<'m> {
             && code.body.operand(inst, 0).as_inst().and_then(|mask| code.body.intrinsic(mask))
                 == Some(Intrinsic::Ptrmask);
         let (mut args, mut out) = (Vec::new(), Vec::with_capacity(64));
+        let review = code.reviews.get(inst.as_u32() as usize).and_then(Option::as_ref);
         for lane in lanes_of(frame.active) {
+            let start = out.len();
             args.clear();
             for &operand in code.body.operands(inst) {
                 args.push(frame.get(operand, lane)?);
@@ -328,6 +334,9 @@ impl<'m> Machine<'m> {
                 _ => arithmetic::evaluate(op, cx, &args, &mut out),
             };
             done.map_err(Fault::in_lane(lane))?;
+            if let (Some(review), Some(observer)) = (review, &mut self.observer) {
+                observer.review(review, cx, &args, &mut out[start..]);
+            }
         }
         frame.set_results(&out);
         Ok(())

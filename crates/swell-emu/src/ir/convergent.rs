@@ -35,6 +35,7 @@ pub(super) fn execute(intrinsic: Intrinsic, frame: &mut Frame, target: &Target) 
             .collect::<Result<_, String>>()?,
         _ if intrinsic.name().contains("wmma") || intrinsic.name().contains("mfma") => call
             .multiply(&intrinsic.name()["amdgcn.".len()..], target)?
+            .map(|results| call.spoiled(results, crate::alu::low_bits(call.lanes as u32)))
             .ok_or_else(|| super::unsupported(intrinsic))?,
         Permlane16Swap => call.swap_rows(16)?,
         Permlane32Swap => call.swap_rows(32)?,
@@ -161,11 +162,22 @@ impl<'a, 'm> Call<'a, 'm> {
             _ => return Err(super::unsupported(intrinsic)),
         };
         // Clang passes poison as the kept value of a plain DPP move, and calls the result `noundef`.
-        let unspecified = Some(arbitrary(3) & low_mask(self.ty.scalar_bits()));
+        let is_observed = self.frame.code.is_observed;
+        let unspecified = Some(arbitrary(3) & low_mask(self.ty.scalar_bits())).filter(|_| !is_observed);
+        let is_dpp = matches!(intrinsic, UpdateDpp | MovDpp | MovDpp8);
         let mut results = Vec::new();
         for lane in lanes_of(exec) {
             let count = self.arg(moved, lane)?.cells.len();
+            let mut steering =
+                (0..self.operands.len()).filter(|&place| place != moved && Some(place) != kept);
+            let is_astray = is_observed
+                && steering.any(|place| self.arg(place, lane).is_ok_and(|it| it.cells.contains(&None)));
             match (enabled >> lane & 1, kept, tags[lane]) {
+                _ if is_astray => results.extend(vec![None; count]),
+                (1, _, 0) if is_observed && !is_dpp => results.extend(vec![None; count]),
+                (1, _, tag @ 1..) if is_observed && exec >> (tag - 1) & 1 == 0 => {
+                    results.extend(vec![None; count])
+                }
                 (0, Some(kept), _) => {
                     results.extend(self.arg(kept, lane)?.cells.iter().map(|cell| cell.or(unspecified)))
                 }

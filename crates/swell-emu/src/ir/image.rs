@@ -15,6 +15,7 @@ use swell_object::{Argument, KernelMetadata, ValueKind as Kind};
 use super::amdgpu;
 use super::arithmetic::{self, Context, LDS_SPACE};
 use super::cell::{Arg, Cell, arbitrary, cell_count, to_bytes};
+use super::observe::Review;
 use crate::alu::{Mode, Operation};
 use crate::memory::{GlobalMemory, MAX_REGION_BYTES};
 
@@ -41,6 +42,8 @@ pub(super) struct Image<'m> {
     /// The variables of LDS, in order. The dynamic part starts at `lds_bytes`.
     pub lds_objects: Vec<Range<u64>>,
     pub lds_bytes: u32,
+    /// Of an observed run.
+    variant: Option<u32>,
 }
 
 /// A function, ready to run.
@@ -55,6 +58,9 @@ pub(super) struct Code<'m> {
     /// A constant that cannot be evaluated is an error only if it is used.
     pub constants: Vec<Result<Vec<Cell>, String>>,
     pub instructions: FxHashMap<Inst, Operation>,
+    pub is_observed: bool,
+    /// By instruction, in an observed run.
+    pub reviews: Vec<Option<Review>>,
 }
 
 /// The place of the next object after `end`. It is aligned no better than it must be, so that code
@@ -64,12 +70,26 @@ pub(super) fn place_after(end: u64, align: u64) -> u64 {
 }
 
 impl<'m> Image<'m> {
-    pub fn load(module: &'m Module, global: &mut GlobalMemory) -> Result<Image<'m>, String> {
+    pub fn load(
+        module: &'m Module,
+        global: &mut GlobalMemory,
+        variant: Option<u32>,
+    ) -> Result<Image<'m>, String> {
         let functions = module.functions.keys().zip((FIRST_FUNCTION..).step_by(FUNCTION_BYTES as usize));
         let code = module.functions.iter().map(|_| OnceCell::new()).collect();
-        let mut image =
-            Image { module, addresses: functions.collect(), code, lds_objects: Vec::new(), lds_bytes: 0 };
-        let (mut lds_end, mut dynamic) = (0, Vec::new());
+        let mut image = Image {
+            module,
+            addresses: functions.collect(),
+            code,
+            lds_objects: Vec::new(),
+            lds_bytes: 0,
+            variant,
+        };
+        // Each variant has everything at other addresses.
+        for _ in 0..variant.unwrap_or(0) {
+            global.add("nothing".into(), Vec::new(), false, 1);
+        }
+        let (mut lds_end, mut dynamic) = (image.skew_bytes(), Vec::new());
         for (name, variable) in module.variables.iter().filter(|(_, variable)| variable.ty.is_sized()) {
             let (size, align) = (variable.ty.size(), variable.align().bytes());
             if size >= MAX_REGION_BYTES / 4 || lds_end >= MAX_REGION_BYTES / 4 {
@@ -102,6 +122,11 @@ impl<'m> Image<'m> {
         Ok(image)
     }
 
+    /// What is left unused at the start of LDS and of each stack.
+    pub fn skew_bytes(&self) -> u64 {
+        u64::from(self.variant.unwrap_or(0)) * 215
+    }
+
     fn initialize(&self, constant: &Constant, bytes: &mut [u8]) -> Result<(), String> {
         match &constant.kind {
             ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => {}
@@ -124,6 +149,7 @@ impl<'m> Image<'m> {
             ConstKind::Int(bits) => vec![Some(*bits)],
             ConstKind::Float(bits) => vec![Some((*bits).into())],
             ConstKind::Poison => vec![None; count],
+            ConstKind::Undef if self.variant.is_some() => vec![None; count],
             ConstKind::Undef if !constant.ty.is_aggregate() => {
                 vec![Some(arbitrary(5) & low_mask(constant.ty.scalar_bits())); count]
             }
@@ -183,7 +209,17 @@ impl<'m> Image<'m> {
             cells_per_lane: 0,
             constants: body.constants().map(|(_, constant)| self.evaluate(constant)).collect(),
             instructions: FxHashMap::default(),
+            is_observed: self.variant.is_some(),
+            reviews: Vec::new(),
         };
+        if let Some(variant) = self.variant {
+            // Flushing denormals is allowed, but not promised.
+            code.mode = if variant % 2 == 1 { Mode::STANDARD } else { code.mode };
+            code.reviews.resize_with(body.inst_limit(), || None);
+            for inst in body.all_insts() {
+                code.reviews[inst.as_u32() as usize] = Review::of(&code, inst);
+            }
+        }
         for value in body.all_insts().map(Value::from).chain(body.params()) {
             let (start, index) = (code.cells_per_lane, code.slot_index(value));
             code.cells_per_lane += cell_count(body.ty(value))?;

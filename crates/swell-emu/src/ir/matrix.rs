@@ -35,26 +35,47 @@ impl Machine<'_> {
         stacks: &mut Stacks,
     ) -> Result<(), Fault> {
         let (call, mut rows, mut results) = (Call::new(frame, &self.target), [0; MAX_LANES], Vec::new());
+        let mut is_known = true;
         for lane in lanes_of(frame.active & how.readers()) {
-            rows[lane] = self
+            let row = self
                 .lane(stacks, lane)
-                .read(call.arg(0, lane)?, 0, how.bytes())
+                .read_bits(call.arg(0, lane)?, 0, how.bytes())
                 .map_err(Fault::in_lane(lane))?;
+            (rows[lane], is_known) = (row.unwrap_or(0), is_known && row.is_some());
         }
         lanes_of(frame.active)
             .for_each(|lane| from_bytes(call.ty, &how.column(&rows, lane).to_le_bytes(), &mut results));
+        if !is_known {
+            results.fill(None);
+        }
         frame.set_results(&results);
         Ok(())
     }
 }
 
 impl Call<'_, '_> {
+    /// In an observed run, all results are poison if one of `lanes` is off or has a poison operand.
+    pub fn spoiled(&self, mut results: Vec<Cell>, lanes: u64) -> Vec<Cell> {
+        let has_poison = |lane: usize| {
+            (0..self.operands.len())
+                .any(|place| self.arg(place, lane).is_ok_and(|it| it.cells.contains(&None)))
+        };
+        if self.frame.code.is_observed && (lanes & !self.frame.active != 0 || lanes_of(lanes).any(has_poison))
+        {
+            results.fill(None);
+        }
+        results
+    }
+
     /// The results of an intrinsic whose name spells its meaning. `name` is what follows `llvm.amdgcn.`.
     pub fn by_name(&self, name: &str, target: &Target, saturates: bool) -> Result<Option<Vec<Cell>>, String> {
         match Conversion::named(name, target) {
-            Some(conversion) => self.convert(conversion, saturates),
+            Some(conversion) => Ok(self
+                .convert(conversion, saturates)?
+                .map(|results| self.spoiled(results, self.frame.active))),
             None if ["mfma.", "smfmac.", "wmma.", "swmmac."].iter().any(|it| name.starts_with(it)) => {
-                self.multiply(name, target)
+                let all = crate::alu::low_bits(self.lanes as u32);
+                Ok(self.multiply(name, target)?.map(|results| self.spoiled(results, all)))
             }
             None => Ok(None),
         }

@@ -8,15 +8,20 @@ mod arithmetic;
 mod cell;
 mod control;
 mod convergent;
+mod freedom;
 mod generic;
 mod image;
+mod ledger;
 mod matrix;
+mod observe;
 
 use swell_ir::{FunctionPrinter, Module};
 use swell_isa::Target;
 
 use self::control::{Frame, State, Wave};
 use self::image::Image;
+use self::observe::Observer;
+pub use self::observe::{Element, Observation, observe};
 use crate::alu::{Lanes, lanes_of};
 use crate::dispatch::{Dispatch, cells, coordinates, find_kernel};
 use crate::memory::{GlobalMemory, garbage_bytes};
@@ -29,13 +34,23 @@ pub fn interpret(
     launch: &Launch,
     options: &Options,
 ) -> Result<Outcome, String> {
+    run(module, target, launch, options, None)
+}
+
+fn run(
+    module: &Module,
+    target: Target,
+    launch: &Launch,
+    options: &Options,
+    observer: Option<&mut Observer>,
+) -> Result<Outcome, String> {
     let kernels =
         module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
     let kernel =
         find_kernel(&launch.kernel, kernels.map(|function| (function.header.name().as_str(), function)))?;
 
     let mut global = GlobalMemory::default();
-    let image = Image::load(module, &mut global)?;
+    let image = Image::load(module, &mut global, observer.as_ref().map(|observer| observer.variant))?;
     let (metadata, hidden_offset) = image.describe_kernel(&kernel.header);
     // The gaps between variables take room that compiled code does not need.
     let dispatch = Dispatch::new(launch, &metadata, target.max_lds_bytes() + image.lds_bytes, &mut global)?;
@@ -51,6 +66,7 @@ pub fn interpret(
         workgroup: [0; 3],
         lanes: Lanes::default(),
         executed: 0,
+        observer,
     };
     let code = image.code(kernel.header.name())?;
     let arguments = machine.kernel_arguments(&kernel.header, &metadata);
@@ -62,7 +78,14 @@ pub fn interpret(
         machine.lds = garbage_bytes(0..dispatch.lds_bytes as usize, 3).collect();
         let wave =
             |index: usize| Wave::new(index, lanes, (work_items - index * lanes).min(lanes), code, &arguments);
-        machine.run_workgroup((0..work_items.div_ceil(lanes)).map(wave).collect(), &mut random)?;
+        if let Some(observer) = &mut machine.observer {
+            observer.ledger.start_workgroup(index, work_items, lanes);
+        }
+        let ended = machine.run_workgroup((0..work_items.div_ceil(lanes)).map(wave).collect(), &mut random);
+        if let Some(observer) = &mut machine.observer {
+            (observer.executed, observer.addresses) = (machine.executed, dispatch.buffers.clone());
+        }
+        ended?;
     }
     Ok(Outcome {
         buffers: dispatch.results(&mut machine.global),
@@ -83,6 +106,7 @@ struct Machine<'m> {
     workgroup: [u32; 3],
     lanes: Lanes,
     executed: u64,
+    observer: Option<&'m mut Observer>,
 }
 
 impl<'m> Machine<'m> {

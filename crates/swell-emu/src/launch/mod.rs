@@ -1,6 +1,7 @@
 //! Launch files: which kernel to run, on what grid, with which arguments and expected results.
 
 mod array;
+mod save;
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,8 @@ pub struct Launch {
     /// Whether the workgroups must all be resident, so that they can wait for each other.
     pub is_cooperative: bool,
     pub args: Vec<Arg>,
+    /// Further buffers, for pointers within structs, each with its address.
+    pub memory: Vec<(u64, Arg)>,
     /// The hidden arguments through which a runtime offers its services, such as the heap.
     pub services: Vec<(ValueKind, u64)>,
 }
@@ -48,12 +51,14 @@ pub struct Expectation {
     pub array: Array,
     pub rtol: f64,
     pub atol: f64,
+    /// Has a byte for each of `array`'s, which is zero where anything will do.
+    pub mask: Option<Array>,
 }
 
 /// What a launch left behind.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    /// The final contents of each argument that is a buffer.
+    /// The final contents of each argument that is a buffer, and then of the further buffers.
     pub buffers: Vec<Option<Vec<u8>>>,
     /// What all waves executed, apart from waits, delays, clauses and no-ops.
     pub wave_instructions: u64,
@@ -74,6 +79,8 @@ struct LaunchFile {
     dimensions: Option<u16>,
     stack: Option<u32>,
     args: Vec<ArgFile>,
+    #[serde(default)]
+    memory: Vec<ArgFile>,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +89,8 @@ struct ArgFile {
     buffer: Option<PathBuf>,
     zeros: Option<u64>,
     expect: Option<PathBuf>,
+    mask: Option<PathBuf>,
+    address: Option<u64>,
     rtol: Option<f64>,
     atol: Option<f64>,
     i32: Option<i32>,
@@ -111,6 +120,9 @@ impl Launch {
     pub fn parse(text: &str, directory: &Path) -> Result<Launch, String> {
         let file: LaunchFile =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+        if file.args.iter().any(|arg| arg.address.is_some()) {
+            return Err("only a buffer in `memory` can have an `address`".into());
+        }
         let args = file.args.into_iter().enumerate();
         let args = args
             .map(|(index, arg)| arg.resolve(directory).map_err(|error| format!("argument {index}: {error}")));
@@ -124,6 +136,7 @@ impl Launch {
             dimensions: file.dimensions,
             stack_bytes: file.stack,
             args,
+            memory: further_buffers(file.memory, directory)?,
             ..Launch::default()
         })
     }
@@ -132,27 +145,52 @@ impl Launch {
     pub fn check(&self, outcome: &Outcome) -> Result<usize, String> {
         let (mut compared, mut failures) = (0, Vec::new());
         for (index, _, expected, bytes) in self.buffers(outcome) {
-            let Some(Expectation { array, rtol, atol }) = expected else { continue };
+            let Some(Expectation { array, rtol, atol, mask }) = expected else { continue };
             compared += 1;
-            if let Err(error) = array.compare(bytes, *rtol, *atol) {
-                failures.push(format!("argument {index} of `{}` is not as expected: {error}", self.kernel));
+            let masked = mask.as_ref().map(|mask| {
+                let triples = mask.bytes.iter().zip(bytes).zip(&array.bytes);
+                Vec::from_iter(
+                    triples.map(|((&counts, &got), &expected)| if counts == 0 { expected } else { got }),
+                )
+            });
+            if let Err(error) = array.compare(masked.as_deref().unwrap_or(bytes), *rtol, *atol) {
+                failures.push(format!(
+                    "{} of `{}` is not as expected: {error}",
+                    self.buffer_name(index),
+                    self.kernel
+                ));
             }
         }
         if failures.is_empty() { Ok(compared) } else { Err(failures.join("\n")) }
     }
 
+    /// What messages call one of an outcome's buffers.
+    pub fn buffer_name(&self, index: usize) -> String {
+        match index.checked_sub(self.args.len()) {
+            Some(further) => format!("the buffer at {:#x}", self.memory[further].0),
+            None => format!("argument {index}"),
+        }
+    }
+
+    fn all_args(&self) -> impl Iterator<Item = &Arg> {
+        self.args.iter().chain(self.memory.iter().map(|(_, buffer)| buffer))
+    }
+
     /// Those that its arrays were read from.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let arrays = self.args.iter().flat_map(|arg| match arg {
-            Arg::Buffer { contents, expected } => [Some(contents), expected.as_ref().map(|it| &it.array)],
-            _ => [None, None],
+        let arrays = self.all_args().flat_map(|arg| match arg {
+            Arg::Buffer { contents, expected: Some(it) } => {
+                [Some(contents), Some(&it.array), it.mask.as_ref()]
+            }
+            Arg::Buffer { contents, expected: None } => [Some(contents), None, None],
+            _ => [None; 3],
         });
         arrays.filter_map(|array| array?.file.as_deref())
     }
 
     /// Those that [`Launch::write_buffers`] writes.
     pub fn buffer_paths(&self, directory: &Path) -> impl Iterator<Item = PathBuf> {
-        let buffers = self.args.iter().enumerate().filter(|(_, arg)| matches!(arg, Arg::Buffer { .. }));
+        let buffers = self.all_args().enumerate().filter(|(_, arg)| matches!(arg, Arg::Buffer { .. }));
         buffers.map(|(index, _)| buffer_path(directory, index))
     }
 
@@ -177,7 +215,7 @@ impl Launch {
         &'a self,
         outcome: &'a Outcome,
     ) -> impl Iterator<Item = (usize, &'a Array, Option<&'a Expectation>, &'a [u8])> {
-        self.args.iter().zip(&outcome.buffers).enumerate().filter_map(|(index, pair)| match pair {
+        self.all_args().zip(&outcome.buffers).enumerate().filter_map(|(index, pair)| match pair {
             (Arg::Buffer { contents, expected }, Some(bytes)) => {
                 Some((index, contents, expected.as_ref(), &bytes[..]))
             }
@@ -212,16 +250,17 @@ impl ArgFile {
         };
         match (&mut arg, &self.expect) {
             (Arg::Buffer { contents, expected }, Some(path)) => {
-                *expected = Some(self.expectation(&directory.join(path), contents.bytes.len())?);
+                *expected = Some(self.expectation(directory, &directory.join(path), contents.bytes.len())?);
             }
             (_, Some(_)) => return Err("only `buffer` and `zeros` can have `expect`".into()),
             _ if self.rtol.or(self.atol).is_some() => return Err("`rtol` and `atol` need `expect`".into()),
+            _ if self.mask.is_some() => return Err("`mask` needs `expect`".into()),
             _ => {}
         }
         Ok(arg)
     }
 
-    fn expectation(&self, path: &Path, buffer_bytes: usize) -> Result<Expectation, String> {
+    fn expectation(&self, directory: &Path, path: &Path, buffer_bytes: usize) -> Result<Expectation, String> {
         let (array, rtol, atol) = (Array::read(path)?, self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
         if array.bytes.len() > buffer_bytes {
             return Err(format!(
@@ -236,8 +275,31 @@ impl ArgFile {
         if rtol < 0.0 || atol < 0.0 {
             return Err("`rtol` and `atol` cannot be negative".into());
         }
-        Ok(Expectation { array, rtol, atol })
+        let mask = self.mask.as_ref().map(|mask| Array::read(&directory.join(mask))).transpose()?;
+        if mask.as_ref().is_some_and(|mask| mask.bytes.len() != array.bytes.len()) {
+            return Err(format!("`mask` needs {} bytes, as {} has", array.bytes.len(), path.display()));
+        }
+        Ok(Expectation { array, rtol, atol, mask })
     }
+}
+
+fn further_buffers(entries: Vec<ArgFile>, directory: &Path) -> Result<Vec<(u64, Arg)>, String> {
+    /// Nothing else is placed here.
+    const LIMIT: u64 = 1 << 40;
+    let (mut buffers, mut end) = (Vec::new(), 1 << 32);
+    for (index, entry) in entries.into_iter().enumerate() {
+        let refuse = |error: String| format!("buffer {index} of `memory`: {error}");
+        let address = entry.address.filter(|address| (end..LIMIT).contains(address));
+        let address =
+            address.ok_or_else(|| refuse(format!("it needs an `address` from {end} to {LIMIT}")))?;
+        let buffer = entry.resolve(directory).map_err(refuse)?;
+        let Arg::Buffer { contents, .. } = &buffer else {
+            return Err(refuse("give `buffer` or `zeros`".into()));
+        };
+        end = address + contents.bytes.len().max(1) as u64;
+        buffers.push((address, buffer));
+    }
+    Ok(buffers)
 }
 
 fn buffer_path(directory: &Path, index: usize) -> PathBuf {
@@ -278,7 +340,7 @@ mod tests {
         check(
             r#"{"zeros": 4, "expected": "e.npy"}"#,
             expect![
-                "unknown field `expected`, expected one of `buffer`, `zeros`, `expect`, `rtol`, `atol`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `bytes`, `local` at line 2 column 52"
+                "unknown field `expected`, expected one of `buffer`, `zeros`, `expect`, `mask`, `address`, `rtol`, `atol`, `i32`, `u32`, `i64`, `u64`, `f32`, `f64`, `bytes`, `local` at line 2 column 52"
             ],
         );
         check(

@@ -10,6 +10,7 @@ mod linking;
 mod mishaps;
 mod report;
 mod tools;
+mod validate;
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;

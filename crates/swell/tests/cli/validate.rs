@@ -1,0 +1,90 @@
+//! `swell validate`.
+
+use super::Folder;
+
+/// `body` sets `%r`, of type `ty`, from the work-item's id `%t` and its input `%x`.
+fn kernel(ty: &str, body: &str) -> String {
+    format!(
+        "@lds = internal addrspace(3) global [1024 x i32] poison
+        define amdgpu_kernel void @k(ptr addrspace(4) byref({{ ptr, i32 }}) %from, ptr addrspace(1) %out, i32 %n)
+            \"amdgpu-flat-work-group-size\"=\"64,64\" {{
+          %t = call i32 @llvm.amdgcn.workitem.id.x()
+          %in = load ptr, ptr addrspace(4) %from
+          %source = getelementptr {ty}, ptr %in, i32 %t
+          %x = load {ty}, ptr %source
+          {body}
+          %own = getelementptr {ty}, ptr addrspace(1) %out, i32 %t
+          store {ty} %r, ptr addrspace(1) %own
+          ret void
+        }}"
+    )
+}
+
+/// Validates the code for `built` against the IR for `input`.
+fn against(ty: &str, input: &str, built: &str) -> (Folder, String) {
+    let folder = Folder::new();
+    folder.write("k.ll", &kernel(ty, input));
+    folder.write("other.ll", &kernel(ty, built));
+    assert_eq!(folder.run("build other.ll -o other.hsaco --mcpu gfx1100"), "exit 0\n");
+    let said = folder.run("validate k.ll --mcpu gfx1100 --against other.hsaco");
+    (folder, said)
+}
+
+#[test]
+fn a_difference_for_one_value_of_an_argument_leaves_a_launch_that_shows_it() {
+    let body =
+        |value: u32| format!("%rare = icmp eq i32 %n, 4711  %r = select i1 %rare, i32 {value}, i32 %x");
+    let (folder, said) = against("i32", &body(1), &body(2));
+    assert!(said.contains("`k`: DIFFERENT") && said.ends_with("exit 1\n"), "{said}");
+    let launch = "--launch swell-validate/1-k/launch.json";
+    assert!(
+        folder.run(&format!("run other.hsaco {launch}")).contains("argument 1 of `k` is not as expected")
+    );
+    assert!(folder.run(&format!("run k.ll --mcpu gfx1100 {launch}")).ends_with("exit 0\n"));
+    let said = folder.run("validate k.ll --mcpu gfx1100");
+    assert!(said.contains("reached 100% of the code") && said.ends_with("exit 0\n"), "{said}");
+}
+
+#[test]
+fn rounding_may_differ_only_where_the_flags_allow() {
+    let apart = |flags: &str| format!("%p = fmul {flags} float %x, %x  %r = fadd {flags} float %p, -1.0");
+    let fused = "%r = call float @llvm.fma.f32(float %x, float %x, float -1.0)";
+    assert!(against("float", &apart("contract"), fused).1.contains("`k`: no difference"));
+    assert!(against("float", &apart(""), fused).1.contains("`k`: DIFFERENT"));
+    assert!(
+        against("float", &apart("contract"), &fused.replace("-1.0", "-1.125")).1.contains("`k`: DIFFERENT")
+    );
+}
+
+#[test]
+fn what_is_undefined_or_raced_for_is_not_compared() {
+    let exchange = |between: &str| {
+        format!(
+            "%mine = getelementptr i32, ptr addrspace(3) @lds, i32 %t  store i32 %x, ptr addrspace(3) %mine  {between}
+            %peer = xor i32 %t, 1  %theirs = getelementptr i32, ptr addrspace(3) @lds, i32 %peer
+            %open = load i32, ptr addrspace(3) %theirs"
+        )
+    };
+    let odd = "%odd = trunc i32 %t to i1  %r = select i1 %odd, i32 %open, i32 %x";
+    let barrier = "fence syncscope(\"workgroup\") release  call void @llvm.amdgcn.s.barrier()";
+    let inputs = [
+        ("%open = freeze i32 poison".to_string(), "no difference"),
+        (
+            "%local = alloca i32, addrspace(5)  %open = load i32, ptr addrspace(5) %local".into(),
+            "no difference",
+        ),
+        (exchange(""), "no difference"),
+        (exchange(barrier), "DIFFERENT"),
+    ];
+    for (input, verdict) in inputs {
+        let said = against("i32", &format!("{input}  {odd}"), &format!("%open = add i32 %t, 5  {odd}")).1;
+        assert!(said.contains(&format!("`k`: {verdict}")), "{input}: {said}");
+    }
+}
+
+#[test]
+fn a_kernel_that_cannot_run_is_not_called_checked() {
+    let body = "call void @llvm.trap()  %r = add i32 %x, 1";
+    let said = against("i32", body, body).1;
+    assert!(said.contains("`k`: not checked: ") && said.contains("not checked: 1\nexit 0"), "{said}");
+}
