@@ -42,6 +42,9 @@ struct Fuzzer {
     /// Run the slow stage `passes` on one kernel in this many
     #[arg(long, value_name = "N", default_value_t = 50)]
     passes_every: u64,
+    /// Count the kernels that each pass changes, and list the peephole rules that never fire
+    #[arg(long)]
+    census: bool,
     /// Features that no kernel is to have
     #[arg(long, value_delimiter = ',')]
     without: Vec<Feature>,
@@ -64,6 +67,8 @@ struct Tally {
     sizes: Vec<usize>,
     features: BTreeMap<Feature, usize>,
     failures: BTreeMap<Kind, Vec<u64>>,
+    /// How many kernels each pass has changed.
+    passes: BTreeMap<String, usize>,
 }
 
 fn main() -> Result<()> {
@@ -89,6 +94,23 @@ fn instructions(kernel: &Kernel) -> usize {
     kernel.text.lines().filter(|line| line.starts_with(' ')).count()
 }
 
+fn print_census(passes: &BTreeMap<String, usize>) {
+    let idle = passes.values().filter(|&&kernels| kernels == 0).count();
+    println!("{} of {} passes changed some kernel:", passes.len() - idle, passes.len());
+    for (pass, kernels) in passes {
+        println!("{kernels:7} {pass}");
+    }
+    #[cfg(debug_assertions)]
+    {
+        let rules = swell_opt::rules_fired();
+        let idle = Vec::from_iter(rules.iter().filter(|rule| !rule.1));
+        println!("{} of {} peephole rules fired; these did not:", rules.len() - idle.len(), rules.len());
+        for (text, _) in idle {
+            println!("        {text}");
+        }
+    }
+}
+
 /// The start of a message, without the numbers that differ from kernel to kernel.
 fn kind_of((stage, error): &(Stage, Error)) -> Kind {
     let text = error.to_string();
@@ -110,19 +132,26 @@ impl Fuzzer {
             threads.into_iter().try_for_each(|thread| thread.join().expect("no thread panics"))
         })?;
 
-        let Tally { mut sizes, features, failures } = tally.into_inner()?;
+        let Tally { mut sizes, features, failures, passes } = tally.into_inner()?;
         sizes.sort_unstable();
         let (count, median) = (sizes.len(), sizes.get(sizes.len() / 2).unwrap_or(&0));
         let shares =
             features.iter().map(|(feature, having)| format!("{feature:?} {}%", 100 * having / count));
         println!("{count} kernels from seed {}, of {median} instructions at the median", self.seed);
         println!("with {}", shares.collect::<Vec<_>>().join(", "));
+        if self.census {
+            print_census(&passes);
+        }
         for ((stage, kind), seeds) in &failures {
             println!("{:5} at {stage:?}: {kind}, seeds {:?}", seeds.len(), &seeds[..seeds.len().min(6)]);
         }
         ensure!(failures.is_empty(), "{} kernels failed", failures.values().map(Vec::len).sum::<usize>());
         println!("no mismatch and no crash");
         Ok(())
+    }
+
+    fn generate(&self, seed: u64, omitted: &HashSet<u64>) -> Kernel {
+        generate(seed, omitted, &self.without, (&self.mcpu, self.wave64))
     }
 
     fn options(&self) -> Options {
@@ -133,11 +162,20 @@ impl Fuzzer {
     }
 
     fn try_seed(&self, seed: u64, tally: &Mutex<Tally>) -> Result<()> {
-        let (kernel, options) = (generate(seed, &HashSet::new(), &self.without), self.options());
+        let (kernel, options) = (self.generate(seed, &HashSet::new()), self.options());
         let mut stages = self.stages.clone();
         stages.retain(|&stage| stage != Stage::Passes || seed.is_multiple_of(self.passes_every));
         let failure = with_deadline(seed, || Trial::new(seed, &kernel, &options).first_failure(&stages));
+        let mut passes = Vec::new();
+        if self.census && failure.is_none() {
+            passes = Trial::new(seed, &kernel, &options).passes()?;
+            passes.sort_unstable();
+            passes.dedup();
+        }
         let mut tally = tally.lock().expect("no thread panics");
+        for (pass, has_changed) in passes {
+            *tally.passes.entry(pass).or_default() += usize::from(has_changed);
+        }
         tally.sizes.push(instructions(&kernel));
         kernel.features.iter().for_each(|&feature| *tally.features.entry(feature).or_default() += 1);
         let Some(kind) = failure.as_ref().map(kind_of) else { return Ok(()) };
@@ -177,7 +215,7 @@ impl Fuzzer {
             while start < kernel.sites.len() && trials < MAX_TRIALS {
                 let fewer: HashSet<u64> =
                     omitted.iter().chain(kernel.sites.iter().skip(start).take(run)).copied().collect();
-                let smaller = generate(seed, &fewer, &self.without);
+                let smaller = self.generate(seed, &fewer);
                 trials += usize::from(smaller.text != kernel.text);
                 if smaller.text == kernel.text || fails_alike(&smaller) {
                     (omitted, kernel) = (fewer, smaller);

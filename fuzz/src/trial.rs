@@ -12,6 +12,9 @@ use swell_emu::{Arg, Array, Launch, Outcome};
 
 use crate::generate::{INPUT_BYTES, Kernel};
 
+/// Recursion takes more than a launch gets by default.
+const STACK_BYTES: u32 = 128 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Stage {
     /// The interpreter on the input
@@ -48,7 +51,7 @@ impl<'a> Trial<'a> {
             choices[random.usize(..choices.len())].to_le_bytes()
         });
         let input = Array::of_bytes(words.collect());
-        let running = swell_emu::Options { max_instructions: 5_000_000, ..Default::default() };
+        let running = swell_emu::Options { max_instructions: 5_000_000, threads: 1, ..Default::default() };
         Trial { kernel, options, input, uniform: random.u32(..100), running, reference: None }
     }
 
@@ -70,25 +73,28 @@ impl<'a> Trial<'a> {
             r#"{{"buffer": "input.npy"}}, {{"zeros": {output_bytes}, "expect": "output.npy"}}, {{"u32": {uniform}}}"#
         );
         let launch = format!(
-            r#"{{"kernel": "k", "grid": [{grid}, 1, 1], "block": [{block}, 1, 1], "args": [{args}]}}"#
+            r#"{{"kernel": "k", "grid": [{grid}, 1, 1], "block": [{block}, 1, 1], "stack": {STACK_BYTES}, "args": [{args}]}}"#
         );
         let output = Array::of_bytes(self.reference.clone().unwrap_or_default());
         std::fs::create_dir_all(directory)?;
         std::fs::write(directory.join("kernel.ll"), text)?;
+        if self.kernel.plain_text != *text {
+            std::fs::write(directory.join("plain.ll"), &self.kernel.plain_text)?;
+        }
         std::fs::write(directory.join("launch.json"), launch)?;
         std::fs::write(directory.join("input.npy"), self.input.to_npy()?)?;
         Ok(std::fs::write(directory.join("output.npy"), output.to_npy()?)?)
     }
 
     fn run(&mut self, stage: Stage) -> Result<()> {
-        let text = self.kernel.text.as_bytes();
+        let text = self.kernel.plain_text.as_bytes();
         let outcome = match stage {
             Stage::Input => self.interpret(text)?,
             Stage::Passes => return self.after_each_pass(),
             Stage::Optimizer => self.interpret(&compile(self.recipe(Level::O3, Emit::Llvm), text)?)?,
             Stage::O0 | Stage::O3 => {
                 let level = if stage == Stage::O0 { Level::O0 } else { Level::O3 };
-                let code = compile(self.recipe(level, Emit::Hsaco), text)?;
+                let code = compile(self.recipe(level, Emit::Hsaco), self.kernel.text.as_bytes())?;
                 swell_emu::emulate(&code, &self.launch(), &self.running).map_err(Error::msg)?
             }
         };
@@ -98,16 +104,32 @@ impl<'a> Trial<'a> {
     fn after_each_pass(&mut self) -> Result<()> {
         let print_changed = Some(ChangeStyle { diff: false, quiet: true });
         let watch = Watch { print_changed, print_module_scope: true, verify_each: true, ..Watch::default() };
-        let (mut log, mut dumps) = (tempfile::tempfile()?, String::new());
-        let instruments = Some(Arc::new(Instruments::new(watch, Box::new(log.try_clone()?))));
-        compile(Recipe { instruments, ..self.recipe(Level::O3, Emit::Llvm) }, self.kernel.text.as_bytes())?;
-        log.rewind()?;
-        log.read_to_string(&mut dumps)?;
+        let dumps = self.watched(watch, Emit::Llvm, &self.kernel.plain_text)?;
         for (pass, module) in dumps.split("*** IR Dump After ").filter_map(|dump| dump.split_once('\n')) {
             let result = self.interpret(module.as_bytes()).and_then(|outcome| self.compare(outcome));
             result.map_err(|error| anyhow!("after {}: {error}", pass.trim_end_matches(['*', ' '])))?;
         }
         Ok(())
+    }
+
+    /// Each pass that runs at `-O3`, in the back end too, and whether it changes anything.
+    pub fn passes(&self) -> Result<Vec<(String, bool)>> {
+        let watch =
+            Watch { print_changed: Some(ChangeStyle { diff: false, quiet: false }), ..Watch::default() };
+        let dumps = self.watched(watch, Emit::Hsaco, &self.kernel.text)?;
+        let titles =
+            dumps.lines().filter_map(|line| line.strip_prefix("*** IR Dump After ")?.split_once(" on "));
+        Ok(titles.map(|(pass, rest)| (pass.into(), !rest.contains("omitted because no change"))).collect())
+    }
+
+    /// What the instruments say of a build at `-O3`.
+    fn watched(&self, watch: Watch, emit: Emit, text: &str) -> Result<String> {
+        let (mut log, mut said) = (tempfile::tempfile()?, String::new());
+        let instruments = Some(Arc::new(Instruments::new(watch, Box::new(log.try_clone()?))));
+        compile(Recipe { instruments, ..self.recipe(Level::O3, emit) }, text.as_bytes())?;
+        log.rewind()?;
+        log.read_to_string(&mut said)?;
+        Ok(said)
     }
 
     fn compare(&mut self, mut outcome: Outcome) -> Result<()> {
@@ -126,7 +148,7 @@ impl<'a> Trial<'a> {
             kernel: "k".into(),
             grid: [self.kernel.grid, 1, 1],
             block: [self.kernel.block, 1, 1],
-            stack_bytes: Some(128 << 10),
+            stack_bytes: Some(STACK_BYTES),
             args: vec![input, output, Arg::Value(self.uniform.to_le_bytes().into())],
             ..Launch::default()
         }

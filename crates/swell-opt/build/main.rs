@@ -64,7 +64,7 @@ impl Tables {
     fn rule(&mut self, rule: &Rule) -> String {
         let Rule { pattern, result, conditions, swaps, text } = rule;
         format!(
-            "Rule {{ pattern: {}, result: {}, conditions: {}, swaps: {swaps}, simplifies: {}, #[cfg(test)] text: {text:?} }}",
+            "Rule {{ pattern: {}, result: {}, conditions: {}, swaps: {swaps}, simplifies: {}, #[cfg(any(test, debug_assertions))] text: {text:?} }}",
             self.node(pattern),
             self.term(result),
             self.terms(conditions),

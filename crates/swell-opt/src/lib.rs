@@ -22,6 +22,8 @@ pub mod vector;
 
 pub use pipelines::*;
 use swell_pass::Pass;
+#[cfg(debug_assertions)]
+pub use utils::rules::census::rules_fired;
 
 /// The registry, by topic.
 pub const PASSES: &[(&str, &[Pass])] = &[

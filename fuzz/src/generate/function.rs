@@ -80,6 +80,15 @@ impl Function {
         self.push(text, false, true);
     }
 
+    /// Allocates a local in the entry block.
+    pub fn local(&mut self, ty: &str) -> String {
+        let name = self.pure(format!("alloca {ty}, align 4, addrspace(5)"));
+        let current = self.layout[self.layout.len() - 1];
+        let line = self.blocks[current].lines.pop().expect("it has just been added");
+        self.blocks[0].lines.insert(0, line);
+        name
+    }
+
     pub fn label(&mut self) -> Label {
         self.blocks.push(Block::default());
         self.blocks.len() - 1

@@ -4,6 +4,9 @@
 //! other. Shrinking does just that. Each kernel uses a random subset of the features.
 
 mod function;
+mod loops;
+mod machine;
+mod objects;
 mod sharing;
 mod statements;
 mod types;
@@ -38,10 +41,22 @@ pub enum Feature {
     CrossLane,
     Calls,
     Pressure,
+    LoopShapes,
+    Aggregates,
+    AliasScopes,
+    StrayPointers,
+    DynamicStacks,
+    Locks,
+    Assembly,
+    WholeWave,
+    Buffers,
+    Matrices,
 }
 
 pub struct Kernel {
     pub text: String,
+    /// The same, with plain IR for what the interpreter lacks.
+    pub plain_text: String,
     pub grid: u32,
     pub block: u32,
     pub output_bytes: u32,
@@ -83,6 +98,8 @@ pub struct Generator<'a> {
     allowed: BTreeSet<Feature>,
     used: BTreeSet<Feature>,
     scalars: Vec<Scalar>,
+    /// The GPU's name, and whether it is RDNA with waves of 64 lanes.
+    pub gpu: (&'a str, bool),
     pub block: u32,
     pub variables: Vec<Variable>,
     /// The variable that points to some slab.
@@ -267,7 +284,7 @@ impl Generator<'_> {
 }
 
 /// The kernel for `seed`, without the `omitted` sites and the `excluded` features.
-pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kernel {
+pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&str, bool)) -> Kernel {
     use Feature::*;
     let mut random = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let percents = [
@@ -286,6 +303,16 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kern
         (CrossLane, 35),
         (Calls, 25),
         (Pressure, 15),
+        (LoopShapes, 40),
+        (Aggregates, 35),
+        (AliasScopes, 35),
+        (StrayPointers, 35),
+        (DynamicStacks, 25),
+        (Locks, 15),
+        (Assembly, 35),
+        (WholeWave, 35),
+        (Buffers, 35),
+        (Matrices, 40),
     ]);
     let allowed =
         percents.filter(|(feature, percent)| random.u32(..100) < *percent && !excluded.contains(feature));
@@ -306,6 +333,7 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kern
         allowed,
         used: BTreeSet::new(),
         scalars,
+        gpu,
         block,
         variables: Vec::new(),
         pointer: 0,
@@ -337,6 +365,15 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kern
             ),
         ),
     );
+    let [rows, words] = objects::RECORDS;
+    let mut row = |_| {
+        let values = Vec::from_iter((0..words).map(|_| format!("i32 {}", generator.random.i16(..))));
+        format!("[{words} x i32] [{}]", values.join(", "))
+    };
+    let records = Vec::from_iter((0..rows).map(&mut row)).join(", ");
+    let records =
+        format!("@records = internal addrspace(4) constant [{rows} x [{words} x i32]] [{records}]\n\n");
+    definitions.insert(0, ("@records".into(), records));
     for (name, definition) in definitions.into_iter().rev() {
         if text.contains(&name) {
             text.insert_str(0, &definition);
@@ -359,5 +396,26 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature]) -> Kern
             .map(|row| row.0),
     );
     text.insert_str(0, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
-    Kernel { text, grid, block, output_bytes: COUNTER_BYTES + grid * block * stride, sites, features: used }
+    let mut plain_text = text.clone();
+    for twin in machine::ASSEMBLY.iter().chain([&machine::WHOLE_WAVE]) {
+        if text.contains(twin.name) {
+            text += &twin.definition(twin.compiled);
+            plain_text += &twin.definition(twin.interpreted);
+        }
+    }
+    for (mention, nodes) in [("!llvm.loop", loops::HINT_NODES), ("!22", loops::SCOPE_NODES)] {
+        if text.contains(mention) {
+            text += nodes;
+            plain_text += nodes;
+        }
+    }
+    Kernel {
+        text,
+        plain_text,
+        grid,
+        block,
+        output_bytes: COUNTER_BYTES + grid * block * stride,
+        sites,
+        features: used,
+    }
 }

@@ -10,7 +10,7 @@ const BARRIER: [&str; 3] = [
 ];
 
 /// A pointer, its address space and its alignment.
-struct Place(String, u32, u32);
+pub struct Place(pub String, pub u32, pub u32);
 
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -59,7 +59,7 @@ impl Generator<'_> {
         }
     }
 
-    fn transfer(&mut self, name: &str, to: &Place, from: &Place, bytes: &str) {
+    pub fn transfer(&mut self, name: &str, to: &Place, from: &Place, bytes: &str) {
         let [to_text, from_text] = [to, from]
             .map(|Place(pointer, space, align)| format!("ptr addrspace({space}) align {align} {pointer}"));
         self.f.effect(format!(
@@ -68,7 +68,7 @@ impl Generator<'_> {
         ));
     }
 
-    fn slab(&mut self) -> (String, u32) {
+    pub fn slab(&mut self) -> (String, u32) {
         let index = self.random.usize(..4);
         self.slabs.get(index).cloned().unwrap_or_else(|| (self.f.values[self.pointer].clone(), 0))
     }

@@ -7,24 +7,29 @@ impl Generator<'_> {
     /// A statement, with others nested in it up to `depth`.
     pub fn statement(&mut self, depth: u32) {
         self.site(|g| {
+            let choice = g.random.u32(..44);
             let nests = |feature| depth > 0 && g.allows(feature);
-            let (branches, loops, tangles, presses) = (
-                nests(Feature::Branches),
-                nests(Feature::Loops),
-                nests(Feature::Irreducible),
-                nests(Feature::Pressure),
-            );
-            match g.random.u32(..32) {
-                0..4 if branches => g.conditional(depth - 1),
-                4 if branches => g.switch(depth - 1),
-                5..8 if loops => g.counted_loop(depth - 1),
-                8 | 9 if tangles => g.tangle(depth / 3),
-                10 | 11 if presses && depth > 1 => g.pressure(),
+            match choice {
+                0..4 if nests(Feature::Branches) => g.conditional(depth - 1),
+                4 if nests(Feature::Branches) => g.switch(depth - 1),
+                5..8 if nests(Feature::Loops) => g.counted_loop(depth - 1),
+                8 | 9 if nests(Feature::Irreducible) => g.tangle(depth / 3),
+                10 | 11 if nests(Feature::Pressure) && depth > 1 => g.pressure(),
                 12..15 if g.allows(Feature::Branches) && !g.exits.is_empty() => g.leave(),
                 15..21 if g.allows(Feature::Memory) => g.memory_access(),
                 21 | 22 if g.allows(Feature::Atomics) => g.atomic(),
                 23..26 if g.allows(Feature::CrossLane) && g.company > Company::Unknown => g.cross_lane(),
                 26..28 if !g.callees.is_empty() => g.call(),
+                32..35 if nests(Feature::LoopShapes) => g.shaped_loop(),
+                35 if nests(Feature::Aggregates) => g.copied_record(),
+                36 if nests(Feature::AliasScopes) => g.scoped_loop(),
+                37 if nests(Feature::StrayPointers) => g.stray_pointer(),
+                38 if nests(Feature::DynamicStacks) => g.dynamic_arrays(depth / 2),
+                39 if nests(Feature::Locks) && depth > 1 => g.locked_sum(),
+                40 if g.allows(Feature::Assembly) => g.inline_assembly(),
+                41 if g.allows(Feature::WholeWave) && g.company > Company::Unknown => g.whole_wave(),
+                42 if g.allows(Feature::Buffers) => g.buffer_access(),
+                43 if nests(Feature::Matrices) => g.matrix_product(),
                 _ => {
                     let (variable, depth) = (g.variable(), g.random.u32(1..4));
                     g.f.values[variable.index] = g.value(variable.ty, variable.is_uniform, depth);
@@ -56,7 +61,7 @@ impl Generator<'_> {
     }
 
     /// Runs `make` where no more than `company` is sure.
-    fn apart(&mut self, company: Company, make: impl FnOnce(&mut Self)) {
+    pub fn apart(&mut self, company: Company, make: impl FnOnce(&mut Self)) {
         let outer = self.company;
         self.company = if company < outer { company } else { outer };
         make(self);

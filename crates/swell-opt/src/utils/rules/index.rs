@@ -63,6 +63,8 @@ pub(super) fn find(
         }
         for (rule, swaps) in set_bits(open).map(|entry| chunk.entries[entry]) {
             if let Some(result) = apply(body, &RULES[usize::from(rule)], swaps.into()) {
+                #[cfg(debug_assertions)]
+                super::census::note(rule);
                 return Some(result);
             }
         }

@@ -6,6 +6,8 @@
 //! this module, and a test evaluates every rule.
 
 mod apply;
+#[cfg(debug_assertions)]
+pub(crate) mod census;
 mod index;
 
 #[cfg(test)]
@@ -28,7 +30,7 @@ struct Rule {
     /// How many of the pattern's operations may be matched with their operands swapped.
     swaps: u32,
     simplifies: bool,
-    #[cfg(test)]
+    #[cfg(any(test, debug_assertions))]
     text: &'static str,
 }
 
