@@ -3,6 +3,7 @@
 mod compare;
 mod editor;
 mod edits;
+mod emulator;
 mod optimizer;
 mod plot;
 mod public;
@@ -57,6 +58,8 @@ enum Part {
     Passes,
     /// One thread against two, on the modules of the corpus with many kernels
     Threads,
+    /// The emulator's speed, on one thread and on two
+    Emulator,
     /// Rebuilds through the daemon
     Edits,
     /// The same edit among 300 kernels and among 3,000
@@ -152,6 +155,7 @@ pub fn run(flags: Flags) -> Result<()> {
             Part::Ir => bench.optimized_ir().map(|()| 0)?,
             Part::Passes => bench.pass_times().map(|()| 0)?,
             Part::Threads => bench.threads().map(|()| 0)?,
+            Part::Emulator => bench.emulator()?,
             Part::Edits => bench.edits().map(|()| 0)?,
             Part::EditScale => bench.edit_scale().map(|()| 0)?,
             Part::Memory => bench.memory().map(|()| 0)?,
