@@ -84,6 +84,20 @@ impl Candidate {
         candidate
     }
 
+    /// The `turn`th way to give an integer a value that something is compared with, if there are so many.
+    pub fn at_constant(&self, signature: &Signature, turn: usize) -> Option<Candidate> {
+        let integers =
+            Vec::from_iter((0..self.fields.len()).filter(|&index| signature.fields[index].ty.is_int()));
+        let constant = *signature.constants.get(turn.checked_div(integers.len())?)?;
+        let mut candidate = self.clone();
+        candidate.fields[integers[turn % integers.len()]] = constant as u64;
+        Some(candidate)
+    }
+
+    pub fn work_items(&self) -> u32 {
+        self.block.iter().product()
+    }
+
     pub fn changed(&self, signature: &Signature, random: &mut Rng) -> Candidate {
         let mut candidate = Candidate { seed: random.u64(..), ..self.clone() };
         for _ in 0..1 << random.u8(..3) {
@@ -107,10 +121,10 @@ impl Candidate {
 
     fn reshape(&mut self, signature: &Signature, random: &mut Rng) {
         let (most, lanes) = (*signature.work_items.end(), [32, 32, 64, 16][random.usize(..4)]);
-        let block = if random.u8(..3) == 0 && most < 1024 {
-            [lanes, most / lanes, 1]
-        } else {
-            BLOCKS[random.usize(..BLOCKS.len())]
+        let block = match random.u8(..6) {
+            0 | 1 if most < 1024 => [lanes, most / lanes, 1],
+            2 => [32 * random.u32(1..=8), 1, 1],
+            _ => BLOCKS[random.usize(..BLOCKS.len())],
         };
         if signature.required_block.is_none() && signature.work_items.contains(&block.iter().product()) {
             self.block = block;

@@ -206,7 +206,7 @@ fn expecting(launch: &Launch, reference: &Observation, masks: Vec<Vec<u8>>) -> L
     let args = launch.args.iter_mut().chain(launch.memory.iter_mut().map(|(_, arg)| arg));
     for ((arg, bytes), mask) in args.zip(&reference.buffers).zip(masks) {
         if let (Arg::Buffer { expected, .. }, Some(bytes)) = (arg, bytes) {
-            let mask = mask.contains(&0).then(|| Array::of_bytes(mask));
+            let mask = mask.contains(&0).then(|| Box::new(Array::of_bytes(mask)));
             *expected =
                 Some(Expectation { array: Array::of_bytes(bytes.clone()), rtol: 0.0, atol: 0.0, mask });
         }

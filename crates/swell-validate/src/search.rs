@@ -16,8 +16,8 @@ use crate::{Difference, Reach, Subject, Verdict};
 const TRIALS_PER_ROUND: usize = 24;
 /// The search ends after this many rounds that reach nothing new; or, below half of the code, the second number.
 const PATIENCE: [u64; 2] = [6, 16];
-/// At the end, so many launches are repeated with other data.
-const REFILLS: u64 = 16;
+/// At the end, up to so many launches are repeated with other data, shapes or arguments.
+const REPEATS: usize = 96;
 /// In wave instructions: for one run, and for all of a kernel's.
 const EMULATOR_BUDGET: [u64; 2] = [200_000, 20_000_000];
 const INTERPRETER_BUDGET: [u64; 2] = [2_000_000, 1_000_000];
@@ -25,6 +25,8 @@ const INTERPRETER_BUDGET: [u64; 2] = [2_000_000, 1_000_000];
 const SPARE_BUDGET: u64 = 400_000;
 /// For a launch on which the code faults or does not end, which is mostly the launch's fault.
 const DOUBTFUL_BUDGET: u64 = 100_000;
+/// What starting the interpreter counts as.
+const START_COST: u64 = 1000;
 
 pub(crate) struct Search<'a> {
     subject: &'a Subject<'a>,
@@ -40,9 +42,13 @@ pub(crate) struct Search<'a> {
     checked: FxHashSet<u64>,
     /// How often a fault at each place has been put to the interpreter.
     faults: FxHashMap<String, u32>,
+    /// How many launches could not be used, by the size of their block. A kernel may assume one size.
+    refusals: FxHashMap<u32, u32>,
     emulated: u64,
     interpreted: u64,
     reach: Reach,
+    /// The most bytes that one launch has compared.
+    most_bytes: usize,
     /// Why a launch could not be used: the reason from the one that got furthest.
     obstacle: (usize, String),
 }
@@ -62,9 +68,11 @@ impl<'a> Search<'a> {
             confirmed: Vec::new(),
             checked: FxHashSet::default(),
             faults: FxHashMap::default(),
+            refusals: FxHashMap::default(),
             emulated: 0,
             interpreted: 0,
             reach: Reach::default(),
+            most_bytes: 0,
             obstacle: (0, "no launch ran to its end".into()),
         }
     }
@@ -90,12 +98,16 @@ impl<'a> Search<'a> {
             self.round()?;
             idle = if self.checked.len() > before { 0 } else { idle + 1 };
         }
-        for turn in 0..REFILLS * self.subject.effort {
+        for turn in 0..REPEATS * self.subject.effort as usize {
             if self.confirmed.is_empty() || turn > 0 && !self.has_spare() {
                 break;
             }
-            let mut candidate =
-                self.confirmed[turn as usize % self.confirmed.len()].refilled(&mut self.random);
+            let parent = &self.confirmed[self.confirmed.len() - 1 - turn / 3 % self.confirmed.len()];
+            let mut candidate = match turn % 3 {
+                0 => parent.refilled(&mut self.random),
+                1 if let Some(other) = parent.at_constant(self.signature, turn / 3) => other,
+                _ => parent.changed(self.signature, &mut self.random),
+            };
             let trial = self.try_out(&mut candidate);
             if trial.outcome.is_ok() {
                 self.check(&candidate)?;
@@ -131,20 +143,25 @@ impl<'a> Search<'a> {
                 Ok(_) => {
                     let gain =
                         trial.reached.difference(&self.checked).count() * 64 + trial.reached.len() / 16;
-                    ended.push((gain as f64 / (trial.executed as f64 + 4000.0).sqrt(), candidate));
+                    // A whole wave shows more than one lane does on the same way.
+                    let refusals =
+                        self.refusals.get(&candidate.work_items()).map_or(1.0, |&it| f64::from(1 + it));
+                    let lanes = f64::from(candidate.work_items().min(64)) / refusals.powi(3);
+                    ended.push((gain as f64 * (lanes / (trial.executed as f64 + 4000.0)).sqrt(), candidate));
                 }
                 Err(fault) => faulted.push((place_of(&fault).to_string(), candidate)),
             }
         }
         ended.sort_by(|a, b| b.0.total_cmp(&a.0));
         // The best are often alike, and fail alike.
-        for rank in [0, 1, 3, 7] {
+        for rank in [0, 1, 5, 12] {
             let launches = self.reach.launches;
             let Some((_, candidate)) = ended.get(rank).filter(|_| self.has_budget()) else { break };
             self.check(candidate)?;
             if self.reach.launches > launches {
                 break;
             }
+            *self.refusals.entry(candidate.work_items()).or_default() += 1;
         }
         let mut asked = 0;
         for (place, candidate) in faulted {
@@ -180,7 +197,8 @@ impl<'a> Search<'a> {
         loop {
             let trial =
                 self.emulate(&candidate.launch(self.signature), EMULATOR_BUDGET[0] * self.subject.effort);
-            self.emulated += candidate.bytes() as u64 / 128;
+            // Filling and copying buffers takes time too.
+            self.emulated += candidate.bytes() as u64 / 32;
             if !trial.overrun.is_some_and(|(buffer, needed)| candidate.grow(self.signature, buffer, needed)) {
                 return trial;
             }
@@ -202,7 +220,7 @@ impl<'a> Search<'a> {
         let options = Options { max_instructions, ..Options::default() };
         let (observation, executed) =
             observe(self.subject.input, self.probe.kernel.target(), launch, &options, variant);
-        self.interpreted += executed;
+        self.interpreted += executed + START_COST;
         observation
     }
 
@@ -236,7 +254,8 @@ impl<'a> Search<'a> {
                 if written == 0 {
                     self.note_obstacle(&trial, "it stores nothing in its buffers".into())?;
                 }
-                if !trial.reached.is_subset(&self.checked) {
+                if !trial.reached.is_subset(&self.checked) || compared > self.most_bytes {
+                    self.most_bytes = self.most_bytes.max(compared);
                     self.checked.extend(&trial.reached);
                     self.confirmed.push(candidate.clone());
                 }

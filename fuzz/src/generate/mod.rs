@@ -366,11 +366,11 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
         ),
     );
     let [rows, words] = objects::RECORDS;
-    let mut row = |_| {
+    let row = |_| {
         let values = Vec::from_iter((0..words).map(|_| format!("i32 {}", generator.random.i16(..))));
         format!("[{words} x i32] [{}]", values.join(", "))
     };
-    let records = Vec::from_iter((0..rows).map(&mut row)).join(", ");
+    let records = Vec::from_iter((0..rows).map(row)).join(", ");
     let records =
         format!("@records = internal addrspace(4) constant [{rows} x [{words} x i32]] [{records}]\n\n");
     definitions.insert(0, ("@records".into(), records));

@@ -52,7 +52,7 @@ pub struct Expectation {
     pub rtol: f64,
     pub atol: f64,
     /// Has a byte for each of `array`'s, which is zero where anything will do.
-    pub mask: Option<Array>,
+    pub mask: Option<Box<Array>>,
 }
 
 /// What a launch left behind.
@@ -180,7 +180,7 @@ impl Launch {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let arrays = self.all_args().flat_map(|arg| match arg {
             Arg::Buffer { contents, expected: Some(it) } => {
-                [Some(contents), Some(&it.array), it.mask.as_ref()]
+                [Some(contents), Some(&it.array), it.mask.as_deref()]
             }
             Arg::Buffer { contents, expected: None } => [Some(contents), None, None],
             _ => [None; 3],
@@ -279,7 +279,7 @@ impl ArgFile {
         if mask.as_ref().is_some_and(|mask| mask.bytes.len() != array.bytes.len()) {
             return Err(format!("`mask` needs {} bytes, as {} has", array.bytes.len(), path.display()));
         }
-        Ok(Expectation { array, rtol, atol, mask })
+        Ok(Expectation { array, rtol, atol, mask: mask.map(Box::new) })
     }
 }
 
