@@ -102,21 +102,6 @@ impl<'db> Analyses<'db> {
         self.until_edited(body, |shape| shape.run::<A>(input()))
     }
 
-    /// For an analysis that reads too much of the body for an extract. As a query it would need a copy
-    /// of the body for its key, which costs more than the analysis and is never met again.
-    pub(crate) fn of_whole_body<A: Any + Send + Sync>(
-        &self,
-        body: &Body,
-        name: &'static str,
-        compute: impl FnOnce(&Shape) -> A,
-    ) -> Arc<A> {
-        self.until_edited(body, |shape| {
-            let result = Arc::new(compute(shape));
-            self.trace.inspect(|trace| trace(name));
-            result
-        })
-    }
-
     fn until_edited<A: Any + Send + Sync>(
         &self,
         body: &Body,

@@ -1,9 +1,10 @@
 //! Integers and addresses as polynomials in a loop's iteration and in values that it leaves alone.
 
 use smallvec::{SmallVec, smallvec};
-use swell_ir::{Body, Flags, Inst, Op, Value, index_type, sign_extend};
+use swell_ir::{Block, Body, Flags, Op, Value, index_type, sign_extend};
 
-use crate::{Loop, Loops, gep_step};
+use super::expressions::{Expressions, Form, Node};
+use crate::{Loop, Loops};
 
 /// Limits on one polynomial, and on the instructions read for it.
 const MAX_TERMS: usize = 8;
@@ -118,7 +119,19 @@ impl Recurrence {
         let ty = body.ty(value);
         let bits =
             if ty.is_ptr() { index_type(ty.space()?).bits() } else { ty.is_int().then(|| ty.bits())? };
-        let mut reader = Reader { body, loops, id, bits, steps: 0, phi: None };
+        Recurrence::read(body, loops, id, value, widening, bits)
+    }
+
+    /// With polynomials of `bits` bits.
+    pub(super) fn read(
+        source: &impl Expressions,
+        loops: &Loops,
+        id: Loop,
+        value: Value,
+        widening: Widening,
+        bits: u32,
+    ) -> Option<Recurrence> {
+        let mut reader = Reader { source, loops, id, bits, steps: 0, phi: None };
         let whole = reader.value(value, widening).filter(|_| bits <= 64)?;
         let (mut step, start) = whole.partition(|factors| factors.contains(&Factor::Iteration));
         step.terms.iter_mut().for_each(|term| _ = term.0.remove(0));
@@ -130,113 +143,121 @@ impl Recurrence {
     }
 }
 
-struct Reader<'a> {
-    body: &'a Body,
+struct Reader<'a, E> {
+    source: &'a E,
     loops: &'a Loops,
     id: Loop,
     bits: u32,
     steps: u32,
-    phi: Option<(Inst, Widening)>,
+    phi: Option<(Value, Widening)>,
 }
 
-impl Reader<'_> {
+impl<E: Expressions> Reader<'_, E> {
     fn value(&mut self, value: Value, widening: Widening) -> Option<Polynomial> {
-        let (body, bits) = (self.body, self.bits.min(64));
+        let (node, bits) = (self.source.node(value), self.bits.min(64));
         self.steps += 1;
-        let constant = if widening == Widening::Unsigned {
-            body.as_int(value).map(|n| n as i128)
-        } else {
-            body.as_signed(value)
-        };
-        if let Some(constant) = constant {
-            return Some(Polynomial::constant(bits, constant as i64));
+        if let Form::Int(number) = node.form {
+            let is_unsigned = widening == Widening::Unsigned;
+            let number = if is_unsigned { number as i128 } else { sign_extend(number, node.ty.bits()) };
+            return Some(Polynomial::constant(bits, number as i64));
         }
-        if !self.loops.is_invariant(self.id, body, value) {
-            let inst = value.as_inst().filter(|_| self.steps <= MAX_STEPS)?;
-            return self.inst(inst, widening).filter(|result| result.terms.len() <= MAX_TERMS);
+        if node.block.is_some_and(|block| self.loops.contains(self.id, block)) {
+            let result = (self.steps <= MAX_STEPS).then(|| self.inst(value, node, widening))?;
+            return result.filter(|result| result.terms.len() <= MAX_TERMS);
         }
         // Outside the loop, only what shows two values to be a constant or a stride apart is looked into.
-        let is_simple = |&inst: &Inst| {
-            let shifts = matches!(body.op(inst), Op::Add | Op::Or | Op::Mul | Op::Shl | Op::Gep(_))
-                && body.operands(inst)[1..].iter().all(|v| v.is_constant());
-            self.steps <= MAX_STEPS && (shifts || matches!(body.op(inst), Op::SExt | Op::ZExt))
+        let is_simple = match node.form {
+            Form::Binary(Op::Add | Op::Or | Op::Mul | Op::Shl, _, amount) => amount.is_constant(),
+            Form::Gep => self.source.address(value).is_some_and(|step| step.terms.is_empty()),
+            Form::Cast(op, _) => op != Op::Trunc,
+            _ => false,
         };
-        let read = value.as_inst().filter(is_simple).and_then(|inst| self.inst(inst, widening));
-        let widening =
-            if body.ty(value).is_int() && body.ty(value).bits() < bits { widening } else { Widening::None };
+        let read = (is_simple && self.steps <= MAX_STEPS).then(|| self.inst(value, node, widening)).flatten();
+        let widening = if node.ty.is_int() && node.ty.bits() < bits { widening } else { Widening::None };
         read.or_else(|| {
-            (!body.is_undef_or_poison(value))
-                .then(|| Polynomial::factor(bits, Factor::Value(value, widening)))
+            (node.form != Form::Undefined).then(|| Polynomial::factor(bits, Factor::Value(value, widening)))
         })
     }
 
-    fn inst(&mut self, inst: Inst, widening: Widening) -> Option<Polynomial> {
-        let body = self.body;
-        let (op, flags, operands) = (body.op(inst), body.flags(inst), body.operands(inst));
+    fn inst(&mut self, value: Value, node: Node, widening: Widening) -> Option<Polynomial> {
+        let (source, flags) = (self.source, node.flags);
+        let is_negative = |operand| {
+            let Node { ty, form, .. } = source.node(operand);
+            matches!(form, Form::Int(bits) if sign_extend(bits, ty.bits()) < 0)
+        };
         let is_exact = match widening {
             Widening::None => true,
             Widening::Signed => flags.contains(Flags::NSW),
             // A huge step would be read as a small one downwards.
             Widening::Unsigned => {
                 flags.contains(Flags::NUW)
-                    && operands.iter().all(|&v| body.as_signed(v).is_none_or(|n| n >= 0))
+                    && !matches!(node.form, Form::Binary(_, a, b) if is_negative(a) || is_negative(b))
             }
         };
-        match (op, operands) {
-            (Op::Phi, _) => self.phi(inst, widening),
-            (Op::Or, &[a, b]) if flags.contains(Flags::DISJOINT) => {
+        match node.form {
+            Form::Phi(entries) if node.block == Some(self.loops.header(self.id)) => {
+                self.phi(value, entries, widening)
+            }
+            Form::Binary(Op::Or, a, b) if flags.contains(Flags::DISJOINT) => {
                 Some(self.value(a, widening)?.plus(&self.value(b, widening)?, 1))
             }
-            (Op::SExt | Op::ZExt, &[narrow])
-                if widening == Widening::None && body.ty(narrow).bits() >= self.bits =>
+            Form::Cast(Op::SExt | Op::ZExt, narrow)
+                if widening == Widening::None && source.node(narrow).ty.bits() >= self.bits =>
             {
                 self.value(narrow, widening)
             }
-            (Op::SExt, &[narrow]) if widening != Widening::Unsigned => self.value(narrow, Widening::Signed),
-            (Op::ZExt, &[narrow]) => {
+            Form::Cast(Op::SExt, narrow) if widening != Widening::Unsigned => {
+                self.value(narrow, Widening::Signed)
+            }
+            Form::Cast(Op::ZExt, narrow) => {
                 let signed = flags.contains(Flags::NNEG) && widening != Widening::Unsigned;
                 self.value(narrow, Widening::Unsigned)
                     .or_else(|| self.value(narrow, Widening::Signed).filter(|_| signed))
             }
             _ if !is_exact => None,
-            (Op::Add, &[a, b]) => Some(self.value(a, widening)?.plus(&self.value(b, widening)?, 1)),
-            (Op::Sub, &[a, b]) => Some(self.value(a, widening)?.plus(&self.value(b, widening)?, -1)),
-            (Op::Mul, &[a, b]) => Some(self.value(a, widening)?.times(&self.value(b, widening)?)),
-            (Op::Shl, &[a, amount]) => {
-                let scale = 1_i64.checked_shl(body.as_int(amount)?.try_into().ok()?)?;
-                Some(self.value(a, widening)?.times(&Polynomial::constant(self.bits, scale)))
+            Form::Binary(Op::Add, a, b) => Some(self.value(a, widening)?.plus(&self.value(b, widening)?, 1)),
+            Form::Binary(Op::Sub, a, b) => Some(self.value(a, widening)?.plus(&self.value(b, widening)?, -1)),
+            Form::Binary(Op::Mul, a, b) => Some(self.value(a, widening)?.times(&self.value(b, widening)?)),
+            Form::Binary(Op::Shl, a, amount) if let Form::Int(amount) = source.node(amount).form => {
+                let scale = 1_i64.checked_shl(amount.try_into().ok()?)?;
+                Some(self.value(a, widening)?.times(&Polynomial::constant(self.bits.min(64), scale)))
             }
-            (Op::Trunc, &[wide]) => self.value(wide, widening),
-            (Op::Gep(_), _) if widening == Widening::None => self.address(inst),
+            Form::Cast(Op::Trunc, wide) => self.value(wide, widening),
+            Form::Gep if widening == Widening::None => self.address(value),
             _ => None,
         }
     }
 
-    fn address(&mut self, gep: Inst) -> Option<Polynomial> {
-        let step = gep_step(self.body, gep)?;
+    fn address(&mut self, gep: Value) -> Option<Polynomial> {
+        let step = self.source.address(gep)?;
         let base = self.value(step.base, Widening::None)?.plus_constant(step.offset);
         step.terms.iter().try_fold(base, |sum, &(index, scale)| {
-            let widening =
-                if self.body.ty(index).bits() < self.bits { Widening::Signed } else { Widening::None };
-            Some(sum.plus(&self.value(index, widening)?, scale))
+            let is_narrow = self.source.node(index).ty.bits() < self.bits;
+            Some(
+                sum.plus(
+                    &self.value(index, if is_narrow { Widening::Signed } else { Widening::None })?,
+                    scale,
+                ),
+            )
         })
     }
 
     /// A phi of the header that comes back with the same amount added each time.
-    fn phi(&mut self, phi: Inst, widening: Widening) -> Option<Polynomial> {
-        let (body, own) = (self.body, Polynomial::factor(self.bits, Factor::Phi));
+    fn phi(&mut self, phi: Value, entries: [(Block, Value); 2], widening: Widening) -> Option<Polynomial> {
+        let own = Polynomial::factor(self.bits, Factor::Phi);
         if let Some(open) = self.phi {
             return (open == (phi, widening)).then_some(own);
         }
-        let (preheader, latch) = (self.loops.entering(self.id, body)?, self.loops.latch(self.id, body)?);
-        if body.block_of(phi) != self.loops.header(self.id) {
-            return None;
-        }
+        let [first, again] = match entries.map(|entry| self.loops.contains(self.id, entry.0)) {
+            [false, true] => [entries[0].1, entries[1].1],
+            [true, false] => [entries[1].1, entries[0].1],
+            _ => return None,
+        };
         self.phi = Some((phi, widening));
-        let next = self.value(body.incoming_from(phi, latch), widening);
+        let next = self.value(again, widening);
         self.phi = None;
         let step = Some(next?.plus(&own, -1)).filter(|step| !step.has(Factor::Phi))?;
-        let start = self.value(body.incoming_from(phi, preheader), widening)?;
+        let start = self.value(first, widening)?;
         Some(start.plus(&step.times(&Polynomial::factor(self.bits, Factor::Iteration)), 1))
     }
 }

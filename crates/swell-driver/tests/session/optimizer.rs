@@ -422,3 +422,57 @@ fn a_convergent_operation_before_an_exit_stays_in_its_iteration() {
         done:";
     check("", code, |t| t % 4);
 }
+
+#[test]
+fn a_loop_is_unswitched_on_cases_and_on_parts_of_conditions() {
+    for mode in 3..7 {
+        let code = format!(
+            "%mode = sub i32 %n, {}
+              %is_large = icmp ugt i32 %mode, 3
+              br label %loop
+            loop:
+              %i = phi i32 [0, %entry], [%i1, %next]
+              %p = getelementptr i32, ptr addrspace(1) %in, i32 %i
+              switch i32 %mode, label %test [ i32 3, label %store  i32 5, label %next ]
+            test:
+              %is_mine = icmp eq i32 %i, %t
+              %takes = select i1 %is_mine, i1 %is_large, i1 false
+              br i1 %takes, label %store, label %next
+            store:
+              %v = load i32, ptr addrspace(1) %p
+              store i32 %v, ptr addrspace(1) %o
+              br label %next
+            next:
+              %i1 = add i32 %i, 1
+              %goes = icmp ult i32 %i1, %n
+              br i1 %goes, label %loop, label %done
+            done:",
+            N as i32 - mode
+        );
+        check("", &code, |t| match mode {
+            3 => input(N - 1),
+            4 | 6 if t < N => input(t),
+            _ => 0,
+        });
+    }
+}
+
+#[test]
+fn a_loop_with_a_joined_exit_test_is_unrolled_to_its_bound() {
+    let code = "br label %loop
+        loop:
+          %i = phi i32 [0, %entry], [%i1, %loop]
+          %sum = phi i32 [0, %entry], [%sum1, %loop]
+          %p = getelementptr i32, ptr addrspace(1) %in, i32 %i
+          %v = load i32, ptr addrspace(1) %p
+          %sum1 = add i32 %sum, %v
+          %i1 = add nuw nsw i32 %i, 1
+          %is_last = icmp ugt i32 %i, 38
+          %is_mine = icmp eq i32 %i, %t
+          %ends = select i1 %is_last, i1 true, i1 %is_mine
+          br i1 %ends, label %done, label %loop, !llvm.loop !0
+        done:
+          store i32 %sum1, ptr addrspace(1) %o";
+    let hints = "!0 = distinct !{!0, !1}  !1 = !{!\"llvm.loop.unroll.enable\"}";
+    check(hints, code, |t| (0..=t.min(39)).map(input).sum());
+}

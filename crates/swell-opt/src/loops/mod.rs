@@ -6,6 +6,7 @@ mod carried_loads;
 mod deletion;
 mod distribute;
 mod expand;
+mod float_counters;
 mod hints;
 mod idiom;
 mod induction;
@@ -16,7 +17,6 @@ mod rotate;
 mod shape;
 mod sink;
 mod tidy;
-mod trips;
 mod unfulfilled;
 mod unroll;
 mod unswitch;
@@ -57,9 +57,9 @@ Pass::function("transform-warning", "WarnMissedTransformationsPass", unfulfilled
         .omits("Loops of several blocks or with results; gathers; interleaving; checks for overlap at run time."),
 
 Pass::on_loops("loop-rotate", "LoopRotatePass", rotate::run).does("Turns a loop tested at the top into a guard and a loop tested at the bottom.").omits("Rotating a loop whose latch exits already."),
-Pass::on_loops("indvars", "IndVarSimplifyPass", induction::run).does("Computes counters' exit values, merges equal counters, and folds the comparisons that their range decides.").omits("Widening counters; rewriting exit tests; floating-point counters."),
+Pass::on_loops("indvars", "IndVarSimplifyPass", induction::run).does("Computes counters' exit values, merges equal counters, makes floating-point counters integers, and simplifies by a counter's range and exit test.").omits("Widening counters and rewriting exit tests, which gain nothing on a GPU."),
 Pass::on_loops("loop-deletion", "LoopDeletionPass", deletion::run).does("Removes loops that end and have no effect, and back edges that are never taken."),
-Pass::on_loops("simple-loop-unswitch", "SimpleLoopUnswitchPass", unswitch::run).does("Moves invariant exit tests out of a loop; with `nontrivial`, copies a small loop for a uniform invariant branch.").omits("Switches, selects and conditions that are only partly invariant."),
+Pass::on_loops("simple-loop-unswitch", "SimpleLoopUnswitchPass", unswitch::run).does("Moves invariant exit tests out of a loop; with `nontrivial`, copies a small loop for a uniform invariant test. A test may be a branch's condition, a part of one, or a case of a switch.").omits("Selects, which cost one instruction; conditions that are loaded in the loop."),
 Pass::on_loops("loop-instsimplify", "LoopInstSimplifyPass", tidy::simplify_insts).does("Replaces instructions in loops by values that exist already."),
 Pass::on_loops("loop-simplifycfg", "LoopSimplifyCFGPass", tidy::simplify_blocks).does("Folds constant branches in loops and merges their blocks."),
 Pass::on_loops("loop-idiom", "LoopIdiomRecognizePass", idiom::run).does("Gives loops that count set bits, or shift until zero, a trip count from `ctpop`, `ctlz` or `cttz`.").omits("`memset` and `memcpy`, which would be expanded to loops again."),

@@ -1,12 +1,35 @@
 //! Puts before a loop whose trips are known only when it starts a new one that makes as many whole
 //! groups of iterations as fit. The old loop makes the rest.
 
-use swell_ir::{Block, Body, Builder, Inst, IntPred, Metadata, Op, Position, Value};
+use swell_analysis::{CountedExit, Extension, phi_step};
+use swell_ir::{Block, Body, Inst, IntPred, Metadata, Op, Position, Value};
 
-use super::hints;
 use super::shape::Shape;
-use super::trips::Induction;
+use super::{expand, hints};
 use crate::utils::edges::phis_of;
+
+/// The count of a loop that only its latch leaves, and a phi that steps as the tested value does.
+pub(super) struct Counter {
+    exit: CountedExit,
+    /// Its place among the header's phis.
+    phi: usize,
+}
+
+impl Counter {
+    pub fn of(body: &Body, shape: &Shape) -> Option<Counter> {
+        let exit = shape.evolution.only_exit(shape.id).filter(|exit| exit.exiting == shape.latch)?;
+        let keeps_step = |&phi: &Inst| {
+            body.ty(phi) == body.ty(exit.counter)
+                && phi_step(body, phi, body.incoming_from(phi, shape.latch), Extension::None)
+                    == Some(exit.step)
+        };
+        Some(Counter { exit: exit.clone(), phi: shape.phis.iter().position(keeps_step)? })
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.exit.start.bits
+    }
+}
 
 /// The new loop, still without its edges.
 pub(super) struct Grouped<'a> {
@@ -25,19 +48,19 @@ pub(super) struct Grouped<'a> {
 }
 
 impl Grouped<'_> {
-    /// The old loop's latch is its only exiting block.
-    pub fn put_before(self, body: &mut Body, shape: &Shape, induction: &Induction) {
+    pub fn put_before(self, body: &mut Body, shape: &Shape, counter: &Counter) {
+        let start = body.incoming_from(shape.phis[counter.phi], shape.preheader);
         let mut at = body.before(body.terminator(shape.preheader));
-        let back_edges = back_edges(&mut at, induction);
+        let back_edges = expand::count(&mut at, &counter.exit);
         let trips = at.binary_int(Op::Add, back_edges, 1);
         let rest = at.binary_int(Op::And, trips, i128::from(self.count - 1));
         let grouped = at.binary_int(Op::And, trips, -i128::from(self.count));
-        let distance = at.binary_int(Op::Mul, grouped, induction.step.into());
-        let limit = at.binary(Op::Add, induction.start, distance);
+        let distance = at.binary_int(Op::Mul, grouped, counter.exit.step.into());
+        let limit = at.binary(Op::Add, start, distance);
         let has_group = at.icmp_int(IntPred::Uge, back_edges, i128::from(self.count - 1));
 
         let (after, before_rest) = (body.add_block_before(shape.header), body.add_block_before(shape.header));
-        let goes_on = body.at(Position::End(self.latch)).icmp(IntPred::Ne, self.next[induction.phi], limit);
+        let goes_on = body.at(Position::End(self.latch)).icmp(IntPred::Ne, self.next[counter.phi], limit);
         body.set_terminator(self.latch, Op::CondBr, &[goes_on], &[self.header, after]);
         self.phis.iter().zip(self.next).for_each(|(&phi, &value)| body.add_incoming(phi, self.latch, value));
 
@@ -62,22 +85,4 @@ impl Grouped<'_> {
             .zip(self.metadata)
             .for_each(|(latch, id)| hints::set(body, latch, id));
     }
-}
-
-/// How often the back edge is taken.
-fn back_edges(at: &mut Builder, induction: &Induction) -> Value {
-    let &Induction { start, step, stepped, pred, bound, .. } = induction;
-    let first = if stepped { at.binary_int(Op::Add, start, step.into()) } else { start };
-    let mut distance =
-        if step > 0 { at.binary(Op::Sub, bound, first) } else { at.binary(Op::Sub, first, bound) };
-    if pred == IntPred::Ne {
-        return at.binary_int(Op::UDiv, distance, step.abs().into());
-    }
-    if !induction.includes_bound() {
-        distance = at.binary_int(Op::Add, distance, -1);
-    }
-    let further = at.binary_int(Op::UDiv, distance, step.abs().into());
-    let taken = at.binary_int(Op::Add, further, 1);
-    let (goes_on, zero) = (at.icmp(pred, first, bound), at.int(at.body.ty(start), 0));
-    at.select(goes_on, taken, zero)
 }

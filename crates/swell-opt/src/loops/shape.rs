@@ -1,6 +1,6 @@
 //! A loop in canonical form, as the passes that copy loops see it.
 
-use swell_analysis::{AliasAnalysis, Loop, LoopAccess, Loops, loop_accesses};
+use swell_analysis::{AliasAnalysis, Loop, LoopAccess, Loops, ScalarEvolution, loop_accesses};
 use swell_ir::{Attr, Block, Body, Inst, Op, Position, Value};
 use swell_pass::Context;
 
@@ -10,6 +10,7 @@ use crate::utils::loop_form::{form_lcssa, simplify_loops};
 
 pub(super) struct Shape<'a> {
     pub loops: &'a Loops,
+    pub evolution: &'a ScalarEvolution,
     pub id: Loop,
     pub preheader: Block,
     pub header: Block,
@@ -18,10 +19,10 @@ pub(super) struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    pub fn of(body: &Body, loops: &'a Loops, id: Loop) -> Option<Shape<'a>> {
+    pub fn of(body: &Body, loops: &'a Loops, evolution: &'a ScalarEvolution, id: Loop) -> Option<Shape<'a>> {
         let (preheader, latch, header) =
             (loops.preheader(id, body)?, loops.latch(id, body)?, loops.header(id));
-        Some(Shape { loops, id, preheader, header, latch, phis: body.phis(header).collect() })
+        Some(Shape { loops, evolution, id, preheader, header, latch, phis: body.phis(header).collect() })
     }
 
     pub fn blocks(&self) -> &[Block] {
@@ -67,10 +68,10 @@ pub(super) fn for_each_hinted_loop(
     }
     simplify_loops(body, cx.analyses);
     form_lcssa(body, cx.analyses);
-    let loops = cx.analyses.loops(body);
+    let (loops, evolution) = (cx.analyses.loops(body), cx.analyses.scalar_evolution(body));
     let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
     for id in loops.inner_first().filter(|&id| loops.blocks(id).len() == 1) {
-        let Some(shape) = Shape::of(body, &loops, id) else { continue };
+        let Some(shape) = Shape::of(body, &loops, &evolution, id) else { continue };
         let is_pinned = |inst| {
             body.is_convergent(inst, cx.symbols) || body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols)
         };

@@ -1,21 +1,23 @@
-//! Moves a branch on an invariant condition out of its loop.
+//! Moves an invariant test out of its loop: a branch's condition, a part of one, or a case of a switch.
 //!
 //! A test that leaves the loop before it has done anything just moves. For any other the loop is
 //! copied, and only if the condition is uniform: a wave would have to run both copies otherwise.
 
 use swell_analysis::{Loop, Loops, Uniformity};
-use swell_ir::{Block, Body, Inst, Op, Value};
+use swell_ir::{Block, Body, Inst, IntPred, Op, Value};
 use swell_pass::Context;
 
 use super::rotate::may_duplicate;
-use crate::utils::branches::{fold_constant_branch, jump_to};
+use crate::utils::branches::fold_constant_branch;
 use crate::utils::edges::{phis_of, remove_unreachable_blocks};
 use crate::utils::loop_form::restoring_forms;
+use crate::utils::pattern::Match;
 use crate::utils::poison::frozen;
 
 /// The most instructions in a loop that is copied. Each later round allows half as many.
 const MAX_COPIED_INSTS: usize = 80;
 const ROUNDS: usize = 3;
+const MAX_CASES: usize = 8;
 
 pub fn run(body: &mut Body, cx: &Context) {
     for round in 0..ROUNDS {
@@ -32,25 +34,95 @@ pub fn run(body: &mut Body, cx: &Context) {
     }
 }
 
-fn invariant_condition(body: &Body, loops: &Loops, id: Loop, block: Block) -> Option<Value> {
-    let branch = Some(body.terminator(block)).filter(|&branch| body.op(branch) == Op::CondBr)?;
-    let condition = body.operand(branch, 0);
-    (!condition.is_constant() && loops.is_invariant(id, body, condition)).then_some(condition)
+/// An invariant value for one outcome of which a block's branch is sure to go to `target`.
+#[derive(Clone, Copy)]
+struct Test {
+    block: Block,
+    value: Value,
+    /// A case of a switch, or for a condition `true` or `false`.
+    case: Case,
+    target: Block,
+}
+
+#[derive(Clone, Copy)]
+enum Case {
+    Condition(bool),
+    Equals(Value),
+}
+
+fn tests(body: &Body, loops: &Loops, id: Loop, block: Block) -> Vec<Test> {
+    let (branch, targets) = (body.terminator(block), body.succs(block));
+    let is_invariant = |value: Value| !value.is_constant() && loops.is_invariant(id, body, value);
+    let on = |value, holds: bool| Test { block, value, case: Case::Condition(holds), target: targets[usize::from(!holds)] };
+    match (body.op(branch), body.operands(branch)) {
+        (Op::CondBr, &[condition]) if is_invariant(condition) => vec![on(condition, true), on(condition, false)],
+        (Op::CondBr, &[condition]) if let Some((op, a, b)) = body.logical(condition) => {
+            [a, b].into_iter().filter(|&part| is_invariant(part)).map(|part| on(part, op == Op::Or)).collect()
+        }
+        (Op::Switch, &[value, ref cases @ ..]) if is_invariant(value) && cases.len() <= MAX_CASES => {
+            let test = |(&case, &target)| Test { block, value, case: Case::Equals(case), target };
+            cases.iter().zip(&targets[1..]).map(test).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Test {
+    /// Computes before the loop whether the outcome is this test's. The loop may never have branched on
+    /// a value that is poison.
+    fn branch_before(self, body: &mut Body, cx: &Context, preheader: Block, [matched, other]: [Block; 2], is_reached: bool) {
+        let end = body.terminator(preheader);
+        let value = if is_reached { self.value } else { frozen(body, cx.header, self.value, end) };
+        let (condition, targets) = match self.case {
+            Case::Condition(holds) => (value, if holds { [matched, other] } else { [other, matched] }),
+            Case::Equals(case) => (body.before(end).icmp(IntPred::Eq, value, case), [matched, other]),
+        };
+        body.set_terminator(preheader, Op::CondBr, &[condition], &targets);
+    }
+
+    /// Tells some instructions whether the outcome is this test's.
+    fn settle(self, body: &mut Body, insts: &[Inst], matches: bool) {
+        let known = match self.case {
+            Case::Condition(holds) => body.bool(holds == matches),
+            Case::Equals(case) if matches => case,
+            Case::Equals(case) => return remove_case(body, self.block, case),
+        };
+        for &inst in insts {
+            for index in 0..body.operands(inst).len() {
+                if body.operand(inst, index) == self.value {
+                    body.set_operand(inst, index, known);
+                }
+            }
+        }
+    }
+}
+
+fn remove_case(body: &mut Body, block: Block, case: Value) {
+    let switch = body.terminator(block);
+    let (mut operands, mut targets) = (body.operands(switch).to_vec(), body.succs(block).to_vec());
+    let index = 1 + operands[1..].iter().position(|&other| other == case).expect("a case of the switch");
+    operands.remove(index);
+    let target = targets.remove(index);
+    let hints = body.attachments(switch).filtered(|kind, _| kind == "llvm.loop");
+    let switch = body.set_terminator(block, Op::Switch, &operands, &targets);
+    body.set_attachments(switch, hints);
+    if !targets.contains(&target) {
+        body.remove_phi_entries(target, block);
+    }
 }
 
 fn move_exit_test(body: &mut Body, cx: &Context, loops: &Loops, id: Loop) -> Option<()> {
     let (header, preheader) = (loops.header(id), loops.preheader(id, body)?);
     let mut block = header;
-    let (condition, [yes, no]) = loop {
+    loop {
         let has_effect = |inst| !body.op(inst).is_terminator() && body.has_side_effects(inst, cx.symbols);
         match *body.succs(block) {
             _ if body.insts(block).any(has_effect) => return None,
             [next] if body.preds(next).len() == 1 && loops.loop_of(next) == Some(id) => block = next,
-            [yes, no] => break (invariant_condition(body, loops, id, block)?, [yes, no]),
-            _ => return None,
+            _ => break,
         }
-    };
-    let (inside, exit) = if loops.contains(id, yes) { (yes, no) } else { (no, yes) };
+    }
+    let test = tests(body, loops, id, block).into_iter().find(|test| !loops.contains(id, test.target))?;
     // In the first iteration, a phi of the header is what the preheader gives it.
     let at_entry = |phi| match body.def(body.incoming_from(phi, block)) {
         Some((value, Op::Phi, _)) if body.block_of(value) == header => {
@@ -58,23 +130,18 @@ fn move_exit_test(body: &mut Body, cx: &Context, loops: &Loops, id: Loop) -> Opt
         }
         _ => Some(body.incoming_from(phi, block)).filter(|&value| loops.is_invariant(id, body, value)),
     };
-    let values: Vec<Value> = body.phis(exit).map(at_entry).collect::<Option<_>>()?;
-    if loops.contains(id, exit) || !loops.contains(id, inside) {
+    let values: Vec<Value> = body.phis(test.target).map(at_entry).collect::<Option<_>>()?;
+    if !body.succs(block).iter().any(|&succ| loops.contains(id, succ)) {
         return None;
     }
-    phis_of(body, exit)
-        .into_iter()
-        .zip(values)
-        .for_each(|(phi, value)| body.add_incoming(phi, preheader, value));
-    body.set_terminator(
-        preheader,
-        Op::CondBr,
-        &[condition],
-        &if exit == yes { [exit, header] } else { [header, exit] },
-    );
-    let hints = body.attachments(body.terminator(block)).filtered(|kind, _| kind == "llvm.loop");
-    jump_to(body, block, inside);
-    body.set_attachments(body.terminator(block), hints);
+    for (phi, value) in phis_of(body, test.target).into_iter().zip(values) {
+        body.add_incoming(phi, preheader, value);
+    }
+    let condition = body.operand(body.terminator(block), 0);
+    test.branch_before(body, cx, preheader, [test.target, header], condition == test.value);
+    let deciding = condition.as_inst().filter(|_| condition != test.value).unwrap_or(body.terminator(block));
+    test.settle(body, &[deciding], false);
+    fold_constant_branch(body, block);
     Some(())
 }
 
@@ -86,18 +153,18 @@ fn copy_loops(body: &mut Body, cx: &Context, loops: &Loops, limit: usize) {
         let insts = || loops.blocks(id).iter().flat_map(|&block| body.insts(block));
         let is_small = insts().nth(limit).is_none() && insts().all(|inst| may_duplicate(body, cx, inst));
         let blocks = loops.blocks(id).iter().filter(|_| is_small);
-        let mut conditions = blocks.filter_map(|&block| invariant_condition(body, loops, id, block));
-        let is_uniform = |&condition: &Value| {
+        let mut candidates = blocks.flat_map(|&block| tests(body, loops, id, block));
+        let is_uniform = |test: &Test| {
             let uniformity = uniformity.get_or_insert_with(|| cx.analyses.uniformity(body, cx.header));
-            uniformity.is_uniform(condition)
+            uniformity.is_uniform(test.value)
         };
-        match conditions.find(is_uniform) {
-            Some(condition) => chosen.push((id, condition)),
+        match candidates.find(is_uniform) {
+            Some(test) => chosen.push((id, test)),
             None => work.extend(loops.children(id)),
         }
     }
     let branches: Vec<Block> =
-        chosen.iter().flat_map(|&(id, condition)| copy_loop(body, cx, loops, id, condition)).collect();
+        chosen.iter().flat_map(|&(id, test)| copy_loop(body, cx, loops, id, test)).collect();
     if !branches.is_empty() {
         branches.into_iter().for_each(|block| _ = fold_constant_branch(body, block));
         remove_unreachable_blocks(body);
@@ -105,7 +172,7 @@ fn copy_loops(body: &mut Body, cx: &Context, loops: &Loops, limit: usize) {
 }
 
 /// Returns the blocks of both versions.
-fn copy_loop(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, condition: Value) -> Vec<Block> {
+fn copy_loop(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, test: Test) -> Vec<Block> {
     let Some(preheader) = loops.preheader(id, body) else { return Vec::new() };
     let (blocks, header) = (loops.blocks(id), loops.header(id));
     let exits = loops.exits(id, body);
@@ -118,17 +185,9 @@ fn copy_loop(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, condition: 
         }
     }
     let insts: Vec<Inst> = blocks.iter().flat_map(|&block| body.insts(block)).collect();
-    let (yes, no) = (body.bool(true), body.bool(false));
-    for inst in insts {
-        for index in 0..body.operands(inst).len() {
-            if body.operand(inst, index) == condition {
-                body.set_operand(inst, index, yes);
-                body.set_operand(copies.insts[&inst], index, no);
-            }
-        }
-    }
-    // The loop may never have reached its branch on a poison condition.
-    let condition = frozen(body, cx.header, condition, body.terminator(preheader));
-    body.set_terminator(preheader, Op::CondBr, &[condition], &[header, copies.block(header)]);
+    let copied: Vec<Inst> = insts.iter().map(|inst| copies.insts[inst]).collect();
+    test.settle(body, &insts, true);
+    Test { block: copies.block(test.block), ..test }.settle(body, &copied, false);
+    test.branch_before(body, cx, preheader, [header, copies.block(header)], false);
     blocks.iter().flat_map(|&block| [block, copies.block(block)]).collect()
 }

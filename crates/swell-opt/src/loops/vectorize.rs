@@ -9,9 +9,8 @@ use swell_ir::{Block, Body, Constant, Head, Inst, Intrinsic, Op, Position, Trait
 use swell_pass::Context;
 
 use super::hints;
-use super::remainder::Grouped;
+use super::remainder::{Counter, Grouped};
 use super::shape::{Shape, for_each_hinted_loop};
-use super::trips::Induction;
 use crate::memory::accessed_type;
 
 const MAX_WIDTH: u64 = 16;
@@ -31,8 +30,7 @@ fn vectorize(
     let width = width
         .or(enabled.map(|_| 2))
         .filter(|&width| enabled != Some(0) && (2..=MAX_WIDTH).contains(&width) && width.is_power_of_two())?;
-    let induction =
-        Induction::of(body, shape, shape.latch).filter(|induction| body.ty(induction.start).bits() >= 8)?;
+    let counter = Counter::of(body, shape).filter(|counter| counter.bits() >= 8)?;
     let step = |&phi: &Inst| phi_step(body, phi, body.incoming_from(phi, shape.latch), Extension::None);
     let steps: Vec<i64> = shape.phis.iter().map(step).collect::<Option<_>>()?;
     for (index, first) in accesses.iter().enumerate() {
@@ -78,7 +76,7 @@ fn vectorize(
         results: &[],
         metadata,
     };
-    grouped.put_before(body, shape, &induction);
+    grouped.put_before(body, shape, &counter);
     Some(())
 }
 

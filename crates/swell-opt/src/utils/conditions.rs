@@ -99,6 +99,12 @@ pub fn outcomes(pred: IntPred) -> u8 {
     [1, 6, 2, 3, 4, 5][unsigned_predicate(pred) as usize]
 }
 
+/// Whether `a asked b` if `a given b`, where that follows.
+pub fn follows(given: IntPred, asked: IntPred) -> Option<bool> {
+    let comparable = given.is_equality() || asked.is_equality() || given.is_signed() == asked.is_signed();
+    let both = outcomes(given) & outcomes(asked);
+    (comparable && (both == 0 || both == outcomes(given))).then_some(both != 0)
+}
 /// The value of `asked` when `given` has the value `holds`, if that follows.
 pub fn implied(body: &Body, given: Value, holds: bool, asked: Value) -> Option<bool> {
     if body.ty(given) != body.ty(asked) {
@@ -131,13 +137,10 @@ fn implied_within(body: &Body, given: Value, holds: bool, asked: Value, depth: u
     }
     let ((pred, a, b), (other, c, d)) = (body.icmp(given)?, body.icmp(asked)?);
     let pred = if holds { pred } else { pred.inverse() };
-    if (a, b) == (c, d) || (a, b) == (d, c) {
-        let other = if a == c { other } else { other.swapped() };
-        let comparable = pred.is_equality() || other.is_equality() || pred.is_signed() == other.is_signed();
-        let both = outcomes(pred) & outcomes(other);
-        if comparable && (both == 0 || both == outcomes(pred)) {
-            return Some(both != 0);
-        }
+    if ((a, b) == (c, d) || (a, b) == (d, c))
+        && let Some(outcome) = follows(pred, if a == c { other } else { other.swapped() })
+    {
+        return Some(outcome);
     }
     let ((x, known), (y, wanted)) = (Interval::tested(body, given)?, Interval::tested(body, asked)?);
     let known = if holds { known } else { known.complement() };

@@ -11,17 +11,16 @@ mod tests;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
-use swell_analysis::BitAnalysis;
+use swell_analysis::{BitAnalysis, Trips};
 use swell_ir::{Block, Body, Inst, Metadata, Op, Origin, Value};
 use swell_pass::{Context, Remark};
 
 use self::copier::Copier;
-use self::policy::{PEELED_MARK, Plan};
+use self::policy::{PEELED_MARK, Plan, asks_if_first};
 use self::refusal::Refusal;
 use super::hints;
-use super::remainder::Grouped;
+use super::remainder::{Counter, Grouped};
 use super::shape::Shape;
-use super::trips::{Induction, Trips, asks_if_first};
 use crate::utils::dead::remove_if_dead;
 use crate::utils::edges::remove_unreachable_blocks;
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
@@ -73,12 +72,15 @@ fn unroll_in_rounds(body: &mut Body, cx: &Context, partially: bool, verdicts: &m
     let bits = &mut BitAnalysis::new(cx.header, None);
     for _ in 0..MAX_ROUNDS {
         let (loops, dominators) = (cx.analyses.loops(body), cx.analyses.dominators(body));
+        let evolution = cx.analyses.scalar_evolution(body);
         let mut changed = vec![false; loops.len()];
         let mut copier = None;
         let mut again = false;
         verdicts.refused.clear();
         for id in loops.inner_first() {
-            let Some(shape) = (!changed[id.index()]).then(|| Shape::of(body, &loops, id)).flatten() else {
+            let Some(shape) =
+                (!changed[id.index()]).then(|| Shape::of(body, &loops, &evolution, id)).flatten()
+            else {
                 continue;
             };
             let origin = body.origin(body.terminator(shape.latch));
@@ -133,12 +135,12 @@ fn apply(body: &mut Body, copier: &mut Copier, shape: &Shape, plan: Plan) {
             copier.cx.remark(Remark::Passed, format_args!("unrolled a loop by a factor of {count}"));
             unroll_partially(body, copier, shape, count, trips);
         }
-        Plan::Runtime { count, induction } => {
+        Plan::Runtime { count, counter } => {
             copier.cx.remark(
                 Remark::Passed,
                 format_args!("unrolled a loop by a factor of {count}, with a remainder"),
             );
-            unroll_with_remainder(body, copier, shape, count, &induction);
+            unroll_with_remainder(body, copier, shape, count, &counter);
             return copier.finish(body);
         }
     }
@@ -192,13 +194,7 @@ fn unroll_partially(body: &mut Body, copier: &mut Copier, shape: &Shape, count: 
     hints::set(body, latch, metadata);
 }
 
-fn unroll_with_remainder(
-    body: &mut Body,
-    copier: &mut Copier,
-    shape: &Shape,
-    count: u64,
-    induction: &Induction,
-) {
+fn unroll_with_remainder(body: &mut Body, copier: &mut Copier, shape: &Shape, count: u64, counter: &Counter) {
     let header = copier.add_block(body);
     let (phis, mut next) = start_loop(body, copier, shape, header);
     let latch = (0..count).fold(header, |open, _| {
@@ -209,7 +205,7 @@ fn unroll_with_remainder(
     let results: Vec<Value> = body.phis(shape.exit(body)).map(result).collect();
     let metadata = [finished_metadata(body, shape), finished_metadata(body, shape)];
     Grouped { count, header, latch, phis: &phis, next: &next, results: &results, metadata }
-        .put_before(body, shape, induction);
+        .put_before(body, shape, counter);
 }
 
 /// Gives the header of the unrolled loop its phis.

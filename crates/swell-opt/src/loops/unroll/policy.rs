@@ -1,13 +1,13 @@
 //! Decides whether and how far to unroll a loop. Sizes are in instructions that cost something.
 
 use rustc_hash::FxHashSet;
-use swell_analysis::{BitAnalysis, DomTree, alloca_size};
-use swell_ir::{Attr, Body, Inst, Op, Traits, Value, space};
+use swell_analysis::{BitAnalysis, DomTree, Extension, Trips, alloca_size, phi_step};
+use swell_ir::{Attr, Body, Inst, IntPred, Op, Traits, Value, space};
 use swell_pass::{Context, Level};
 
 use super::Shape;
 use super::refusal::Refusal;
-use crate::loops::trips::{self, Induction, Trips};
+use crate::loops::remainder::Counter;
 use crate::memory::sroa::root_alloca;
 use crate::utils::polls::is_poll;
 
@@ -42,7 +42,7 @@ pub(super) enum Plan {
     },
     Runtime {
         count: u64,
-        induction: Induction,
+        counter: Box<Counter>,
     },
 }
 
@@ -82,7 +82,9 @@ pub(super) fn decide(
     } else {
         most.min(4 * MAX_BOUNDED_TRIPS)
     };
-    let trips = trips::count(body, bits, shape, dominators, (most, bounded));
+    let is_eager = !unasked || cost.frees_private;
+    let trips = shape.evolution.trips(body, bits, (shape.loops, dominators), shape.id, (most, bounded));
+    let trips = trips.filter(|trips| trips.least == trips.most || trips.most <= bounded || is_eager);
     let refusal = |partly| Refusal::Costly {
         trips: trips.map(|trips| trips.most),
         size: cost.unrolled.max(1),
@@ -132,23 +134,40 @@ pub(super) fn decide(
         }));
     }
     let count = wanted_count.map_or(1 << fitting.min(RUNTIME_COUNT).ilog2(), |_| fitting);
-    let induction = Induction::of(body, shape, shape.latch).filter(|induction| {
+    let counter = Counter::of(body, shape).filter(|counter| {
         count.is_power_of_two()
-            && body.ty(induction.start).bits() >= 16
+            && counter.bits() >= 16
             && shape.loops.children(shape.id).is_empty()
-            && shape.loops.exit_edges(shape.id, body).count() == 1
             && shape.hint(body, "llvm.loop.unroll.runtime.disable").is_none()
             && cx.params.flag("runtime", true)
             && !has_poll(body, shape)
     });
-    match induction {
-        Some(induction) => Ok(Plan::Runtime { count, induction }),
+    match counter {
+        Some(counter) => Ok(Plan::Runtime { count, counter: Box::new(counter) }),
         None => wanted_count
             .map(|_| Plan::Partial { count, trips: None })
             .ok_or(refusal("it has several exits or no simple counter")),
     }
 }
 
+/// If `test` compares a counter that never comes back with its start, what it gives after the first iteration.
+pub(super) fn asks_if_first(body: &Body, shape: &Shape, phi: Inst, test: Inst) -> Option<bool> {
+    let (Op::ICmp(pred), &[counter, other]) = (body.op(test), body.operands(test)) else { return None };
+    let start = body.incoming_from(phi, shape.preheader);
+    if !pred.is_equality() || counter != phi.into() || other != start || !shape.contains(body.block_of(test))
+    {
+        return None;
+    }
+    let next = body.incoming_from(phi, shape.latch);
+    let steps = |extension| phi_step(body, phi, next, extension).is_some_and(|step| step != 0);
+    // Such a counter meets its bound before it has gone round.
+    let is_bounded = || {
+        let mut exits = shape.evolution.counted_exits(shape.id).iter();
+        exits.any(|exit| exit.counter == next && exit.step.abs() == 1 && !exit.includes_bound())
+    };
+    (body.ty(phi).is_int() && (steps(Extension::Sign) || steps(Extension::Zero) || is_bounded()))
+        .then_some(pred == IntPred::Ne)
+}
 fn has_poll(body: &Body, shape: &Shape) -> bool {
     shape.blocks().iter().flat_map(|&block| body.insts(block)).any(|inst| is_poll(body, inst))
 }
@@ -157,7 +176,7 @@ fn has_special_start(body: &Body, shape: &Shape) -> bool {
     let is_special = |&phi: &Inst| {
         let (start, next) = (body.incoming_from(phi, shape.preheader), body.incoming_from(phi, shape.latch));
         let is_flag = start.is_constant() && next.is_constant() && start != next;
-        is_flag || body.users(phi).any(|user| trips::asks_if_first(body, shape, phi, user).is_some())
+        is_flag || body.users(phi).any(|user| asks_if_first(body, shape, phi, user).is_some())
     };
     shape.loops.children(shape.id).is_empty()
         && shape.hint(body, PEELED_MARK).is_none()
