@@ -52,6 +52,10 @@ impl Linear {
         self.add(body, header, Term { value: index, extension, scale }, bits, if deep { DEPTH } else { 0 });
     }
 
+    /// Adds a term, taken apart as an index is.
+    pub fn add_term(&mut self, body: &Body, header: &Header, term: Term, bits: u32) {
+        self.add(body, header, term, bits, DEPTH);
+    }
     /// Sorts and merges the terms, and wraps everything to `bits` bits.
     pub fn normalize(&mut self, body: &Body, bits: u32) {
         let wrap = |value: i64| value << (64 - bits) >> (64 - bits);

@@ -14,7 +14,7 @@ mod transfer;
 mod unclobbered;
 
 use rustc_hash::FxHashMap;
-use swell_ir::{Body, Header, Inst, Op, Symbols, Value, space};
+use swell_ir::{Block, Body, Header, Inst, Op, Symbols, Value, space};
 
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term, operand_extension};
@@ -98,6 +98,21 @@ impl<'a> AliasAnalysis<'a> {
         Some(Location { inst: Some(inst), ..self.locate(body, pointer, ty.store_size()) })
     }
 
+    /// A location in `block` as it is at the end of `pred`, if its address comes from the phis between them
+    /// and from values above.
+    pub fn translate(
+        &mut self,
+        body: &Body,
+        location: &Location,
+        pred: Block,
+        block: Block,
+    ) -> Option<Location> {
+        let (stem, offset) =
+            self.stems.translate(body, (self.header, self.symbols), location.stem, pred, block)?;
+        // The offsets of an object are small, so that their sum does not wrap.
+        let offset = i32::try_from(offset.checked_add(location.offset)?).ok()?.into();
+        Some(Location { stem, offset, scoped: false, ..*location })
+    }
     /// What a plain store, copy or fill is sure to overwrite.
     pub fn overwritten(&mut self, body: &Body, inst: Inst) -> Option<Location> {
         if let Op::Store(access) = body.op(inst) {

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use swell_ir::{Attr, Body, ConstKind, Constant, Header, Name, Op, Symbols, Value, index_type, space};
+use swell_ir::{Attr, Block, Body, ConstKind, Constant, Header, Name, Op, Symbols, Value, index_type, space};
 
 use super::linear::{Extension, Linear, Term};
 use super::objects::{self, Object};
@@ -203,6 +203,39 @@ impl Stems {
         (self.intern(Stem { base, terms: sum.terms, ..*stem }), sum.constant)
     }
 
+    /// What an address in `block` is when control comes from `pred`, in the values at the end of that.
+    pub fn translate(
+        &mut self,
+        body: &Body,
+        (header, symbols): (&Header, &dyn Symbols),
+        id: StemId,
+        pred: Block,
+        block: Block,
+    ) -> Option<(StemId, i64)> {
+        let incoming = |value: Value| match value.as_inst() {
+            Some(def) if body.is_removed(def) => None,
+            Some(def) if body.block_of(def) == block => {
+                (body.op(def) == Op::Phi).then(|| body.incoming_from(def, pred))
+            }
+            _ => Some(value),
+        };
+        let old = self.stems[id].clone();
+        let (mut stem, offset) = match old.base {
+            Base::Value(base) if incoming(base)? != base => {
+                let (root, offset) = self.of(body, header, symbols, incoming(base)?);
+                (self.stems[root].clone(), offset)
+            }
+            _ => (Stem { terms: SmallVec::new(), ..old.clone() }, 0),
+        };
+        let bits =
+            Some(index_type(stem.space).bits()).filter(|&bits| bits == index_type(old.space).bits())?;
+        let mut sum = Linear { terms: std::mem::take(&mut stem.terms), constant: offset };
+        for &term in &old.terms {
+            sum.add_term(body, header, Term { value: incoming(term.value)?, ..term }, bits);
+        }
+        sum.normalize(body, bits);
+        Some((self.intern(Stem { terms: sum.terms, ..stem }), sum.constant))
+    }
     fn intern(&mut self, stem: Stem) -> StemId {
         *self.ids.entry(stem).or_insert_with_key(|stem| self.stems.push(stem.clone()))
     }

@@ -6,7 +6,9 @@
 use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashSet;
-use swell_ir::{Block, Body, Cfg, Header, Inst, MemoryEffects, Op, ScopeLevel, Symbols, Traits, space};
+use swell_ir::{
+    Attachments, Block, Body, Cfg, Header, Inst, MemoryEffects, Op, ScopeLevel, Symbols, Traits, space,
+};
 
 use super::{
     ANY_SIZE, AliasAnalysis, Location, declared_scopes, mentioned_scopes, scope_number, spaces_overlap,
@@ -133,10 +135,20 @@ impl Classes<'_> {
         if !spaces_overlap(stem.space, space::GLOBAL) {
             return 0;
         }
-        let known = self.members.iter().position(|member| {
+        let is_alike = |member: &Location, agree: &dyn Fn(&Attachments) -> bool| {
             self.aliases.stem(member.stem).object == stem.object
-                && member.inst.is_some_and(|other| body.attachments(other) == body.attachments(inst))
-        });
+                && member.inst.is_some_and(|other| agree(body.attachments(other)))
+        };
+        let own = body.attachments(inst);
+        let mut known = self.members.iter().position(|member| is_alike(member, &|other| other == own));
+        // Each copy of an inlined function has scopes of its own, which must not use up the classes.
+        if known.is_none() && self.members.len() >= MAX_CLASSES / 2 {
+            known = self
+                .members
+                .iter()
+                .position(|member| is_alike(member, &|other| other.get("tbaa") == own.get("tbaa")));
+            known.into_iter().for_each(|class| self.members[class].scoped = false);
+        }
         match known {
             Some(class) => 1 << class,
             None if self.members.len() == MAX_CLASSES => EVERYTHING,

@@ -1,15 +1,14 @@
 //! Carries a stored value to the next iteration's load in a phi, as in `a[i + 1] = f(a[i])`.
 
 use swell_analysis::{AliasAnalysis, Dependence, LoopAccess, loop_accesses};
-use swell_ir::{Block, Body, Family, Inst, Op, Position, Value};
+use swell_ir::{Body, Family, Inst, Op};
 use swell_pass::Context;
 
 use crate::memory::accessed_type;
-use crate::utils::scopes::forget_scopes;
+use crate::utils::translate::{is_translatable, translate};
 
 /// Loops with more accesses are left, as every pair is compared.
 pub(super) const MAX_ACCESSES: usize = 48;
-const MAX_DEPTH: u32 = 8;
 
 pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Phi) || !body.has(Family::Store) {
@@ -35,11 +34,11 @@ pub fn run(body: &mut Body, cx: &Context) {
             if body.block_of(load.inst) != header
                 || body.block_of(store) != latch
                 || accessed_type(body, store) != body.ty(load.inst)
-                || !is_computable(body, header, address, MAX_DEPTH)
+                || !is_translatable(body, header, address)
             {
                 continue;
             }
-            let first = on_entry(body, preheader, header, load.inst.into());
+            let first = translate(body, preheader, header, load.inst.into());
             let phi = body.add_phi(
                 header,
                 body.ty(load.inst),
@@ -61,29 +60,4 @@ fn only_writer(
     let mut writers = dependences.filter(|(_, dependence)| *dependence != Dependence::None);
     let (store, Dependence::Distance(1)) = writers.next()? else { return None };
     writers.next().is_none().then_some(store)
-}
-
-fn is_computable(body: &Body, header: Block, value: Value, depth: u32) -> bool {
-    let Some((_, op, operands)) = body.def(value).filter(|def| body.block_of(def.0) == header) else {
-        return true;
-    };
-    let is_arithmetic = op.is_int_binary() || op.is_cast() || matches!(op, Op::Gep(_));
-    op == Op::Phi
-        || is_arithmetic
-            && depth > 0
-            && operands.iter().all(|&operand| is_computable(body, header, operand, depth - 1))
-}
-
-/// Computes in the preheader what a value of the header is in the first iteration.
-fn on_entry(body: &mut Body, preheader: Block, header: Block, value: Value) -> Value {
-    let Some(inst) = value.as_inst().filter(|&inst| body.block_of(inst) == header) else { return value };
-    if body.op(inst) == Op::Phi {
-        return body.incoming_from(inst, preheader);
-    }
-    let operands: Vec<Value> = body.operands(inst).to_vec();
-    let operands: Vec<Value> =
-        operands.into_iter().map(|operand| on_entry(body, preheader, header, operand)).collect();
-    let copy = body.insert(Position::Before(body.terminator(preheader)), body.head(inst), &operands, &[]);
-    forget_scopes(body, copy);
-    copy.into()
 }

@@ -1,64 +1,152 @@
 //! Shortens chains of copies: a copy of a copy reads the original, a copy of a fill is a fill, and a
 //! private copy of constant memory is not made at all.
 
-use swell_analysis::{AliasAnalysis, Location, Transfer, alloca_size, gep_step};
-use swell_ir::{Access, Align, Body, Family, Flags, Inst, Intrinsic, Op, Type, Use, Value, index_type};
+use swell_analysis::{
+    ANY_SIZE, AliasAnalysis, Location, MemorySsa, MemoryState, Object, Transfer, alloca_size,
+    constant_address, gep_step,
+};
+use swell_ir::{
+    Access, Align, Body, Family, Flags, Inst, Intrinsic, Op, PointeeKind, Type, Use, Value, index_type,
+};
 use swell_pass::Context;
 
+use super::fills::{form_fills, repeated_byte};
+use super::temporaries::build_in_place;
 use super::{retarget_transfer, sroa};
 
-/// How far back from a copy its source's writer is looked for.
-const MAX_DISTANCE: usize = 128;
-
 pub fn run(body: &mut Body, cx: &Context) {
-    if !body.has(Family::Intrinsic) {
-        return;
-    }
+    form_fills(body, cx);
     let is_copy = |&inst: &Inst| {
         Transfer::of(body, inst).is_some_and(|copy| copy.source.is_some())
             && !body.is_volatile_intrinsic(inst)
     };
-    let copies: Vec<Inst> = body.all_insts().filter(is_copy).collect();
-    if !copies.is_empty() {
-        let mut aliases = AliasAnalysis::new(cx.header, cx.symbols);
-        copies.into_iter().for_each(|copy| _ = shorten(body, &mut aliases, copy));
-        read_constants_in_place(body, cx);
+    let copies: Vec<Inst> =
+        body.all_insts().take_while(|_| body.has(Family::Intrinsic)).filter(is_copy).collect();
+    if copies.is_empty() {
+        return;
+    }
+    let ssa = cx.analyses.memory_ssa(body, cx.symbols);
+    let mut chains = Chains { cx, ssa: &ssa, aliases: AliasAnalysis::new(cx.header, cx.symbols) };
+    copies.iter().for_each(|&copy| _ = chains.shorten(body, copy));
+    for &call in ssa.accesses.all.insts.iter() {
+        if !body.is_removed(call) && body.op(call) == Op::Call {
+            (0..body.args(call).len()).for_each(|index| _ = chains.pass_original(body, call, index));
+        }
+    }
+    read_constants_in_place(body, cx);
+    build_in_place(body, cx, &copies);
+}
+
+struct Chains<'a, 'c> {
+    cx: &'a Context<'c>,
+    ssa: &'a MemorySsa,
+    aliases: AliasAnalysis<'a>,
+}
+
+impl Chains<'_, '_> {
+    fn shorten(&mut self, body: &mut Body, copy: Inst) -> Option<()> {
+        let Transfer { destination, source: Some(source), size } = Transfer::of(body, copy)? else {
+            return None;
+        };
+        let [written, read] =
+            [destination, source].map(|end| self.aliases.locate(body, end, size.unwrap_or(ANY_SIZE)));
+        if body.intrinsic(copy) == Some(Intrinsic::Memmove) && self.are_apart(body, &read, &written) {
+            body.set_op(copy, Op::Intrinsic(Intrinsic::Memcpy));
+        }
+        if let Some(byte) = self.constant_byte(body, source) {
+            let byte = body.int(Type::I8, byte.into());
+            make_fill(body, copy, byte);
+            return None;
+        }
+        size?;
+        let state = self.ssa.clobber(body, &mut self.aliases, self.ssa.before(copy)?, &read);
+        if written.contains(&read).is_some() || size == Some(0) || self.is_undefined(body, state, &read) {
+            body.remove(copy);
+            return None;
+        }
+        let (writer, offset) = self.writer(body, state, &read)?;
+        let Some(original) = Transfer::of(body, writer)?.source else {
+            make_fill(body, copy, body.operand(writer, 1));
+            return None;
+        };
+        let part = self.unchanged_part(body, writer, offset, read.size, copy)?;
+        if !self.are_apart(body, &part, &written) {
+            return None;
+        }
+        let address = body.before(copy).ptr_add_int(original, offset as i64, Flags::empty());
+        retarget_transfer(body, copy, 1, address, Transfer::align(body, writer, 1).at_offset(offset));
+        Some(())
+    }
+
+    /// A `byval` argument is copied anyway, so it need not be a copy itself.
+    fn pass_original(&mut self, body: &mut Body, call: Inst, index: usize) -> Option<()> {
+        let attrs = body.call_site(call).attrs.param(index);
+        let (arg, Some((PointeeKind::ByVal, ty))) = (body.operand(call, index), attrs.pointee) else {
+            return None;
+        };
+        let (align, read) = (attrs.align.unwrap_or(ty.align()), self.aliases.locate(body, arg, ty.size()));
+        let state = self.ssa.clobber(body, &mut self.aliases, self.ssa.before(call)?, &read);
+        let (writer, 0) = self.writer(body, state, &read)? else { return None };
+        let original =
+            Transfer::of(body, writer)?.source.filter(|&source| body.ty(source) == body.ty(arg))?;
+        self.unchanged_part(body, writer, 0, read.size, call)?;
+        (Transfer::align(body, writer, 1) >= align).then(|| body.set_operand(call, index, original))
+    }
+
+    fn are_apart(&mut self, body: &Body, read: &Location, written: &Location) -> bool {
+        self.aliases.is_constant(body, read) || !self.aliases.may_alias(body, read, written)
+    }
+
+    /// The copy or fill that made a state, if it wrote all of `read`, and where that starts in it.
+    fn writer(&mut self, body: &Body, state: MemoryState, read: &Location) -> Option<(Inst, u64)> {
+        let MemoryState::After(writer) = state else { return None };
+        Transfer::of(body, Some(writer).filter(|&writer| !body.is_removed(writer))?)?;
+        Some((writer, self.aliases.overwritten(body, writer)?.contains(read)?))
+    }
+
+    /// A part of what a copy read, if `at` still finds it so.
+    fn unchanged_part(
+        &mut self,
+        body: &Body,
+        copy: Inst,
+        offset: u64,
+        size: u64,
+        at: Inst,
+    ) -> Option<Location> {
+        let start = self.aliases.locate(body, body.operand(copy, 1), size);
+        let part = Location { offset: start.offset.wrapping_add(offset as i64), ..start };
+        let stays = !self.aliases.may_write(body, copy, &part)
+            && self.ssa.is_unchanged(body, &mut self.aliases, &part, MemoryState::After(copy), at);
+        stays.then_some(part)
+    }
+
+    /// Whether nothing has been put in a part of a variable since its life began.
+    fn is_undefined(&self, body: &Body, state: MemoryState, read: &Location) -> bool {
+        let Object::Alloca(alloca) = self.aliases.stem(read.stem).object else { return false };
+        match state {
+            MemoryState::Entry => !self.aliases.is_constant(body, read),
+            MemoryState::After(inst) => {
+                !body.is_removed(inst)
+                    && body.intrinsic(inst) == Some(Intrinsic::LifetimeStart)
+                    && body.operand(inst, 0) == alloca.into()
+            }
+            MemoryState::Phi(_) => false,
+        }
+    }
+
+    /// The byte that a constant variable is full of.
+    fn constant_byte(&self, body: &Body, source: Value) -> Option<u8> {
+        let name = constant_address(body.as_constant(source)?).0.as_global()?;
+        repeated_byte(self.cx.symbols.variable(name)?.fixed_value()?)
     }
 }
 
-fn shorten(body: &mut Body, aliases: &mut AliasAnalysis, copy: Inst) -> Option<()> {
-    let Transfer { destination, source: Some(source), size: Some(size) } = Transfer::of(body, copy)? else {
-        return None;
-    };
-    let (written, read) = (aliases.locate(body, destination, size), aliases.locate(body, source, size));
-    if written.contains(&read).is_some() || size == 0 {
-        body.remove(copy);
-        return None;
-    }
-    let before = || std::iter::successors(body.prev(copy), |&inst| body.prev(inst)).take(MAX_DISTANCE);
-    let writer = before().find(|&inst| aliases.may_write(body, inst, &read))?;
-    let (earlier, offset) =
-        (Transfer::of(body, writer)?, aliases.overwritten(body, writer)?.contains(&read)?);
-    let Some(original) = earlier.source else {
-        let operands = [destination, body.operand(writer, 1), body.operand(copy, 2), body.operand(copy, 3)];
-        let fill = body
-            .before(copy)
-            .inst(swell_ir::Head::new(Op::Intrinsic(Intrinsic::Memset), swell_ir::Type::VOID), &operands);
-        retarget_transfer(body, fill, 0, destination, Transfer::align(body, copy, 0));
-        body.remove(copy);
-        return Some(());
-    };
-    let start = aliases.locate(body, original, size);
-    let part = Location { offset: start.offset.wrapping_add(offset as i64), ..start };
-    let mut since = before().take_while(|&inst| inst != writer).chain([writer]);
-    if since.any(|inst| aliases.may_write(body, inst, &part))
-        || !aliases.is_constant(body, &part) && aliases.may_alias(body, &part, &written)
-    {
-        return None;
-    }
-    let address = body.before(copy).ptr_add_int(original, offset as i64, Flags::empty());
-    retarget_transfer(body, copy, 1, address, Transfer::align(body, writer, 1).at_offset(offset));
-    Some(())
+/// The instruction stays, so memory SSA remains true.
+fn make_fill(body: &mut Body, copy: Inst, byte: Value) {
+    body.set_op(copy, Op::Intrinsic(Intrinsic::Memset));
+    body.set_operand(copy, 1, byte);
+    body.set_call_site(copy, body.call_site(copy).edited(|site| site.attrs.set_param(1, Default::default())));
+    body.set_attachments(copy, Default::default());
 }
 
 /// Lets the readers of a private variable that is just a copy of constant memory read that instead.

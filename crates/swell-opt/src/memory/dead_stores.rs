@@ -1,13 +1,11 @@
 //! Removes stores, copies and fills that nothing can read, and stores of what was just loaded there.
 //!
-//! A write is followed forwards, within a budget, only if another write covers it or it is to a
+//! A write is followed forwards through the accesses of memory SSA, within a budget, only if another write covers it or it is to a
 //! private variable.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
-use swell_analysis::{AliasAnalysis, Location, Object};
-use swell_ir::{Block, Body, Family, Inst, Intrinsic, Op, Value};
+use swell_analysis::{AliasAnalysis, InstsByBlock, Location, MemorySsa, Object};
+use swell_ir::{Block, Body, Family, Intrinsic, Op, Value};
 use swell_pass::Context;
 
 use crate::utils::dead::remove_if_dead;
@@ -19,23 +17,16 @@ pub fn run(body: &mut Body, cx: &Context) {
     if !body.has(Family::Store) && !body.has(Family::Alloca) && !body.has(Family::Intrinsic) {
         return;
     }
+    let ssa = cx.analyses.memory_ssa(body, cx.symbols);
     let mut walker = Walker {
         cx,
         aliases: AliasAnalysis::new(cx.header, cx.symbols),
-        events: Vec::new(),
-        events_of: vec![0..0; body.block_limit()],
+        ssa: &ssa,
+        events: &ssa.accesses.all,
         walked: vec![0; body.block_limit()],
         walks: 0,
     };
-    for block in body.blocks() {
-        let start = walker.events.len();
-        let matters = |&inst: &Inst| {
-            !body.memory_effects(inst, cx.symbols).is_empty() || !body.returns(inst, cx.symbols)
-        };
-        walker.events.extend(body.insts(block).filter(matters));
-        walker.events_of[block.index()] = start..walker.events.len();
-    }
-    let writes = walker.events.iter().enumerate();
+    let writes = ssa.accesses.all.insts.iter().enumerate();
     let mut writes: Vec<(Location, usize)> =
         writes.filter_map(|(event, &inst)| Some((walker.aliases.overwritten(body, inst)?, event))).collect();
     writes.sort_unstable_by_key(|&(location, event)| (location.stem, location.offset, !location.size, event));
@@ -49,8 +40,8 @@ pub fn run(body: &mut Body, cx: &Context) {
         if walker.restores(body, event, &location)
             || (is_covered || is_private) && walker.is_unread(body, event, &location)
         {
-            orphans.extend(body.operands(walker.events[event]));
-            body.remove(walker.events[event]);
+            orphans.extend(body.operands(walker.events.insts[event]));
+            body.remove(walker.events.insts[event]);
         }
     }
     for orphan in orphans.into_iter().filter_map(Value::as_inst) {
@@ -63,18 +54,18 @@ pub fn run(body: &mut Body, cx: &Context) {
 struct Walker<'a, 'c> {
     cx: &'a Context<'c>,
     aliases: AliasAnalysis<'a>,
-    /// The instructions that touch memory or may not return, with a range for each block.
-    events: Vec<Inst>,
-    events_of: Vec<Range<usize>>,
+    ssa: &'a MemorySsa,
+    /// The instructions that touch memory or may not return.
+    events: &'a InstsByBlock,
     /// By block: the number of the last walk that came there.
     walked: Vec<usize>,
     walks: usize,
 }
 
 impl Walker<'_, '_> {
-    /// Whether a store writes back what a load of its block found there.
+    /// Whether a store writes back what a load found there.
     fn restores(&mut self, body: &Body, event: usize, location: &Location) -> bool {
-        let store = self.events[event];
+        let store = self.events.insts[event];
         let (Op::Store(_), Some((load, Op::Load(access), _))) =
             (body.op(store), body.def(body.operand(store, 0)))
         else {
@@ -85,25 +76,21 @@ impl Walker<'_, '_> {
         {
             return false;
         }
-        let before =
-            self.events[self.events_of[body.block_of(store).index()].start..event].iter().rev().take(BUDGET);
-        let stops = |&&inst: &&Inst| {
-            inst == load || !body.is_removed(inst) && self.aliases.may_write(body, inst, location)
-        };
-        { before }.find(stops) == Some(&load)
+        self.ssa
+            .before(load)
+            .is_some_and(|then| self.ssa.is_unchanged(body, &mut self.aliases, location, then, store))
     }
 
     /// Whether every path from a write overwrites or ends its bytes before anything may read them.
     fn is_unread(&mut self, body: &Body, event: usize, location: &Location) -> bool {
         let object = self.aliases.stem(location.stem).object;
         let is_private = matches!(object, Object::Alloca(_));
-        let first = body.block_of(self.events[event]);
+        let first = body.block_of(self.events.insts[event]);
         let mut pending: Vec<(Block, usize)> = vec![(first, event + 1)];
         let mut budget = BUDGET;
         self.walks += 1;
         'paths: while let Some((block, start)) = pending.pop() {
-            for index in start..self.events_of[block.index()].end {
-                let inst = self.events[index];
+            for &inst in &self.events.insts[start..self.events.range(block).end] {
                 if body.is_removed(inst) {
                     continue;
                 }
@@ -122,7 +109,7 @@ impl Walker<'_, '_> {
                     self.aliases.stem(ended.stem).object == object
                 };
                 let overwrites =
-                    |other: Location| inst != self.events[event] && other.contains(location).is_some();
+                    |other: Location| inst != self.events.insts[event] && other.contains(location).is_some();
                 if ends || self.aliases.overwritten(body, inst).is_some_and(overwrites) {
                     continue 'paths;
                 }
@@ -138,7 +125,7 @@ impl Walker<'_, '_> {
                     return false;
                 }
                 if std::mem::replace(&mut self.walked[succ.index()], self.walks) != self.walks {
-                    pending.push((succ, self.events_of[succ.index()].start));
+                    pending.push((succ, self.events.range(succ).start));
                 }
             }
         }

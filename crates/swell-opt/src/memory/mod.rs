@@ -6,6 +6,7 @@ mod alignment;
 pub(crate) mod bytes;
 mod copies;
 mod dead_stores;
+mod fills;
 mod globals;
 mod gvn;
 mod kernel_pointers;
@@ -16,6 +17,7 @@ mod random_tests;
 mod sink;
 pub(crate) mod sroa;
 mod store_motion;
+mod temporaries;
 #[cfg(test)]
 mod tests;
 mod vectorizer;
@@ -41,16 +43,15 @@ pub(crate) const PASSES: &[Pass] = &[
         .does("Keeps private arrays of up to 128 bytes in vectors, and reads copies of constants in place.")
         .omits("Moving arrays to LDS."),
     Pass::function("gvn", "GVNPass", gvn::run)
-        .does("Removes computations and loads whose values are at hand, with phis where paths differ.")
-        .omits("Loads through a phi of addresses, and values carried from one iteration to the next."),
+        .does("Removes computations, loads and reading calls whose values are at hand, with phis where paths differ, also round a loop. Uses the constants that branches and assumptions give.")
+        .omits("Splitting an edge to make room for a load; equalities of two variables."),
     Pass::function("dse", "DSEPass", dead_stores::run)
         .does("Removes writes that nothing can read.")
         .omits("Shortening a write that is overwritten in part.")
         .idempotent(),
     Pass::function("memcpyopt", "MemCpyOptPass", copies::run)
-        .does("Makes a copy of a copy read the original, and reads copies of constants in place.")
-        .omits("Forming fills from stores; letting a callee write to a copy's destination.")
-        .idempotent(),
+        .does("Makes a copy of a copy or a `byval` argument read the original, and reads copies of constants in place. Forms fills from stores and from copies of fills. Builds a temporary in the variable that it is copied to.")
+        .omits("Building in a destination that is no private variable; trimming a fill that a copy overwrites."),
     Pass::function("mldst-motion", "MergedLoadStoreMotionPass", store_motion::merge_arms)
         .does("Sinks stores to one address from both arms of a diamond to its join.")
         .idempotent(),

@@ -21,3 +21,4 @@ pub(crate) mod rules;
 pub mod scopes;
 pub mod simplify;
 pub mod ssa;
+pub mod translate;

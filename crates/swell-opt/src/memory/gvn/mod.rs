@@ -11,42 +11,54 @@ use std::hash::{Hash, Hasher};
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
-use swell_analysis::DomTree;
-use swell_ir::{Block, Body, Inst, IntPred, Op, Position, Value};
+use swell_analysis::{DomTree, MemorySsa, MemoryState};
+use swell_ir::{Block, Body, Family, FloatPred, Inst, IntPred, Intrinsic, Op, Position, Value, ValueKind};
 use swell_pass::Context;
 
 use self::loads::Loads;
 use crate::utils::branches::fold_constant_branch;
 use crate::utils::dead::{is_dead, remove_if_dead};
 use crate::utils::edges::{merge_values, remove_unreachable_blocks};
+use crate::utils::fold::Format;
 use crate::utils::merge::merge_into;
+use crate::utils::pattern::Match;
 use crate::utils::simplify::simplify;
 
 /// Joins of more predecessors get no new phis.
 const MAX_PREDS: usize = 4;
 /// How many equal computations in other blocks are tried.
 const MAX_EQUALS: usize = 4;
+/// Nothing is learnt from a larger switch.
+const MAX_CASES: usize = 64;
 
 type Operands = SmallVec<[Value; 4]>;
 
 pub fn run(body: &mut Body, cx: &Context) {
     let dominators = cx.analyses.dominators(body);
+    let reads = body.has(Family::Load) || body.has(Family::Call);
+    let ssa = reads.then(|| cx.analyses.memory_ssa(body, cx.symbols));
     let mut gvn = Gvn {
         cx,
+        ssa: ssa.as_deref(),
         dominators: &dominators,
         latest: FxHashMap::with_capacity_and_hasher(body.inst_count(), Default::default()),
         earlier: FxHashMap::default(),
-        facts: vec![None; body.inst_limit()],
+        facts: vec![None; body.params().len() + body.inst_limit()],
         orphans: Vec::new(),
     };
-    let mut loads = Loads::new(body, cx, &dominators);
+    let mut loads =
+        ssa.as_deref().filter(|_| body.has(Family::Load)).map(|ssa| Loads::new(body, cx, &dominators, ssa));
     for &block in dominators.preorder() {
         gvn.learn_from_edge(body, block);
+        loads.iter_mut().for_each(|loads| loads.enter(block));
         let mut next = body.first_inst(block);
         while let Some(inst) = next {
             next = body.next(inst);
             gvn.apply_facts(body, inst);
-            let value = gvn.known_value(body, inst).or_else(|| loads.visit(body, inst));
+            if body.intrinsic(inst) == Some(Intrinsic::Assume) {
+                gvn.learn(body, block, body.operand(inst, 0), true);
+            }
+            let value = gvn.known_value(body, inst).or_else(|| loads.as_mut()?.visit(body, inst));
             if let Some(value) = value.filter(|&value| value != inst.into()) {
                 body.replace_uses(inst, value);
                 if is_dead(body, cx.symbols, inst) {
@@ -55,6 +67,9 @@ pub fn run(body: &mut Body, cx: &Context) {
                 }
             }
         }
+    }
+    if let Some(loads) = loads.as_mut().filter(|_| body.has(Family::Phi)) {
+        gvn.orphans.extend(loads.look_through_phis(body));
     }
     let folded = dominators.preorder().iter().filter(|&&block| fold_constant_branch(body, block)).count();
     for orphan in gvn.orphans {
@@ -70,10 +85,11 @@ pub fn run(body: &mut Body, cx: &Context) {
 struct Gvn<'a, 'c> {
     cx: &'a Context<'c>,
     dominators: &'a DomTree,
+    ssa: Option<&'a MemorySsa>,
     /// The latest instruction with each hash, and for each instruction the one before.
     latest: FxHashMap<u64, Inst>,
     earlier: FxHashMap<Inst, Inst>,
-    /// By instruction: a constant that it equals in a block and in all that the block dominates.
+    /// By [`place`] of a value: a constant that it equals in a block and in all that the block dominates.
     facts: Vec<Option<(Block, Value)>>,
     /// Operands of removed instructions.
     orphans: Vec<Inst>,
@@ -83,37 +99,65 @@ impl Gvn<'_, '_> {
     fn learn_from_edge(&mut self, body: &mut Body, block: Block) {
         let &[pred] = body.preds(block) else { return };
         let branch = body.terminator(pred);
-        if body.op(branch) != Op::CondBr || body.succs(pred)[0] == body.succs(pred)[1] {
+        let Some(&tested) = body.operands(branch).first().filter(|_| body.succs(pred).len() <= MAX_CASES)
+        else {
             return;
+        };
+        let mut edges = (0..body.succs(pred).len()).filter(|&index| body.succs(pred)[index] == block);
+        match (body.op(branch), edges.next(), edges.next()) {
+            (Op::CondBr, Some(index), None) => self.learn(body, block, tested, index == 0),
+            (Op::Switch, Some(index @ 1..), None) => {
+                self.note(body, block, tested, body.operand(branch, index))
+            }
+            _ => {}
         }
-        let holds = body.succs(pred)[0] == block;
-        let outcome = body.bool(holds);
-        let mut facts = SmallVec::<[_; 8]>::from_slice(&[(body.operand(branch, 0), outcome)]);
+    }
+
+    /// Notes what follows in a block from the outcome of a condition.
+    fn learn(&mut self, body: &mut Body, block: Block, condition: Value, holds: bool) {
+        let mut pending = SmallVec::<[_; 8]>::from_slice(&[(condition, holds)]);
         for _ in 0..8 {
-            let Some((value, constant)) = facts.pop() else { break };
-            let Some((inst, op, operands)) = body.def(value) else { continue };
-            if let Some(fact) = self.facts.get_mut(inst.index()) {
-                *fact = Some((block, constant));
+            let Some((condition, holds)) = pending.pop() else { break };
+            let outcome = body.bool(holds);
+            self.note(body, block, condition, outcome);
+            if let Some((_, a, b)) = body.logical(condition).filter(|parts| holds == (parts.0 == Op::And)) {
+                pending.extend([(a, holds), (b, holds)]);
             }
-            match (op, holds) {
-                _ if constant != outcome => {}
-                (Op::And, true) | (Op::Or, false) => {
-                    facts.extend(operands.iter().map(|&part| (part, outcome)))
+            pending.extend(body.not(condition).map(|inverse| (inverse, !holds)));
+            let Some((_, op, &[value, constant])) = body.def(condition) else { continue };
+            let is_equal = match (op, holds) {
+                (Op::ICmp(IntPred::Eq), true) | (Op::ICmp(IntPred::Ne), false) => {
+                    body.as_int(constant).is_some()
                 }
-                (Op::ICmp(IntPred::Eq), true) | (Op::ICmp(IntPred::Ne), false)
-                    if body.as_int(operands[1]).is_some() =>
-                {
-                    facts.push((operands[0], operands[1]));
+                // Both zeros are equal to a zero, and to a denormal that is flushed.
+                (Op::FCmp(FloatPred::Oeq), true) | (Op::FCmp(FloatPred::Une), false) => {
+                    let format = Format::of(body.ty(constant));
+                    body.splat_bits(constant)
+                        .is_some_and(|bits| format.decode(bits) != 0.0 && !format.is_denormal(bits))
                 }
-                _ => {}
+                _ => false,
+            };
+            if is_equal {
+                self.note(body, block, value, constant);
             }
         }
+    }
+
+    fn note(&mut self, body: &Body, block: Block, value: Value, constant: Value) {
+        if let Some(fact) = place(body, value).and_then(|place| self.facts.get_mut(place)) {
+            *fact = Some((block, constant));
+        }
+    }
+
+    /// The state of memory that a call which only reads depends on.
+    fn state_read(&self, body: &Body, inst: Inst) -> Option<MemoryState> {
+        self.ssa.filter(|_| body.op(inst) == Op::Call)?.before(inst)
     }
 
     #[inline]
     fn apply_facts(&self, body: &mut Body, inst: Inst) {
         for index in 0..body.operands(inst).len() {
-            let fact = body.operand(inst, index).as_inst().and_then(|def| *self.facts.get(def.index())?);
+            let fact = place(body, body.operand(inst, index)).and_then(|place| *self.facts.get(place)?);
             if let Some((scope, constant)) = fact
                 && body.op(inst) != Op::Phi
                 && self.dominators.dominates(scope, body.block_of(inst))
@@ -146,7 +190,8 @@ impl Gvn<'_, '_> {
     fn is_numbered(&self, body: &Body, inst: Inst) -> bool {
         match body.op(inst) {
             Op::Call | Op::Intrinsic(_) => {
-                body.memory_effects(inst, self.cx.symbols).is_empty()
+                let effects = body.memory_effects(inst, self.cx.symbols);
+                (effects.is_empty() || !effects.writes() && self.state_read(body, inst).is_some())
                     && !body.is_convergent(inst, self.cx.symbols)
                     && body.ty(inst) != swell_ir::Type::VOID
             }
@@ -170,6 +215,9 @@ impl Gvn<'_, '_> {
                 && (body.op(other), body.ty(other)) == (body.op(like), body.ty(like))
                 && canonical(body, other, body.copied_operands(other))[..] == *operands
                 && body.block_operands(other) == body.block_operands(like)
+                && (body.op(like) != Op::Call
+                    || body.memory_effects(like, self.cx.symbols).is_empty()
+                    || self.state_read(body, other) == self.state_read(body, like))
                 && (body.op(like) != Op::Phi || body.block_of(other) == block)
         })
     }
@@ -228,6 +276,15 @@ impl Gvn<'_, '_> {
     }
 }
 
+/// Parameters come first, then instructions.
+#[inline]
+fn place(body: &Body, value: Value) -> Option<usize> {
+    match value.kind() {
+        ValueKind::Param(index) => Some(index),
+        ValueKind::Inst(inst) => Some(body.params().len() + inst.index()),
+        ValueKind::Const(_) => None,
+    }
+}
 fn canonical(body: &Body, inst: Inst, mut operands: Operands) -> Operands {
     if body.op(inst).is_commutative() && operands[0] > operands[1] {
         operands.swap(0, 1);
