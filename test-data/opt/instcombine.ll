@@ -50,3 +50,18 @@ then:
 join:
   ret void
 }
+
+define <2 x half> @halves_cross_an_edge_together(i1 %c, <2 x half> %v) {
+entry:
+  %low = extractelement <2 x half> %v, i64 0
+  %high = extractelement <2 x half> %v, i64 1
+  br i1 %c, label %other, label %join
+other:
+  br label %join
+join:
+  %a = phi half [ %low, %entry ], [ 1.0, %other ]
+  %b = phi half [ %high, %entry ], [ 2.0, %other ]
+  %first = insertelement <2 x half> poison, half %a, i64 0
+  %both = insertelement <2 x half> %first, half %b, i64 1
+  ret <2 x half> %both
+}

@@ -38,7 +38,7 @@ const CODEGEN: &[Row] = &[
     (O1_UP,      "infer-alignment, load-store-vectorizer"),
     (O1_UP,      "loop(loop-reduce)"),
     (ALL,        "lower-switch"),
-    (O1_UP,      "sink"),
+    (O1_UP,      "sink, stack-coloring"),
     (ALL,        "amdgpu-waterfall"),
     (ALL,        "region(amdgpu-lower-control-flow)"),
     (ALL,    "))"),

@@ -476,3 +476,31 @@ fn a_loop_with_a_joined_exit_test_is_unrolled_to_its_bound() {
     let hints = "!0 = distinct !{!0, !1}  !1 = !{!\"llvm.loop.unroll.enable\"}";
     check(hints, code, |t| (0..=t.min(39)).map(input).sum());
 }
+
+#[test]
+fn a_noalias_parameter_speaks_of_one_call() {
+    // Within a call the two pointers differ, but each call reads what the one before wrote.
+    let callee = "define internal void @step(ptr addrspace(1) noalias %from, ptr addrspace(1) noalias %to) {
+        %v = load i32, ptr addrspace(1) %from  %w = mul i32 %v, 3  store i32 %w, ptr addrspace(1) %to  ret void }";
+    for trips in ["%n", "5"] {
+        let code = format!(
+            "%pairs = getelementptr i32, ptr addrspace(1) %out, i32 64
+              %p = getelementptr [2 x i32], ptr addrspace(1) %pairs, i32 %t
+              %one = sub i32 %n, 4
+              %q = getelementptr i32, ptr addrspace(1) %p, i32 %one
+              store i32 %x, ptr addrspace(1) %p
+              br label %loop
+            loop:
+              %i = phi i32 [0, %entry], [%i1, %loop]
+              call void @step(ptr addrspace(1) %p, ptr addrspace(1) %q)
+              call void @step(ptr addrspace(1) %q, ptr addrspace(1) %p)
+              %i1 = add i32 %i, 1
+              %goes = icmp ult i32 %i1, {trips}
+              br i1 %goes, label %loop, label %done
+            done:
+              %r = load i32, ptr addrspace(1) %p
+              store i32 %r, ptr addrspace(1) %o"
+        );
+        check(callee, &code, |t| input(t) * 9_u32.pow(N));
+    }
+}

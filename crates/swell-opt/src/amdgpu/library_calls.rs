@@ -30,6 +30,22 @@ const INTRINSICS: [(&str, Intrinsic, usize); 17] = [
     ("log10", Intrinsic::Log10, 1),
 ];
 
+/// Arguments at which a function's value is exact, with that value. Each zero gives a zero of its own sign
+/// in the first row.
+const EXACT_VALUES: [(&[&str], f64, f64); 5] = [
+    (
+        &[
+            "asin", "asinh", "asinpi", "atan", "atanh", "atanpi", "cbrt", "erf", "expm1", "log1p", "sin",
+            "sinh", "sinpi", "tan", "tanh", "tanpi",
+        ],
+        0.0,
+        0.0,
+    ),
+    (&["cos", "cosh", "cospi", "erfc", "exp", "exp10", "exp2"], 0.0, 1.0),
+    (&["acos", "acosh", "acospi", "log", "log10", "log2"], 1.0, 0.0),
+    (&["cbrt", "rsqrt", "tgamma"], 1.0, 1.0),
+    (&["log2", "tgamma"], 2.0, 1.0),
+];
 const NATIVE: [&str; 12] =
     ["cos", "exp", "exp10", "exp2", "log", "log10", "log2", "powr", "rsqrt", "sin", "sqrt", "tan"];
 
@@ -69,7 +85,18 @@ pub fn simplify(body: &mut Body, cx: &Context) {
                 body.set_attachments(new, body.attachments(call).filtered(|kind, _| kind == "fpmath"));
                 Some(new.into())
             }
-            (_, "pow" | "pown", &[x, y]) => power(body, call, x, y),
+            (_, "pow" | "pown", &[x, y]) => {
+                whole_power(body, call, x, y).or_else(|| other_power(body, call, x, y, false))
+            }
+            // It gives NaN for a negative base, and for some zeros and infinities.
+            (_, "powr", &[x, y]) if flags.contains(Flags::NNAN | Flags::NSZ) => {
+                whole_power(body, call, x, y).or_else(|| other_power(body, call, x, y, true))
+            }
+            (_, "rootn", &[x, n]) => root(body, call, x, n),
+            (_, "ldexp", &[x, n]) if body.ty(n) == ty.with_scalar(Type::I32) => {
+                Some(body.before(call).flagged(Op::Intrinsic(Intrinsic::Ldexp), flags, ty, &[x, n]))
+            }
+            (_, name, &[x]) => exact_value(body, name, x),
             _ => None,
         };
         if let Some(result) = result {
@@ -78,8 +105,56 @@ pub fn simplify(body: &mut Body, cx: &Context) {
     }
 }
 
+fn number(body: &mut Body, ty: Type, value: f64) -> Value {
+    body.constant(Constant::from_bits(ty, Format::of(ty).encode(value)))
+}
+
+fn exact_value(body: &mut Body, name: &str, x: Value) -> Option<Value> {
+    let argument = Format::of(body.ty(x)).decode(body.splat_bits(x)?);
+    let &(_, _, value) = EXACT_VALUES.iter().find(|row| row.1 == argument && row.0.contains(&name))?;
+    Some(if value == argument { x } else { number(body, body.ty(x), value) })
+}
+
+fn root(body: &mut Body, call: Inst, x: Value, n: Value) -> Option<Value> {
+    let (ty, flags, n) = (body.ty(call), body.flags(call), body.splat_bits(n)? as i32);
+    let (zero, one) = (number(body, ty, 0.0), number(body, ty, 1.0));
+    let mut build = body.before(call);
+    let root = match n.unsigned_abs() {
+        1 => x,
+        // The root of -0 is +0.
+        2 => {
+            let root = build.flagged(Op::Intrinsic(Intrinsic::Sqrt), flags, ty, &[x]);
+            build.flagged(Op::FAdd, flags, ty, &[root, zero])
+        }
+        _ => return None,
+    };
+    Some(if n < 0 { build.flagged(Op::FDiv, flags, ty, &[one, root]) } else { root })
+}
+
+/// A square root, or where approximations are allowed `exp2(y * log2(x))`.
+fn other_power(body: &mut Body, call: Inst, x: Value, y: Value, is_positive: bool) -> Option<Value> {
+    let (ty, flags) = (body.ty(call), body.flags(call));
+    let value = |body: &Body, operand| Some(Format::of(ty).decode(body.splat_bits(operand)?));
+    if body.ty(y) != ty || !flags.contains(Flags::NINF) {
+        return None;
+    }
+    if let Some(half) = value(body, y).filter(|exponent| exponent.abs() == 0.5) {
+        let degree = body.int(Type::I32, if half > 0.0 { 2 } else { -2 });
+        return root(body, call, x, degree);
+    }
+    // `pow(0, 0)` is 1 and a negative base may have a whole exponent, but the formula gives NaN for both.
+    let is_positive = is_positive || value(body, x).is_some_and(|base| base > 0.0);
+    if !is_positive || !flags.contains(Flags::AFN | Flags::NNAN) || ty.scalar() != Type::F32 {
+        return None;
+    }
+    // The logarithm of zero is infinite.
+    let (flags, mut build) = (flags - Flags::NINF, body.before(call));
+    let logarithm = build.flagged(Op::Intrinsic(Intrinsic::Log2), flags, ty, &[x]);
+    let exponent = build.flagged(Op::FMul, flags, ty, &[y, logarithm]);
+    Some(build.flagged(Op::Intrinsic(Intrinsic::Exp2), flags, ty, &[exponent]))
+}
 /// `x` to a small whole power. Beyond the square, the products round more often than `pow` may.
-fn power(body: &mut Body, call: Inst, x: Value, y: Value) -> Option<Value> {
+fn whole_power(body: &mut Body, call: Inst, x: Value, y: Value) -> Option<Value> {
     let (ty, flags, bits) = (body.ty(call), body.flags(call), body.splat_bits(y)?);
     let exponent = match body.ty(y).scalar() {
         Type::I32 => f64::from(bits as i32),
@@ -89,7 +164,7 @@ fn power(body: &mut Body, call: Inst, x: Value, y: Value) -> Option<Value> {
     if exponent.fract() != 0.0 || !limit.contains(&exponent) {
         return None;
     }
-    let one = body.constant(Constant::from_bits(ty, Format::of(ty).encode(1.0)));
+    let one = number(body, ty, 1.0);
     let mut build = body.before(call);
     let count = exponent.abs() as u32;
     let mut result = if count == 0 { one } else { x };

@@ -30,8 +30,8 @@ Pass::function("amdgpu-atomic-optimizer", "AMDGPUAtomicOptimizerPass", atomic_op
         .does("Folds the branches of ROCm's device libraries on their settings, so that code for other GPUs goes.")
         .idempotent(),
     Pass::function("amdgpu-simplifylib", "AMDGPUSimplifyLibCallsPass", library_calls::simplify)
-        .does("Turns OpenCL maths calls into intrinsics, and small powers into products.")
-        .omits("`sincos`; roots; tables of special values.")
+        .does("Turns OpenCL maths calls into intrinsics, powers and roots into products, square roots or `exp2`, and exact special values into constants.")
+        .omits("Rewrites that call another library function, such as `sincos` or `cbrt`, which linking may have left out.")
         .idempotent(),
     Pass::function("amdgpu-usenative", "AMDGPUUseNativeCallsPass", library_calls::use_native)
         .does("Replaces the OpenCL maths calls named by `-amdgpu-use-native` with native ones.")

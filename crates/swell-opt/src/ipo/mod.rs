@@ -4,6 +4,7 @@ mod annotate;
 pub mod call_graph;
 mod coroutines;
 mod function_attrs;
+mod global_opt;
 pub mod inline;
 mod ipsccp;
 pub mod linkage;
@@ -18,7 +19,7 @@ use swell_pass::Pass;
 pub(crate) const PASSES: &[Pass] = &[
 Pass::module("deadargelim", "DeadArgumentEliminationPass", signature::remove_dead_arguments).does("Drops the unused parameters and results of internal functions.").omits("Values that are only passed on to other dead parameters; parts of results."),
 Pass::on_sccs("argpromotion", "ArgumentPromotionPass", signature::find_promotable).then(signature::promote_arguments).does("Passes an internal function the values that it first loads through a pointer.").omits("Loads after the first side effect or branch."),
-Pass::module("globalopt", "GlobalOptPass", variables::optimize).does("Makes unwritten internal variables constant, and deletes unread ones and dead symbols.").omits("Splitting aggregates, variables that are stored once, and evaluating constructors."),
+Pass::module("globalopt", "GlobalOptPass", global_opt::run).does("Folds loads of the bytes of internal variables that never change, and removes stores that change nothing or that nothing reads. Makes such variables constant, and deletes dead symbols.").omits("LDS; evaluating constructors; changing calling conventions."),
 Pass::module("constmerge", "ConstantMergePass", variables::merge_constants).does("Merges equal internal constants whose address does not matter."),
 Pass::module("rel-lookup-table-converter", "RelLookupTableConverterPass", variables::make_tables_relative).does("Turns a table of flat pointers into one of 32-bit offsets.").omits("`swell build` keeps the pointers, as the back end has no `llvm.load.relative`."),
 Pass::module("forceattrs", "ForceFunctionAttrsPass", annotate::force_attributes).does("Adds the attributes of `-force-attribute`.").omits("Removing attributes."),
@@ -36,8 +37,8 @@ Pass::function("coro-elide", "CoroElidePass", coroutines::call_parts_directly).d
 Pass::module("coro-cleanup", "CoroCleanupPass", coroutines::clean_up).does("Lowers the coroutine intrinsics that splitting leaves."),
 
     Pass::on_sccs("inline", "InlinerPass", inline::run).then(linkage::remove_inlined)
-        .does("Inlines all but recursive callees and large ones with several calls.")
-        .omits("Alias scopes for `noalias` parameters; a cost model that simulates constant arguments."),
+        .does("Inlines all but recursive callees and large ones with several calls. `noalias` parameters become alias scopes.")
+        .omits("Scopes on calls and copies; a cost model that simulates constant arguments."),
     Pass::module("always-inline", "AlwaysInlinerPass", inline::run_mandatory)
         .does("Inlines `alwaysinline` functions and calls.")
         .omits("Deleting the callees, which is left to `globaldce`."),

@@ -1,136 +1,13 @@
-//! Passes on global variables: `globalopt`, `constmerge` and `rel-lookup-table-converter`.
+//! Passes on global variables: `constmerge` and `rel-lookup-table-converter`.
 
 use rustc_hash::FxHashMap;
 use swell_ir::{
-    Align, Body, Constant, Flags, Function, Hashed, Header, Inst, Module, Name, NameMap, Op, Type, TypeKind,
-    UnnamedAddr, Value, Variable, space,
+    Align, Body, Constant, Flags, Function, Hashed, Inst, Module, Name, NameMap, Op, Type, TypeKind,
+    UnnamedAddr, Variable, space,
 };
 use swell_pass::{ModuleContext, for_each_reference_of};
 
-use super::linkage::remove_dead_globals;
 use crate::utils::calls::{call, declare};
-use crate::utils::dead::remove_if_dead;
-use crate::utils::fold::fold_load;
-
-#[derive(Clone, Copy, Default, Hash)]
-struct Usage {
-    read: bool,
-    written: bool,
-}
-
-const ESCAPES: Usage = Usage { read: true, written: true };
-
-/// `globalopt`.
-pub fn optimize(module: &mut Module, cx: &ModuleContext) {
-    remove_dead_globals(module, cx);
-    let is_candidate = |it: &Variable| {
-        it.symbol.linkage.is_local()
-            && !it.constant
-            && !it.externally_initialized
-            && it.symbol.space != space::LDS
-    };
-    let candidates = module.variables.iter().filter(|(_, variable)| is_candidate(variable));
-    let mut usages: NameMap<Usage> = candidates.map(|(name, _)| (name.clone(), Usage::default())).collect();
-    if usages.is_empty() {
-        return;
-    }
-    let mut note =
-        |name: &Name, usage: Usage| usages.get_mut(name).into_iter().for_each(|known| known.add(usage));
-    for name in module.variables.keys().chain(module.aliases.keys()) {
-        for_each_reference_of(module, name, &mut |name| note(name, ESCAPES));
-    }
-    let summaries = cx.summarize_all(module, usages_in);
-    summaries
-        .iter()
-        .flatten()
-        .flat_map(|summary| summary.iter())
-        .for_each(|(name, usage)| note(name, *usage));
-    usages.retain(|_, usage| !usage.read || !usage.written);
-    for (name, _) in usages.iter().filter(|(_, usage)| !usage.written) {
-        module.variables[name] = module.variables[name].edited(|variable| variable.constant = true);
-    }
-    for (index, summary) in summaries.iter().enumerate() {
-        let used = summary
-            .iter()
-            .flat_map(|summary| summary.iter().map(|it| &it.0))
-            .filter(|name| usages.contains_key(*name));
-        let used: Vec<Hashed<Variable>> = used.map(|name| module.variables[name].clone()).collect();
-        if !used.is_empty() {
-            let name = module.functions[index].header.name().clone();
-            cx.rewrite(module, &name, used, |body, used| simplify_accesses(body, used));
-        }
-    }
-    remove_dead_globals(module, cx);
-}
-
-impl Usage {
-    fn add(&mut self, other: Usage) {
-        (self.read, self.written) = (self.read | other.read, self.written | other.written);
-    }
-}
-
-/// The global that an address is computed from by offsets and casts alone.
-fn based_on(body: &Body, pointer: Value) -> Option<&Name> {
-    let step = |&value: &Value| body.def(value).filter(|def| is_offset(def.1)).map(|def| def.2[0]);
-    let mut constant = body.as_constant(std::iter::successors(Some(pointer), step).take(8).last()?)?;
-    while let swell_ir::ConstKind::Expr(expr) = &constant.kind {
-        constant = expr.operands.first().filter(|_| is_offset(expr.op))?;
-    }
-    constant.as_global()
-}
-
-fn is_offset(op: Op) -> bool {
-    matches!(op, Op::Gep(_) | Op::AddrSpaceCast)
-}
-
-fn usages_in(_: &Header, body: &Body) -> Vec<(Name, Usage)> {
-    let mut usages: NameMap<Usage> = NameMap::default();
-    for (inst, op) in body.all_insts().map(|inst| (inst, body.op(inst))) {
-        for (index, &operand) in body.operands(inst).iter().enumerate() {
-            let mut note = |name: &Name, usage| usages.entry(name.clone()).or_default().add(usage);
-            match (based_on(body, operand), op) {
-                (Some(name), Op::Load(access)) if access.is_plain() => {
-                    note(name, Usage { read: true, written: false })
-                }
-                (Some(name), Op::Store(access)) if access.is_plain() && index == 1 => {
-                    note(name, Usage { read: false, written: true })
-                }
-                (Some(_), _) if is_offset(op) && index == 0 && based_on(body, inst.into()).is_some() => {}
-                (Some(name), _) => note(name, ESCAPES),
-                (None, _) => body
-                    .as_constant(operand)
-                    .into_iter()
-                    .for_each(|it| it.for_each_global(&mut |name| note(name, ESCAPES))),
-            }
-        }
-    }
-    usages.into_iter().collect()
-}
-
-/// Each variable is either constant or never read.
-fn simplify_accesses(body: &mut Body, variables: &[Hashed<Variable>]) {
-    let variables =
-        variables.iter().map(|variable| (variable.symbol.name.clone(), variable.clone())).collect();
-    let symbols = Module { variables, ..Module::default() };
-    let is_known = |&inst: &Inst| {
-        body.pointer(inst)
-            .and_then(|it| based_on(body, it))
-            .is_some_and(|it| symbols.variables.contains_key(it))
-    };
-    let mut addresses = Vec::new();
-    for inst in body.all_insts().filter(is_known).collect::<Vec<_>>() {
-        if let Op::Store(_) = body.op(inst) {
-            addresses.push(body.operand(inst, 1));
-            body.remove(inst);
-        } else if let Some(value) =
-            body.as_constant(body.operand(inst, 0)).and_then(|it| fold_load(it, body.ty(inst), &symbols))
-        {
-            let value = body.constant(value);
-            body.replace(inst, value);
-        }
-    }
-    addresses.into_iter().for_each(|address| remove_if_dead(body, &symbols, address));
-}
 
 /// `constmerge`. Of equal constants, the one with the first name stays.
 pub fn merge_constants(module: &mut Module, cx: &ModuleContext) {

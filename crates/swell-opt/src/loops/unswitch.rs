@@ -8,7 +8,7 @@ use swell_ir::{Block, Body, Inst, IntPred, Op, Value};
 use swell_pass::Context;
 
 use super::rotate::may_duplicate;
-use crate::utils::branches::fold_constant_branch;
+use crate::utils::branches::{fold_constant_branch, retain_cases};
 use crate::utils::edges::{phis_of, remove_unreachable_blocks};
 use crate::utils::loop_form::restoring_forms;
 use crate::utils::pattern::Match;
@@ -53,9 +53,16 @@ enum Case {
 fn tests(body: &Body, loops: &Loops, id: Loop, block: Block) -> Vec<Test> {
     let (branch, targets) = (body.terminator(block), body.succs(block));
     let is_invariant = |value: Value| !value.is_constant() && loops.is_invariant(id, body, value);
-    let on = |value, holds: bool| Test { block, value, case: Case::Condition(holds), target: targets[usize::from(!holds)] };
+    let on = |value, holds: bool| Test {
+        block,
+        value,
+        case: Case::Condition(holds),
+        target: targets[usize::from(!holds)],
+    };
     match (body.op(branch), body.operands(branch)) {
-        (Op::CondBr, &[condition]) if is_invariant(condition) => vec![on(condition, true), on(condition, false)],
+        (Op::CondBr, &[condition]) if is_invariant(condition) => {
+            vec![on(condition, true), on(condition, false)]
+        }
         (Op::CondBr, &[condition]) if let Some((op, a, b)) = body.logical(condition) => {
             [a, b].into_iter().filter(|&part| is_invariant(part)).map(|part| on(part, op == Op::Or)).collect()
         }
@@ -70,7 +77,14 @@ fn tests(body: &Body, loops: &Loops, id: Loop, block: Block) -> Vec<Test> {
 impl Test {
     /// Computes before the loop whether the outcome is this test's. The loop may never have branched on
     /// a value that is poison.
-    fn branch_before(self, body: &mut Body, cx: &Context, preheader: Block, [matched, other]: [Block; 2], is_reached: bool) {
+    fn branch_before(
+        self,
+        body: &mut Body,
+        cx: &Context,
+        preheader: Block,
+        [matched, other]: [Block; 2],
+        is_reached: bool,
+    ) {
         let end = body.terminator(preheader);
         let value = if is_reached { self.value } else { frozen(body, cx.header, self.value, end) };
         let (condition, targets) = match self.case {
@@ -85,7 +99,7 @@ impl Test {
         let known = match self.case {
             Case::Condition(holds) => body.bool(holds == matches),
             Case::Equals(case) if matches => case,
-            Case::Equals(case) => return remove_case(body, self.block, case),
+            Case::Equals(case) => return retain_cases(body, self.block, |_, other| other != case),
         };
         for &inst in insts {
             for index in 0..body.operands(inst).len() {
@@ -94,20 +108,6 @@ impl Test {
                 }
             }
         }
-    }
-}
-
-fn remove_case(body: &mut Body, block: Block, case: Value) {
-    let switch = body.terminator(block);
-    let (mut operands, mut targets) = (body.operands(switch).to_vec(), body.succs(block).to_vec());
-    let index = 1 + operands[1..].iter().position(|&other| other == case).expect("a case of the switch");
-    operands.remove(index);
-    let target = targets.remove(index);
-    let hints = body.attachments(switch).filtered(|kind, _| kind == "llvm.loop");
-    let switch = body.set_terminator(block, Op::Switch, &operands, &targets);
-    body.set_attachments(switch, hints);
-    if !targets.contains(&target) {
-        body.remove_phi_entries(target, block);
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) mod promote;
 #[cfg(test)]
 mod random_tests;
 mod sink;
+mod slots;
 pub(crate) mod sroa;
 mod store_motion;
 mod temporaries;
@@ -41,8 +42,11 @@ pub(crate) const PASSES: &[Pass] = &[
     .idempotent(),
     Pass::function("amdgpu-promote-alloca", "AMDGPUPromoteAllocaPass", private_arrays::run)
         .does("Keeps private arrays of up to 128 bytes in vectors, and reads copies of constants in place.")
-        .omits("Moving arrays to LDS."),
-    Pass::function("gvn", "GVNPass", gvn::run)
+        .omits("Moving arrays to LDS, where one too large for a vector would cost occupancy."),
+    Pass::function("stack-coloring", "StackColoringPass", slots::run)
+        .does("Lets private variables that are never alive together share their scratch memory.")
+        .omits("Variables without lifetime markers."),
+Pass::function("gvn", "GVNPass", gvn::run)
         .does("Removes computations, loads and reading calls whose values are at hand, with phis where paths differ, also round a loop. Uses the constants that branches and assumptions give.")
         .omits("Splitting an edge to make room for a load; equalities of two variables."),
     Pass::function("dse", "DSEPass", dead_stores::run)

@@ -18,6 +18,8 @@ use crate::utils::conditions::signed_predicate;
 
 const MAX_BYTES: u64 = 128;
 const MAX_LANES: u64 = 64;
+/// For an array that is accessed both by words and by parts of them.
+const MAX_MIXED_BYTES: u64 = 32;
 /// The registers that all arrays of a kernel may take, in bytes, and of another function.
 const KERNEL_BUDGET: u64 = 256;
 const FUNCTION_BUDGET: u64 = 128;
@@ -89,9 +91,19 @@ impl Array {
         // Every offset and size is a multiple of the lowest bit here.
         let mut strides = size;
         let mut elements = Vec::new();
+        let (mut variable, mut widest_indexed) = (rustc_hash::FxHashSet::default(), 0);
         let mut done = 0;
         while let Some(&address) = array.addresses.get(done) {
             done += 1;
+            let is_indexed = match body.op(address) {
+                Op::Alloca(..) => false,
+                Op::Phi | Op::Select => true,
+                _ => {
+                    variable.contains(&body.operand(address, 0))
+                        || !body.operands(address)[1..].iter().all(|index| index.is_constant())
+                }
+            };
+            variable.extend(is_indexed.then_some(Value::from(address)));
             for at in body.uses(address) {
                 let (inst, op) = (at.inst, body.op(at.inst));
                 if !seen.insert(inst) {
@@ -115,6 +127,8 @@ impl Array {
                             .filter(|&ty| bytes::has_bytes(ty) && ty.store_size() <= size)?;
                         strides |= ty.store_size();
                         elements.push(ty.scalar());
+                        widest_indexed =
+                            widest_indexed.max(if is_indexed { ty.scalar().store_size() } else { 0 });
                     }
                     _ if body.is_volatile_intrinsic(inst) => return None,
                     _ => {
@@ -158,8 +172,10 @@ impl Array {
                 && element.store_size().is_power_of_two()
                 && element.store_size() <= unit
         };
-        // Assembling every access from bytes would cost more than memory does.
-        if unit < 4 && elements.iter().any(|element| element.store_size() > unit) {
+        // Assembling an indexed access from bytes would cost more than memory does, and so would picking
+        // a byte from many words.
+        let is_mixed = elements.iter().any(|element| element.store_size() > unit);
+        if unit < 4 && (widest_indexed > unit || is_mixed && size > MAX_MIXED_BYTES) {
             return None;
         }
         let element = elements.into_iter().filter(fits).max_by_key(|element| element.bits());
@@ -292,6 +308,9 @@ impl Rewriter<'_> {
 
     fn read(&mut self, first: Value, ty: Type) -> Value {
         let (vector, span) = (self.current(), self.span(ty.store_size()));
+        if let Some(offset) = self.fixed_offset(first, ty) {
+            return bytes::extract(&mut self.at, vector, offset, ty);
+        }
         let mut value = if span == self.ty { vector } else { self.at.body.poison(span) };
         for index in (0..span.lanes()).filter(|_| span != self.ty) {
             let lane = add(&mut self.at, first, index.into());
@@ -302,6 +321,11 @@ impl Rewriter<'_> {
     }
 
     fn write(&mut self, first: Value, value: Value) {
+        if let Some(offset) = self.fixed_offset(first, self.at.body.ty(value)) {
+            let vector = self.current();
+            let vector = bytes::insert(&mut self.at, vector, offset, value);
+            return self.set(vector);
+        }
         let span = self.span(self.at.body.ty(value).store_size());
         let value = bytes::convert(&mut self.at, value, span);
         let mut vector = if span == self.ty { value } else { self.current() };
@@ -310,8 +334,20 @@ impl Rewriter<'_> {
             let lane = add(&mut self.at, first, index.into());
             vector = self.at.op(Op::InsertElement, self.ty, &[vector, element, lane]);
         }
+        self.set(vector);
+    }
+
+    fn set(&mut self, vector: Value) {
         let store = self.at.store(vector, self.address, Align::ONE);
         self.promoter.assign(store, self.variable);
+    }
+
+    /// Where a word lies among narrower elements, if that is a constant.
+    fn fixed_offset(&self, first: Value, ty: Type) -> Option<u64> {
+        let unit = self.ty.scalar().store_size();
+        let offset = u64::try_from(self.at.body.as_int(first)?).ok()?.checked_mul(unit)?;
+        (unit < 4 && ty.scalar().store_size() > unit && offset + ty.store_size() <= self.ty.store_size())
+            .then_some(offset)
     }
 
     fn transfer(&mut self, inst: Inst, lane_of: &dyn Fn(Value) -> Option<Value>) {

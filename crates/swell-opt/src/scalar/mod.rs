@@ -31,7 +31,7 @@ pub(crate) const PASSES: &[Pass] = &[
         .omits("Recognizing bit tricks; joining byte loads."),
     Pass::function("early-cse", "EarlyCSEPass", early_cse::run)
         .does("Merges equal computations, and forwards stored and loaded values.")
-        .omits("`memssa` changes nothing: memory is told apart by address space alone.")
+        .omits("`memssa` changes nothing: memory is told apart by address space alone, and the rest is left to `gvn`.")
         .idempotent(),
     Pass::function("sccp", "SCCPPass", sccp::run)
         .does("Propagates constants along the edges that can run.")
@@ -45,11 +45,11 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("print<demanded-bits>", "DemandedBitsPrinterPass", bdce::print)
         .does("Prints the bits of each integer that matter."),
     Pass::function("reassociate", "ReassociatePass", reassociate::run)
-        .does("Regroups chains so that constants combine, and invariant and uniform operands come first.")
-        .omits("Factoring; sums of floats."),
+        .does("Regroups chains so that constants combine, terms cancel, common factors and sums at hand are used once, and invariant and uniform operands come first.")
+        .omits("Reordering a sum of floats that does not get shorter, since its products would no longer fuse."),
     Pass::function("correlated-propagation", "CorrelatedValuePropagationPass", correlated::run)
-        .does("Uses the bounds that branches put on values.")
-        .omits("Switches; pointers."),
+        .does("Uses the bounds that branches, switches and assumptions put on values: for comparisons, cases, selects, phis, masks, divisions and overflow.")
+        .omits("That a pointer which was accessed is not null; bounds at a join, other than of its phis."),
     Pass::function("constraint-elimination", "ConstraintEliminationPass", constraints::run)
         .does("Decides comparisons that follow from dominating ones.")
         .omits("Facts about more than two variables."),

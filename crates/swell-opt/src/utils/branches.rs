@@ -43,6 +43,25 @@ pub fn jump_to(body: &mut Body, block: Block, target: Block) {
     }
 }
 
+/// Drops cases of the switch that ends a block. Updates phis.
+pub fn retain_cases(body: &mut Body, block: Block, keep: impl Fn(&Body, Value) -> bool) {
+    let switch = body.terminator(block);
+    let entries = body.operands(switch).iter().copied().zip(body.succs(block).iter().copied()).enumerate();
+    let kept = entries.filter(|&(index, (case, _))| index == 0 || keep(body, case));
+    let (operands, targets): (Vec<Value>, Vec<Block>) = kept.map(|entry| entry.1).unzip();
+    let old = body.succs(block).to_vec();
+    if targets.len() == old.len() {
+        return;
+    }
+    let hints = body.attachments(switch).filtered(|kind, _| kind == "llvm.loop");
+    let switch = body.set_terminator(block, Op::Switch, &operands, &targets);
+    body.set_attachments(switch, hints);
+    for succ in old {
+        if !body.preds(succ).contains(&block) {
+            body.remove_phi_entries(succ, block);
+        }
+    }
+}
 /// Exchanges the targets of a conditional branch, with their weights. The condition stays.
 pub fn swap_targets(body: &mut Body, branch: Inst) {
     let &[yes, no] = body.block_operands(branch) else { panic!("{branch} needs two targets") };

@@ -5,7 +5,8 @@ use swell_ir::{
     space,
 };
 
-use super::scopes::{declare_scope, undeclared_scopes};
+use super::scopes::{ParameterScopes, declare_scope, undeclared_scopes};
+use crate::memory::sroa::root_alloca;
 /// Why a call cannot be inlined whatever it would gain, if there is such a reason.
 pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str> {
     let arg_types = body.args(call).iter().map(|&arg| body.ty(arg));
@@ -28,10 +29,14 @@ pub fn inline_call(body: &mut Body, call: Inst, header: &Header, callee: &Body) 
     let args: Vec<Value> =
         (0..header.params.len()).map(|index| argument(body, call, header, index)).collect();
     let block = body.block_of(call);
+    // A variable of the caller is told apart from other memory anyway.
+    let scopes = ParameterScopes::of(callee, header, |index| root_alloca(body, args[index]).is_none());
+    let first = body.next_new_inst();
     let copies = body.copy_callee(callee, header.name(), body.origin(call), &args, block);
     for scope in undeclared_scopes(body, copies.iter().flat_map(|&copy| body.insts(copy))) {
         declare_scope(body, Position::Before(call), scope);
     }
+    scopes.inspect(|scopes| scopes.apply(body, call, first));
     let mut calls = Vec::new();
     if callee.has(Family::Call) {
         calls.extend(

@@ -1,9 +1,12 @@
 //! Keeps alias scopes true where code is copied, moved or comes to run repeatedly.
 
+use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
-use swell_analysis::{SCOPE_LISTS, declared_scopes, mentioned_scopes, scope_number};
-use swell_ir::{Body, ConstKind, Constant, Inst, Intrinsic, Metadata, Position, Type};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use swell_analysis::{AliasAnalysis, Object, SCOPE_LISTS, declared_scopes, mentioned_scopes, scope_number};
+use swell_ir::{
+    Attr, Body, ConstKind, Constant, Family, Header, Inst, Intrinsic, Metadata, Module, Position, Type,
+};
 
 /// For an access that may have moved out of the instance of its scopes.
 pub fn forget_scopes(body: &mut Body, inst: Inst) {
@@ -31,6 +34,73 @@ pub fn undeclared_scopes(body: &Body, insts: impl Iterator<Item = Inst>) -> Vec<
     mentioned.into_iter().filter(|entry| !declared.contains(&entry.0)).map(|entry| entry.1.clone()).collect()
 }
 
+/// What the `noalias` parameters of a callee promise, as scopes of its inlined copy.
+pub struct ParameterScopes {
+    /// The parameters that get a scope.
+    params: Vec<usize>,
+    /// For each access by its place in the callee, the object that it touches.
+    accesses: Vec<(usize, Object)>,
+    /// The parameters from which a loaded pointer may come.
+    escaping: Vec<usize>,
+}
+
+impl ParameterScopes {
+    /// `None` unless the scopes would keep some access apart from a write.
+    pub fn of(callee: &Body, header: &Header, is_wanted: impl Fn(usize) -> bool) -> Option<ParameterScopes> {
+        let is_restricted =
+            |&index: &usize| header.attrs.param(index).has(Attr::NO_ALIAS) && is_wanted(index);
+        let mut params: Vec<usize> = (0..header.params.len()).filter(is_restricted).collect();
+        if params.is_empty() || !callee.has(Family::Store) {
+            return None;
+        }
+        let symbols = Module::default();
+        let mut aliases = AliasAnalysis::new(header, &symbols);
+        let object = |(place, inst)| {
+            let location = aliases.location(callee, inst)?;
+            Some((place, aliases.stem(location.stem).object))
+        };
+        let mut accesses: Vec<(usize, Object)> = callee.all_insts().enumerate().filter_map(object).collect();
+        accesses.retain(|access| !matches!(access.1, Object::Unknown | Object::Alloca(_)));
+        params.retain(|&param| accesses.iter().any(|access| access.1 == Object::Restricted(param)));
+        let escaping = params
+            .iter()
+            .copied()
+            .filter(|&param| aliases.escapes(callee, Object::Restricted(param)))
+            .collect();
+        let separates = !params.is_empty() && accesses.iter().any(|access| access.1 != accesses[0].1);
+        separates.then_some(ParameterScopes { params, accesses, escaping })
+    }
+
+    /// Marks a copy whose instructions are numbered from `first`, and declares the scopes before `call`.
+    pub fn apply(&self, body: &mut Body, call: Inst, first: Inst) {
+        let domain = Metadata::node(Some(body.fresh_distinct()), vec![Metadata::Itself]);
+        let mut scopes = Vec::new();
+        for &param in &self.params {
+            let scope = Metadata::node(Some(body.fresh_distinct()), vec![Metadata::Itself, domain.clone()]);
+            declare_scope(body, Position::Before(call), scope.clone());
+            scopes.push((param, scope));
+        }
+        let mut made = FxHashMap::default();
+        for &(place, object) in &self.accesses {
+            let inst = Inst::new(first.index() + place);
+            let marked = made.entry((body.attachments(inst).clone(), object)).or_insert_with(|| {
+                let mut attachments = body.attachments(inst).clone();
+                for (param, scope) in &scopes {
+                    let kind = match object {
+                        Object::Restricted(own) if own == *param => "alias.scope",
+                        Object::Loaded if self.escaping.contains(param) => continue,
+                        _ => "noalias",
+                    };
+                    let list = attachments.get(kind).map_or(&[][..], Metadata::operands);
+                    attachments = attachments
+                        .with(kind, Metadata::node(None, [list, std::slice::from_ref(scope)].concat()));
+                }
+                attachments
+            });
+            body.set_attachments(inst, marked.clone());
+        }
+    }
+}
 /// Removes the declarations of scopes that separate no two accesses.
 pub fn remove_idle_declarations(body: &mut Body) {
     let declarations: Vec<Inst> =

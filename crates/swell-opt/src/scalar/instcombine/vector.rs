@@ -4,12 +4,13 @@
 //! vector costs as much as on each of its lanes.
 
 use smallvec::{SmallVec, smallvec};
-use swell_ir::{Inst, Op, Type, Value};
+use swell_ir::{Constant, Inst, Op, Type, Value};
 
 use super::{Combiner, Operands};
 use crate::utils::pattern::{Mask, Match};
 use crate::utils::simplify::{Lane, find_lane};
 
+const MAX_PREDS: usize = 8;
 type Lanes = SmallVec<[Lane; 16]>;
 
 impl Combiner<'_, '_> {
@@ -99,7 +100,12 @@ impl Combiner<'_, '_> {
             let poison = self.body.poison(ty);
             return self.set_operand(link, 0, poison).map(|_| last.into());
         }
-        let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
+        if ty.scalar_bits() < 32
+            && let Some(phi) = scalars.iter().copied().collect::<Option<Operands>>().and_then(|phis| self.packed_phi(ty, &phis))
+        {
+            return Some(phi);
+        }
+let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
             Some(scalar) => {
                 let (vector, index) = self.body.binary(scalar, Op::ExtractElement)?;
                 let lane =
@@ -114,7 +120,34 @@ impl Combiner<'_, '_> {
         Some(self.body.before(last).shuffle(sources[0], sources[1], &mask))
     }
 
-    /// The operands and the mask of a shuffle that gathers these lanes.
+    /// One phi of vectors for phis of narrow lanes that are only put together, if each predecessor has
+    /// just taken them apart. Each lane would otherwise cross the edge in a register of its own.
+    fn packed_phi(&mut self, ty: Type, lanes: &[Value]) -> Option<Value> {
+        let body = &*self.body;
+        let block = body.block_of(lanes[0].as_inst()?);
+        let is_own = |&inst: &Inst| body.op(inst) == Op::Phi && body.block_of(inst) == block && body.has_one_use(inst);
+        let phis: SmallVec<[Inst; 16]> = lanes.iter().map(|lane| lane.as_inst().filter(is_own)).collect::<Option<_>>()?;
+        if ty.lanes() < 2 || body.preds(block).len() > MAX_PREDS {
+            return None;
+        }
+        let mut incoming = Vec::new();
+        for pred in body.preds(block).to_vec() {
+            let body = &*self.body;
+            let values = phis.iter().map(|&phi| body.incoming_from(phi, pred));
+            let vector = if let Some(constants) = values.clone().map(|value| body.as_constant(value).cloned()).collect() {
+                self.body.constant(Constant::aggregate(ty, constants))
+            } else {
+                let (vector, _) = body.binary(values.clone().next()?, Op::ExtractElement)?;
+                let is_lane = |(value, lane)| {
+                    body.binary(value, Op::ExtractElement).is_some_and(|part| part.0 == vector && body.as_int(part.1) == Some(lane))
+                };
+                (body.ty(vector) == ty && values.zip(0..).all(is_lane)).then_some(vector)?
+            };
+            incoming.push((pred, vector));
+        }
+        Some(self.body.add_phi(block, ty, &incoming).into())
+    }
+/// The operands and the mask of a shuffle that gathers these lanes.
     fn as_shuffle(&mut self, lanes: &[Lane]) -> Option<([Value; 2], Mask)> {
         let mut sources = SmallVec::<[Value; 2]>::new();
         let mut mask = Mask::new();

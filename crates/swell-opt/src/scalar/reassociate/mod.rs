@@ -4,12 +4,16 @@
 //! that their part can leave it, and among equals the uniform ones, so that their part runs on the
 //! scalar unit. A chain that would gain nothing keeps its shape and its flags.
 
+mod terms;
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
+use swell_analysis::DomTree;
 use swell_ir::{Body, Flags, Head, Inst, Op, Traits, Value, space};
 use swell_pass::Context;
 
+use self::terms::Terms;
 use crate::utils::dead::remove_if_dead;
+use crate::utils::pattern::Match;
 use crate::utils::simplify::Simplifier;
 
 const MAX_LEAVES: usize = 32;
@@ -23,11 +27,12 @@ struct Leaf {
     negated: bool,
 }
 
+type Leaves = SmallVec<[Leaf; 8]>;
+
 #[derive(Default)]
 struct Chain {
-    leaves: SmallVec<[Leaf; 8]>,
-    /// The rank of each link.
-    links: SmallVec<[Rank; 8]>,
+    leaves: Leaves,
+    links: SmallVec<[Inst; 8]>,
     flags: Flags,
 }
 
@@ -35,7 +40,11 @@ pub fn run(body: &mut Body, cx: &Context) {
     let is_root = |&inst: &Inst| {
         let Some(op) = chain_op(body, inst) else { return false };
         let continues = |link: Inst, user: Inst| is_link(body, link.into(), op, user);
-        body.operands(inst).iter().any(|&operand| is_link(body, operand, op, inst))
+        let is_product = |&operand: &Value| {
+            [Op::Mul, Op::FMul].into_iter().any(|times| is_link(body, operand, times, inst))
+        };
+        (body.operands(inst).iter().any(|&operand| is_link(body, operand, op, inst))
+            || matches!(op, Op::Add | Op::FAdd) && body.operands(inst).iter().all(is_product))
             && !body
                 .users(inst)
                 .next()
@@ -53,10 +62,10 @@ pub fn run(body: &mut Body, cx: &Context) {
         let depth = loops.as_ref().map_or(0, |loops| loops.block_depth(block).min(100) as Rank);
         body.insts(block).for_each(|inst| ranks.of_insts[inst.index()] = ranks.estimate(body, inst, depth));
     }
-    let folder = Simplifier::new(cx.header, cx.symbols);
+    let (folder, dominators) = (Simplifier::new(cx.header, cx.symbols), cx.analyses.dominators(body));
     for root in roots {
         if !body.is_removed(root)
-            && let Some(value) = regroup(body, &folder, &ranks, root)
+            && let Some(value) = regroup(body, &folder, &dominators, &mut ranks, root)
         {
             ranks.of_insts.resize(body.inst_limit(), ranks.of(root.into()));
             body.replace_uses(root, value);
@@ -72,10 +81,14 @@ fn chain_op(body: &Body, inst: Inst) -> Option<Op> {
         Op::Add | Op::Sub => Some(Op::Add),
         Op::Or if body.flags(inst).contains(Flags::DISJOINT) => None,
         op @ (Op::Mul | Op::And | Op::Or | Op::Xor) => Some(op),
-        // Sums of products are left in the order that lets each become one fused operation.
+        Op::FAdd | Op::FSub if may_regroup() => Some(Op::FAdd),
         Op::FMul if may_regroup() => Some(Op::FMul),
         _ => None,
     }
+}
+
+fn subtraction(addition: Op) -> Op {
+    if addition == Op::Add { Op::Sub } else { Op::FSub }
 }
 
 fn is_link(body: &Body, value: Value, op: Op, user: Inst) -> bool {
@@ -119,7 +132,7 @@ impl Ranks {
     }
 }
 
-fn collect(body: &Body, ranks: &Ranks, root: Inst, op: Op) -> Chain {
+fn collect(body: &Body, root: Inst, op: Op) -> Chain {
     let mut chain = Chain { flags: Flags::all(), ..Chain::default() };
     let mut work: SmallVec<[Leaf; 8]> = smallvec![Leaf { value: root.into(), negated: false }];
     while let Some(Leaf { value, negated }) = work.pop() {
@@ -129,41 +142,73 @@ fn collect(body: &Body, ranks: &Ranks, root: Inst, op: Op) -> Chain {
             chain.leaves.push(Leaf { value, negated });
             continue;
         };
-        chain.links.push(ranks.of(value));
+        chain.links.push(link);
         chain.flags &= if link_op == Op::Sub { Flags::NSW & body.flags(link) } else { body.flags(link) };
         work.extend([
-            Leaf { value: b, negated: negated != (link_op == Op::Sub) },
+            Leaf { value: b, negated: negated != matches!(link_op, Op::Sub | Op::FSub) },
             Leaf { value: a, negated },
         ]);
     }
     chain
 }
 
-fn regroup(body: &mut Body, folder: &Simplifier, ranks: &Ranks, root: Inst) -> Option<Value> {
-    let (op, ty) = (chain_op(body, root)?, body.ty(root));
-    let Chain { leaves: old, mut links, flags } = collect(body, ranks, root, op);
-    let mut leaves = SmallVec::<[Leaf; 8]>::new();
-    let mut constant = None;
-    for &leaf in &old {
-        let twin = leaves.iter().position(|other| {
-            other.value == leaf.value && (other.negated != leaf.negated) == (op == Op::Add)
-        });
+/// A chain's variable leaves without those that cancel, and what its constants come to.
+fn cancel(body: &mut Body, folder: &Simplifier, chain: &Chain, op: Op) -> Option<(Leaves, Option<Value>)> {
+    let ty = body.ty(chain.links[0]);
+    let is_sum = op == Op::Add || op == Op::FAdd && chain.flags.contains(Flags::NNAN | Flags::NINF);
+    let (mut leaves, mut constant) = (Leaves::new(), None);
+    for mut leaf in chain.leaves.iter().copied() {
+        let is_complement = |other: &Leaf| {
+            !leaf.negated
+                && !other.negated
+                && (body.not(leaf.value) == Some(other.value) || body.not(other.value) == Some(leaf.value))
+        };
+        if let (Op::Add | Op::And | Op::Or, Some(index)) = (op, leaves.iter().position(is_complement)) {
+            leaves.remove(index);
+            leaf.value = body.int(ty, if op == Op::And { 0 } else { -1 });
+        }
+        let twin = leaves
+            .iter()
+            .position(|other| other.value == leaf.value && (other.negated != leaf.negated) == is_sum);
         match (op, twin) {
             _ if leaf.value.is_constant() => {
-                let head = Head::new(if leaf.negated { Op::Sub } else { op }, ty);
+                let head = Head::new(if leaf.negated { subtraction(op) } else { op }, ty);
                 constant = Some(match constant.or_else(|| leaf.negated.then(|| body.int(ty, 0))) {
                     Some(sum) => folder.fold_values(body, head, &[sum, leaf.value])?,
                     None => leaf.value,
                 });
             }
-            (Op::Add | Op::Xor, Some(index)) => _ = leaves.remove(index),
+            (_, Some(index)) if is_sum || op == Op::Xor => _ = leaves.remove(index),
             (Op::And | Op::Or, Some(_)) => {}
             _ => leaves.push(leaf),
         }
     }
+    Some((leaves, constant))
+}
+
+fn regroup(
+    body: &mut Body,
+    folder: &Simplifier,
+    dominators: &DomTree,
+    ranks: &mut Ranks,
+    root: Inst,
+) -> Option<Value> {
+    let (op, ty) = (chain_op(body, root)?, body.ty(root));
+    let chain = collect(body, root, op);
+    let (mut leaves, constant) = cancel(body, folder, &chain, op)?;
+    let (flags, is_float, count) = (chain.flags, ty.scalar().is_float(), leaves.len());
+    let mut links: SmallVec<[Rank; 8]> = chain.links.iter().map(|&link| ranks.of(link.into())).collect();
+    let is_index = op == Op::Add && feeds_address(body, root);
+    // An index that does not wrap can be taken apart in its address, which is worth more.
+    if !(is_index && flags.intersects(Flags::NSW | Flags::NUW)) {
+        let flags = if is_float { flags - Flags::NNAN - Flags::NINF } else { Flags::empty() };
+        let mut terms = Terms { body, ranks, root, op, flags, leaves: &mut leaves };
+        while terms.factor().or_else(|| terms.square()).is_some() {}
+        while !is_float && terms.leaves.len() > 2 && terms.reuse(&chain.links, dominators).is_some() {}
+    }
+    let is_shorter = leaves.len() < count;
     leaves.sort_by_key(|leaf| (ranks.of(leaf.value), leaf.negated));
     // An address takes its constant for nothing if it comes last. Otherwise it joins the cheapest part.
-    let is_index = op == Op::Add && feeds_address(body, root);
     let starts_negated = leaves.first().is_none_or(|leaf| leaf.negated);
     if let Some(value) = constant.or_else(|| starts_negated.then(|| body.int(ty, 0))) {
         let cheapest =
@@ -185,20 +230,22 @@ fn regroup(body: &mut Body, folder: &Simplifier, ranks: &Ranks, root: Inst) -> O
     };
     let new_links: SmallVec<[Rank; 8]> = leaves.iter().scan(0, running).skip(1).collect();
     links.sort_unstable();
-    let keeps_flags = flags.contains(Flags::NUW) && op == Op::Add || op == Op::FMul;
+    let keeps_flags = flags.contains(Flags::NUW) && op == Op::Add && !is_shorter || is_float;
     let frees_constant = is_index
         && leaves.last().is_some_and(|leaf| leaf.value.is_constant())
         && !body.operand(root, 1).is_constant()
         && (keeps_flags || !flags.contains(Flags::NSW));
-    let is_cheaper = new_links.len() < links.len()
-        || new_links.len() == links.len() && new_links.iter().rev().lt(links.iter().rev());
+    // Sums of products are left in the order that lets each become one fused operation.
+    let is_cheaper = is_shorter
+        || new_links.len() < links.len()
+        || op != Op::FAdd && new_links.len() == links.len() && new_links.iter().rev().lt(links.iter().rev());
     if !is_cheaper && !frees_constant {
         return None;
     }
     let flags = if keeps_flags { flags - Flags::NNAN - Flags::NINF } else { Flags::empty() };
     let mut build = body.before(root);
     Some(leaves[1..].iter().fold(leaves[0].value, |sum, leaf| {
-        build.flagged(if leaf.negated { Op::Sub } else { op }, flags, ty, &[sum, leaf.value])
+        build.flagged(if leaf.negated { subtraction(op) } else { op }, flags, ty, &[sum, leaf.value])
     }))
 }
 
