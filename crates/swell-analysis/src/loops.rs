@@ -193,6 +193,32 @@ impl Loops {
         &self.order[self.range(of)]
     }
 
+    /// The blocks of a loop that are in no inner one, and the headers of its children.
+    pub fn members(&self, of: Loop) -> impl Iterator<Item = Block> + Clone {
+        let Range { start, end } = self.range(of);
+        let next = move |&at: &usize| {
+            let inner = self.loop_of(self.order[at]).filter(|&inner| inner != of);
+            Some(inner.map_or(at + 1, |inner| self.range(inner).end)).filter(|&next| next < end)
+        };
+        successors(Some(start), next).map(|at| self.order[at])
+    }
+
+    /// The blocks of a loop that are in no inner one.
+    pub fn own_blocks(&self, of: Loop) -> impl Iterator<Item = Block> + Clone {
+        self.members(of).filter(move |&block| self.loop_of(block) == Some(of))
+    }
+
+    /// By loop, the edges that leave it. Unlike [`Loops::exit_edges`] for each, this scans no block twice.
+    pub fn all_exit_edges(&self, graph: &impl Graph) -> Vec<Vec<(Block, Block)>> {
+        let mut edges = vec![Vec::new(); self.len()];
+        for &from in self.outermost().iter().flat_map(|&of| self.blocks(of)) {
+            for &to in graph.succs(from) {
+                let left = self.around(from).take_while(|&of| !self.contains(of, to));
+                left.for_each(|of| edges[of.index()].push((from, to)));
+            }
+        }
+        edges
+    }
     /// The reachable blocks, each before its successors apart from back edges, and the blocks of
     /// each loop together.
     pub fn order(&self) -> &[Block] {

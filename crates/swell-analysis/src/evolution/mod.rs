@@ -89,7 +89,15 @@ fn exit_test(body: &Body, loops: &Loops, block: Block) -> Option<(Value, bool)> 
 }
 
 impl ExitTests {
-    fn add(&mut self, body: &Body, loops: &Loops, exiting: Block, condition: Value, stays_on: bool, depth: u32) {
+    fn add(
+        &mut self,
+        body: &Body,
+        loops: &Loops,
+        exiting: Block,
+        condition: Value,
+        stays_on: bool,
+        depth: u32,
+    ) {
         let leaves = |value| body.as_int(value) == Some(u128::from(!stays_on));
         let parts = match (body.def(condition), stays_on) {
             (Some((compare, Op::ICmp(pred), &[a, b])), _) if body.ty(a).is_int() => {
@@ -100,8 +108,12 @@ impl ExitTests {
             }
             _ if depth == MAX_DEPTH => return,
             (Some((_, Op::And, &[a, b])), true) | (Some((_, Op::Or, &[a, b])), false) => [a, b],
-            (Some((_, Op::Select, &[a, b, other])), true) | (Some((_, Op::Select, &[a, other, b])), false)
-                if leaves(other) => [a, b],
+            (Some((_, Op::Select, &[a, b, other])), true)
+            | (Some((_, Op::Select, &[a, other, b])), false)
+                if leaves(other) =>
+            {
+                [a, b]
+            }
             _ => return,
         };
         parts.into_iter().for_each(|part| self.add(body, loops, exiting, part, stays_on, depth + 1));
@@ -114,20 +126,15 @@ impl Analysis for ScalarEvolution {
 
     fn compute(input: &ExitTests, shape: &Shape) -> ScalarEvolution {
         let (cfg, loops, dominators) = (shape.cfg(), shape.loops(), shape.dominators());
-        let mut exit_counts = vec![0_u32; loops.len()];
-        for &block in loops.outermost().iter().flat_map(|&id| loops.blocks(id)) {
-            for &succ in cfg.succs(block) {
-                let left = loops.around(block).take_while(|&id| !loops.contains(id, succ));
-                left.for_each(|id| exit_counts[id.index()] += 1);
-            }
-        }
+        let exit_edges = loops.all_exit_edges(cfg);
         let latches: Vec<Option<Block>> = loops.inner_first().map(|id| loops.latch(id, cfg)).collect();
         let mut exits = vec![Vec::new(); loops.len()];
         for test in &input.tests {
             let id = loops.loop_of(test.exiting).expect("an exiting block is in a loop");
-            let is_passed = latches[id.index()].is_some_and(|latch| dominators.dominates(test.exiting, latch));
+            let is_passed =
+                latches[id.index()].is_some_and(|latch| dominators.dominates(test.exiting, latch));
             if is_passed && exits[id.index()].len() < MAX_EXITS {
-                let is_only = test.is_whole && exit_counts[id.index()] == 1;
+                let is_only = test.is_whole && exit_edges[id.index()].len() == 1;
                 exits[id.index()].extend(CountedExit::of(&input.operands, &loops, id, test, is_only));
             }
         }
@@ -156,7 +163,8 @@ impl CountedExit {
         let &Test { exiting, is_whole, pred, same_sign, operands: [a, b] } = test;
         let varies = source.node(b).block.is_some_and(|block| loops.contains(id, block));
         let (counter, pred, limit) = if varies { (b, pred.swapped(), a) } else { (a, pred, b) };
-        let read = |value, widening| Recurrence::read(source, loops, id, value, widening, source.node(a).ty.bits());
+        let read =
+            |value, widening| Recurrence::read(source, loops, id, value, widening, source.node(a).ty.bits());
         let Recurrence { start, step } = read(counter, Widening::None)?;
         let bound = read(limit, Widening::None).filter(Recurrence::is_invariant)?.start;
         let step = step.as_constant().filter(|&step| step != 0 && step != i64::MIN)?;
@@ -167,7 +175,8 @@ impl CountedExit {
             (pred.is_signed() || is_either) && keeps_to(Widening::Signed)
                 || (!pred.is_signed() || is_either && step > 0) && keeps_to(Widening::Unsigned)
         };
-        let mut exit = CountedExit { exiting, is_whole, is_only, counter, start, step, pred, limit, bound, gap: None };
+        let mut exit =
+            CountedExit { exiting, is_whole, is_only, counter, start, step, pred, limit, bound, gap: None };
         exit.gap = match (exit.start.as_constant(), exit.bound.as_constant()) {
             (Some(start), Some(bound)) => Some(exit.number(bound.into()) - exit.number(start.into())),
             _ if pred == IntPred::Ne || exit.distance().as_constant().is_none() => None,
@@ -190,7 +199,7 @@ impl CountedExit {
         bound.plus(&start, -1).as_constant()?;
         Some(i128::from(bound.offset()) - i128::from(start.offset()))
     }
-fn is_rising(&self) -> bool {
+    fn is_rising(&self) -> bool {
         matches!(self.pred, IntPred::Ult | IntPred::Ule | IntPred::Slt | IntPred::Sle)
     }
 

@@ -29,17 +29,19 @@ impl ScalarEvolution {
         id: Loop,
         limits: (u64, u64),
     ) -> Option<Trips> {
-        let site = Site { body, loops, id, entering: loops.entering(id, body)?, latch: loops.latch(id, body)? };
-        let passed = std::iter::successors(Some(site.latch), |&block| dominators.idom(block));
-        let exits = passed
-            .take_while(|&block| loops.contains(id, block))
-            .filter(|&block| loops.loop_of(block) == Some(id) && exit_test(body, loops, block).is_some());
+        let site =
+            Site { body, loops, id, entering: loops.entering(id, body)?, latch: loops.latch(id, body)? };
+        let mut exits: Vec<Block> = loops.own_blocks(id).collect();
+        exits.retain(|&block| {
+            dominators.dominates(block, site.latch) && exit_test(body, loops, block).is_some()
+        });
         let mut counts = Vec::new();
-        for exiting in exits.take(MAX_EXITS) {
-            let counted = self.counted_exits(id).iter().filter(|exit| exit.exiting == exiting).filter_map(|exit| {
-                let most = exit.constant_count()?.checked_add(1)?;
-                Some(Trips { exiting, least: if exit.is_whole { most } else { 1 }, most })
-            });
+        for exiting in exits.into_iter().rev().take(MAX_EXITS) {
+            let counted =
+                self.counted_exits(id).iter().filter(|exit| exit.exiting == exiting).filter_map(|exit| {
+                    let most = exit.constant_count()?.checked_add(1)?;
+                    Some(Trips { exiting, least: if exit.is_whole { most } else { 1 }, most })
+                });
             if !counted.clone().any(|trips| trips.least == trips.most) {
                 counts.extend(site.run_test(bits, exiting, limits));
             }
@@ -90,7 +92,12 @@ impl Site<'_> {
         (!phis.is_empty() || condition.is_constant()).then_some([insts, phis, opaque])
     }
 
-    fn run_test(&self, bits: &mut BitAnalysis, exiting: Block, (exact, bounded): (u64, u64)) -> Option<Trips> {
+    fn run_test(
+        &self,
+        bits: &mut BitAnalysis,
+        exiting: Block,
+        (exact, bounded): (u64, u64),
+    ) -> Option<Trips> {
         let body = self.body;
         let (condition, leaves_on) = exit_test(body, self.loops, exiting)?;
         let [insts, phis, opaque] = self.test_slice(condition)?;

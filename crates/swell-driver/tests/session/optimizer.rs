@@ -504,3 +504,40 @@ fn a_noalias_parameter_speaks_of_one_call() {
         check(callee, &code, |t| input(t) * 9_u32.pow(N));
     }
 }
+
+#[test]
+fn a_tangle_of_gotos_keeps_its_values() {
+    const STATES: u32 = 40;
+    let other = |state: u32| (state * 17 + 5) % STATES;
+    let mut code = String::from(
+        "%a = alloca i32, addrspace(5)  %steps = alloca i32, addrspace(5)  %mark = alloca i32, addrspace(5)
+        store i32 %x, ptr addrspace(5) %a  store i32 0, ptr addrspace(5) %steps  store i32 0, ptr addrspace(5) %mark
+        br label %s0\n",
+    );
+    for i in 0..STATES {
+        // Only some states set the mark, so that its values live across others.
+        let mark =
+            if i % 5 == 0 { format!("store i32 %w{i}, ptr addrspace(5) %mark") } else { String::new() };
+        code += &format!(
+            "s{i}: %v{i} = load i32, ptr addrspace(5) %a  %m{i} = mul i32 %v{i}, 75  %w{i} = add i32 %m{i}, {i}
+            store i32 %w{i}, ptr addrspace(5) %a  {mark}
+            %k{i} = load i32, ptr addrspace(5) %steps  %l{i} = add i32 %k{i}, 1  store i32 %l{i}, ptr addrspace(5) %steps
+            %ends{i} = icmp ugt i32 %l{i}, %t  br i1 %ends{i}, label %done, label %t{i}
+            t{i}: %b{i} = and i32 %w{i}, 32  %c{i} = icmp eq i32 %b{i}, 0  br i1 %c{i}, label %s{}, label %s{}\n",
+            (i + 1) % STATES,
+            other(i)
+        );
+    }
+    code += "done: %r = load i32, ptr addrspace(5) %a  %last = load i32, ptr addrspace(5) %mark
+        %both = sub i32 %r, %last  %all = add i32 %both, %w0  store i32 %all, ptr addrspace(1) %o";
+    check("", &code, |t| {
+        let (mut state, mut a, mut mark, mut first) = (0, input(t), 0, 0);
+        for _ in 0..=t {
+            a = a.wrapping_mul(75).wrapping_add(state);
+            mark = if state % 5 == 0 { a } else { mark };
+            first = if state == 0 { a } else { first };
+            state = if a & 32 == 0 { (state + 1) % STATES } else { other(state) };
+        }
+        a.wrapping_sub(mark).wrapping_add(first)
+    });
+}

@@ -2,7 +2,7 @@
 //! computes outside a loop the values with which counters leave it.
 
 use rustc_hash::FxHashMap;
-use swell_analysis::{CountedExit, DomTree,  KnownBits, Loop, Loops, Recurrence, Widening, known_bits};
+use swell_analysis::{CountedExit, DomTree, KnownBits, Loop, Loops, Recurrence, Widening, known_bits};
 use swell_ir::{Block, Body, Flags, Inst, IntPred, Op, Value};
 use swell_pass::Context;
 
@@ -24,11 +24,11 @@ pub fn run(body: &mut Body, cx: &Context) {
     // Nothing is removed before the end, since the analysis names values.
     for id in loops.inner_first() {
         for exit in evolution.counted_exits(id) {
-    if loops.is_invariant(id, body, exit.limit) {
-        use_exit_test(body, cx, (&loops, &dominators), id, exit);
-    }
-}
-merge_counters(body, &loops, id);
+            if loops.is_invariant(id, body, exit.limit) {
+                use_exit_test(body, cx, (&loops, &dominators), id, exit);
+            }
+        }
+        merge_counters(body, &loops, id);
         if let Some(most) = evolution.most_back_edges(id) {
             decide_comparisons(body, cx, &loops, id, most);
         }
@@ -64,16 +64,24 @@ fn merge_counters(body: &mut Body, loops: &Loops, id: Loop) {
 
 /// The test holds for the rest of an iteration that has passed it. If it is of a phi's next value, and a
 /// guard makes it for the first, it holds for the phi throughout.
-fn use_exit_test(body: &mut Body, cx: &Context, (loops, dominators): (&Loops, &DomTree), id: Loop, exit: &CountedExit) {
+fn use_exit_test(
+    body: &mut Body,
+    cx: &Context,
+    (loops, dominators): (&Loops, &DomTree),
+    id: Loop,
+    exit: &CountedExit,
+) {
     let has_passed = |block| loops.contains(id, block) && dominators.strictly_dominates(exit.exiting, block);
     use_bound(body, cx, exit.counter, exit.pred, exit.limit, has_passed);
     let (Some(entering), Some(latch)) = (loops.entering(id, body), loops.latch(id, body)) else { return };
-    let Some(phi) = body.phis(loops.header(id)).find(|&phi| body.incoming_from(phi, latch) == exit.counter) else {
+    let Some(phi) = body.phis(loops.header(id)).find(|&phi| body.incoming_from(phi, latch) == exit.counter)
+    else {
         return;
     };
     // A counter that starts below its bound and rises by one stays below it until they are equal.
     let rises = exit.step == 1 && body.binary(exit.counter, Op::Add).is_some_and(|sum| sum.0 == phi.into());
-    let preds = if exit.pred == IntPred::Ne && rises { &[IntPred::Slt, IntPred::Ult][..] } else { &[exit.pred] };
+    let preds =
+        if exit.pred == IntPred::Ne && rises { &[IntPred::Slt, IntPred::Ult][..] } else { &[exit.pred] };
     for &pred in preds {
         if holds_after(body, cx, entering, body.incoming_from(phi, entering), pred, exit.limit) {
             use_bound(body, cx, phi.into(), pred, exit.limit, |block| loops.contains(id, block));
@@ -91,7 +99,8 @@ fn holds_after(body: &Body, cx: &Context, mut block: Block, a: Value, pred: IntP
             && yes != no
         {
             let test = if block == yes { test } else { test.inverse() };
-            let (test, left, right) = if left == b { (test.swapped(), right, left) } else { (test, left, right) };
+            let (test, left, right) =
+                if left == b { (test.swapped(), right, left) } else { (test, left, right) };
             if (left, right) == (a, b) && follows(test, pred) == Some(true) {
                 return true;
             } else if right == b {
@@ -104,15 +113,27 @@ fn holds_after(body: &Body, cx: &Context, mut block: Block, a: Value, pred: IntP
 }
 
 /// Simplifies the users of `value` in the blocks where `value pred limit`.
-fn use_bound(body: &mut Body, cx: &Context, value: Value, pred: IntPred, limit: Value, holds_in: impl Fn(Block) -> bool) {
+fn use_bound(
+    body: &mut Body,
+    cx: &Context,
+    value: Value,
+    pred: IntPred,
+    limit: Value,
+    holds_in: impl Fn(Block) -> bool,
+) {
     let users: Vec<Inst> = body.users(value).filter(|&user| holds_in(body.block_of(user))).collect();
     for user in users {
         let &[a, b] = body.operands(user) else { continue };
         let is_index = || pred == IntPred::Slt && known_bits(body, cx.header, value).is_non_negative();
-        let is_below = |op| (a, b) == (value, limit) && (pred == IntPred::Ult && matches!(op, Op::URem | Op::UDiv) || is_index());
+        let is_below = |op| {
+            (a, b) == (value, limit)
+                && (pred == IntPred::Ult && matches!(op, Op::URem | Op::UDiv) || is_index())
+        };
         let result = match body.op(user) {
             Op::ICmp(asked) if (a, b) == (value, limit) => follows(pred, asked).map(|holds| body.bool(holds)),
-            Op::ICmp(asked) if (b, a) == (value, limit) => follows(pred, asked.swapped()).map(|holds| body.bool(holds)),
+            Op::ICmp(asked) if (b, a) == (value, limit) => {
+                follows(pred, asked.swapped()).map(|holds| body.bool(holds))
+            }
             op @ (Op::URem | Op::SRem) if is_below(op) => Some(value),
             op @ (Op::UDiv | Op::SDiv) if is_below(op) => Some(body.int(body.ty(user), 0)),
             Op::Add => {
@@ -130,8 +151,7 @@ fn use_bound(body: &mut Body, cx: &Context, value: Value, pred: IntPred, limit: 
     }
 }
 fn decide_comparisons(body: &mut Body, cx: &Context, loops: &Loops, id: Loop, most: u64) {
-    let own_blocks = loops.blocks(id).iter().filter(|&&block| loops.loop_of(block) == Some(id));
-    let insts: Vec<Inst> = own_blocks.flat_map(|&block| body.insts(block)).collect();
+    let insts: Vec<Inst> = loops.own_blocks(id).flat_map(|block| body.insts(block)).collect();
     for inst in insts {
         let (Op::ICmp(pred), &[a, b]) = (body.op(inst), body.operands(inst)) else { continue };
         let ranges = [a, b].map(|value| range(body, loops, id, value, most));

@@ -19,7 +19,7 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass::function("lower-switch", "LowerSwitchPass", control_flow::switch::run)
         .does("Replaces switches by a binary search over ranges of cases."),
     Pass::function("fix-irreducible", "FixIrreduciblePass", control_flow::hubs::fix_irreducible)
-        .does("Gives each cycle with several entries one header."),
+        .does("Gives each cycle with several entries one header, and makes a large nest of them one loop around a switch."),
     Pass::function("unify-loop-exits", "UnifyLoopExitsPass", control_flow::hubs::unify_loop_exits)
         .does("Sends all exits of a loop through one block."),
     Pass::function("structurizecfg", "StructurizeCFGPass", control_flow::structurize_only)

@@ -5,6 +5,7 @@ mod promotion;
 #[cfg(test)]
 mod tests;
 
+use rustc_hash::FxHashSet;
 use swell_analysis::{AliasAnalysis, DomTree, Location, Loop, Loops, declared_scopes};
 use swell_ir::{Block, Body, Inst, Op, Position};
 use swell_pass::Context;
@@ -29,12 +30,15 @@ pub fn run(body: &mut Body, cx: &Context) {
         speculates: cx.params.flag("allowspeculation", true),
     };
     let mut sank = false;
-    for each in loops.inner_first() {
-        if let Some(site) = licm.survey(body, each) {
-            licm.hoist(body, &site);
-            licm.promote(body, &site);
-            sank |= licm.sink(body, &site);
+    let mut sites: Vec<Option<Site>> = Vec::new();
+    for (each, exit_edges) in loops.inner_first().zip(loops.all_exit_edges(body)) {
+        let site = licm.survey(body, each, &exit_edges, &mut sites);
+        if let Some(site) = &site {
+            licm.hoist(body, site);
+            licm.promote(body, site);
+            sank |= licm.sink(body, site);
         }
+        sites.push(site);
     }
     let promoted = !licm.promoter.is_empty();
     if promoted {
@@ -72,29 +76,49 @@ struct Site {
 }
 
 impl Licm<'_, '_> {
-    fn survey(&self, body: &Body, id: Loop) -> Option<Site> {
-        let ends = self.loops.exit_edges(id, body).map(|edge| edge.0).chain(self.loops.latches(id, body));
+    /// Takes what it can from the sites of the loop's children, so that a deep nest is scanned once.
+    fn survey(
+        &self,
+        body: &Body,
+        id: Loop,
+        exit_edges: &[(Block, Block)],
+        sites: &mut [Option<Site>],
+    ) -> Option<Site> {
+        let ends = exit_edges.iter().map(|edge| edge.0).chain(self.loops.latches(id, body));
+        let mut seen = FxHashSet::default();
         let mut site = Site {
             id,
             preheader: self.loops.preheader(id, body)?,
-            exits: self.loops.exits(id, body),
+            exits: exit_edges.iter().map(|edge| edge.1).filter(|&exit| seen.insert(exit)).collect(),
             always: ends.reduce(|a, b| self.dominators.nearest_common(a, b))?,
             accesses: Vec::new(),
             writers: Vec::new(),
             declarations: Vec::new(),
             may_stop: false,
         };
-        for inst in self.loops.blocks(id).iter().flat_map(|&block| body.insts(block)) {
-            let effects = body.memory_effects(inst, self.cx.symbols);
-            if !declared_scopes(body, inst).is_empty() {
-                site.declarations.push(inst);
-            } else if !effects.is_empty() && !self.promoter.is_assigned(inst) {
-                site.accesses.push(inst);
-                site.writers.extend(effects.writes().then_some(inst));
-            }
-            site.may_stop |= !body.returns(inst, self.cx.symbols);
+        for block in self.loops.members(id) {
+            let Some(inner) = self.loops.loop_of(block).filter(|&inner| inner != id) else {
+                body.insts(block).for_each(|inst| self.note(body, &mut site, inst));
+                continue;
+            };
+            let child = sites[inner.as_u32() as usize].take()?;
+            let stayed = |&inst: &Inst| self.loops.contains(inner, body.block_of(inst));
+            child.accesses.into_iter().filter(stayed).for_each(|inst| self.note(body, &mut site, inst));
+            site.declarations.extend(child.declarations);
+            site.may_stop |= child.may_stop;
         }
         Some(site)
+    }
+
+    fn note(&self, body: &Body, site: &mut Site, inst: Inst) {
+        let effects = body.memory_effects(inst, self.cx.symbols);
+        if !declared_scopes(body, inst).is_empty() {
+            site.declarations.push(inst);
+        } else if !effects.is_empty() && !self.promoter.is_assigned(inst) {
+            site.accesses.push(inst);
+            site.writers.extend(effects.writes().then_some(inst));
+        }
+        site.may_stop |= !body.returns(inst, self.cx.symbols);
     }
 
     fn always_runs(&self, site: &Site, block: Block) -> bool {
@@ -108,7 +132,7 @@ impl Licm<'_, '_> {
 
     fn hoist(&mut self, body: &mut Body, site: &Site) {
         let loops = self.loops;
-        for &block in loops.blocks(site.id).iter().filter(|&&block| loops.loop_of(block) == Some(site.id)) {
+        for block in loops.own_blocks(site.id) {
             let mut at_start = block == loops.header(site.id);
             let mut next = body.first_inst(block);
             while let Some(inst) = next {

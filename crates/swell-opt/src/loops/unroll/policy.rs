@@ -26,6 +26,8 @@ const PARTIAL: u64 = 150;
 const PEELED: u64 = 100;
 const BY_PRAGMA: u64 = 16 * 1024;
 const RUNTIME_COUNT: u64 = 8;
+/// In blocks.
+const LARGE_NEST: usize = 64;
 /// The most trips of a loop that is unrolled in full although they are only bounded.
 const MAX_BOUNDED_TRIPS: u64 = 8;
 
@@ -66,6 +68,18 @@ pub(super) fn decide(
     }
     let frugal =
         unasked && (cx.level.favors_size() || cx.level == Level::O1 || cx.header.has(Attr::OPT_SIZE));
+    // Measuring every level of a deep nest takes quadratic time. Only a remark needs the size of this one.
+    if unasked
+        && shape.blocks().len() > LARGE_NEST
+        && !shape.loops.children(shape.id).is_empty()
+        && !cx.output.wants_remarks
+        && shape
+            .evolution
+            .trips(body, bits, (shape.loops, dominators), shape.id, (BY_PRAGMA, 4 * MAX_BOUNDED_TRIPS))
+            .is_none()
+    {
+        return Err(Refusal::Uncopyable);
+    }
     let cost = Cost::of(body, cx, shape).ok_or(Refusal::Uncopyable)?;
     let limit = if frugal {
         cost.size

@@ -3,9 +3,10 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use swell_analysis::{Loop, Loops};
-use swell_ir::{Block, Body, Op, Type, Value};
+use swell_ir::{Block, Body, Inst, Op, Type, Value};
 use swell_pass::Context;
 
+use super::dispatch::state_edges;
 use super::switch;
 use crate::utils::edges::{phis_of, remove_unreachable_blocks};
 use crate::utils::loop_form::{form_lcssa, simplify_loops};
@@ -28,7 +29,14 @@ pub fn fix_irreducible(body: &mut Body, cx: &Context) {
             return;
         }
         remove_unreachable_blocks(body);
-        irreducible.into_iter().for_each(|cycle| route(body, entry_edges(body, &cycles, cycle)));
+        let tangles: Vec<_> =
+            irreducible.iter().map(|&cycle| state_edges(body, cx, &cycles, cycle)).collect();
+        for (cycle, tangle) in irreducible.into_iter().zip(tangles) {
+            match tangle {
+                Some(edges) => route(body, edges, true),
+                None => route(body, entry_edges(body, &cycles, cycle), false),
+            }
+        }
         switch::run(body, cx);
     }
 }
@@ -56,13 +64,14 @@ pub fn unify_loop_exits(body: &mut Body, cx: &Context) {
         }
         form_lcssa(body, cx.analyses);
         let edges: IndexSet<_, FxBuildHasher> = loops.exit_edges(of, body).collect();
-        route(body, edges.into_iter().collect());
+        route(body, edges.into_iter().collect(), false);
         switch::run(body, cx);
     }
 }
 
 /// Sends distinct edges through a new block that branches on a phi, and gives it their phi entries.
-fn route(body: &mut Body, mut edges: Vec<(Block, Block)>) {
+/// With `shares_phis`, one phi there serves a phi of each target.
+fn route(body: &mut Body, mut edges: Vec<(Block, Block)>, shares_phis: bool) {
     let mut sources = IndexSet::<Block, FxBuildHasher>::default();
     for (from, to) in &mut edges {
         if !sources.insert(*from) {
@@ -71,16 +80,29 @@ fn route(body: &mut Body, mut edges: Vec<(Block, Block)>) {
     }
     let targets: IndexSet<Block, FxBuildHasher> = edges.iter().map(|edge| edge.1).collect();
     let hub = body.add_block_before(targets[0]);
-    let routed: FxHashMap<Block, Block> = edges.iter().copied().collect();
+    let routed: FxHashMap<Block, (usize, Block)> =
+        edges.iter().enumerate().map(|(index, &(from, to))| (from, (index, to))).collect();
+    let mut carriers = FxHashMap::<Type, Vec<Inst>>::default();
     for &target in &targets {
+        let mut taken = FxHashMap::<Type, usize>::default();
         for phi in phis_of(body, target) {
-            let poison = body.poison(body.ty(phi));
-            let is_routed = |entry: &(Block, Value)| routed.get(&entry.0) == Some(&target);
-            let (moved, mut kept): (Vec<_>, Vec<_>) = body.incoming(phi).partition(is_routed);
-            let moved: FxHashMap<Block, Value> = moved.into_iter().collect();
-            let incoming: Vec<_> =
-                edges.iter().map(|&(from, _)| (from, *moved.get(&from).unwrap_or(&poison))).collect();
-            kept.push((hub, body.add_phi(hub, body.ty(phi), &incoming).into()));
+            let ty = body.ty(phi);
+            let (known, taken) = (carriers.entry(ty).or_default(), taken.entry(ty).or_default());
+            if !shares_phis || *taken == known.len() {
+                let poison = body.poison(ty);
+                let incoming: Vec<_> = edges.iter().map(|&(from, _)| (from, poison)).collect();
+                *taken = known.len();
+                known.push(body.add_phi(hub, ty, &incoming));
+            }
+            let (carrier, mut kept) = (known[*taken], Vec::new());
+            *taken += 1;
+            for (from, value) in body.incoming(phi).collect::<Vec<_>>() {
+                match routed.get(&from) {
+                    Some(&(index, to)) if to == target => body.set_operand(carrier, index, value),
+                    _ => kept.push((from, value)),
+                }
+            }
+            kept.push((hub, carrier.into()));
             body.set_incoming(phi, &kept);
         }
     }

@@ -2,6 +2,7 @@
 //! every divergent branch an `if`, an `else` or a `loop` that masks lanes off and on again.
 
 mod annotate;
+mod dispatch;
 mod groups;
 pub mod hubs;
 pub mod locks;
