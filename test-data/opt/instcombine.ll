@@ -65,3 +65,13 @@ join:
   %both = insertelement <2 x half> %first, half %b, i64 1
   ret <2 x half> %both
 }
+
+define <2 x i16> @lanes_cast_one_by_one(<4 x bfloat> %v) {
+  %a = extractelement <4 x bfloat> %v, i64 2
+  %b = extractelement <4 x bfloat> %v, i64 3
+  %x = bitcast bfloat %a to i16
+  %y = bitcast bfloat %b to i16
+  %first = insertelement <2 x i16> poison, i16 %x, i64 0
+  %both = insertelement <2 x i16> %first, i16 %y, i64 1
+  ret <2 x i16> %both
+}

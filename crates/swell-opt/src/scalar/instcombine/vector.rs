@@ -101,23 +101,33 @@ impl Combiner<'_, '_> {
             return self.set_operand(link, 0, poison).map(|_| last.into());
         }
         if ty.scalar_bits() < 32
-            && let Some(phi) = scalars.iter().copied().collect::<Option<Operands>>().and_then(|phis| self.packed_phi(ty, &phis))
+            && let Some(phi) = scalars
+                .iter()
+                .copied()
+                .collect::<Option<Operands>>()
+                .and_then(|phis| self.packed_phi(ty, &phis))
         {
             return Some(phi);
         }
-let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
-            Some(scalar) => {
-                let (vector, index) = self.body.binary(scalar, Op::ExtractElement)?;
-                let lane =
-                    self.body.as_int(index).filter(|&lane| lane < self.body.ty(vector).lanes().into())?;
-                Some(Lane::Of(vector, lane as u32))
-            }
-            None if self.body.is_poison(base) => Some(Lane::Poison),
-            None => Some(Lane::Of(base, lane)),
-        };
+        // Lanes that are all cast on the way are cast together afterwards.
+        let uncast = |scalar: &Option<Value>| self.body.unary((*scalar)?, Op::BitCast);
+        let are_cast = scalars.iter().all(|scalar| uncast(scalar).is_some());
+        let source =
+            |(scalar, lane): (&Option<Value>, u32)| match if are_cast { uncast(scalar) } else { *scalar } {
+                Some(scalar) => {
+                    let (vector, index) = self.body.binary(scalar, Op::ExtractElement)?;
+                    let lane =
+                        self.body.as_int(index).filter(|&lane| lane < self.body.ty(vector).lanes().into())?;
+                    Some(Lane::Of(vector, lane as u32))
+                }
+                None if self.body.is_poison(base) => Some(Lane::Poison),
+                None => Some(Lane::Of(base, lane)),
+            };
         let lanes: Lanes = scalars.iter().zip(0..).map(source).collect::<Option<_>>()?;
         let (sources, mask) = self.as_shuffle(&lanes)?;
-        Some(self.body.before(last).shuffle(sources[0], sources[1], &mask))
+        let mut at = self.body.before(last);
+        let gathered = at.shuffle(sources[0], sources[1], &mask);
+        Some(at.cast(Op::BitCast, gathered, ty))
     }
 
     /// One phi of vectors for phis of narrow lanes that are only put together, if each predecessor has
@@ -125,8 +135,10 @@ let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
     fn packed_phi(&mut self, ty: Type, lanes: &[Value]) -> Option<Value> {
         let body = &*self.body;
         let block = body.block_of(lanes[0].as_inst()?);
-        let is_own = |&inst: &Inst| body.op(inst) == Op::Phi && body.block_of(inst) == block && body.has_one_use(inst);
-        let phis: SmallVec<[Inst; 16]> = lanes.iter().map(|lane| lane.as_inst().filter(is_own)).collect::<Option<_>>()?;
+        let is_own =
+            |&inst: &Inst| body.op(inst) == Op::Phi && body.block_of(inst) == block && body.has_one_use(inst);
+        let phis: SmallVec<[Inst; 16]> =
+            lanes.iter().map(|lane| lane.as_inst().filter(is_own)).collect::<Option<_>>()?;
         if ty.lanes() < 2 || body.preds(block).len() > MAX_PREDS {
             return None;
         }
@@ -134,12 +146,15 @@ let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
         for pred in body.preds(block).to_vec() {
             let body = &*self.body;
             let values = phis.iter().map(|&phi| body.incoming_from(phi, pred));
-            let vector = if let Some(constants) = values.clone().map(|value| body.as_constant(value).cloned()).collect() {
+            let vector = if let Some(constants) =
+                values.clone().map(|value| body.as_constant(value).cloned()).collect()
+            {
                 self.body.constant(Constant::aggregate(ty, constants))
             } else {
                 let (vector, _) = body.binary(values.clone().next()?, Op::ExtractElement)?;
                 let is_lane = |(value, lane)| {
-                    body.binary(value, Op::ExtractElement).is_some_and(|part| part.0 == vector && body.as_int(part.1) == Some(lane))
+                    body.binary(value, Op::ExtractElement)
+                        .is_some_and(|part| part.0 == vector && body.as_int(part.1) == Some(lane))
                 };
                 (body.ty(vector) == ty && values.zip(0..).all(is_lane)).then_some(vector)?
             };
@@ -147,7 +162,7 @@ let source = |(scalar, lane): (&Option<Value>, u32)| match *scalar {
         }
         Some(self.body.add_phi(block, ty, &incoming).into())
     }
-/// The operands and the mask of a shuffle that gathers these lanes.
+    /// The operands and the mask of a shuffle that gathers these lanes.
     fn as_shuffle(&mut self, lanes: &[Lane]) -> Option<([Value; 2], Mask)> {
         let mut sources = SmallVec::<[Value; 2]>::new();
         let mut mask = Mask::new();
