@@ -80,3 +80,16 @@ body:
 exit:
   ret void
 }
+
+define void @keep_after_a_ballot(ptr addrspace(1) %p, i1 %c) {
+entry:
+  br label %loop
+loop:
+  %lanes = call i32 @llvm.amdgcn.ballot.i32(i1 true)
+  br i1 %c, label %latch, label %exit
+latch:
+  store volatile i32 %lanes, ptr addrspace(1) %p
+  br label %loop
+exit:
+  ret void
+}

@@ -115,7 +115,11 @@ fn move_exit_test(body: &mut Body, cx: &Context, loops: &Loops, id: Loop) -> Opt
     let (header, preheader) = (loops.header(id), loops.preheader(id, body)?);
     let mut block = header;
     loop {
-        let has_effect = |inst| !body.op(inst).is_terminator() && body.has_side_effects(inst, cx.symbols);
+        // The lanes that leave at once still take part in what comes before the test.
+        let has_effect = |inst| {
+            !body.op(inst).is_terminator() && body.has_side_effects(inst, cx.symbols)
+                || body.is_convergent(inst, cx.symbols)
+        };
         match *body.succs(block) {
             _ if body.insts(block).any(has_effect) => return None,
             [next] if body.preds(next).len() == 1 && loops.loop_of(next) == Some(id) => block = next,
