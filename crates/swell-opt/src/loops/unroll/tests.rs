@@ -101,46 +101,44 @@ fn a_remainder_loop_makes_the_last_trips() {
         expect![[r#"
             define void @f(ptr addrspace(1) %p, i32 %n) {
             entry:
-              %0 = add i32 0, 3
-              %1 = sub i32 %n, %0
-              %2 = add i32 %1, -1
-              %3 = udiv i32 %2, 3
-              %4 = add i32 %3, 1
-              %5 = icmp slt i32 %0, %n
-              %6 = select i1 %5, i32 %4, i32 0
-              %7 = add i32 %6, 1
-              %8 = and i32 %7, 1
-              %9 = and i32 %7, -2
-              %10 = mul i32 %9, 3
-              %11 = add i32 0, %10
-              %12 = icmp uge i32 %6, 1
-              br i1 %12, label %13, label %17
+              %0 = add i32 %n, -4
+              %1 = udiv i32 %0, 3
+              %2 = icmp slt i32 3, %n
+              %3 = add i32 %1, 1
+              %4 = select i1 %2, i32 %3, i32 0
+              %5 = add i32 %4, 1
+              %6 = and i32 %5, 1
+              %7 = and i32 %5, -2
+              %8 = mul i32 %7, 3
+              %9 = add i32 0, %8
+              %10 = icmp uge i32 %4, 1
+              br i1 %10, label %11, label %15
 
-            13:                                               ; preds = %13, %entry
-              %i = phi i32 [ 0, %entry ], [ %next.1, %13 ]
+            11:                                               ; preds = %11, %entry
+              %i = phi i32 [ 0, %entry ], [ %next.1, %11 ]
               store volatile i32 %i, ptr addrspace(1) %p, align 4
               %next = add nsw i32 %i, 3
               store volatile i32 %next, ptr addrspace(1) %p, align 4
               %next.1 = add nsw i32 %i, 6
-              %14 = icmp ne i32 %next.1, %11
-              br i1 %14, label %13, label %15, !llvm.loop !0
+              %12 = icmp ne i32 %next.1, %9
+              br i1 %12, label %11, label %13, !llvm.loop !0
 
-            15:                                               ; preds = %13
-              %16 = icmp ne i32 %8, 0
-              br i1 %16, label %17, label %exit
+            13:                                               ; preds = %11
+              %14 = icmp ne i32 %6, 0
+              br i1 %14, label %15, label %exit
 
-            17:                                               ; preds = %15, %entry
-              %i.1 = phi i32 [ 0, %entry ], [ %next.1, %15 ]
+            15:                                               ; preds = %13, %entry
+              %i.1 = phi i32 [ 0, %entry ], [ %next.1, %13 ]
               br label %loop
 
-            loop:                                             ; preds = %loop, %17
-              %i.2 = phi i32 [ %next.2, %loop ], [ %i.1, %17 ]
+            loop:                                             ; preds = %loop, %15
+              %i.2 = phi i32 [ %next.2, %loop ], [ %i.1, %15 ]
               store volatile i32 %i.2, ptr addrspace(1) %p, align 4
               %next.2 = add nsw i32 %i.2, 3
               %more = icmp slt i32 %next.2, %n
               br i1 %more, label %loop, label %exit, !llvm.loop !2
 
-            exit:                                             ; preds = %loop, %15
+            exit:                                             ; preds = %loop, %13
               ret void
             }
 
