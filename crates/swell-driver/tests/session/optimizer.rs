@@ -367,6 +367,16 @@ fn the_lanes_of_a_wave_take_turns_at_a_lock() {
          try: TRY  br i1 %got, label %mine, label %pause
          pause: call void @llvm.amdgcn.s.sleep(i32 1)  br label %try
          mine: WORK  br label %done",
+        // Without optimization, the address and the results pass through variables.
+        "%first = alloca ptr addrspace(1), addrspace(5)  %result = alloca i32, addrspace(5)
+           %ignored = alloca i32, addrspace(5)
+           store ptr addrspace(1) %lock, ptr addrspace(5) %first  br label %try
+         try: %same = load ptr addrspace(1), ptr addrspace(5) %first
+           %seen = atomicrmw xchg ptr addrspace(1) %same, i32 1 acquire
+           store i32 %seen, ptr addrspace(5) %result  %kept = load i32, ptr addrspace(5) %result
+           %got = icmp eq i32 %kept, 0  br i1 %got, label %mine, label %try
+         mine: WORK  store i32 %unused, ptr addrspace(5) %ignored
+           br label %done",
         // Reading until the lock looks free, before each try.
         "br label %look
          look: %seen = load atomic i32, ptr addrspace(1) %lock monotonic, align 4

@@ -5,7 +5,7 @@ use swell_ir::{Body, Inst, Op};
 use crate::memory::sroa::root_alloca;
 
 /// How many instructions lie at most between a poll and what it decides.
-const MAX_USERS: usize = 16;
+const MAX_USERS: usize = 32;
 
 /// Whether an instruction is an atomic or volatile read whose result may decide a branch.
 ///
@@ -24,7 +24,13 @@ fn decides_branch(body: &Body, read: Inst) -> bool {
             match body.op(user) {
                 Op::CondBr | Op::Switch => return true,
                 // Unoptimized code passes it through a variable.
-                Op::Store(_) if root_alloca(body, body.operand(user, 1)).is_some() => return true,
+                Op::Store(_) if root_alloca(body, body.operand(user, 1)).is_some() => {
+                    for other in body.users(body.operand(user, 1)).take(MAX_USERS) {
+                        if matches!(body.op(other), Op::Load(_)) && !users.contains(&other) {
+                            users.push(other);
+                        }
+                    }
+                }
                 _ if users.contains(&user) => {}
                 _ => users.push(user),
             }

@@ -14,12 +14,16 @@ use swell_analysis::{DomTree, Loop, Loops};
 use swell_ir::{Block, Body, Inst, Op, Value};
 use swell_pass::Context;
 
+use crate::memory::sroa::root_alloca;
 use crate::utils::edges::phis_of;
 use crate::utils::polls::is_poll;
 
 /// How deep locks may nest.
 const MAX_ROUNDS: usize = 4;
 const ADDRESS_DEPTH: u32 = 6;
+/// How many variables an address is followed through, and how many users of each are looked at.
+const MAX_VARIABLES: usize = 8;
+const MAX_USERS: usize = 64;
 /// How many times a round may look at each instruction.
 const VISITS: usize = 16;
 
@@ -91,7 +95,18 @@ fn address(body: &Body, access: Inst) -> u64 {
     hasher.finish()
 }
 
+/// What a load of a variable with one store gives. Unoptimized code has such a variable for each parameter.
+fn only_content(body: &Body, value: Value) -> Option<Value> {
+    let (_, Op::Load(_), &[variable]) = body.def(value)? else { return None };
+    root_alloca(body, variable)?;
+    let writes = |&user: &Inst| matches!(body.op(user), Op::Store(_)) && body.operand(user, 1) == variable;
+    let mut stores = body.users(variable).take(MAX_USERS).filter(writes);
+    stores.next().filter(|_| stores.next().is_none()).map(|store| body.operand(store, 0))
+}
+
 fn describe(body: &Body, value: Value, depth: u32, hasher: &mut FxHasher) {
+    let contents = std::iter::successors(Some(value), |&value| only_content(body, value));
+    let value = contents.take(MAX_VARIABLES).last().unwrap_or(value);
     match body.def(value).filter(|_| depth > 0) {
         Some((_, Op::Phi | Op::AddrSpaceCast, &[source])) => describe(body, source, depth - 1, hasher),
         Some((_, op, operands))
