@@ -5,12 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use gen_lsp_types::{Diagnostic, DiagnosticSeverity as Severity};
 use swell_driver::inspect::{Inspection, Site};
 use swell_driver::tools::Recipe;
 use swell_driver::{Canceller, Error, Session};
 
-use crate::document::{File, Severity, diagnostic};
+use crate::document::{File, diagnostic};
 use crate::server::Event;
 use crate::text::Text;
 use crate::{DEFAULT_GPU, STACK_BYTES, Setup};
@@ -31,7 +31,7 @@ pub struct Outcome {
     pub uri: String,
     pub number: u64,
     pub build: Option<Arc<Inspection>>,
-    pub diagnostics: Vec<Value>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 struct Worker {
@@ -126,11 +126,11 @@ impl Worker {
         Ok(session.inspect())
     }
 
-    fn show(&self, found: &swell_driver::Diagnostic, text: &Text) -> Value {
+    fn show(&self, found: &swell_driver::Diagnostic, text: &Text) -> Diagnostic {
         let severity = match found.severity {
             swell_driver::Severity::Error => Severity::Error,
             swell_driver::Severity::Warning => Severity::Warning,
-            _ => Severity::Note,
+            _ => Severity::Information,
         };
         match found.position.filter(|_| self.file.is_ir && self.file.path.display().to_string() == found.file)
         {
@@ -140,7 +140,7 @@ impl Worker {
     }
 
     /// The lines of clang's report that say `FILE:LINE:COLUMN: error: ...` of this file.
-    fn front_end_errors(&self, report: &str, text: &Text) -> Option<Vec<Value>> {
+    fn front_end_errors(&self, report: &str, text: &Text) -> Option<Vec<Diagnostic>> {
         let prefix = format!("{}:", self.file.path.display());
         let errors = report.lines().filter_map(|line| {
             let (line, rest) = line.strip_prefix(&prefix)?.split_once(':')?;
@@ -152,7 +152,7 @@ impl Worker {
     }
 
     /// One warning for each line of this file, function and kind of register.
-    fn spills(&self, build: &Inspection, text: &Text) -> Vec<Value> {
+    fn spills(&self, build: &Inspection, text: &Text) -> Vec<Diagnostic> {
         let mut lines = BTreeMap::new();
         for (name, _) in
             build.code.iter().filter(|(_, it)| it.summary.vgpr_spills + it.summary.sgpr_spills > 0)

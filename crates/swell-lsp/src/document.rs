@@ -5,20 +5,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use gen_lsp_types::{Diagnostic, DiagnosticSeverity as Severity, Range};
 use lsp_server::Request;
-use serde_json::{Value, json};
 use swell_driver::inspect::Inspection;
 use swell_ir::Place;
 use swell_reader::Checker;
 
 use crate::builder::Builder;
-use crate::text::{Span, Text};
+use crate::text::Text;
 
 pub struct Document {
     pub file: File,
     pub text: Arc<Text>,
     /// The client's count of edits.
-    pub version: i64,
+    pub version: i32,
     pub state: State,
     /// The last good build.
     pub build: Option<Arc<Inspection>>,
@@ -45,15 +45,9 @@ pub enum State {
     Broken,
 }
 
-#[derive(Clone, Copy)]
-pub enum Severity {
-    Error = 1,
-    Warning = 2,
-    Note = 3,
-}
-
-pub fn diagnostic(severity: Severity, range: Span, message: &str) -> Value {
-    json!({ "range": range, "severity": severity as u8, "source": "swell", "message": message })
+pub fn diagnostic(severity: Severity, range: Range, message: &str) -> Diagnostic {
+    let (severity, source) = (Some(severity), Some("swell".into()));
+    Diagnostic { range, severity, source, message: message.into(), ..Diagnostic::default() }
 }
 
 impl File {
@@ -82,7 +76,7 @@ pub fn file_uri(path: &Path) -> String {
 
 impl Document {
     /// The reader's errors, which take no build.
-    pub fn check(&mut self) -> Vec<Value> {
+    pub fn check(&mut self) -> Vec<Diagnostic> {
         let errors = self.checker.check(Arc::new(self.text.content.clone().into_bytes()));
         let show = |error: &swell_ir::Diagnostic| {
             let range = match &error.place {

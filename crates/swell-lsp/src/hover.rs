@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::EntityRef;
-use serde_json::{Value, json};
+use gen_lsp_types::{Hover, MarkupContent, MarkupKind};
 use swell_analysis::Analyses;
 use swell_driver::inspect::Inspection;
 use swell_ir::{Function, Inst, Name, Origin};
@@ -18,7 +18,7 @@ const MAX_FUNCTIONS: usize = 3;
 const MAX_COPIES: usize = 4;
 const MAX_DEFINITION_CHARS: usize = 400;
 
-pub fn hover(document: &Document, offset: usize) -> Option<Value> {
+pub fn hover(document: &Document, offset: usize) -> Option<Hover> {
     let names = Names::of(document);
     let (mention, text) = (names.at(offset)?, &document.text);
     let definition = names.alike(offset).find(|it| it.is_definition)?;
@@ -35,8 +35,8 @@ pub fn hover(document: &Document, offset: usize) -> Option<Value> {
             .collect()
     };
     // As plain text, names need no escaping.
-    let contents = json!({ "kind": "plaintext", "value": lines.join("\n") });
-    Some(json!({ "contents": contents, "range": text.span(mention.span.clone()) }))
+    let contents = MarkupContent { kind: MarkupKind::PlainText, value: lines.join("\n") }.into();
+    Some(Hover { contents, range: Some(text.span(mention.span.clone())) })
 }
 
 fn local(document: &Document, function: &Name, definition: &Mention) -> Option<Vec<String>> {

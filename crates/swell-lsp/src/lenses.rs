@@ -1,20 +1,19 @@
 //! Each kernel's figures above its definition, and the command that shows a function's assembly.
 
+use gen_lsp_types::{CodeLens, Command, Position, Range};
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 use swell_driver::inspect::Inspection;
 use swell_ir::{Diagnostic, Name, Place};
 use swell_report::{Explained, Kernel, demangle, occupancy_advice};
 
 use crate::document::{Document, State};
 use crate::names::Names;
-use crate::text::{Position, Span};
 
 pub const SHOW_ASSEMBLY: &str = "swell.showAssembly";
 
 /// While the text is broken, they are those of the last good build.
-pub fn lenses(document: &Document) -> Value {
-    let Some(build) = &document.build else { return json!([]) };
+pub fn lenses(document: &Document) -> Vec<CodeLens> {
+    let Some(build) = &document.build else { return Vec::new() };
     let is_stale = document.state != State::Built;
     let names = (is_stale && document.file.is_ir).then(|| Names::of(document));
     let places: Option<FxHashMap<_, _>> =
@@ -29,7 +28,7 @@ pub fn lenses(document: &Document) -> Value {
             title = format!("{}: {title}", demangle(&name));
         }
         title += if is_stale { " · last good build" } else { "" };
-        Some(json!({ "range": range, "command": command(document, &name, &title) }))
+        Some(CodeLens { range, command: Some(command(document, &name, &title)), data: None })
     };
     summaries(build).filter_map(lens).collect()
 }
@@ -65,8 +64,8 @@ pub fn summaries(build: &Inspection) -> impl Iterator<Item = (Name, String)> {
 }
 
 /// For editors without lenses: the command for the function at the cursor, or in source the nearest above it.
-pub fn actions(document: &Document, at: Position) -> Value {
-    let Some(build) = document.current_build() else { return json!([]) };
+pub fn actions(document: &Document, at: Position) -> Vec<Command> {
+    let Some(build) = document.current_build() else { return Vec::new() };
     let names: Vec<Name> = if document.file.is_ir {
         let names = Names::of(document);
         let function = names.function_at(document.text.offset(at));
@@ -100,11 +99,12 @@ pub fn assembly(document: &Document, function: &str) -> Result<String, String> {
     Ok(text)
 }
 
-fn command(document: &Document, function: &str, title: &str) -> Value {
-    json!({ "title": title, "command": SHOW_ASSEMBLY, "arguments": [document.file.uri, function] })
+fn command(document: &Document, function: &str, title: &str) -> Command {
+    let arguments = Some(vec![document.file.uri.as_str().into(), function.into()]);
+    Command { title: title.into(), command: SHOW_ASSEMBLY.into(), arguments, tooltip: None }
 }
 
-fn definition(document: &Document, build: &Inspection, name: &Name) -> Option<Span> {
+fn definition(document: &Document, build: &Inspection, name: &Name) -> Option<Range> {
     if !document.file.is_ir {
         return Some(document.text.rest_of_line(document.file.line_of(&build.site_of(name))? as usize, 1));
     }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use gen_lsp_types::{
+    DocumentSymbol, Location, PrepareRenamePlaceholder, SymbolKind, TextEdit, WorkspaceEdit,
+};
 use swell_ir::Identifier;
 use swell_reader::{Checker, Mention, Namespace, mentions};
 
@@ -42,11 +44,11 @@ impl<'a> Names<'a> {
         self.all.iter().filter(|it| it.is_definition && it.namespace == Namespace::Global)
     }
 
-    pub fn definition(&self, offset: usize) -> Value {
-        self.alike(offset).find(|it| it.is_definition).map(|it| self.location(it)).into()
+    pub fn definition(&self, offset: usize) -> Option<Location> {
+        self.alike(offset).find(|it| it.is_definition).map(|it| self.location(it))
     }
 
-    pub fn references(&self, offset: usize, with_definition: bool) -> Value {
+    pub fn references(&self, offset: usize, with_definition: bool) -> Vec<Location> {
         self.alike(offset)
             .filter(|it| with_definition || !it.is_definition)
             .map(|it| self.location(it))
@@ -54,38 +56,45 @@ impl<'a> Names<'a> {
     }
 
     /// Types, variables and functions, the last with their blocks.
-    pub fn symbols(&self) -> Value {
-        const FUNCTION: u8 = 12;
-        const VARIABLE: u8 = 13;
-        const KEY: u8 = 20;
-        const STRUCT: u8 = 23;
+    pub fn symbols(&self) -> Vec<DocumentSymbol> {
         let text = &self.document.text;
-        let symbol = |it: &Mention, kind: u8, whole: &Range<usize>| {
-            let (name, own) = (&text.content[it.span.clone()], text.span(it.span.clone()));
-            json!({ "name": name, "kind": kind, "range": text.span(whole.clone()), "selectionRange": own, "children": [] })
+        #[allow(deprecated, reason = "the type has no default for its old field")]
+        let symbol = |it: &Mention, kind, whole: &Range<usize>| DocumentSymbol {
+            name: text.content[it.span.clone()].into(),
+            kind,
+            range: text.span(whole.clone()),
+            selection_range: text.span(it.span.clone()),
+            children: Some(Vec::new()),
+            detail: None,
+            tags: None,
+            deprecated: None,
         };
-        let mut symbols: Vec<Value> = Vec::new();
+        let mut symbols = Vec::new();
         for it in self.all.iter().filter(|it| it.is_definition) {
             match it.namespace {
-                Namespace::Global if self.is_function(it) => symbols.push(symbol(it, FUNCTION, &it.entity)),
-                Namespace::Global => symbols.push(symbol(it, VARIABLE, &it.entity)),
-                Namespace::Type => symbols.push(symbol(it, STRUCT, &it.entity)),
+                Namespace::Global if self.is_function(it) => {
+                    symbols.push(symbol(it, SymbolKind::Function, &it.entity))
+                }
+                Namespace::Global => symbols.push(symbol(it, SymbolKind::Variable, &it.entity)),
+                Namespace::Type => symbols.push(symbol(it, SymbolKind::Struct, &it.entity)),
                 Namespace::Local(_) if self.sigil(it).is_empty() => {
-                    let blocks = symbols.last_mut().and_then(|function| function["children"].as_array_mut());
-                    blocks.into_iter().for_each(|blocks| blocks.push(symbol(it, KEY, &it.span)));
+                    if let Some(DocumentSymbol { children: Some(blocks), .. }) = symbols.last_mut() {
+                        blocks.push(symbol(it, SymbolKind::Key, &it.span));
+                    }
                 }
                 _ => {}
             }
         }
-        symbols.into()
+        symbols
     }
 
-    pub fn prepare_rename(&self, offset: usize) -> Value {
-        let range = |it| json!({ "range": self.document.text.span(self.bare(it)), "placeholder": String::from_utf8_lossy(&it.name) });
-        self.renamable(offset).map(range).into()
+    pub fn prepare_rename(&self, offset: usize) -> Option<PrepareRenamePlaceholder> {
+        let name = self.renamable(offset)?;
+        let placeholder = String::from_utf8_lossy(&name.name).into();
+        Some(PrepareRenamePlaceholder { range: self.document.text.span(self.bare(name)), placeholder })
     }
 
-    pub fn rename(&self, offset: usize, wish: &str) -> Result<Value, String> {
+    pub fn rename(&self, offset: usize, wish: &str) -> Result<WorkspaceEdit, String> {
         let old = self.renamable(offset).ok_or("there is no value, block, type or global here")?;
         let name = wish.strip_prefix(['%', '@', '$']).unwrap_or(wish);
         if name.is_empty() {
@@ -111,9 +120,9 @@ impl<'a> Names<'a> {
         if let Some(error) = after.first().filter(|_| before.is_empty()) {
             return Err(format!("the new name would break the file: {error}"));
         }
-        let edits: Value =
-            spans.into_iter().map(|it| json!({ "range": text.span(it), "newText": spelling })).collect();
-        Ok(json!({ "changes": { &self.document.file.uri: edits } }))
+        let edits = spans.into_iter().map(|it| TextEdit { range: text.span(it), new_text: spelling.clone() });
+        let changes = [(self.document.file.uri.as_str().into(), edits.collect())].into();
+        Ok(WorkspaceEdit { changes: Some(changes), ..WorkspaceEdit::default() })
     }
 
     fn renamable(&self, offset: usize) -> Option<&Mention<'a>> {
@@ -135,7 +144,10 @@ impl<'a> Names<'a> {
         mention.span.start + self.sigil(mention).len()..mention.span.end
     }
 
-    fn location(&self, mention: &Mention) -> Value {
-        json!({ "uri": self.document.file.uri, "range": self.document.text.span(mention.span.clone()) })
+    fn location(&self, mention: &Mention) -> Location {
+        Location {
+            uri: self.document.file.uri.as_str().into(),
+            range: self.document.text.span(mention.span.clone()),
+        }
     }
 }

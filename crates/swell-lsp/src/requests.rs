@@ -1,31 +1,43 @@
 //! What the server offers, and who answers each request.
 
+use gen_lsp_types::{
+    ExecuteCommandOptions, InitializeResult, RenameOptions, SaveOptions, ServerCapabilities, ServerInfo,
+    ShowDocumentParams, TextDocumentSyncKind, TextDocumentSyncOptions,
+};
 use lsp_server::{ErrorCode, Request};
 use serde_json::{Value, json};
 
-use crate::document::{Document, file_uri};
+use crate::document::file_uri;
 use crate::lenses::{self, SHOW_ASSEMBLY};
 use crate::names::Names;
 use crate::server::{Server, field};
 
 pub type Refusal = (ErrorCode, String);
 
-pub fn introduction() -> Value {
-    const INCREMENTAL: u8 = 2;
-    json!({
-        "serverInfo": { "name": "swell", "version": env!("CARGO_PKG_VERSION") },
-        "capabilities": {
-            "textDocumentSync": { "openClose": true, "change": INCREMENTAL, "save": {} },
-            "definitionProvider": true,
-            "referencesProvider": true,
-            "documentSymbolProvider": true,
-            "renameProvider": { "prepareProvider": true },
-            "hoverProvider": true,
-            "codeLensProvider": {},
-            "codeActionProvider": true,
-            "executeCommandProvider": { "commands": [SHOW_ASSEMBLY] },
-        },
-    })
+pub fn introduction() -> InitializeResult {
+    let sync = TextDocumentSyncOptions {
+        open_close: Some(true),
+        change: Some(TextDocumentSyncKind::Incremental),
+        save: Some(SaveOptions::default().into()),
+        ..Default::default()
+    };
+    let capabilities = ServerCapabilities {
+        text_document_sync: Some(sync.into()),
+        definition_provider: Some(true.into()),
+        references_provider: Some(true.into()),
+        document_symbol_provider: Some(true.into()),
+        rename_provider: Some(RenameOptions { prepare_provider: Some(true), ..Default::default() }.into()),
+        hover_provider: Some(true.into()),
+        code_lens_provider: Some(Default::default()),
+        code_action_provider: Some(true.into()),
+        execute_command_provider: Some(ExecuteCommandOptions {
+            commands: vec![SHOW_ASSEMBLY.into()],
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    let info = ServerInfo { name: "swell".into(), version: Some(env!("CARGO_PKG_VERSION").into()) };
+    InitializeResult { capabilities, server_info: Some(info) }
 }
 
 /// The document whose build a request needs, if any.
@@ -40,26 +52,28 @@ pub fn awaited(request: &Request) -> Option<&str> {
 }
 
 pub fn answer(server: &mut Server, Request { method, params, .. }: &Request) -> Result<Value, Refusal> {
-    let offset = |document: &Document| Ok::<_, Refusal>(document.text.offset(field(params, "/position")?));
-    let handler: &dyn Fn(&Document) -> Result<Value, Refusal> = match method.as_str() {
-        "workspace/executeCommand" if params["command"] == SHOW_ASSEMBLY => {
-            return show_assembly(server, params);
-        }
-        "textDocument/definition" => &|it| Ok(Names::of(it).definition(offset(it)?)),
+    if method == "workspace/executeCommand" && params["command"] == SHOW_ASSEMBLY {
+        return show_assembly(server, params);
+    }
+    let document = server.document(params).map(|it| &*it);
+    let document = || document.clone();
+    let names = || document().map(Names::of);
+    let offset = || Ok::<_, Refusal>(document()?.text.offset(field(params, "/position")?));
+    Ok(match method.as_str() {
+        "textDocument/definition" => json!(names()?.definition(offset()?)),
         "textDocument/references" => {
-            &|it| Ok(Names::of(it).references(offset(it)?, params["context"]["includeDeclaration"] == true))
+            json!(names()?.references(offset()?, params["context"]["includeDeclaration"] == true))
         }
-        "textDocument/documentSymbol" => &|it| Ok(Names::of(it).symbols()),
-        "textDocument/prepareRename" => &|it| Ok(Names::of(it).prepare_rename(offset(it)?)),
+        "textDocument/documentSymbol" => json!(names()?.symbols()),
+        "textDocument/prepareRename" => json!(names()?.prepare_rename(offset()?)),
         "textDocument/rename" => {
-            &|it| Names::of(it).rename(offset(it)?, &field::<String>(params, "/newName")?).map_err(failed)
+            json!(names()?.rename(offset()?, &field::<String>(params, "/newName")?).map_err(failed)?)
         }
-        "textDocument/hover" => &|it| Ok(crate::hover::hover(it, offset(it)?).into()),
-        "textDocument/codeLens" => &|it| Ok(lenses::lenses(it)),
-        "textDocument/codeAction" => &|it| Ok(lenses::actions(it, field(params, "/range/start")?)),
+        "textDocument/hover" => json!(crate::hover::hover(document()?, offset()?)),
+        "textDocument/codeLens" => json!(lenses::lenses(document()?)),
+        "textDocument/codeAction" => json!(lenses::actions(document()?, field(params, "/range/start")?)),
         _ => return Err((ErrorCode::MethodNotFound, format!("swell does not offer this `{method}`"))),
-    };
-    handler(server.document(params)?)
+    })
 }
 
 fn failed(message: String) -> Refusal {
@@ -79,7 +93,11 @@ fn show_assembly(server: &mut Server, params: &Value) -> Result<Value, Refusal> 
         let file = tempfile::Builder::new().prefix(&format!("{stem}-")).suffix(".s").tempfile_in(folder);
         let (_, path) = file.and_then(|file| Ok(file.keep()?)).map_err(unwritten)?;
         std::fs::write(&path, &text).map_err(unwritten)?;
-        server.ask("window/showDocument", json!({ "uri": file_uri(&path), "takeFocus": true }));
+        let uri = file_uri(&path).into();
+        server.ask(
+            "window/showDocument",
+            ShowDocumentParams { uri, take_focus: Some(true), external: None, selection: None },
+        );
     }
     Ok(text.into())
 }

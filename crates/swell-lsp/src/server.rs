@@ -5,15 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use gen_lsp_types::{
+    Diagnostic, LogMessageParams, MessageType, PublishDiagnosticsParams, TextDocumentContentChangeEvent,
+};
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, Response};
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::builder::{Builder, Outcome};
 use crate::document::{Document, File, State};
 use crate::requests::{self, Refusal};
-use crate::text::{Change, Text};
+use crate::text::Text;
 use crate::{STACK_BYTES, Setup};
 
 pub enum Event {
@@ -71,11 +74,12 @@ fn refuse(id: RequestId, code: ErrorCode, message: impl Into<String>) {
     send(Response::new_err(id, code as i32, message.into()));
 }
 
-fn publish(uri: &str, version: Option<i64>, diagnostics: &[Value]) {
-    let params = json!({ "uri": uri, "version": version, "diagnostics": diagnostics });
+fn publish(uri: &str, version: Option<i32>, diagnostics: &[Diagnostic]) {
+    let params = PublishDiagnosticsParams { uri: uri.into(), version, diagnostics: diagnostics.into() };
     send(Notification::new("textDocument/publishDiagnostics".into(), params));
 }
 
+/// Reads one part of a message, so that a client may leave out those that swell has no use for.
 pub fn field<T: DeserializeOwned>(params: &Value, pointer: &str) -> Result<T, Refusal> {
     T::deserialize(params.pointer(pointer).unwrap_or(&Value::Null))
         .map_err(|error| (ErrorCode::InvalidParams, format!("`{pointer}`: {error}")))
@@ -95,8 +99,8 @@ impl Server {
                 Event::Message(Message::Response(_)) => {}
                 Event::Message(Message::Notification(it)) if it.method != "exit" => {
                     if let Err((_, reason)) = self.notification(&it.method, &it.params) {
-                        let params =
-                            json!({ "type": 1, "message": format!("`{}` is ignored: {reason}", it.method) });
+                        let message = format!("`{}` is ignored: {reason}", it.method);
+                        let params = LogMessageParams { kind: MessageType::Error, message };
                         send(Notification::new("window/logMessage".into(), params));
                     }
                 }
@@ -145,14 +149,14 @@ impl Server {
 
     fn notification(&mut self, method: &str, params: &Value) -> Result<(), Refusal> {
         let uri = || field::<String>(params, "/textDocument/uri");
-        let version = params["textDocument"]["version"].as_i64().unwrap_or(0);
+        let version = field(params, "/textDocument/version").unwrap_or(0);
         match method {
             _ if self.phase != Phase::Running => {}
             "textDocument/didOpen" => {
                 self.open(File::new(uri()?), version, field(params, "/textDocument/text")?)?
             }
             "textDocument/didChange" => {
-                let changes: Vec<Change> = field(params, "/contentChanges")?;
+                let changes: Vec<TextDocumentContentChangeEvent> = field(params, "/contentChanges")?;
                 let document = self.document(params)?;
                 changes
                     .into_iter()
@@ -182,7 +186,7 @@ impl Server {
         Ok(())
     }
 
-    fn open(&mut self, file: File, version: i64, content: String) -> Result<(), Refusal> {
+    fn open(&mut self, file: File, version: i32, content: String) -> Result<(), Refusal> {
         let builder = Builder::start(file.clone(), self.setup.clone(), self.events.clone())
             .map_err(|error| (ErrorCode::InternalError, format!("cannot start a thread: {error}")))?;
         let (text, state, (build, waiting, checker)) =
@@ -242,7 +246,7 @@ impl Server {
     }
 
     /// Sends a request whose answer does not matter.
-    pub fn ask(&mut self, method: &str, params: Value) {
+    pub fn ask(&mut self, method: &str, params: impl serde::Serialize) {
         self.counter += 1;
         send(Request::new(self.counter.to_string().into(), method.into(), params));
     }

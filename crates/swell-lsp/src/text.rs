@@ -2,30 +2,12 @@
 
 use std::ops::Range;
 
+use gen_lsp_types::{Position, Range as Span, TextDocumentContentChangeEvent as Change};
 use line_index::{LineIndex, TextSize, WideEncoding, WideLineCol};
-use serde::{Deserialize, Serialize};
 
 pub struct Text {
     pub content: String,
     index: LineIndex,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Position {
-    pub line: u32,
-    pub character: u32,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Span {
-    pub start: Position,
-    pub end: Position,
-}
-
-#[derive(Deserialize)]
-pub struct Change {
-    range: Option<Span>,
-    text: String,
 }
 
 impl Text {
@@ -33,8 +15,11 @@ impl Text {
         Text { index: LineIndex::new(&content), content }
     }
 
-    pub fn changed(&self, Change { range, text }: Change) -> Text {
-        let Some(Span { start, end }) = range else { return Text::new(text) };
+    pub fn changed(&self, change: Change) -> Text {
+        let (Span { start, end }, text) = match change {
+            Change::TextDocumentContentChangePartial(part) => (part.range, part.text),
+            Change::TextDocumentContentChangeWholeDocument(whole) => return Text::new(whole.text),
+        };
         let (start, end) = (self.offset(start), self.offset(end.max(start)));
         Text::new([&self.content[..start], &text, &self.content[end..]].concat())
     }
