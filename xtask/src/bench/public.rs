@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::material::files;
-use crate::tools::{Setup, command, first_missing, succeed, workspace};
+use crate::tools::{Setup, command, finish, first_missing, succeed, workspace};
 
 const PACKAGES: [&str; 3] = ["darktable", "librocprim-dev", "rocm-device-libs"];
 const ALGORITHMS: [&str; 2] = ["reduce", "inclusive_scan"];
@@ -19,7 +19,8 @@ pub const OPENCL_MODULE: &str = "corpus/opencl/darktable_basic.ll.zst";
 pub const HIP_MODULE: &str = "corpus/hip/rocprim_reduce.ll.zst";
 
 /// Old releases of the libraries know no newer ISA, and choose the same code for all of RDNA.
-const LIBRARIES: [&str; 9] = [
+const LIBRARIES: [&str; 10] = [
+    "hip",
     "opencl",
     "ocml",
     "ockl",
@@ -44,7 +45,8 @@ pub fn material(setup: &Setup) -> Result<PathBuf> {
     println!("making a corpus of {} in {}", PACKAGES.join(", "), folder.display());
     let unpacked = tempfile::tempdir()?;
     let root = unpacked.path();
-    succeed(command!("apt-get", "download").args(PACKAGES).current_dir(root))?;
+    let mut download = command!("apt-get", "download");
+    finish(download.args(PACKAGES).current_dir(root))?.require_success(&download)?;
     for package in files(root, &["deb"])? {
         succeed(&mut command!("dpkg-deb", "--extract", package, root))?;
     }

@@ -4,6 +4,10 @@
 #define __llvm_amdgcn_rcp_f16(x) (1 / (x))
 #define __llvm_amdgcn_rcp_2f16(x) (1 / static_cast<_Float16_2>(x))
 
+// Its releases of that time use DPP controls on RDNA 3 that only older GPUs have.
+#define ROCPRIM_DISABLE_DPP
+#define ROCPRIM_DETAIL_USE_DPP false
+
 #include <hip/hip_runtime.h>
 #include <iostream>
 #include <rocprim/device/device_reduce.hpp>

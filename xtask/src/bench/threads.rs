@@ -5,7 +5,7 @@ use regex_lite::Regex;
 
 use super::{Bench, Usage, measure, median, milliseconds};
 use crate::material::{self, Module, is_selected};
-use crate::tools::succeed;
+use crate::tools::finish;
 
 /// How many processes build a module at once, and on how many threads each.
 const WAYS: [(usize, &str); 3] = [(1, "1"), (1, "2"), (2, "1")];
@@ -43,7 +43,7 @@ impl Bench {
     fn critical_share(&self, module: &Module) -> Result<f64> {
         let mut build = self.setup.swell("build", module);
         build.args(["-j", "1", "-o"]).arg(self.path("0.hsaco")).env("SWELL_LOG", "swell::phase=debug");
-        let finished = succeed(&mut build)?;
+        let finished = finish(&mut build)?.require_success(&build)?;
         let mut spared = None;
         for phase in Regex::new(r"work_us=(\d+) chain_us=(\d+)")?.captures_iter(&finished.stderr) {
             *spared.get_or_insert(0.0) += phase[1].parse::<f64>()? - phase[2].parse::<f64>()?;
