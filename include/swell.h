@@ -27,6 +27,8 @@ typedef enum SwellArgumentKind {
   SWELL_ARGUMENT_KIND_VALUE = 1,
   // An OpenCL `__local` pointer to `size` bytes. `data` is not read.
   SWELL_ARGUMENT_KIND_LOCAL = 2,
+  // No argument, but writable memory that the kernel may reach in place, at the caller's own address.
+  SWELL_ARGUMENT_KIND_MAPPED = 3,
 } SwellArgumentKind;
 
 // The outcome of one build or run. It does not depend on its session.
@@ -57,6 +59,18 @@ typedef struct SwellLaunch {
   uint64_t max_instructions;
 } SwellLaunch;
 
+// What few runs need. Zeros are the defaults.
+typedef struct SwellRunOptions {
+  // What OpenCL adds to each global id.
+  uint64_t global_offset[3];
+  // What OpenCL's `get_work_dim` gives. 0 stands for as many as the launch uses.
+  uint16_t dimensions;
+  // Makes all workgroups resident at once, so that they can wait for each other.
+  bool is_cooperative;
+  // For `swell_run_stop` to set.
+  bool is_stopped;
+} SwellRunOptions;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -75,6 +89,12 @@ uint8_t swell_main(const char *program, size_t argc, const char *const *argv);
 // # Safety
 // `mcpu` is a string, or null if the IR names the GPU. `data` has `size` bytes.
 struct SwellResult *swell_compile(const char *mcpu, const uint8_t *data, size_t size);
+
+// Assembles text, such as `emit` = "asm" gives, and links it into a code object.
+//
+// # Safety
+// `mcpu` and `assembly` are strings.
+struct SwellResult *swell_assemble(const char *mcpu, const char *assembly);
 
 struct SwellSession *swell_session_new(void);
 
@@ -123,10 +143,26 @@ const char *swell_result_diagnostic(const struct SwellResult *result,
                                     size_t *column);
 
 // Runs a kernel of a code object on the emulator. The result has no output; a fault is its diagnostic.
+// What the kernel prints goes to standard output and standard error.
 //
 // # Safety
 // `code` has `size` bytes. The launch's pointers are valid, and its buffers writable.
 struct SwellResult *swell_run(const uint8_t *code, size_t size, const struct SwellLaunch *launch);
+
+// As `swell_run`, with options.
+//
+// # Safety
+// As for `swell_run`. `options` is valid.
+struct SwellResult *swell_run_with(const uint8_t *code,
+                                   size_t size,
+                                   const struct SwellLaunch *launch,
+                                   struct SwellRunOptions *options);
+
+// Asks the run that another thread makes with `options` to end soon.
+//
+// # Safety
+// `options` is valid.
+void swell_run_stop(struct SwellRunOptions *options);
 
 #ifdef __cplusplus
 }  // extern "C"

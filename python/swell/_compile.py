@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
+from swell._calls import building, interruptibly
 from swell._library import take
 from swell._native import ffi, lib
 
@@ -38,12 +39,14 @@ class Session:
 
     def compile(self, *sources: Source, link: Iterable[Source] = ()) -> bytes:
         """Link the sources, and what they use of the libraries in `link`, and compile them."""
-        with self._turn:
+        with building(), self._turn:
             lib.swell_session_clear_sources(self._session)
             for index, source in enumerate([*sources, *link]):
                 name, data = _read(source, index)
                 lib.swell_session_add_source(self._session, name, data, len(data), index >= len(sources))
-            output, diagnostics = take(lib.swell_session_compile(self._session))
+            output, diagnostics = interruptibly(
+                lambda: take(lib.swell_session_compile(self._session)), stop=self.cancel
+            )
         for diagnostic in diagnostics:
             warnings.warn(diagnostic.text, stacklevel=2)
         return output

@@ -1,8 +1,10 @@
 """Running a kernel on the emulator."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from swell._calls import interruptibly
 from swell._library import take
 from swell._native import ffi, lib
 
@@ -10,6 +12,13 @@ from swell._native import ffi, lib
 class Local(NamedTuple):
     """An OpenCL `__local` pointer to so many bytes."""
 
+    size: int
+
+
+class Mapped(NamedTuple):
+    """No argument, but memory of this process that the kernel may reach at its own address."""
+
+    address: int
     size: int
 
 
@@ -21,6 +30,9 @@ def run(  # noqa: PLR0913
     block: int | Sequence[int] = 1,
     dynamic_lds: int = 0,
     max_instructions: int = 0,
+    global_offset: int | Sequence[int] = 0,
+    dimensions: int = 0,
+    cooperative: bool = False,
 ) -> None:
     """Run a kernel of a code object; `grid` counts workgroups, and `block` work-items.
 
@@ -30,18 +42,28 @@ def run(  # noqa: PLR0913
     # These own the memory that the structs point to.
     described = [_describe(index, arg) for index, arg in enumerate(args)]
     name, arguments = ffi.new("char[]", kernel.encode()), ffi.new("SwellArgument[]", described)
-    fields = name, _dimensions(grid), _dimensions(block), dynamic_lds, arguments, len(args), max_instructions
-    take(lib.swell_run(code, len(code), ffi.new("SwellLaunch *", fields)))
+    fields = name, _three(grid, 1), _three(block, 1), dynamic_lds, arguments, len(args), max_instructions
+    launch = ffi.new("SwellLaunch *", fields)
+    options = ffi.new("SwellRunOptions *", (_three(global_offset, 0), dimensions, cooperative))
+    # What the kernel prints goes straight to the file.
+    if sys.stdout and not sys.stdout.closed:
+        sys.stdout.flush()
+    interruptibly(
+        lambda: take(lib.swell_run_with(code, len(code), launch, options)),
+        stop=lambda: lib.swell_run_stop(options),
+    )
 
 
-def _dimensions(size: int | Sequence[int]) -> list[int]:
+def _three(size: int | Sequence[int], default: int) -> list[int]:
     sizes = list(size) if isinstance(size, Sequence) else [size]
-    return sizes + [1] * (3 - len(sizes))
+    return sizes + [default] * (3 - len(sizes))
 
 
 def _describe(index: int, arg: Any) -> tuple[int, object, int]:  # noqa: ANN401
     if isinstance(arg, Local):
         return lib.SWELL_ARGUMENT_KIND_LOCAL, ffi.NULL, arg.size
+    if isinstance(arg, Mapped):
+        return lib.SWELL_ARGUMENT_KIND_MAPPED, ffi.cast("uint8_t *", arg.address), arg.size
     try:
         view = memoryview(bytes(8) if arg is None else arg)
     except TypeError:

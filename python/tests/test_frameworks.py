@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import EXAMPLES, LIBRARY, assert_not_llvms, daemon, save, sh
+from support import EXAMPLES, KERNELS, LIBRARY, assert_not_llvms, daemon, save, sh
 
 import swell
 
@@ -29,7 +29,7 @@ def test_triton_takes_the_library_and_then_the_hook() -> None:
     # Neither run used the other's cache. LLVM's optimizer marks calls `tail`, and ran only in the first.
     assert sorted(b"tail call" in ir for ir in cached("*.llir")) == [False] * 4 + [True] * 4
     assert not any(b".num_vgpr" in assembly for assembly in cached("*.amdgcn"))
-    # That run gave swell the bitcode of Triton's LLVM. This is its text.
+    # The first run gave swell the bitcode of Triton's LLVM. This is its text.
     for ir in cached("*.llir"):
         assert swell.compile(ir).startswith(b"\x7fELF")
 
@@ -37,6 +37,32 @@ def test_triton_takes_the_library_and_then_the_hook() -> None:
 @pytest.mark.parametrize("gpu", ["gfx1201", "gfx942"])
 def test_triton_compiles_for_other_gpus(gpu: str) -> None:
     assert sh(PYTHON, TRITON, "--mcpu", gpu) == ALL_RIGHT
+
+
+@pytest.mark.parametrize("gpu", ["gfx1100", "gfx942"])
+def test_triton_runs_on_the_emulator(gpu: str) -> None:
+    assert "value: 7" in sh(PYTHON, KERNELS / "driven.py", gpu)
+
+
+@pytest.mark.parametrize("route", ["enable", "library"])
+def test_triton_gets_back_a_gpu_that_swell_lacks(route: str) -> None:
+    save(
+        "lacking.py",
+        f"""
+import os, runpy, swell, triton
+from triton.backends.compiler import GPUTarget
+os.dup2(1, 2) if os.environ["SWELL_FALLBACK"] == "1" else None
+swell.triton.enable() if {route == "enable"} else None
+add = runpy.run_path("{TRITON}")["add"]
+signature = dict(zip(add.arg_names, ["*fp32", "*fp32", "*fp32", "i32", "constexpr"]))
+source = triton.compiler.ASTSource(add, signature, {{"block": 64}})
+kernel = triton.compile(source, GPUTarget("hip", "gfx1250", 32))
+assert ".num_vgpr" in kernel.asm["amdgcn"] and kernel.asm["hsaco"].startswith(b"\\x7fELF")
+""",
+    )
+    variables = {"TRITON_AMD_CODEGEN_PATH": LIBRARY} if route == "library" else {}
+    assert sh(PYTHON, "lacking.py", SWELL_FALLBACK="1", **variables).count("Triton's own compiler: ") == 1
+    assert "gfx1250" in sh(PYTHON, "lacking.py", status=1, **variables)
 
 
 def test_tinygrad_trains_as_it_does_on_the_cpu() -> None:

@@ -1,7 +1,11 @@
 """The Python package itself."""
 
+import multiprocessing
+import os
 import pickle
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -76,6 +80,43 @@ def test_another_thread_runs_during_a_build_and_cancels_it() -> None:
             session.cancel()
     assert isinstance(build.exception(), swell.CancelledError)
     check_squares(session.compile(SQUARES))
+
+
+def test_a_forked_child_compiles_with_its_parents_session() -> None:
+    session = swell.Session(mcpu="gfx1100")
+    session.compile(SQUARES)
+    large = "\n".join(ADD.replace("@add", f"@add{index}") for index in range(200))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(session.compile, large)
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: check_squares(session.compile(SQUARES)), daemon=True
+        )
+        child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+def test_ctrl_c_stops_a_kernel() -> None:
+    spin = """define amdgpu_kernel void @k(ptr %p) {
+        br label %loop
+        loop: store volatile i32 0, ptr %p
+        br label %loop }"""
+    code = swell.compile(spin, mcpu="gfx1100")
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        swell.run(code, "k", np.zeros(1), max_instructions=2**63)
+
+
+def test_a_launch_gives_its_offset_and_dimensions() -> None:
+    ir = """define amdgpu_kernel void @k(ptr %p) {
+        %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+        %at = getelementptr i8, ptr addrspace(4) %hidden, i64 40
+        %facts = load <13 x i16>, ptr addrspace(4) %at, align 8
+        store <13 x i16> %facts, ptr %p, align 2
+        ret void }"""
+    out = np.zeros(13, np.uint16)
+    swell.run(swell.compile(ir, mcpu="gfx1100"), "k", out, global_offset=(7, 8), dimensions=3)
+    assert list(out[::4]) == [7, 8, 0, 3]
 
 
 def test_the_daemon_is_used_if_it_is_there(monkeypatch: pytest.MonkeyPatch) -> None:

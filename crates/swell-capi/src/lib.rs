@@ -12,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use swell_driver::{Build, Canceller, Emit, Error, Level, Options, Session};
+use swell_isa::Target;
 use swell_server::{Client, InputFile, Reply, VERSION, default_daemon};
 
 /// Remembers its last build, and compiles again only what an edit has touched.
@@ -141,6 +142,10 @@ impl State {
 }
 
 impl SwellResult {
+    fn success(output: Vec<u8>) -> SwellResult {
+        SwellResult { status: SwellStatus::Ok, output, diagnostics: Vec::new() }
+    }
+
     fn failure(status: SwellStatus, message: impl ToString) -> SwellResult {
         SwellResult { status, output: Vec::new(), diagnostics: vec![(c_string(message), (0, 0))] }
     }
@@ -178,6 +183,26 @@ pub unsafe extern "C" fn swell_compile(
     state.add("<memory>", unsafe { slice(data, size) }, false);
     set_option(&mut state.options, "mcpu", &unsafe { text(mcpu) });
     Box::new(state.compile(&Mutex::default()))
+}
+
+/// Assembles text, such as `emit` = "asm" gives, and links it into a code object.
+///
+/// # Safety
+/// `mcpu` and `assembly` are strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn swell_assemble(mcpu: *const c_char, assembly: *const c_char) -> Box<SwellResult> {
+    let (mcpu, assembly) = unsafe { (text(mcpu), text(assembly)) };
+    Box::new(match catch_unwind(|| assemble(&mcpu, "", &assembly)?.to_shared()) {
+        Ok(Ok(code)) => SwellResult::success(code),
+        Ok(Err(message)) => SwellResult::failure(SwellStatus::BadInput, format!("error: {message}")),
+        Err(_) => SwellResult::failure(SwellStatus::Internal, BUG),
+    })
+}
+
+fn assemble(gpu: &str, features: &str, assembly: &str) -> Result<swell_object::Object, String> {
+    let target = Target::from_name(gpu).and_then(|it| it.with_features(features)).map_err(|error| error.0)?;
+    swell_object::assemble(&target, assembly)
+        .map_err(|error| format!("line {}: {}", error.line, error.message))
 }
 
 #[unsafe(no_mangle)]

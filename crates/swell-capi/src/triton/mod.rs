@@ -1,15 +1,23 @@
 //! The code generator that Triton loads from `TRITON_AMD_CODEGEN_PATH`.
 
+mod stock;
+
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use swell_driver::{Emit, Level};
-use swell_isa::Target;
 
+use self::stock::Stock;
 use crate::{BUG, State, SwellStatus, c_string, slice, text};
 
 const ABI_VERSION: u32 = 1;
+
+thread_local! {
+    /// The assembly that Triton's own generator last gave, which its own assembler is to take next.
+    static HANDED_BACK: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// The start of Triton's options. The flags after these do not change what swell does.
 #[repr(C)]
@@ -57,11 +65,12 @@ fn answer(
 unsafe extern "C" fn triton_amdgpu_compile(
     ir: *const u8,
     ir_size: usize,
-    options: &TritonOptions,
+    all_options: *const TritonOptions,
     assembly: &mut *mut c_char,
     size: &mut usize,
     error: &mut *mut c_char,
 ) -> c_int {
+    let (ir, options) = unsafe { (slice(ir, ir_size), &*all_options) };
     let work = || {
         if options.abi_version != ABI_VERSION {
             return Err(format!(
@@ -70,15 +79,22 @@ unsafe extern "C" fn triton_amdgpu_compile(
             ));
         }
         let mut state = State::default();
-        state.add("<triton>", unsafe { slice(ir, ir_size) }, false);
+        state.add("<triton>", ir, false);
         (state.options.gpu, state.options.features) =
             unsafe { (Some(text(options.processor)), text(options.features)) };
         state.options.level = if options.disable_optimization == 0 { Level::O3 } else { Level::O0 };
         state.options.emit = Emit::Assembly;
         let result = state.compile(&Default::default());
-        let messages =
-            || result.diagnostics.iter().map(|it| it.0.to_string_lossy()).collect::<Vec<_>>().join("\n");
-        if result.status == SwellStatus::Ok { Ok(result.output) } else { Err(messages()) }
+        if result.status == SwellStatus::Ok {
+            return Ok(result.output);
+        }
+        let refusal = Vec::from_iter(result.diagnostics.iter().map(|it| it.0.to_string_lossy())).join("\n");
+        let Some(stock) = Stock::get() else { return Err(refusal) };
+        let assembly = unsafe { stock.compile(ir, all_options) }?;
+        let cause = refusal.lines().next().unwrap_or_default();
+        eprintln!("warning: swell left a kernel to Triton's own compiler: {cause}");
+        HANDED_BACK.set(assembly.clone());
+        Ok(assembly)
     };
     answer(work, assembly, size, error)
 }
@@ -87,7 +103,7 @@ unsafe extern "C" fn triton_amdgpu_compile(
 unsafe extern "C" fn triton_amdgpu_assemble(
     assembly: *const u8,
     assembly_size: usize,
-    _triple: *const c_char,
+    triple: *const c_char,
     processor: *const c_char,
     features: *const c_char,
     object: &mut *mut c_char,
@@ -95,15 +111,13 @@ unsafe extern "C" fn triton_amdgpu_assemble(
     error: &mut *mut c_char,
 ) -> c_int {
     let work = || {
+        let assembly = unsafe { slice(assembly, assembly_size) };
+        if let Some(stock) = (HANDED_BACK.take() == assembly).then(Stock::get).flatten() {
+            return unsafe { stock.assemble(assembly, [triple, processor, features]) };
+        }
         let (processor, features) = unsafe { (text(processor), text(features)) };
-        let target = Target::from_name(&processor)
-            .and_then(|target| target.with_features(&features))
-            .map_err(|error| error.0)?;
-        let assembly =
-            str::from_utf8(unsafe { slice(assembly, assembly_size) }).map_err(|error| error.to_string())?;
-        let object = swell_object::assemble(&target, assembly)
-            .map_err(|error| format!("line {}: {}", error.line, error.message))?;
-        Ok(object.to_relocatable())
+        let assembly = str::from_utf8(assembly).map_err(|error| error.to_string())?;
+        Ok(crate::assemble(&processor, &features, assembly)?.to_relocatable())
     };
     answer(work, object, size, error)
 }
@@ -113,10 +127,10 @@ unsafe extern "C" fn triton_amdgpu_free(pointer: *mut c_void) {
     unsafe { free(pointer) }
 }
 
-/// Triton puts this in its cache keys.
+/// Triton puts this in its cache keys. A run that forbids falling back must not find a kernel that did.
 #[unsafe(no_mangle)]
 extern "C" fn triton_amdgpu_revision() -> *const c_char {
     static TEXT: LazyLock<CString> =
-        LazyLock::new(|| c_string(format_args!("swell-{}", swell_server::VERSION)));
+        LazyLock::new(|| c_string(format_args!("swell-{}-{}", swell_server::VERSION, stock::is_allowed())));
     TEXT.as_ptr()
 }
