@@ -58,6 +58,17 @@ fn moving_lines_changes_only_the_tables() {
 }
 
 #[test]
+fn assembly_with_a_line_table_shows_instructions_and_keeps_its_lines() {
+    let mut options = swell_driver::Options::default();
+    (options.gpu, options.emit) = (Some("gfx1100".into()), swell_driver::Emit::Assembly);
+    let output = compile(&mut swell_driver::Session::new(options).unwrap(), PROGRAM).unwrap().output;
+    let text = String::from_utf8(output).unwrap();
+    assert!(text.contains("s_endpgm"));
+    let object = swell_object::assemble(&swell_isa::Target::from_name("gfx1100").unwrap(), &text).unwrap();
+    assert_eq!(lines(&object.to_shared().unwrap()), (vec![2, 10, 11, 13], vec![12]));
+}
+
+#[test]
 fn locations_do_not_change_the_code() {
     let plain = (3..=8).fold(PROGRAM.to_string(), |text, id| {
         text.replace(&format!(", !dbg !{id}"), "").replace(&format!("!dbg !{id}"), "")

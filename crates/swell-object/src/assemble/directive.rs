@@ -10,7 +10,7 @@ const MAX_SECTION_BYTES: u64 = 1 << 31;
 const MAX_ALIGN_LOG2: i64 = 21;
 
 /// Directives that affect only debug information or other linkers' optimizations.
-const IGNORED: [&str; 6] = [".file", ".loc", ".ident", ".addrsig", ".addrsig_sym", ".end"];
+const IGNORED: [&str; 5] = [".loc", ".ident", ".addrsig", ".addrsig_sym", ".end"];
 
 impl<'a> Assembler<'a> {
     pub(super) fn directive(&mut self, name: &str, rest: &'a str) -> Result<(), String> {
@@ -45,6 +45,7 @@ impl<'a> Assembler<'a> {
                 self.fill(self.number(size)?, 1, 0)?;
                 self.section = section;
             }
+            (".file", _) => self.keeps_debug_sections = false,
             _ if IGNORED.contains(&name) || name.starts_with(".cfi_") || self.section.is_none() => {}
             _ => self.data(name, &arguments)?,
         }
@@ -56,6 +57,7 @@ impl<'a> Assembler<'a> {
             |flag: char, prefix: &str| flags.map_or(name.starts_with(prefix), |flags| flags.contains(flag));
         let kind = match name {
             crate::calls::SECTION => Some(SectionKind::Info),
+            _ if name.starts_with(".debug_") && self.keeps_debug_sections => Some(SectionKind::Info),
             _ if name.starts_with(".bss") => Some(SectionKind::Zeroed),
             _ if has('x', ".text") => Some(SectionKind::Code),
             _ if has('w', ".data") => Some(SectionKind::Data),

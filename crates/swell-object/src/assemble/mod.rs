@@ -1,7 +1,7 @@
 //! The assembler: a whole file of assembly text, as LLVM's back end or swell prints it, to an [`Object`].
 //!
 //! It reads the text once. What names a later symbol is noted and filled in at the end, which works
-//! because such a value always takes a literal, so no size depends on it. Debug information is dropped.
+//! because such a value always takes a literal, so no size depends on it.
 //! Only RDNA 1 can need another reading, to pad the branches by 0x3f dwords, which it gets wrong.
 
 mod directive;
@@ -38,6 +38,7 @@ pub fn assemble(target: &Target, text: &str) -> Result<Object, AssemblyError> {
         let mut assembler = Assembler {
             object,
             section,
+            keeps_debug_sections: true,
             lines,
             line: 0,
             names,
@@ -58,6 +59,8 @@ struct Assembler<'a> {
     object: Object,
     /// `None` in a section that is dropped.
     section: Option<usize>,
+    /// Text with `.file` leaves the line table to the assembler, which makes none, so the rest is of no use.
+    keeps_debug_sections: bool,
     lines: std::slice::Iter<'a, Line<'a>>,
     /// The line that an error is reported on.
     line: usize,

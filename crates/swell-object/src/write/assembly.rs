@@ -20,7 +20,10 @@ impl Object {
     pub fn to_assembly(&self) -> String {
         let kernels = self.metadata.iter().flat_map(|metadata| &metadata.kernels);
         let kernels = kernels.map(|kernel| (kernel.symbol.as_str(), kernel)).collect();
-        let mut printer = Printer { object: self, kernels, out: String::new(), labels: 0 };
+        // An object that was assembled keeps the labels of its text.
+        let taken = self.symbols.iter().filter_map(|it| it.name.strip_prefix(".LBB")?.parse::<u32>().ok());
+        let labels = taken.max().map_or(0, |last| last as usize + 1);
+        let mut printer = Printer { object: self, kernels, out: String::new(), labels };
         printer.object().expect("writing to a string cannot fail");
         printer.out
     }
@@ -68,7 +71,8 @@ impl Printer<'_> {
             self.object.symbols.iter().filter_map(|it| Some((it.place.filter(|at| at.0 == index)?.1, it)));
         let mut symbols: Vec<(u64, &Symbol)> = here.collect();
         symbols.sort_by_key(|&(offset, _)| offset);
-        let mut done = 0;
+        // A label may lie inside a function, as those of the line table do.
+        let (mut done, mut function) = (0, None);
         for (position, &(start, symbol)) in symbols.iter().enumerate() {
             self.data(section, done..start)?;
             done = start;
@@ -82,8 +86,10 @@ impl Printer<'_> {
             }
             self.label(symbol)?;
             if section.kind == SectionKind::Code && symbol.kind == SymbolKind::Function {
-                done =
-                    self.code(section, start..next.min(start + symbol.size_bytes), &self.target_of(symbol))?;
+                function = Some((start + symbol.size_bytes, self.target_of(symbol)));
+            }
+            if let Some((end, target)) = function.filter(|&(end, _)| start < end) {
+                done = self.code(section, start..next.min(end), &target)?;
             }
         }
         self.data(section, done..section.size_bytes)
