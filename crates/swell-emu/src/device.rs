@@ -23,6 +23,8 @@ pub type HostCall<'a> = &'a mut dyn FnMut(&mut Device) -> Result<(), String>;
 #[derive(Default)]
 pub struct Device {
     pub(crate) memory: GlobalMemory,
+    /// What the clocks show when a launch starts: the instructions of those before it.
+    pub(crate) time: u64,
     /// An address is never used twice, so a use after free faults.
     pub(crate) used_addresses: u64,
     pub(crate) notes: Option<gpu::Notes>,

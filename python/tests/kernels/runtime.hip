@@ -55,6 +55,8 @@ __global__ void rotate(int *values) {
   values[blockIdx.x] = next;
 }
 
+__global__ void tick(int *out) { *out = clock(); }
+
 __global__ void limits(int *out) { *out = warpSize; }
 
 int *managed(std::vector<int> values) {
@@ -108,6 +110,10 @@ void properties() {
   assert(lanes == it.warpSize && it.arch.hasDoubles && it.arch.has3dGrid && !it.arch.hasSurfaceFuncs);
   GIVES(hipErrorInvalidDevice, hipGetDeviceProperties(&it, 1));
   OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, limits, 64, 20000));
+  int *times = managed({0, 0});
+  tick<<<1, 1>>>(times);
+  tick<<<1, 1>>>(times + 1);
+  assert(times[1] > times[0]);
   hipFuncAttributes kernel;
   OK(hipFuncGetAttributes(&kernel, (void *)limits));
   limits<<<1, 1025>>>(seen);

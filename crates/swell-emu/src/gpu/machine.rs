@@ -1,5 +1,7 @@
 //! Runs a workgroup. Its waves take turns, and every instruction takes effect at once.
 
+use std::collections::VecDeque;
+
 use swell_isa::{Opcode, Unit};
 
 use super::Touch;
@@ -25,6 +27,7 @@ pub(super) struct Job<'p> {
     pub setup: Setup,
     /// As a workgroup finds it.
     pub lds: Vec<u8>,
+    pub start_time: u64,
 }
 
 /// What one thread needs to run workgroups.
@@ -60,6 +63,14 @@ struct Workgroup<'p> {
     sharing: Sharing<'p>,
 }
 
+/// A workgroup between two rounds.
+struct Running<'p> {
+    group: Workgroup<'p>,
+    waves: Vec<Resident<'p>>,
+    order: Vec<usize>,
+    random: fastrand::Rng,
+}
+
 /// A wave, with all that belongs to it.
 struct Resident<'p> {
     wave: Wave,
@@ -85,12 +96,32 @@ impl<'p> Machine<'p> {
     }
 
     pub fn run_workgroup(&mut self, index: u64, backing: &mut Backing) -> Result<(), String> {
-        let Job { program: Program { target, registers, .. }, launch, options, setup, lds } = self.job;
+        let mut running = self.start_workgroup(index);
+        while self.run_round(&mut running, backing)? {}
+        Ok(())
+    }
+
+    /// For a cooperative launch: the workgroups take turns too.
+    pub fn run_together(&mut self, workgroups: u64, backing: &mut Backing) -> Result<(), String> {
+        const MAX_WAVES: u64 = 1 << 12;
+        if workgroups.saturating_mul(self.job.setup.waves() as u64) > MAX_WAVES {
+            return Err(format!("a cooperative launch has at most {MAX_WAVES} waves"));
+        }
+        let mut queue = VecDeque::from_iter((0..workgroups).map(|index| self.start_workgroup(index)));
+        while let Some(mut running) = queue.pop_front() {
+            if self.run_round(&mut running, backing)? {
+                queue.push_back(running);
+            }
+        }
+        Ok(())
+    }
+
+    fn start_workgroup(&self, index: u64) -> Running<'p> {
+        let Job { program: Program { target, registers, .. }, launch, options, setup, lds, .. } = self.job;
         let (id, sharing) = (
             coordinates(index, launch.grid),
             Sharing::new(target, if options.races { lds.len() } else { 0 }),
         );
-        let mut group = Workgroup { id, lds: lds.clone(), sharing };
         let resident = |wave| Resident {
             wave: setup.wave(id, wave),
             scratch: Scratch::new(target.wave_size() as usize, setup.scratch_bytes),
@@ -98,25 +129,32 @@ impl<'p> Machine<'p> {
             trail: Trail::default(),
             events: Vec::new(),
         };
-        let mut waves: Vec<Resident> = (0..setup.waves()).map(resident).collect();
-        let mut order: Vec<usize> = (0..waves.len()).collect();
-        let mut random = fastrand::Rng::with_seed(options.seed ^ index << 32);
-        while waves.iter().any(|resident| resident.wave.state != State::Ended) {
-            let turn = options.next_round(&mut order, &mut random);
-            for &index in &order {
-                self.run_turn(&mut group, &mut waves[index], turn, backing)?;
-            }
-            if waves.iter().all(|Resident { wave, .. }| wave.signalled || wave.state == State::Ended) {
-                group.sharing.pass_barrier();
-                for Resident { wave, .. } in waves.iter_mut().filter(|it| it.wave.state != State::Ended) {
-                    (wave.signalled, wave.state) = (false, State::Running);
-                }
+        Running {
+            group: Workgroup { id, lds: lds.clone(), sharing },
+            waves: (0..setup.waves()).map(resident).collect(),
+            order: (0..setup.waves()).collect(),
+            random: fastrand::Rng::with_seed(options.seed ^ index << 32),
+        }
+    }
+
+    /// Gives each wave a turn, and says whether any is left.
+    fn run_round(&mut self, running: &mut Running<'p>, backing: &mut Backing) -> Result<bool, String> {
+        let Running { group, waves, order, random } = running;
+        let turn = self.job.options.next_round(order, random);
+        for &index in &*order {
+            self.run_turn(group, &mut waves[index], turn, backing)?;
+        }
+        if waves.iter().all(|Resident { wave, .. }| wave.signalled || wave.state == State::Ended) {
+            group.sharing.pass_barrier();
+            for Resident { wave, .. } in waves.iter_mut().filter(|it| it.wave.state != State::Ended) {
+                (wave.signalled, wave.state) = (false, State::Running);
             }
         }
-        if let Some(model) = &mut self.model {
-            model.add_workgroup(waves.into_iter().map(|resident| resident.events).collect());
+        let goes_on = waves.iter().any(|resident| resident.wave.state != State::Ended);
+        if !goes_on && let Some(model) = &mut self.model {
+            model.add_workgroup(waves.drain(..).map(|resident| resident.events).collect());
         }
-        Ok(())
+        Ok(goes_on)
     }
 
     fn run_turn(
@@ -176,7 +214,12 @@ impl<'p> Machine<'p> {
                 if control.depends_on_time() {
                     backing.let_time_pass(step)?;
                 }
-                control.execute(instruction, wave, &mut self.lanes, self.tally.executed)?
+                control.execute(
+                    instruction,
+                    wave,
+                    &mut self.lanes,
+                    self.job.start_time + self.tally.executed,
+                )?
             }
             Some(Action::Access(access)) => {
                 let mut memory = Memory { global: backing.global(), lds: &mut group.lds, scratch };

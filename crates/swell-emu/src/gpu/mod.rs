@@ -80,13 +80,14 @@ pub(crate) fn run<'p>(
         .timing
         .then(|| Model::new(&target, program.registers.total, dispatch.lds_bytes, setup.waves()));
     let lds = garbage_bytes(0..dispatch.lds_bytes as usize, 2).collect();
-    let job = Job { program, launch, options, setup, lds };
+    let job = Job { program, launch, options, setup, lds, start_time: device.time };
     let mut machine = Machine::new(&job, model);
     let ended = threads::run_workgroups(&mut machine, &job, device, host);
     if let Some(notes) = &mut device.notes {
         notes.executed = machine.tally.executed;
     }
     ended?;
+    device.time += machine.tally.executed;
     Ok(Outcome {
         buffers: dispatch.results(&mut device.memory),
         wave_instructions: machine.tally.counted,

@@ -463,3 +463,18 @@ fn a_run_can_be_stopped() {
     STOP.store(true, std::sync::atomic::Ordering::Relaxed);
     assert_eq!(running.join().unwrap().unwrap_err(), "kernel `k` was stopped");
 }
+
+#[test]
+fn the_workgroups_of_a_cooperative_launch_can_wait_for_later_ones() {
+    // Each counts itself at offset 64, and spins until all three have.
+    let bytes = Kernel::on("gfx1100", 1).build(
+        "v_mov_b32 v2, 1; global_atomic_add_u32 v1, v2, s[2:3] offset:64; global_load_b32 v2, v1, s[2:3] offset:64;
+        s_waitcnt vmcnt(0); v_cmp_ne_u32 vcc_lo, 3, v2; s_cbranch_vccnz -5",
+    );
+    let args = vec![Arg::Buffer { contents: Array::of_bytes(vec![0; 128]), expected: None }];
+    let launch = Launch { kernel: "k".into(), grid: [3, 1, 1], block: [1; 3], args, ..Launch::default() };
+    let options = Options { max_instructions: 100_000, ..Options::default() };
+    assert!(emulate(&bytes, &launch, &options).unwrap_err().contains("has not ended"));
+    let outcome = emulate(&bytes, &Launch { is_cooperative: true, ..launch }, &options).unwrap();
+    assert_eq!(outcome.buffers[0].as_ref().unwrap()[0], 3);
+}

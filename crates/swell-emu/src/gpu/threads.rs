@@ -27,6 +27,9 @@ pub(super) fn run_workgroups<'p>(
     mut host: Option<HostCall>,
 ) -> Result<(), String> {
     let (total, options) = (cells(job.launch.grid), job.options);
+    if job.launch.is_cooperative {
+        return main.run_together(total, &mut Backing::Device(device, &mut host));
+    }
     let (mut done, mut direct, mut patience, mut helpers) = (0, 1, 1, Vec::new());
     while done < total {
         (options.progress)(done, total);
