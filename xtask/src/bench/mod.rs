@@ -93,7 +93,7 @@ impl Part {
         match self {
             EditScale | Stress | StartUp => Needs::Nothing,
             Corpus | Ir | Passes | Threads | Edits | Memory | Editor => Needs::Corpus,
-            Real | Tiles | Routes | Libraries => Needs::Shared,
+            Real | Tiles | Routes | Libraries | Emulator => Needs::Shared,
         }
     }
 }
