@@ -1,4 +1,5 @@
 ; Buffer pointers of two resources are selected by lane, stored, passed and used for every kind of access.
+; not interpreted: it keeps a buffer pointer in memory.
 ; expect: 17 33 19 35 16 17 6 7
 ; expect: 14 9 10 11 0x40800000 13 0x40e 77
 

@@ -1,4 +1,5 @@
 ; A function finds a variable that lies elsewhere in another kernel, and dynamic LDS pads nobody.
+; not interpreted: it depends on the layout of LDS.
 ; expect: 10 11 12 13 0xbb80
 
 @a = internal addrspace(3) global [6000 x i32] poison

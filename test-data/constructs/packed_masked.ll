@@ -1,4 +1,5 @@
 ; Masked accesses find elements that share a byte.
+; not interpreted: its elements are not whole bytes.
 ; expect: 0xffffcf8f 0xa0a0a1
 
 define amdgpu_kernel void @k(ptr addrspace(1) %io) {

@@ -1,4 +1,5 @@
 ; Initializers hold distances between symbols of the same section and of others.
+; not interpreted: functions lie too far from variables there.
 ; expect: 11 33 22
 
 @constant = addrspace(1) constant i32 11

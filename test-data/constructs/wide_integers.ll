@@ -1,5 +1,6 @@
 ; Funnel shifts of widths that are no power of two, and an integer of 4,100 bits.
 ; gpus: gfx942 gfx1100
+; not interpreted: its integers have more than 128 bits.
 ; expect: 0x870000 0xc10000 0x404c4700 0x41004800 0x990000 0x890000 94 0x8000005f
 
 define amdgpu_kernel void @k(ptr addrspace(1) %io) {

@@ -6,7 +6,7 @@ use crate::{Flags, Opcode};
 pub const IMAGE_DIMENSIONS: [&str; 8] =
     ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
 
-/// What `Modifiers::imm` holds for an image instruction. Addresses are always 32 bits each.
+/// What `Modifiers::imm` holds for an image instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ImageMode {
     /// A bit per channel.
@@ -19,36 +19,58 @@ pub struct ImageMode {
     /// With either of these, a status dword follows the result.
     pub tfe: bool,
     pub lwe: bool,
+    /// The coordinates are packed in 16-bit halves.
+    pub a16: bool,
 }
 
 impl ImageMode {
     pub fn from_imm(imm: u16) -> ImageMode {
-        let [unorm, d16, tfe, lwe] = [7, 8, 9, 10].map(|bit| imm >> bit & 1 != 0);
-        ImageMode { dmask: imm as u8 & 15, dim: imm as u8 >> 4 & 7, unorm, d16, tfe, lwe }
+        let [unorm, d16, tfe, lwe, a16] = [7, 8, 9, 10, 11].map(|bit| imm >> bit & 1 != 0);
+        ImageMode { dmask: imm as u8 & 15, dim: imm as u8 >> 4 & 7, unorm, d16, tfe, lwe, a16 }
     }
 
     pub fn imm(self) -> u16 {
-        let flags = [self.lwe, self.tfe, self.d16, self.unorm]
+        let flags = [self.a16, self.lwe, self.tfe, self.d16, self.unorm]
             .into_iter()
             .fold(0, |bits, flag| bits << 1 | u16::from(flag));
         flags << 7 | u16::from(self.dim) << 4 | u16::from(self.dmask)
     }
 
     pub fn data_dwords(self, opcode: Opcode) -> u8 {
-        let channels =
-            if opcode.name().contains("gather4") { 4 } else { self.dmask.count_ones().max(1) as u8 };
+        let channels = if opcode.name().contains("gather4") || opcode == Opcode::IMAGE_MSAA_LOAD {
+            4
+        } else {
+            self.dmask.count_ones().max(1) as u8
+        };
         channels.div_ceil(1 + u8::from(self.d16)) + u8::from(self.tfe || self.lwe)
+    }
+
+    /// gfx9 only says whether the image has layers, which is `da` in assembly and [`Self::LAYERED`] here.
+    pub fn without_dimension(self) -> ImageMode {
+        let has_layers = IMAGE_DIMENSIONS[usize::from(self.dim)].ends_with("ARRAY")
+            || IMAGE_DIMENSIONS[usize::from(self.dim)] == "CUBE";
+        ImageMode { dim: if has_layers { Self::LAYERED } else { 0 }, ..self }
+    }
+
+    pub const LAYERED: u8 = 4;
+
+    /// The parts at the end of an address, which `a16` packs. A level or a clamp is one of them.
+    pub fn coordinates(self, opcode: Opcode) -> u8 {
+        let has_level = opcode.name().split('_').any(|suffix| matches!(suffix, "l" | "cl" | "mip"));
+        if opcode == Opcode::IMAGE_GET_RESINFO {
+            1
+        } else {
+            [1, 2, 3, 3, 2, 3, 3, 4][usize::from(self.dim)] + u8::from(has_level)
+        }
     }
 
     /// The suffixes of the opcode's name say what the address holds besides the coordinates.
     pub fn address_dwords(self, opcode: Opcode) -> u8 {
-        let (coordinates, gradients) =
-            [(1, 2), (2, 4), (3, 6), (3, 4), (2, 2), (3, 4), (3, 4), (4, 4)][usize::from(self.dim)];
         let extras = opcode.name().split('_').map(|suffix| match suffix {
-            "d" if opcode.is(Flags::SAMPLE) => gradients,
-            "o" | "b" | "c" | "l" | "cl" | "mip" => 1,
+            "d" if opcode.is(Flags::SAMPLE) => [2, 4, 6, 4, 2, 4, 4, 4][usize::from(self.dim)],
+            "o" | "b" | "c" => 1,
             _ => 0,
         });
-        if opcode == Opcode::IMAGE_GET_RESINFO { 1 } else { coordinates + extras.sum::<u8>() }
+        extras.sum::<u8>() + self.coordinates(opcode).div_ceil(1 + u8::from(self.a16))
     }
 }

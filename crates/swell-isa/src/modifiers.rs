@@ -38,6 +38,8 @@ pub struct Modifiers {
 
 impl Modifiers {
     pub const OP_SEL_RESULT: u8 = 8;
+    /// The data format that assembly leaves out. `imm` holds a typed access's format XOR this.
+    pub const DEFAULT_FORMAT: u16 = 1;
 
     /// The modifiers of an instruction that names none. Differs from `default()` for VOP3P.
     pub fn default_for(opcode: Opcode) -> Self {

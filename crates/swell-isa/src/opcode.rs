@@ -247,6 +247,8 @@ bitflags! {
         const SCALED = 1 << 27;
         /// Loads from memory and stores to LDS, at `m0` plus its offset plus the lane's place.
         const TO_LDS = 1 << 28;
+        /// A buffer access that names its data format, in `Modifiers::imm`.
+        const TYPED = 1 << 29;
     }
 }
 

@@ -289,8 +289,13 @@ impl Sampler<'_> {
             (modifiers.offen, modifiers.idxen) = (self.rng.bool(), self.sometimes());
         } else if opcode.format() == Format::Image {
             let dmask = if opcode == Opcode::IMAGE_ATOMIC_CMPSWAP { 3 } else { 1 | self.mask(4) };
-            let [unorm, d16, tfe] = [(); 3].map(|()| self.sometimes());
-            modifiers.imm = ImageMode { dmask, dim: self.rng.u8(..6), unorm, d16, tfe, lwe: false }.imm();
+            let [unorm, d16, tfe, a16] = [(); 4].map(|()| self.sometimes());
+            let dim = if opcode == Opcode::IMAGE_MSAA_LOAD { 6 } else { self.rng.u8(..6) };
+            let mut mode = ImageMode { dmask, dim, unorm, d16, tfe, lwe: false, a16 };
+            if self.target.generation() == swell_isa::Generation::Gfx9 {
+                mode = mode.without_dimension();
+            }
+            modifiers.imm = mode.imm();
         }
     }
 }

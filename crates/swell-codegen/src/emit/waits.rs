@@ -167,6 +167,7 @@ impl Tracker {
                 | S_SENDMSGHALT
                 | S_SENDMSG_RTN_B32
                 | S_SENDMSG_RTN_B64
+                | S_GET_BARRIER_STATE
                 | S_BARRIER_SIGNAL_ISFIRST => (1 << self.scalar_counter(), true),
                 _ => (0, false),
             },

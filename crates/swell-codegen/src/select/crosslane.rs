@@ -58,6 +58,13 @@ impl Selector<'_> {
             }),
             StrictWwm => by_dwords(0, 0, &|value, _| self.pseudo(crate::mir::Op::WholeWave, &[value])),
             DsBpermute => smallvec![one(DS_BPERMUTE_B32, plain, &[operand(0), operand(1)])],
+            DsBpermuteFi => smallvec![one(DS_BPERMUTE_FI_B32, plain, &[operand(0), operand(1)])],
+            Permlane16Var | Permlanex16Var => {
+                let opcode =
+                    if intrinsic == Permlane16Var { V_PERMLANE16_VAR_B32 } else { V_PERMLANEX16_VAR_B32 };
+                let modifiers = Modifiers { op_sel: u8::from(flag(3)) | u8::from(flag(4)) << 1, ..plain };
+                smallvec![one(opcode, modifiers, &[operand(1), operand(2), operand(0)])]
+            }
             DsPermute => smallvec![one(DS_PERMUTE_B32, plain, &[operand(0), operand(1)])],
             DsSwizzle => smallvec![one(
                 DS_SWIZZLE_B32,

@@ -35,6 +35,7 @@ const BY_SHORT_PRECISION: &[(Intrinsic, [Opcode; 2])] = &[
     (AmdSin, [V_SIN_F16, V_SIN_F32]),
     (AmdCos, [V_COS_F16, V_COS_F32]),
     (Fmed3, [V_MED3_F16, V_MED3_F32]),
+    (FmadFtz, [V_MAD_F16, V_MAD_F32]),
 ];
 
 const EXPONENTIALS: [(Intrinsic, Intrinsic, Base); 3] =

@@ -1,7 +1,7 @@
 //! Image intrinsics, whose names spell out an opcode and a dimension.
 
 use swell_ir::{Inst, Type, space};
-use swell_isa::{Cache, Flags, IMAGE_DIMENSIONS, ImageMode, Modifiers, Opcode};
+use swell_isa::{Cache, Feature, Flags, Generation, IMAGE_DIMENSIONS, ImageMode, Modifiers, Opcode};
 
 use super::Selector;
 use super::emit::{Val, Words};
@@ -16,6 +16,7 @@ fn parse(name: &str) -> Option<(Opcode, u8)> {
     let words: Vec<&str> = name.split('.').collect();
     let (end, dimension) = words.iter().enumerate().find_map(|(at, word)| Some((at, dimension(word)?)))?;
     let operation = words[..end].join("_").replace("getresinfo", "get_resinfo").replace("getlod", "get_lod");
+    let operation = operation.replace("min_flt", "fmin").replace("max_flt", "fmax");
     Some((Opcode::from_name(&format!("image_{operation}"))?, dimension as u8))
 }
 
@@ -26,7 +27,8 @@ impl Selector<'_> {
     /// coordinates are unnormalized, status flags, cache bits. An atomic has no channel mask.
     pub(super) fn image(&self, inst: Inst, name: &str) -> Option<Words> {
         let (e, body, ty, (opcode, dim)) = (self.e, self.body, self.body.ty(inst), parse(name)?);
-        let (atomic, samples) = (opcode.is(Flags::ATOMIC), opcode.is(Flags::SAMPLE));
+        let (atomic, samples) =
+            (opcode.is(Flags::ATOMIC), opcode.is(Flags::SAMPLE) && opcode != Opcode::IMAGE_MSAA_LOAD);
         let data_count = usize::from(opcode.is(Flags::STORE | Flags::ATOMIC))
             + usize::from(opcode == Opcode::IMAGE_ATOMIC_CMPSWAP);
         let mut args = body.args(inst);
@@ -41,12 +43,12 @@ impl Selector<'_> {
         // gfx12 has no such bit for an access without a sampler, which is never normalized.
         let unorm = match samples {
             true => body.as_int(*args.split_off_last()?)? != 0,
-            false => e.target.generation() < swell_isa::Generation::Gfx12,
+            false => e.target.generation() < Generation::Gfx12 || opcode.is(Flags::SAMPLE),
         };
         let (addresses, descriptors) =
             args.split_at_checked(args.len().checked_sub(1 + usize::from(samples))?)?;
         let texel = data_args.first().map_or(ty, |&arg| body.ty(arg));
-        let mode = ImageMode {
+        let mut mode = ImageMode {
             dmask: dmask as u8 & 15,
             dim,
             unorm,
@@ -56,7 +58,7 @@ impl Selector<'_> {
         let well_formed = (1..16).contains(&dmask)
             && (status == 0 && texel.scalar_bits() >= 16 && (ty == texel || ty == Type::VOID))
             && addresses.len() == usize::from(mode.address_dwords(opcode))
-            && addresses.iter().all(|&address| body.ty(address).bits() == 32)
+            && addresses.iter().all(|&address| matches!(body.ty(address).bits(), 16 | 32))
             && descriptors
                 .iter()
                 .zip([256, 128])
@@ -70,10 +72,7 @@ impl Selector<'_> {
             data.resize(width.into(), Val::UNDEF);
             sources.push(e.tuple_in(Bank::Vgpr, &data));
         }
-        sources.push(e.tuple_in(
-            Bank::Vgpr,
-            &addresses.iter().flat_map(|&address| self.dwords(address)).collect::<Words>(),
-        ));
+        sources.push(self.image_address(opcode, &mut mode, addresses)?);
         sources.extend(descriptors.iter().map(|&descriptor| e.tuple(&self.dwords(descriptor))));
         let cache = Cache::from_bits_truncate(cache as u8) - if atomic { Cache::GLC } else { Cache::empty() };
         let (legal, _) = e.build(opcode, Modifiers { cache, ..Modifiers::imm(mode.imm()) }, &sources, false);
@@ -92,5 +91,38 @@ impl Selector<'_> {
         let mut dwords = result.map_or_else(Words::new, Val::split);
         dwords.resize(Self::dword_count(ty), Val::UNDEF);
         Some(self.value_of_dwords(ty, &dwords))
+    }
+
+    /// Packs coordinates of 16 bits, and completes the mode as the target encodes it.
+    fn image_address(
+        &self,
+        opcode: Opcode,
+        mode: &mut ImageMode,
+        addresses: &[swell_ir::Value],
+    ) -> Option<Val> {
+        let (e, body) = (self.e, self.body);
+        let is_short = |address: &swell_ir::Value| body.ty(*address).bits() == 16;
+        let (others, coordinates) =
+            addresses.split_at(addresses.len() - usize::from(mode.coordinates(opcode)));
+        mode.a16 = is_short(&coordinates[0]);
+        let is_gfx9 = e.target.generation() == Generation::Gfx9;
+        // A bias has the size of the coordinates. So have gradients on gfx9; later ones need other opcodes for that.
+        let has = |suffix| opcode.name().split('_').any(|word| word == suffix);
+        let fits = others.iter().filter(|it| is_short(it)).count() == usize::from(mode.a16 && has("b"))
+            && coordinates.iter().all(|it| is_short(it) == mode.a16)
+            && !(mode.a16 && is_gfx9 && has("d"));
+        fits.then_some(())?;
+        let mut dwords: Words = others.iter().flat_map(|&address| self.dwords(address)).collect();
+        let coordinates: Words = coordinates.iter().flat_map(|&address| self.dwords(address)).collect();
+        let element = if mode.a16 { Type::I16 } else { Type::I32 };
+        dwords.extend(e.pack(Type::vector(element, coordinates.len() as u32), &coordinates));
+        if is_gfx9 {
+            *mode = mode.without_dimension();
+        }
+        // Even a lone address must be in an even register there, as a pair is.
+        if e.has(Feature::AlignedVgprTuples) && dwords.len() == 1 {
+            dwords.push(Val::ZERO);
+        }
+        Some(e.tuple_in(Bank::Vgpr, &dwords))
     }
 }

@@ -21,6 +21,15 @@ const WITH_IMMEDIATE: &[(Intrinsic, Opcode)] = &[
     (SSethalt, S_SETHALT),
     (SWaitcnt, S_WAITCNT),
     (SBarrierWait, S_BARRIER_WAIT),
+    (SWaitLoadcnt, S_WAIT_LOADCNT),
+    (SWaitStorecnt, S_WAIT_STORECNT),
+    (SWaitDscnt, S_WAIT_DSCNT),
+    (SWaitKmcnt, S_WAIT_KMCNT),
+    (SWaitSamplecnt, S_WAIT_SAMPLECNT),
+    (SWaitBvhcnt, S_WAIT_BVHCNT),
+    (SWaitExpcnt, S_WAIT_EXPCNT),
+    (SSleepVar, S_SLEEP_VAR),
+    (SGetWaveid, S_GET_WAVEID_IN_WORKGROUP),
     (SGetreg, S_GETREG_B32),
     (SSetreg, S_SETREG_B32),
     (SGetpc, S_GETPC_B64),
@@ -65,6 +74,9 @@ impl Selector<'_> {
         }
         if let Some(&(_, opcode)) = GLOBAL_WAVE_SYNC.iter().find(|row| row.0 == intrinsic) {
             return self.global_wave_sync(inst, opcode);
+        }
+        if let Some(words) = self.special_access(inst, intrinsic) {
+            return words;
         }
         let family = self.matrix(inst, intrinsic.name().trim_start_matches("amdgcn."));
         let family = family.or_else(|| self.matrix_load(inst, intrinsic));
@@ -176,14 +188,15 @@ impl Selector<'_> {
             DsAppend | DsConsume if body.ty(body.operand(inst, 0)).space() == Some(space::LDS) => {
                 self.count_lanes(inst, if intrinsic == DsAppend { DS_APPEND } else { DS_CONSUME })
             }
-            SDcacheInv => {
-                self.order_memory();
-                e.emit_plain(S_DCACHE_INV, &[]);
-                self.wait(Waits::ALL);
-                Words::new()
-            }
             SBarrierSignal if self.require(inst, S_BARRIER_SIGNAL) => {
                 e.emit_plain(S_BARRIER_SIGNAL, &first())
+            }
+            SBarrierSignalIsfirst if self.require(inst, S_BARRIER_SIGNAL_ISFIRST) => {
+                self.signal_and_ask_if_first(inst)
+            }
+            SGetBarrierState => {
+                self.set_m0(e.scalar(e.plain(first()[0])));
+                smallvec![e.emit_plain(S_GET_BARRIER_STATE, &[Val::fixed(Reg::M0, 1)])[0].uniform_if(true)]
             }
             Trap | Ubsantrap => with_imm(S_TRAP, TRAP),
             Debugtrap => with_imm(S_TRAP, DEBUG_TRAP),
@@ -256,6 +269,16 @@ impl Selector<'_> {
         }
         e.emit_plain(S_BARRIER_SIGNAL, &[Val::signed(WORKGROUP_BARRIER)]);
         e.emit(S_BARRIER_WAIT, Modifiers::imm(WORKGROUP_BARRIER as u16), &[])
+    }
+
+    /// The answer arrives in SCC, as a message. A workgroup of one wave gets none, so SCC is set first.
+    fn signal_and_ask_if_first(&self, inst: Inst) -> Words {
+        let e = self.e;
+        e.emit_plain(S_CMP_EQ_U32, &[Val::ZERO; 2]);
+        e.emit_plain(S_BARRIER_SIGNAL_ISFIRST, &[self.operand(inst, 0)]);
+        self.wait(Waits { scalar: 0, ..Waits::NONE });
+        let is_first = e.emit_plain(S_CSELECT_B32, &[Val::int(1), Val::ZERO])[0].uniform_if(true);
+        smallvec![e.int_to_mask(is_first)]
     }
 
     /// Keeps the scheduler from moving memory accesses across this point.

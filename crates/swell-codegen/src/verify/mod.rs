@@ -167,6 +167,13 @@ impl Verifier<'_> {
             let image = || ImageMode::from_imm(inst.modifiers.imm);
             let dwords = match expected.ty {
                 OperandType::Texel => image().data_dwords(opcode),
+                // gfx9 takes the dimension from the resource, so any width up to the largest is right.
+                OperandType::Address
+                    if info.format == Format::Image
+                        && self.target.generation() == swell_isa::Generation::Gfx9 =>
+                {
+                    16
+                }
                 OperandType::Address if info.format == Format::Image => image().address_dwords(opcode),
                 ty => ty.factor_bits(inst.modifiers.imm).unwrap_or(expected.dwords(self.target)),
             };

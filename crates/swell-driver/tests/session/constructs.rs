@@ -2,6 +2,7 @@
 //!
 //! `@k` runs as four work-items on one buffer, in which each word starts as its own index. The lines `; expect:` give
 //! its first words afterwards, and a line `; gpus:` may name the GPUs. `; refused:` gives part of an error instead.
+//! The interpreter must agree, unless a line `; not interpreted:` says why it cannot.
 
 use std::path::Path;
 
@@ -57,6 +58,16 @@ fn check(text: &str) -> Result<(), String> {
         if !actual.starts_with(&expected) {
             return Err(place(format!("\n{:x?}, not\n{expected:x?}", &actual[..expected.len()])));
         }
+    }
+    if expected.is_empty() || lines("; not interpreted:").next().is_some() {
+        return Ok(());
+    }
+    let (module, target) =
+        (swell_reader::parse(text).unwrap(), swell_isa::Target::from_name("gfx1201").unwrap());
+    let outcome = swell_emu::interpret(&module, target, &launch(&words, 4), &Default::default());
+    let actual = words_of(outcome.map_err(|fault| format!("the interpreter: {fault}"))?);
+    if !actual.starts_with(&expected) {
+        return Err(format!("the interpreter:\n{:x?}, not\n{expected:x?}", &actual[..expected.len()]));
     }
     Ok(())
 }

@@ -57,7 +57,13 @@ impl Control {
                 && opcode != S_GETPC_B64;
         match opcode {
             _ if is_arithmetic => Scalar::plan(instruction).map(Control::Arithmetic),
-            S_RFE_B64 | S_SETKILL | S_SETHALT | S_SENDMSGHALT | S_BARRIER_SIGNAL_ISFIRST => None,
+            DS_ORDERED_COUNT | S_GET_WAVEID_IN_WORKGROUP => None,
+            S_RFE_B64
+            | S_SETKILL
+            | S_SETHALT
+            | S_SENDMSGHALT
+            | S_BARRIER_SIGNAL_ISFIRST
+            | S_GET_BARRIER_STATE => None,
             _ if opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => Some(Control::Jump),
             S_NOP | S_DELAY_ALU | S_CLAUSE => Some(Control::Idle),
             _ if opcode.name().starts_with("s_wait") => Some(Control::Idle),

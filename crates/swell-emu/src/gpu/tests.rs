@@ -322,8 +322,11 @@ fn only_these_opcodes_are_not_emulated() {
         *format*
         *image*
         ds_condxchg32_rtn_b64
+        ds_ordered_count
         global_atomic_ordered_add_b64
         s_barrier_signal_isfirst
+        s_get_barrier_state
+        s_get_waveid_in_workgroup
         s_rfe_b64
         s_sendmsghalt
         s_sethalt

@@ -9,7 +9,7 @@ use swell_object::KernelMetadata;
 
 use super::Machine;
 use super::arithmetic::{LDS_SPACE, PRIVATE_SPACE};
-use super::cell::{Arg, Cell, format_of, from_bytes, to_bytes, unpack};
+use super::cell::{Arg, BUFFER_POINTER, Cell, RAW_BUFFER, format_of, from_bytes, to_bytes, unpack};
 use super::control::Stacks;
 use super::image::place_after;
 use super::ledger::Ledger;
@@ -77,6 +77,9 @@ impl Lane<'_> {
         is_widened: bool,
         out: &mut Vec<Cell>,
     ) -> Result<(), String> {
+        if ty == BUFFER_POINTER || args.iter().any(|arg| arg.ty == BUFFER_POINTER) {
+            return self.through_buffer_pointer(op, ty, args, out);
+        }
         match op {
             Op::Load(_) if is_widened && let Some((place, part)) = self.straddled(args[0], ty) => {
                 from_bytes(ty, &self.memory.load_part(place, part)?, out)
@@ -123,42 +126,46 @@ impl Lane<'_> {
         use Intrinsic::*;
         let align = |index: usize| attrs.param(index).align.unwrap_or(Align::of(1));
         match intrinsic {
-            Stacksave => out.push(Some(self.stack_end().into())),
+            SBufferLoad => {
+                let no_offset = Arg { ty: Type::I32, cells: &[Some(0)] };
+                return self.buffer(intrinsic.name(), ty, &[args[0], args[1], no_offset, args[2]], out);
+            }
+            Stacksave | Stackaddress => out.push(Some(self.stack_end().into())),
             Stackrestore => {
                 let end = args[0].defined("the saved stack")? as u32;
                 self.stack.retain(|object| object.end <= end.into());
             }
-            Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
-                match args[2].defined("the length")? as u64 {
-                    0 => {}
-                    size if matches!(intrinsic, Memset | MemsetInline) => {
-                        let (place, byte) = (self.place(args[0], size, align(0))?, args[1].at(0));
-                        self.memory.bytes(place, size as usize, true)?;
-                        self.stage(byte.map_or(Element::Unknown, |_| Element::Bits(1)), size as usize);
-                        self.write(place, 0, size as usize, |bytes| bytes.fill(byte.unwrap_or(0xa5) as u8))?;
-                    }
-                    size => {
-                        let (to, from) =
-                            (self.place(args[0], size, align(0))?, self.place(args[1], size, align(1))?);
-                        if intrinsic != Memmove
-                            && to.space == from.space
-                            && (1..size).contains(&to.address.abs_diff(from.address))
-                        {
-                            return Err(format!(
-                                "undefined behaviour: the {size} bytes copied from {from} overlap those at {to}"
-                            ));
-                        }
-                        self.copy(to, from, size)?;
-                    }
+            Memcpy | MemcpyInline | MemcpyAtomic | Memmove | MemmoveAtomic | Memset | MemsetInline
+            | MemsetAtomic => match args[2].defined("the length")? as u64 {
+                0 => {}
+                size if matches!(intrinsic, Memset | MemsetInline | MemsetAtomic) => {
+                    let (place, byte) = (self.place(args[0], size, align(0))?, args[1].at(0));
+                    self.memory.bytes(place, size as usize, true)?;
+                    self.stage(byte.map_or(Element::Unknown, |_| Element::Bits(1)), size as usize);
+                    self.write(place, 0, size as usize, |bytes| bytes.fill(byte.unwrap_or(0xa5) as u8))?;
                 }
-            }
+                size => {
+                    let (to, from) =
+                        (self.place(args[0], size, align(0))?, self.place(args[1], size, align(1))?);
+                    if !matches!(intrinsic, Memmove | MemmoveAtomic)
+                        && to.space == from.space
+                        && (1..size).contains(&to.address.abs_diff(from.address))
+                    {
+                        return Err(format!(
+                            "undefined behaviour: the {size} bytes copied from {from} overlap those at {to}"
+                        ));
+                    }
+                    self.copy(to, from, size)?;
+                }
+            },
             _ if intrinsic.loads_to_lds() => self.load_to_lds(intrinsic, args)?,
             _ if intrinsic.buffer_resource(args.len()).is_some()
-                && !intrinsic.name().ends_with(".format") =>
+                && !intrinsic.name().ends_with(".format")
+                && !intrinsic.name().contains(".tbuffer.") =>
             {
                 return self.buffer(intrinsic.name(), ty, args, out);
             }
-            _ => return Err(super::unsupported(intrinsic)),
+            _ => return self.transfer(intrinsic, ty, attrs, args, out),
         }
         Ok(())
     }
@@ -271,7 +278,7 @@ impl Lane<'_> {
         self.stack.last().map_or(self.stack_start, |object| object.end)
     }
 
-    fn allocate(&mut self, size: u64, align: Align) -> Result<u128, String> {
+    pub fn allocate(&mut self, size: u64, align: Align) -> Result<u128, String> {
         let start = place_after(self.stack_end(), align.bytes());
         let end = start.checked_add(size).filter(|&end| end < 1 << 32).ok_or("the stack overflows")?;
         self.stack.push(start..end);
@@ -303,6 +310,9 @@ impl Lane<'_> {
 
     fn place(&self, pointer: Arg, size: u64, align: Align) -> Result<Place, String> {
         let address = pointer.defined("the address")? as u64;
+        if pointer.ty == BUFFER_POINTER {
+            return Err("the interpreter cannot do this through a buffer pointer".into());
+        }
         let (space, address) = match pointer.ty.space() {
             Some(0) => Space::of_flat(address),
             Some(LDS_SPACE) => (Space::Lds, address),
@@ -346,6 +356,34 @@ impl Lane<'_> {
         Ok(self.settle(name, place, [data, second], old))
     }
 
+    fn through_buffer_pointer(
+        &mut self,
+        op: Op,
+        ty: Type,
+        args: &[Arg],
+        out: &mut Vec<Cell>,
+    ) -> Result<(), String> {
+        let (name, data) = match op {
+            Op::Store(_) => (String::new(), vec![args[0]]),
+            Op::AtomicRmw(operation, _) => {
+                (format!("buffer.atomic.{}", RMW_OPS.spell(operation)), vec![args[1]])
+            }
+            Op::CmpXchg { .. } => ("buffer.atomic.cmpswap".into(), vec![args[2], args[1]]),
+            _ => (String::new(), Vec::new()),
+        };
+        if ty == BUFFER_POINTER || data.iter().any(|data| data.ty == BUFFER_POINTER) {
+            return Err("the interpreter cannot keep a buffer pointer in memory".into());
+        }
+        let pointer = args[op.pointer_index().unwrap_or(0)].defined("the address")?;
+        let cells = [pointer >> 32 | RAW_BUFFER << 96, pointer & 0xffff_ffff, 0, 0].map(Some);
+        let address = cells.chunks(1).map(|cells| Arg { ty: Type::I128, cells });
+        self.buffer(&name, ty, &data.into_iter().chain(address).collect::<Vec<_>>(), out)?;
+        if let Op::CmpXchg { .. } = op {
+            out.push(args[1].at(0).map(|expected| (out.last() == Some(&Some(expected))).into()));
+        }
+        Ok(())
+    }
+
     /// The operands are any data, the resource, any index, two offsets and the cache policy.
     fn buffer(&mut self, name: &str, ty: Type, args: &[Arg], out: &mut Vec<Cell>) -> Result<(), String> {
         let has_index = name.contains("struct");
@@ -369,7 +407,7 @@ impl Lane<'_> {
         };
         let mut bytes = vec![0; ty.store_size() as usize];
         if let Some((_, operation)) = name.split_once("buffer.atomic.") {
-            let operation = operation.replace(".clamp.u32", "_clamp");
+            let operation = operation.trim_end_matches(".u32").replace('.', "_");
             let old = locate(0, bytes.len())
                 .map_or(Ok(Some(0)), |place| self.atomic(&operation, place, data[0], data[data.len() - 1]))?;
             unpack(ty, old, out);

@@ -29,6 +29,8 @@ const INSTRUCTIONS: &[(&str, &str)] = &[
     ("fdot2.f32.bf16", "dot2_f32_bf16"), ("sdot2", "dot2_i32_i16"), ("udot2", "dot2_u32_u16"),
     ("sdot4", "dot4_i32_i8"), ("udot4", "dot4_u32_u8"), ("sdot8", "dot8_i32_i4"), ("udot8", "dot8_u32_u4"),
     ("mbcnt.lo", "mbcnt_lo_u32"), ("mbcnt.hi", "mbcnt_hi_u32"), ("cvt.off.f32.i4", "cvt_off_f32_i4"),
+    ("fmad.ftz", "mad_*"), ("dot4.f32.fp8.fp8", "dot4_f32_fp8_fp8"), ("dot4.f32.fp8.bf8", "dot4_f32_fp8_bf8"),
+    ("dot4.f32.bf8.fp8", "dot4_f32_bf8_fp8"), ("dot4.f32.bf8.bf8", "dot4_f32_bf8_bf8"),
     ("qsad.pk.u16.u8", "qsad_pk_u16_u8"), ("mqsad.pk.u16.u8", "mqsad_pk_u16_u8"),
 ];
 
@@ -113,6 +115,9 @@ impl Machine<'_> {
         let value: u64 = match intrinsic {
             IsShared => return Some(is_in(Space::Lds)),
             IsPrivate => return Some(is_in(Space::Scratch)),
+            MakeBufferRsrc if cx.ty == super::cell::BUFFER_POINTER => {
+                return Some(resource(args).and_then(super::cell::buffer_pointer));
+            }
             MakeBufferRsrc => return Some(resource(args)),
             FdivFast => {
                 return Some(
@@ -132,7 +137,7 @@ impl Machine<'_> {
             QueuePtr => dispatch.queue_address,
             KernargSegmentPtr => dispatch.kernarg_address,
             ImplicitargPtr => self.hidden_address,
-            DispatchId | SGetreg | SGetpc => 0,
+            DispatchId | SGetpc => 0,
             Readcyclecounter | Readsteadycounter | SMemtime | SMemrealtime | SSendmsgRtn => {
                 self.executed & 0xffff_ffff
             }

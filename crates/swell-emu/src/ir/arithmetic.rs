@@ -34,9 +34,25 @@ impl Context {
     /// Rounds a result to the instruction's type.
     pub fn rounded(&self, value: f64) -> Cell {
         let format = format_of(self.ty);
-        let bits = format.narrow(value, Rounding::NearestEven);
+        let bits = format.narrow(value, self.rounding(self.ty));
         self.allowed(format.widen(bits))?;
         Some(if self.mode.keeps_output_denormals(format) { bits } else { format.flush(bits) }.into())
+    }
+
+    pub fn rounding(&self, ty: Type) -> Rounding {
+        Rounding::from_bits(if format_of(ty).exponent_bits == 8 { self.mode.0 } else { self.mode.0 >> 2 })
+    }
+
+    /// Rounds a result that is the nearest double, given a number with the sign of what it lacks.
+    pub fn rounded_with(&self, nearest: f64, error: impl FnOnce() -> f64) -> Cell {
+        let rounding = self.rounding(self.ty);
+        if rounding == Rounding::NearestEven || format_of(self.ty) != F64 {
+            return self.rounded(nearest);
+        }
+        match error() {
+            error if error == 0.0 || error.is_nan() => self.rounded(nearest),
+            error => self.rounded(F64.fma(nearest, 1.0, f64::from_bits(1).copysign(error), rounding)),
+        }
     }
 
     fn allowed(&self, value: f64) -> Option<f64> {
@@ -124,13 +140,19 @@ fn check_division(op: Op, args: &[Arg], index: usize) -> Result<(), String> {
 
 fn element(op: Op, cx: Context, args: &[Arg], index: usize) -> Cell {
     let float = |place: usize| cx.float(&args[place], index);
-    let fma = |a, b, c| cx.rounded(format_of(cx.ty).fma(a, b, c, Rounding::NearestEven));
+    let fma = |a, b, c| cx.rounded(format_of(cx.ty).fma(a, b, c, cx.rounding(cx.ty)));
     match op {
         _ if op.is_int_binary() => integer(op, cx, args[0].at(index)?, args[1].at(index)?),
         Op::FAdd => fma(float(0)?, 1.0, float(1)?),
         Op::FSub => fma(float(0)?, 1.0, -float(1)?),
-        Op::FMul => cx.rounded(float(0)? * float(1)?),
-        Op::FDiv => cx.rounded(float(0)? / float(1)?),
+        Op::FMul => {
+            let (a, b) = (float(0)?, float(1)?);
+            cx.rounded_with(a * b, || a.mul_add(b, -(a * b)))
+        }
+        Op::FDiv => {
+            let (a, b) = (float(0)?, float(1)?);
+            cx.rounded_with(a / b, || (-a / b).mul_add(b, a) * b.signum())
+        }
         Op::FRem => cx.rounded(float(0)? % float(1)?),
         Op::FNeg => float(0).and(Some(args[0].at(index)? ^ u128::from(format_of(cx.ty).sign_bit()))),
         Op::ICmp(predicate) => {
@@ -244,8 +266,13 @@ fn cast(op: Op, cx: Context, arg: &Arg, index: usize) -> Cell {
         Op::SExt => Some(signed as u128),
         Op::FpTrunc | Op::FpExt => cx.rounded(cx.float(arg, index)?),
         Op::FpToUi | Op::FpToSi => to_integer(cx.float(arg, index)?.trunc(), bits, op == Op::FpToSi),
-        Op::UiToFp => cx.rounded(to_float(value)),
-        Op::SiToFp => cx.rounded(to_float(signed.unsigned_abs()).copysign(signed as f64)),
+        Op::UiToFp => {
+            cx.rounded_with(to_float(value), || value.wrapping_sub(value as f64 as u128) as i128 as f64)
+        }
+        Op::SiToFp => cx.rounded_with(to_float(signed.unsigned_abs()).copysign(signed as f64), || {
+            signed.wrapping_sub(signed as f64 as i128) as f64
+        }),
+        Op::AddrSpaceCast if cx.ty == super::cell::BUFFER_POINTER => super::cell::buffer_pointer(value),
         Op::AddrSpaceCast => Some(
             change_space(value as u64, arg.ty.space()?, cx.ty.space()?)
                 .map_or_else(|| arbitrary(7), u128::from),

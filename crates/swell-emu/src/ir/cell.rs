@@ -8,6 +8,11 @@ use crate::memory::garbage;
 /// A scalar's bits, or `None` for poison. `undef` is some fixed garbage.
 pub(super) type Cell = Option<u128>;
 
+/// Its cell has the offset and the resource's low 96 bits. The rest is taken to be [`RAW_BUFFER`].
+pub(super) const BUFFER_POINTER: Type = Type::ptr(swell_ir::space::BUFFER_FAT);
+/// The last dword of a resource whose accesses are checked against its size in bytes.
+pub(super) const RAW_BUFFER: u128 = 0x3102_7000;
+
 const MAX_CELLS: u64 = 1 << 16;
 
 /// An operand, in one lane.
@@ -78,6 +83,16 @@ pub(super) fn cell_count(ty: Type) -> Result<usize, String> {
     } else {
         Err(format!("the interpreter cannot hold a value of type {ty}"))
     }
+}
+
+/// The same for the result of an instruction, which may also be a buffer pointer.
+pub(super) fn result_cell_count(ty: Type) -> Result<usize, String> {
+    if ty == BUFFER_POINTER { Ok(1) } else { cell_count(ty) }
+}
+
+/// The start of a resource. Nothing if it is swizzled or adds the lane's number.
+pub(super) fn buffer_pointer(resource: u128) -> Cell {
+    (resource & (1 << 63 | 1 << 119) == 0).then_some(resource << 32)
 }
 
 /// Calls `visit` with each scalar's first bit in memory and its type.

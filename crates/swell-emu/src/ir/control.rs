@@ -16,12 +16,10 @@ use super::cell::{Arg, Cell};
 use super::image::Code;
 use super::{convergent, generic};
 use crate::Fault;
-use crate::alu::{lanes_of, low_bits};
+use crate::alu::{Mode, lanes_of, low_bits};
 use crate::memory::Scratch;
 
 const MAX_CALL_DEPTH: usize = 4096;
-/// How `s.setreg` names bit 23 of register 1.
-const OVERFLOW_BIT: u64 = 23 << 6 | 1;
 const STACK_BYTES: u32 = 1 << 24;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +34,8 @@ pub(super) struct Wave<'m> {
     pub lanes: usize,
     pub state: State,
     pub signalled: bool,
-    /// The one bit of the mode register that it may change: conversions to eight bits do not overflow.
-    saturates: bool,
+    /// The mode register, which the kernel sets for all that it calls.
+    mode: Mode,
     frames: Vec<Frame<'m>>,
     pub stacks: Stacks,
     /// The lanes that have not reached `llvm.amdgcn.endpgm`.
@@ -61,6 +59,8 @@ pub(super) struct Frame<'m> {
     waiting: BTreeMap<(usize, Reverse<u32>), (Block, u64)>,
     /// How many allocations each lane had on entry.
     marks: Vec<usize>,
+    /// Each lane's variable arguments, if the function has any.
+    lists: Vec<Cell>,
 }
 
 impl<'m> Frame<'m> {
@@ -71,6 +71,7 @@ impl<'m> Frame<'m> {
             inst: code.body.first_non_phi(code.body.entry()),
             active,
             called: 0,
+            lists: Vec::new(),
             waiting: BTreeMap::new(),
             marks: stacks.objects.iter().map(Vec::len).collect(),
         }
@@ -178,7 +179,7 @@ impl<'m> Wave<'m> {
             lanes,
             state: State::Running,
             signalled: false,
-            saturates: false,
+            mode: kernel.mode,
             frames: vec![frame],
             stacks,
             alive,
@@ -274,11 +275,18 @@ impl<'m> Machine<'m> {
             | Op::Intrinsic(
                 SBarrierWait | WaveBarrier | SWaitcnt | SSendmsg | SchedBarrier | SchedGroupBarrier,
             ) => {}
-            Op::Intrinsic(SSetreg)
-                if convergent::Call::new(wave.frame(), &self.target).uniform(0)? == OVERFLOW_BIT =>
-            {
-                wave.saturates = convergent::Call::new(wave.frame(), &self.target).uniform(1)? & 1 != 0
+            Op::Intrinsic(intrinsic) if super::environment::handles(intrinsic) => {
+                let frame = wave.frames.last_mut().expect("a running wave has a frame");
+                super::environment::execute(intrinsic, frame, &mut wave.mode)?
             }
+            Op::Intrinsic(
+                SWaitLoadcnt | SWaitStorecnt | SWaitDscnt | SWaitKmcnt | SWaitSamplecnt | SWaitBvhcnt
+                | SWaitExpcnt,
+            ) => {}
+            Op::Intrinsic(
+                SSleepVar | SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | BufferWbinvl1
+                | BufferWbinvl1Vol,
+            ) => {}
             Op::Intrinsic(intrinsic) if let Some(how) = super::matrix::transpose_of(intrinsic) => {
                 let (frame, stacks) = wave.parts();
                 self.load_transposed(how, frame, stacks)?
@@ -294,11 +302,22 @@ impl<'m> Machine<'m> {
         Ok(())
     }
 
-    fn execute_each_lane(&mut self, op: Op, wave: &mut Wave<'m>) -> Result<(), Fault> {
-        let first_work_item = wave.index * wave.lanes;
+    fn execute_each_lane(&mut self, mut op: Op, wave: &mut Wave<'m>) -> Result<(), Fault> {
+        let (first_work_item, mut mode) = (wave.index * wave.lanes, wave.mode);
         let (frame, stacks) = wave.parts();
         let (code, inst) = (frame.code, frame.inst);
-        let cx = Context { ty: code.body.ty(inst), flags: code.body.flags(inst), mode: code.mode };
+        let mut operands = code.body.operands(inst);
+        if let Some(plain) = code.body.constrained(inst) {
+            (op, operands) = (plain.op, &operands[..plain.operands]);
+        } else if op == Op::Intrinsic(Intrinsic::FptruncRound) {
+            let names = ["round.tonearest", "round.upward", "round.downward", "round.towardzero"];
+            let rounding =
+                names.into_iter().position(|name| code.body.metadata_text(operands[1]) == Some(name));
+            mode.0 = mode.0 & !15
+                | (0b0101 * rounding.ok_or("the interpreter does not have this rounding mode")? as u32);
+            (op, operands) = (Op::FpTrunc, &operands[..1]);
+        }
+        let cx = Context { ty: code.body.ty(inst), flags: code.body.flags(inst), mode };
         let is_widened = matches!(op, Op::Load(_))
             && code.body.operand(inst, 0).as_inst().and_then(|mask| code.body.intrinsic(mask))
                 == Some(Intrinsic::Ptrmask);
@@ -307,8 +326,15 @@ impl<'m> Machine<'m> {
         for lane in lanes_of(frame.active) {
             let start = out.len();
             args.clear();
-            for &operand in code.body.operands(inst) {
+            for &operand in operands {
                 args.push(frame.get(operand, lane)?);
+            }
+            if op == Op::Intrinsic(Intrinsic::VaStart) {
+                let cells = frame
+                    .lists
+                    .get(lane..=lane)
+                    .ok_or("undefined behaviour: the function is not variadic")?;
+                args.push(Arg { ty: swell_ir::Type::ptr(0), cells });
             }
             let done = match op {
                 Op::Alloca(..) | Op::Load(_) | Op::Store(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } => {
@@ -347,7 +373,7 @@ impl<'m> Machine<'m> {
         if wave.frames.len() == MAX_CALL_DEPTH {
             return Err(format!("calls nest more than {MAX_CALL_DEPTH} deep").into());
         }
-        let saturates = wave.saturates;
+        let saturates = wave.mode.0 & Mode::FP16_OVERFLOW != 0;
         let (frame, stacks) = wave.parts();
         let (body, inst, remaining) = (frame.code.body, frame.inst, frame.active & !frame.called);
         let (callee, args) = (body.callee(inst).expect("a call has a callee"), body.args(inst));
@@ -370,6 +396,8 @@ impl<'m> Machine<'m> {
             lanes_of(remaining).filter(|&lane| address(lane) == Ok(first)).map(|lane| 1 << lane).sum();
         let code = self.image.code_at(first)?;
         let header = &code.function.header;
+        let fixed = if header.variadic { header.params.len().min(args.len()) } else { args.len() };
+        let (args, others) = args.split_at(fixed);
         if header.ret != body.ty(inst)
             || !args.iter().map(|&arg| body.ty(arg)).eq(header.params.iter().copied())
         {
@@ -389,6 +417,14 @@ impl<'m> Machine<'m> {
                     .map_err(Fault::in_lane(lane))?;
                 entered.set(Value::param(index), lane, &[Some(copy)]);
             }
+        }
+        for lane in lanes_of(lanes).filter(|_| header.variadic) {
+            let mut arguments = Vec::new();
+            for (&argument, index) in others.iter().zip(fixed..) {
+                arguments.push((frame.get(argument, lane)?, body.call_site(inst).attrs.param(index).pointee));
+            }
+            entered.lists.resize(lane, None);
+            entered.lists.push(self.lane(stacks, lane).make_list(&arguments).map_err(Fault::in_lane(lane))?);
         }
         frame.called |= lanes;
         wave.frames.push(entered);

@@ -30,6 +30,13 @@ pub(super) fn execute(intrinsic: Intrinsic, frame: &mut Frame, target: &Target) 
                 active().count()
             ]
         }
+        Wqm | Softwqm | StrictWqm => {
+            active().map(|lane| Ok(call.arg(0, lane)?.cells)).collect::<Result<Vec<_>, String>>()?.concat()
+        }
+        WqmVote => {
+            let votes = call.numbers(0)?;
+            active().map(|lane| Some(votes[lane & !3..][..4].contains(&1).into())).collect()
+        }
         InverseBallot => active()
             .map(|lane| Ok(call.arg(0, lane)?.at(0).map(|mask| mask >> lane & 1)))
             .collect::<Result<_, String>>()?,
@@ -116,7 +123,25 @@ impl<'a, 'm> Call<'a, 'm> {
                     (crosslane::pull(&tags, exec, |lane| crosslane::swizzle_source(pattern, lane)), exec),
                 )
             }
-            DsBpermute | DsPermute => {
+            Permlane16Var | Permlanex16Var => {
+                let (selectors, options) = (self.numbers(2)?, self.uniform(3)? + 2 * self.uniform(4)?);
+                (
+                    1,
+                    Some(0),
+                    crosslane::permlane16(
+                        &tags,
+                        |lane| selectors[lane],
+                        intrinsic == Permlanex16Var,
+                        options as u8,
+                        exec,
+                    ),
+                )
+            }
+            WaveShuffle => {
+                let sources = self.numbers(1)?;
+                (0, None, (crosslane::pull(&tags, exec, |lane| sources[lane] as usize % self.lanes), exec))
+            }
+            DsBpermute | DsBpermuteFi | DsPermute => {
                 let addresses = self.numbers(0)?;
                 let other = |lane: usize| permute_lane(lane, addresses[lane], reach);
                 (
@@ -126,7 +151,11 @@ impl<'a, 'm> Call<'a, 'm> {
                         if intrinsic == DsPermute {
                             crosslane::push(&tags, exec, other)
                         } else {
-                            crosslane::pull(&tags, exec, other)
+                            crosslane::pull(
+                                &tags,
+                                if intrinsic == DsBpermuteFi { u64::MAX } else { exec },
+                                other,
+                            )
                         },
                         exec,
                     ),

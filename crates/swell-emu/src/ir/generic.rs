@@ -28,7 +28,7 @@ pub(super) fn evaluate(intrinsic: Intrinsic, cx: Context, args: &[Arg], out: &mu
                 }
             }
         }
-        _ => return false,
+        _ => return super::rare::evaluate(intrinsic, cx, args, out),
     }
     true
 }
@@ -52,6 +52,12 @@ fn element(intrinsic: Intrinsic, cx: Context, args: &[Arg], index: usize, part: 
     let (format, width) = (format_of(args[0].ty), cx.ty.scalar_bits());
     let ([a, b, c], sign) =
         ([0, 1, 2].map(|place| number(place).unwrap_or(0.0)), u128::from(format.sign_bit()));
+    let whole = match cx.rounding(args[0].ty) {
+        Rounding::NearestEven => a.round_ties_even(),
+        Rounding::Up => a.ceil(),
+        Rounding::Down => a.floor(),
+        Rounding::Zero => a.trunc(),
+    };
     let saturated = |least: u128, most: u128| {
         Some(if a.is_nan() {
             0
@@ -69,12 +75,14 @@ fn element(intrinsic: Intrinsic, cx: Context, args: &[Arg], index: usize, part: 
         }
         Intrinsic::Frexp if part == 1 => Some(float::frexp(a).1 as u128),
         Intrinsic::Lround | Intrinsic::Llround => to_integer(a.round(), width, true).or(Some(0)),
-        Intrinsic::Lrint | Intrinsic::Llrint => to_integer(a.round_ties_even(), width, true).or(Some(0)),
+        Intrinsic::Lrint | Intrinsic::Llrint => to_integer(whole, width, true).or(Some(0)),
         Intrinsic::FptosiSat => {
             to_integer(a.trunc(), width, true).or(saturated(1 << (width - 1), low_mask(width - 1)))
         }
         Intrinsic::FptouiSat => to_integer(a.trunc(), width, false).or(saturated(0, u128::MAX)),
-        Intrinsic::Fma | Intrinsic::Fmuladd => cx.rounded(format.fma(a, b, c, Rounding::NearestEven)),
+        Intrinsic::Fma | Intrinsic::Fmuladd => cx.rounded(format.fma(a, b, c, cx.rounding(cx.ty))),
+        Intrinsic::Sqrt => cx.rounded_with(a.sqrt(), || (-a.sqrt()).mul_add(a.sqrt(), a)),
+        Intrinsic::Rint | Intrinsic::Nearbyint => cx.rounded(whole),
         _ => cx.rounded(real_function(intrinsic, a, b)?),
     })
 }
@@ -83,11 +91,10 @@ fn real_function(intrinsic: Intrinsic, a: f64, b: f64) -> Option<f64> {
     use Intrinsic::*;
     Some(match intrinsic {
         Canonicalize => a,
-        Sqrt => a.sqrt(),
         Floor => a.floor(),
         Ceil => a.ceil(),
         Trunc => a.trunc(),
-        Rint | Nearbyint | Roundeven => a.round_ties_even(),
+        Roundeven => a.round_ties_even(),
         Round => a.round(),
         Exp => a.exp(),
         Exp2 => a.exp2(),

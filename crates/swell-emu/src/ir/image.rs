@@ -51,6 +51,7 @@ pub(super) struct Code<'m> {
     pub function: &'m Function,
     pub body: &'m Body,
     pub cycles: Arc<Loops>,
+    /// What a kernel's waves start with.
     pub mode: Mode,
     /// The cells of each instruction's result and then of each parameter, in a lane's part of a frame.
     slots: Vec<Range<usize>>,
@@ -155,6 +156,11 @@ impl<'m> Image<'m> {
             }
             ConstKind::Aggregate(_) => children.concat(),
             ConstKind::Bytes(bytes) => bytes.iter().map(|&byte| Some(byte.into())).collect(),
+            ConstKind::Global(name)
+                if self.module.symbol(name).is_some_and(|it| it.linkage == swell_ir::Linkage::ExternWeak) =>
+            {
+                vec![Some(0)]
+            }
             ConstKind::Global(name) => match (self.addresses.get(name), self.module.aliases.get(name)) {
                 (Some(&address), _) => vec![Some(address.into())],
                 (None, Some(alias)) => self.evaluate(&alias.target)?,
@@ -222,7 +228,12 @@ impl<'m> Image<'m> {
         }
         for value in body.all_insts().map(Value::from).chain(body.params()) {
             let (start, index) = (code.cells_per_lane, code.slot_index(value));
-            code.cells_per_lane += cell_count(body.ty(value))?;
+            let count = if value.as_param().is_some() && function.header.is_kernel() {
+                cell_count
+            } else {
+                super::cell::result_cell_count
+            };
+            code.cells_per_lane += count(body.ty(value))?;
             code.slots[index] = start..code.cells_per_lane;
         }
         for inst in body.all_insts() {

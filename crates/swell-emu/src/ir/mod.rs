@@ -8,12 +8,15 @@ mod arithmetic;
 mod cell;
 mod control;
 mod convergent;
+mod environment;
 mod freedom;
 mod generic;
 mod image;
 mod ledger;
 mod matrix;
 mod observe;
+mod rare;
+mod transfers;
 
 use swell_ir::{FunctionPrinter, Module};
 use swell_isa::Target;

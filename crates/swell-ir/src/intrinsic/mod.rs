@@ -79,7 +79,14 @@ impl Intrinsic {
         if self.loads_to_lds() {
             return name.contains("buffer.").then_some(0);
         }
-        operands.checked_sub(if name.starts_with("struct.") { 5 } else { 4 })
+        operands.checked_sub(
+            4 + usize::from(name.starts_with("struct.")) + usize::from(name.contains(".tbuffer.")),
+        )
+    }
+
+    /// Which of a buffer access's `operands` is its scalar offset. A format or a further offset may follow it.
+    pub fn buffer_scalar_offset(self, operands: usize) -> usize {
+        operands - 2 - usize::from(self.name().contains(".tbuffer.") || self.loads_to_lds())
     }
 
     #[inline]

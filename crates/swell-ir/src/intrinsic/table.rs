@@ -366,6 +366,11 @@ intrinsics! {
         Fdot2F16F16 "amdgcn.fdot2.f16.f16" "f16 v2f16 v2f16 f16"
         Fdot2Bf16Bf16 "amdgcn.fdot2.bf16.bf16" "bf16 v2bf16 v2bf16 bf16"
         Fdot2F32Bf16 "amdgcn.fdot2.f32.bf16" "f32 v2bf16 v2bf16 f32 #i1"
+        Dot4Fp8Fp8 "amdgcn.dot4.f32.fp8.fp8" "f32 i32 i32 f32"
+        Dot4Fp8Bf8 "amdgcn.dot4.f32.fp8.bf8" "f32 i32 i32 f32"
+        Dot4Bf8Fp8 "amdgcn.dot4.f32.bf8.fp8" "f32 i32 i32 f32"
+        Dot4Bf8Bf8 "amdgcn.dot4.f32.bf8.bf8" "f32 i32 i32 f32"
+        FmadFtz "amdgcn.fmad.ftz" "F =0 =0 =0"
         Sdot2 "amdgcn.sdot2" "i32 v2i16 v2i16 i32 #i1"
         Udot2 "amdgcn.udot2" "i32 v2i16 v2i16 i32 #i1"
         Sdot4 "amdgcn.sdot4" "i32 i32 i32 i32 #i1"
@@ -414,6 +419,9 @@ intrinsics! {
         Permlanex16 "amdgcn.permlanex16" "A =0 =0 i32 i32 #i1 #i1"
         Permlane16Swap "amdgcn.permlane16.swap" "{i32,i32} i32 i32 #i1 #i1"
         Permlane32Swap "amdgcn.permlane32.swap" "{i32,i32} i32 i32 #i1 #i1"
+        Permlane16Var "amdgcn.permlane16.var" "i32 i32 i32 i32 #i1 #i1"
+        Permlanex16Var "amdgcn.permlanex16.var" "i32 i32 i32 i32 #i1 #i1"
+        DsBpermuteFi "amdgcn.ds.bpermute.fi.b32" "i32 i32 i32"
         Permlane64 "amdgcn.permlane64" "A =0"
         UpdateDpp "amdgcn.update.dpp" "A =0 =0 #i32 #i32 #i32 #i1"
         MovDpp "amdgcn.mov.dpp" "I =0 #i32 #i32 #i32 #i1"
@@ -441,30 +449,40 @@ intrinsics! {
 
     // Buffers.
     [VOLATILE_FLAG] [READ_ARGS] {
+        RawPtrTbufferLoad "amdgcn.raw.ptr.tbuffer.load" "A p8 i32 i32 #i32 #i32"
+        StructPtrTbufferLoad "amdgcn.struct.ptr.tbuffer.load" "A p8 i32 i32 i32 #i32 #i32"
         RawPtrBufferLoad "amdgcn.raw.ptr.buffer.load" "A p8 i32 i32 #i32"
         RawPtrBufferLoadFormat "amdgcn.raw.ptr.buffer.load.format" "A p8 i32 i32 #i32"
         StructPtrBufferLoad "amdgcn.struct.ptr.buffer.load" "A p8 i32 i32 i32 #i32"
         StructPtrBufferLoadFormat "amdgcn.struct.ptr.buffer.load.format" "A p8 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [WRITE_ARGS] {
+        RawPtrTbufferStore "amdgcn.raw.ptr.tbuffer.store" "void A p8 i32 i32 #i32 #i32"
+        StructPtrTbufferStore "amdgcn.struct.ptr.tbuffer.store" "void A p8 i32 i32 i32 #i32 #i32"
         RawPtrBufferStore "amdgcn.raw.ptr.buffer.store" "void A p8 i32 i32 #i32"
         RawPtrBufferStoreFormat "amdgcn.raw.ptr.buffer.store.format" "void A p8 i32 i32 #i32"
         StructPtrBufferStore "amdgcn.struct.ptr.buffer.store" "void A p8 i32 i32 i32 #i32"
         StructPtrBufferStoreFormat "amdgcn.struct.ptr.buffer.store.format" "void A p8 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [READ] {
+        RawTbufferLoad "amdgcn.raw.tbuffer.load" "A v4i32 i32 i32 #i32 #i32"
+        StructTbufferLoad "amdgcn.struct.tbuffer.load" "A v4i32 i32 i32 i32 #i32 #i32"
         RawBufferLoad "amdgcn.raw.buffer.load" "A v4i32 i32 i32 #i32"
         RawBufferLoadFormat "amdgcn.raw.buffer.load.format" "A v4i32 i32 i32 #i32"
         StructBufferLoad "amdgcn.struct.buffer.load" "A v4i32 i32 i32 i32 #i32"
         StructBufferLoadFormat "amdgcn.struct.buffer.load.format" "A v4i32 i32 i32 i32 #i32"
     }
     [VOLATILE_FLAG] [WRITE] {
+        RawTbufferStore "amdgcn.raw.tbuffer.store" "void A v4i32 i32 i32 #i32 #i32"
+        StructTbufferStore "amdgcn.struct.tbuffer.store" "void A v4i32 i32 i32 i32 #i32 #i32"
         RawBufferStore "amdgcn.raw.buffer.store" "void A v4i32 i32 i32 #i32"
         RawBufferStoreFormat "amdgcn.raw.buffer.store.format" "void A v4i32 i32 i32 #i32"
         StructBufferStore "amdgcn.struct.buffer.store" "void A v4i32 i32 i32 i32 #i32"
         StructBufferStoreFormat "amdgcn.struct.buffer.store.format" "void A v4i32 i32 i32 i32 #i32"
     }
     [DIVERGENT VOLATILE_FLAG] [ARGS] {
+        RawPtrBufferAtomicCondSubU32 "amdgcn.raw.ptr.buffer.atomic.cond.sub.u32" "A =0 p8 i32 i32 #i32"
+        StructPtrBufferAtomicCondSubU32 "amdgcn.struct.ptr.buffer.atomic.cond.sub.u32" "A =0 p8 i32 i32 i32 #i32"
         RawPtrBufferAtomicSwap "amdgcn.raw.ptr.buffer.atomic.swap" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicAdd "amdgcn.raw.ptr.buffer.atomic.add" "A =0 p8 i32 i32 #i32"
         RawPtrBufferAtomicSub "amdgcn.raw.ptr.buffer.atomic.sub" "A =0 p8 i32 i32 #i32"
@@ -503,6 +521,8 @@ intrinsics! {
         StructPtrAtomicBufferLoad "amdgcn.struct.ptr.atomic.buffer.load" "A p8 i32 i32 i32 #i32"
     }
     [DIVERGENT VOLATILE_FLAG] [ALL] {
+        RawBufferAtomicCondSubU32 "amdgcn.raw.buffer.atomic.cond.sub.u32" "A =0 v4i32 i32 i32 #i32"
+        StructBufferAtomicCondSubU32 "amdgcn.struct.buffer.atomic.cond.sub.u32" "A =0 v4i32 i32 i32 i32 #i32"
         RawBufferAtomicSwap "amdgcn.raw.buffer.atomic.swap" "A =0 v4i32 i32 i32 #i32"
         RawBufferAtomicAdd "amdgcn.raw.buffer.atomic.add" "A =0 v4i32 i32 i32 #i32"
         RawBufferAtomicSub "amdgcn.raw.buffer.atomic.sub" "A =0 v4i32 i32 i32 #i32"
@@ -551,6 +571,13 @@ intrinsics! {
         SBarrierSignal "amdgcn.s.barrier.signal" "void #i32"
         SBarrierWait "amdgcn.s.barrier.wait" "void #i16"
         SWaitcnt "amdgcn.s.waitcnt" "void #i32"
+        SWaitLoadcnt "amdgcn.s.wait.loadcnt" "void #i16"
+        SWaitStorecnt "amdgcn.s.wait.storecnt" "void #i16"
+        SWaitDscnt "amdgcn.s.wait.dscnt" "void #i16"
+        SWaitKmcnt "amdgcn.s.wait.kmcnt" "void #i16"
+        SWaitSamplecnt "amdgcn.s.wait.samplecnt" "void #i16"
+        SWaitBvhcnt "amdgcn.s.wait.bvhcnt" "void #i16"
+        SWaitExpcnt "amdgcn.s.wait.expcnt" "void #i16"
         SSendmsg "amdgcn.s.sendmsg" "void #i32 i32"
         SSendmsghalt "amdgcn.s.sendmsghalt" "void #i32 i32"
         SchedBarrier "amdgcn.sched.barrier" "void #i32"
@@ -569,9 +596,28 @@ intrinsics! {
     }
     [] [ALL] {
         SDcacheInv "amdgcn.s.dcache.inv" "void"
+        SDcacheInvVol "amdgcn.s.dcache.inv.vol" "void"
+        SDcacheWb "amdgcn.s.dcache.wb" "void"
+        SDcacheWbVol "amdgcn.s.dcache.wb.vol" "void"
+        BufferWbinvl1 "amdgcn.buffer.wbinvl1" "void"
+        BufferWbinvl1Vol "amdgcn.buffer.wbinvl1.vol" "void"
+    }
+    [CONVERGENT UNIFORM] [ALL] {
+        SBarrierSignalIsfirst "amdgcn.s.barrier.signal.isfirst" "i1 #i32"
+        SGetBarrierState "amdgcn.s.get.barrier.state" "i32 i32"
+    }
+    [CONVERGENT DIVERGENT] [ALL] {
+        DsOrderedAdd "amdgcn.ds.ordered.add" "i32 p2 i32 #i32 #i32 #i1 #i32 #i1 #i1"
+        DsOrderedSwap "amdgcn.ds.ordered.swap" "i32 p2 i32 #i32 #i32 #i1 #i32 #i1 #i1"
+        GlobalAtomicOrderedAdd "amdgcn.global.atomic.ordered.add.b64" "i64 p1 i64"
+    }
+    [MARKER] [WRITE_HIDDEN] {
+        SPrefetchData "amdgcn.s.prefetch.data" "void P i32"
+        SBufferPrefetchData "amdgcn.s.buffer.prefetch.data" "void p8 #i32 i32"
     }
     [] [HIDDEN] {
         SSleep "amdgcn.s.sleep" "void #i32"
+        SSleepVar "amdgcn.s.sleep.var" "void i32"
         SSetprio "amdgcn.s.setprio" "void #i16"
         SNop "amdgcn.s.nop" "void #i16"
         SSethalt "amdgcn.s.sethalt" "void #i32"
@@ -583,6 +629,7 @@ intrinsics! {
     }
     [UNIFORM] [HIDDEN] {
         SGetreg "amdgcn.s.getreg" "i32 #i32"
+        SGetWaveid "amdgcn.s.get.waveid.in.workgroup" "i32"
         SGetpc "amdgcn.s.getpc" "i64"
         SMemtime "amdgcn.s.memtime" "i64"
         SMemrealtime "amdgcn.s.memrealtime" "i64"

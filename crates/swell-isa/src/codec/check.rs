@@ -110,7 +110,13 @@ pub(super) fn operand_width(target: &Target, inst: &Instruction, expected: &Oper
     match expected.ty {
         OperandType::Texel => ImageMode::from_imm(inst.modifiers.imm).data_dwords(inst.opcode),
         OperandType::Address if inst.opcode.format() == Format::Image => {
-            ImageMode::from_imm(inst.modifiers.imm).address_dwords(inst.opcode)
+            let mode = ImageMode::from_imm(inst.modifiers.imm);
+            // gfx9 takes the dimension from the resource, so an address may have any width.
+            match inst.sources.get(usize::from(inst.opcode.is(Flags::STORE | Flags::ATOMIC))) {
+                _ if target.generation() != Generation::Gfx9 => mode.address_dwords(inst.opcode),
+                Some(&Operand::Reg(_, dwords)) => dwords,
+                _ => 1,
+            }
         }
         OperandType::Address if inst.opcode.format() == Format::Mubuf => {
             u8::from(inst.modifiers.offen) + u8::from(inst.modifiers.idxen)

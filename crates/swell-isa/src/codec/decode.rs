@@ -84,6 +84,10 @@ impl Decoder<'_> {
             Encoding::Vop3p => Format::Vop3p,
             Encoding::Ds => Format::Ds,
             Encoding::Mubuf => Format::Mubuf,
+            Encoding::Mtbuf => {
+                fields[Field::Opcode] += super::TYPED_NUMBERS;
+                Format::Mubuf
+            }
             Encoding::Image | Encoding::Sample => Format::Image,
             Encoding::Flat => {
                 *[Format::Flat, Format::Scratch, Format::Global].get(fields[Field::Segment] as usize)?
@@ -350,6 +354,11 @@ impl Decoder<'_> {
             }
             _ => {}
         }
+        if inst.opcode.is(Flags::TYPED) {
+            inst.modifiers.imm = fields[Field::Segment] as u16 ^ Modifiers::DEFAULT_FORMAT;
+        } else if info.format == Format::Mubuf {
+            (fields[Field::Segment] <= 1).then_some(())?;
+        }
         let unused = 32 - encoding.layout(target.generation()).width(Field::Offset);
         let unused = if has_signed_offset(info.format, target) { unused } else { 0 };
         inst.modifiers.offset = (fields[Field::Offset] << unused) as i32 >> unused;
@@ -362,7 +371,14 @@ impl Decoder<'_> {
         let address = Reg::vgpr(std::mem::take(&mut fields[Field::Address]) as u16);
         self.operands(inst, &fields)?;
         if let Some(index) = info.sources.iter().position(|source| source.kinds == Kinds::VGPR) {
-            let dwords = operand_width(target, inst, &info.sources[index]);
+            let dwords = match info.format {
+                // The width is not encoded there. This is the least that the opcode can read.
+                Format::Image if target.generation() == Generation::Gfx9 => {
+                    let names = inst.opcode.name().split('_');
+                    1 + names.map(|suffix| u8::from(matches!(suffix, "o" | "b" | "c" | "d"))).sum::<u8>()
+                }
+                _ => operand_width(target, inst, &info.sources[index]),
+            };
             (address.index() + u16::from(dwords) <= 256).then_some(())?;
             inst.sources[index] =
                 if has_address && dwords != 0 { Operand::Reg(address, dwords) } else { Operand::Off };

@@ -90,7 +90,7 @@ pub fn encode(target: &Target, inst: &Instruction) -> Result<Encoded, EncodeErro
         let long = encoded.len > 1;
         if encoder.extension.is_some()
             || long && !target.has(Feature::Vop3Literal)
-            || encoding == Encoding::Mubuf
+            || inst.opcode.format() == Format::Mubuf
         {
             return Err("this form of the instruction cannot have a literal".into());
         }
@@ -303,6 +303,10 @@ impl<'a> Encoder<'a> {
         let encoding = match format {
             Format::Smem => Encoding::Smem,
             Format::Ds => Encoding::Ds,
+            Format::Mubuf if fields[Field::Opcode] >= super::TYPED_NUMBERS => {
+                fields[Field::Opcode] -= super::TYPED_NUMBERS;
+                Encoding::Mtbuf
+            }
             Format::Mubuf => Encoding::Mubuf,
             Format::Image if inst.opcode.is(Flags::SAMPLE) => Encoding::Sample,
             Format::Image => Encoding::Image,
@@ -348,11 +352,13 @@ impl<'a> Encoder<'a> {
             }
             Format::Mubuf => {
                 fields[Field::Mode] = u32::from(inst.modifiers.offen) | u32::from(inst.modifiers.idxen) << 1;
-                if generation == Generation::Gfx12 {
-                    fields[Field::Segment] = 1;
-                    if Some(fields[Field::Src0] as u16) == OperandType::B32.inline_number(0) {
-                        fields[Field::Src0] = Reg::NULL.0.into();
-                    }
+                if generation == Generation::Gfx12 || inst.opcode.is(Flags::TYPED) {
+                    fields[Field::Segment] = (inst.modifiers.imm ^ Modifiers::DEFAULT_FORMAT).into();
+                }
+                if generation == Generation::Gfx12
+                    && Some(fields[Field::Src0] as u16) == OperandType::B32.inline_number(0)
+                {
+                    fields[Field::Src0] = Reg::NULL.0.into();
                 }
             }
             Format::Ds => fields[Field::Mode] = inst.opcode.is(Flags::GDS).into(),

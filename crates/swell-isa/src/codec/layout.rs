@@ -22,6 +22,8 @@ pub(super) enum Encoding {
     Ds,
     Flat,
     Mubuf,
+    /// A typed buffer access, before gfx12.
+    Mtbuf,
     Image,
     /// An image access with a sampler, which has its own encoding from gfx12 on.
     Sample,
@@ -61,7 +63,7 @@ pub(super) enum Field {
     /// `offen` and `idxen`; `gds`; a scratch access's `sve`, or `lds` before that; gfx9 SMEM's `imm` and `soe`; which SDWA
     /// sources are scalar; DPP's `bound_ctrl` and `fi`.
     Mode,
-    /// Flat, scratch or global.
+    /// Flat, scratch or global; a buffer access's data format.
     Segment,
     /// Which operands are AGPRs: the data or accumulator, then MFMA's first two sources.
     Agpr,
@@ -142,11 +144,11 @@ impl Layout {
 
 impl Encoding {
     /// The encodings that a first dword can announce, longer prefixes before those that they extend.
-    pub const LEADING: [Encoding; 17] = {
+    pub const LEADING: [Encoding; 18] = {
         use Encoding::*;
         [
-            Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf, Image,
-            Sample,
+            Sop1, Sopc, Sopp, Sopk, Sop2, Smem, Vop1, Vopc, Vop2, Vop3p, Vop3, Vopd, Ds, Flat, Mubuf, Mtbuf,
+            Image, Sample,
         ]
     };
 
@@ -225,26 +227,41 @@ impl Encoding {
             (E::Mubuf, Gfx11) => ((0b111000, 6), 2, &[
                 (Offset, 0, 12, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0), (Opcode, 18, 8, 0),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Mode, 54, 2, 0), (Src0, 56, 8, 0)]),
-            // `Segment` stands in for the data format, which untyped accesses set to 1.
+            (E::Mtbuf, Gfx9) => ((0b111010, 6), 2, &[
+                (Offset, 0, 12, 0), (Mode, 12, 2, 0), (Cache, 14, 1, 0), (Opcode, 15, 4, 0), (Segment, 19, 7, 0),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Cache, 53, 1, 4), (Cache, 54, 1, 1),
+                (Agpr, 55, 1, 0), (Src0, 56, 8, 0)]),
+            (E::Mtbuf, Gfx10) => ((0b111010, 6), 2, &[
+                (Offset, 0, 12, 0), (Mode, 12, 2, 0), (Cache, 14, 1, 0), (Cache, 15, 1, 2), (Opcode, 16, 3, 0),
+                (Segment, 19, 7, 0), (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Opcode, 53, 1, 3),
+                (Cache, 54, 1, 1), (Src0, 56, 8, 0)]),
+            (E::Mtbuf, Gfx11 | Gfx12) => ((0b111010, 6), 2, &[
+                (Offset, 0, 12, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0), (Opcode, 15, 4, 0), (Segment, 19, 7, 0),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Mode, 54, 2, 0), (Src0, 56, 8, 0)]),
+            // Untyped accesses have the default format.
             (E::Mubuf, Gfx12) => ((0b110001, 6), 3, &[
                 (Src0, 0, 7, 0), (Opcode, 14, 8, 0), (Dst, 32, 8, 0), (Base, 41, 7, 0), (Cache, 50, 2, 3),
-                (Cache, 52, 3, 0), (Segment, 55, 1, 0), (Mode, 62, 2, 0), (Address, 64, 8, 0), (Offset, 72, 24, 0)]),
+                (Cache, 52, 3, 0), (Segment, 55, 7, 0), (Mode, 62, 2, 0), (Address, 64, 8, 0), (Offset, 72, 24, 0)]),
+            (E::Image | E::Sample, Gfx9) => ((0b111100, 6), 2, &[
+                (Imm, 8, 4, 0), (Imm, 12, 1, 7), (Cache, 13, 1, 0), (Imm, 14, 1, 6), (Imm, 15, 1, 11), (Imm, 16, 2, 9),
+                (Opcode, 18, 7, 0), (Cache, 25, 1, 1),
+                (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Src0, 53, 5, 2), (Imm, 63, 1, 8)]),
             // `Mode` counts the dwords that follow with further address registers.
-            (E::Image | E::Sample, Gfx9 | Gfx10) => ((0b111100, 6), 2, &[
-                (Opcode, 0, 1, 7), (Mode, 1, 2, 0), (Imm, 3, 3, 4), (Cache, 7, 1, 2), (Imm, 8, 4, 0), (Imm, 12, 1, 7),
+            (E::Image | E::Sample, Gfx10) => ((0b111100, 6), 2, &[
+                (Opcode, 0, 1, 7), (Mode, 1, 2, 0), (Imm, 62, 1, 11), (Imm, 3, 3, 4), (Cache, 7, 1, 2), (Imm, 8, 4, 0), (Imm, 12, 1, 7),
                 (Cache, 13, 1, 0), (Imm, 16, 2, 9), (Opcode, 18, 7, 0), (Cache, 25, 1, 1),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Src0, 53, 5, 2), (Imm, 63, 1, 8)]),
             (E::Image | E::Sample, Gfx11) => ((0b111100, 6), 2, &[
                 (Imm, 2, 3, 4), (Imm, 7, 1, 7), (Imm, 8, 4, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0),
-                (Mode, 0, 1, 0), (Imm, 17, 1, 8), (Opcode, 18, 8, 0),
+                (Mode, 0, 1, 0), (Imm, 16, 1, 11), (Imm, 17, 1, 8), (Opcode, 18, 8, 0),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Imm, 53, 2, 9), (Src0, 58, 5, 2)]),
             // `Src1` and `Src2` hold the second to the fifth address register.
             (E::Image, Gfx12) => ((0b110100, 6), 3, &[
-                (Imm, 0, 3, 4), (Imm, 5, 1, 8), (Opcode, 14, 8, 0), (Imm, 22, 4, 0), (Dst, 32, 8, 0),
+                (Imm, 0, 3, 4), (Imm, 5, 1, 8), (Imm, 6, 1, 11), (Opcode, 14, 8, 0), (Imm, 22, 4, 0), (Dst, 32, 8, 0),
                 (Base, 41, 7, 0), (Cache, 50, 2, 3), (Cache, 52, 3, 0), (Imm, 55, 1, 9), (Src2, 56, 8, 0),
                 (Address, 64, 8, 0), (Src1, 72, 24, 0)]),
             (E::Sample, Gfx12) => ((0b111001, 6), 3, &[
-                (Imm, 0, 3, 4), (Imm, 3, 1, 9), (Imm, 5, 1, 8), (Imm, 13, 1, 7), (Opcode, 14, 8, 0),
+                (Imm, 0, 3, 4), (Imm, 3, 1, 9), (Imm, 5, 1, 8), (Imm, 6, 1, 11), (Imm, 13, 1, 7), (Opcode, 14, 8, 0),
                 (Imm, 22, 4, 0), (Dst, 32, 8, 0), (Imm, 40, 1, 10), (Base, 41, 7, 0), (Cache, 50, 2, 3),
                 (Cache, 52, 3, 0), (Src0, 55, 7, 0), (Address, 64, 8, 0), (Src1, 72, 24, 0)]),
             // `Offset` is the bank mask and then the row mask.

@@ -29,6 +29,9 @@ const SDWA: u32 = 249;
 const DPP8: u32 = 233;
 const DPP8_FETCH_INACTIVE: u32 = 234;
 
+/// How much more a typed buffer access's number is in the table than in `Encoding::Mtbuf`.
+const TYPED_NUMBERS: u32 = 0x200;
+
 /// The field of each source. `None` for those that are implied or are the literal.
 fn source_fields(info: &OpcodeInfo, generation: Generation) -> impl Iterator<Item = Option<Field>> {
     let swapped = info.flags.contains(Flags::CMPSTORE) && generation < Generation::Gfx11;

@@ -8,9 +8,9 @@ use crate::{
     Unit,
 };
 
-const FLAGS: [&str; 15] = [
-    "clamp", "offen", "idxen", "glc", "slc", "dlc", "sc0", "sc1", "nt", "gds", "lds", "tfe", "lwe", "d16",
-    "unorm",
+const FLAGS: [&str; 17] = [
+    "a16", "da", "clamp", "offen", "idxen", "glc", "slc", "dlc", "sc0", "sc1", "nt", "gds", "lds", "tfe",
+    "lwe", "d16", "unorm",
 ];
 
 pub(super) fn is_modifier(text: &str) -> bool {
@@ -148,6 +148,9 @@ impl Modifier<'_, '_> {
             "offen" if opcode.format() == Format::Mubuf => modifiers.offen = true,
             "idxen" if opcode.format() == Format::Mubuf => modifiers.idxen = true,
             "lds" if opcode.is(Flags::TO_LDS) => {}
+            "format" if opcode.is(Flags::TYPED) => {
+                modifiers.imm = self.unsigned(7)? ^ crate::Modifiers::DEFAULT_FORMAT
+            }
             "gds" if opcode.is(Flags::GDS) => {}
             "scope" if hints => modifiers.cache |= Cache::from_bits_retain(self.choice(&names::SCOPES)? << 3),
             "th" if hints => {
@@ -176,6 +179,8 @@ impl Modifier<'_, '_> {
                 self.value = self.value.trim_start_matches("SQ_RSRC_IMG_");
                 mode.dim = self.choice(&IMAGE_DIMENSIONS)?;
             }
+            "a16" => mode.a16 = true,
+            "da" if self.target.generation() == crate::Generation::Gfx9 => mode.dim = ImageMode::LAYERED,
             "unorm" => mode.unorm = true,
             "d16" => mode.d16 = true,
             "tfe" => mode.tfe = true,

@@ -288,16 +288,29 @@ impl<'a> Printed<'a> {
 
     fn image_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mode = ImageMode::from_imm(self.inst.modifiers.imm);
-        write!(f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", mode.dmask, IMAGE_DIMENSIONS[usize::from(mode.dim)])?;
+        let has_dimension = self.target.generation() != Generation::Gfx9;
+        write!(f, " dmask:{:#x}", mode.dmask)?;
+        if has_dimension {
+            write!(f, " dim:SQ_RSRC_IMG_{}", IMAGE_DIMENSIONS[usize::from(mode.dim)])?;
+        }
         flag(f, "unorm", mode.unorm)?;
         self.memory_modifiers(f)?;
-        [("tfe", mode.tfe), ("lwe", mode.lwe), ("d16", mode.d16)]
-            .into_iter()
-            .try_for_each(|(name, set)| flag(f, name, set))
+        [
+            ("a16", mode.a16),
+            ("tfe", mode.tfe),
+            ("lwe", mode.lwe),
+            ("da", !has_dimension && mode.dim != 0),
+            ("d16", mode.d16),
+        ]
+        .into_iter()
+        .try_for_each(|(name, set)| flag(f, name, set))
     }
 
     fn memory_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (inst, modifiers) = (self.inst, &self.inst.modifiers);
+        if inst.opcode.is(Flags::TYPED) && modifiers.imm != 0 {
+            write!(f, " format:{}", modifiers.imm ^ Modifiers::DEFAULT_FORMAT)?;
+        }
         flag(f, "idxen", modifiers.idxen)?;
         flag(f, "offen", modifiers.offen)?;
         if inst.opcode.format() == Format::Smem && modifiers.long_form {

@@ -16,6 +16,8 @@ pub struct Buffer {
     /// The record, in a structured buffer.
     index: Option<Val>,
     scalar_offset: Val,
+    /// What a typed access has in `Modifiers::imm`.
+    format: u16,
 }
 
 /// How the intrinsics' names and the opcodes' spell each atomic operation, with its type's letter.
@@ -25,6 +27,7 @@ const ATOMICS: &[(&str, &str)] = &[
     ("add", "add_u"),
     ("sub", "sub_u"),
     ("sub.clamp.u32", "csub_u"),
+    ("cond.sub.u32", "cond_sub_u"),
     ("smin", "min_i"),
     ("umin", "min_u"),
     ("smax", "max_i"),
@@ -53,9 +56,17 @@ impl Selector<'_> {
         }
         let (operands, resource) =
             (body.operands(inst), intrinsic.buffer_resource(body.operands(inst).len())?);
-        let &[.., offset, scalar_offset, _] = operands else { return None };
-        let index = (operands.len() - resource == 5).then(|| self.operand(inst, resource + 1));
-        let buffer = self.buffer_of(operands[resource], index, scalar_offset);
+        let at = intrinsic.buffer_scalar_offset(operands.len());
+        let (offset, scalar_offset) = (operands[at - 1], operands[at]);
+        let format = (at + 3 == operands.len()).then(|| self.immediate(inst, at + 1));
+        if format.is_some_and(|format| format > 127) {
+            return Some(self.refuse("the format of a typed buffer access has seven bits"));
+        }
+        let index = (at - resource == 3).then(|| self.operand(inst, resource + 1));
+        let buffer = Buffer {
+            format: format.map_or(0, |format| format as u16 ^ Modifiers::DEFAULT_FORMAT),
+            ..self.buffer_of(operands[resource], index, scalar_offset)
+        };
         let mut cache = Cache::from_bits_truncate(self.immediate(inst, operands.len() - 1) as u8);
         let updates = intrinsic.name().contains("buffer.atomic.");
         let volatile = body.is_volatile_intrinsic(inst);
@@ -77,7 +88,10 @@ impl Selector<'_> {
                 self.refuse(format!("a buffer access of `{data_type}` is not supported"))
             }
             _ if updates => self.buffer_atomic(inst, intrinsic, transfer, resource),
-            _ if intrinsic.name().ends_with(".format") => self.buffer_format(inst, transfer, data_type)?,
+            _ if format.is_some() => self.buffer_format(inst, "tbuffer", transfer, data_type)?,
+            _ if intrinsic.name().ends_with(".format") => {
+                self.buffer_format(inst, "buffer", transfer, data_type)?
+            }
             0 => e.unpack(ty, &self.load_bytes(transfer, ty.store_size(), false)),
             _ => {
                 self.store_value(transfer, data_type, &self.words(operands[0]));
@@ -94,13 +108,14 @@ impl Selector<'_> {
     ) -> Buffer {
         let e = self.e;
         let resource = e.in_sgpr(e.tuple(&self.dwords(resource)));
-        Buffer { resource, index, scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])) }
+        Buffer { resource, index, format: 0, scalar_offset: e.scalar(e.plain(self.words(scalar_offset)[0])) }
     }
 
     fn scalar_buffer_load(&self, inst: Inst) -> Option<Words> {
         let (e, ty) = (self.e, self.body.ty(inst));
-        let bits = Some(ty.bits()).filter(|&bits| bits >= 32)?.next_power_of_two();
-        let opcode = Opcode::from_name(&format!("s_buffer_load_b{bits}"))?;
+        let bits = Some(ty.bits()).filter(|&bits| bits >= 8)?.next_power_of_two();
+        let opcode =
+            Opcode::from_name(&format!("s_buffer_load_{}{bits}", if bits < 32 { 'u' } else { 'b' }))?;
         let sources = [
             e.in_sgpr(e.tuple(&self.dwords(self.body.operand(inst, 0)))),
             e.in_sgpr(e.plain(self.operand(inst, 1))),
@@ -111,8 +126,15 @@ impl Selector<'_> {
         Some(e.unpack(ty, &results[0].split()[..Self::dword_count(ty)]))
     }
 
-    /// A load or a store of up to four channels, which the hardware converts as the resource says.
-    fn buffer_format(&self, inst: Inst, transfer: Transfer, ty: swell_ir::Type) -> Option<Words> {
+    /// A load or a store of up to four channels, which the hardware converts as the resource or the
+    /// instruction says.
+    fn buffer_format(
+        &self,
+        inst: Inst,
+        family: &str,
+        transfer: Transfer,
+        ty: swell_ir::Type,
+    ) -> Option<Words> {
         let (e, loads) = (self.e, self.body.ty(inst) == ty);
         let width = match ty.scalar_bits() {
             16 => "d16_",
@@ -120,7 +142,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let (verb, channels) = (if loads { "load" } else { "store" }, "xyzw".get(..ty.lanes() as usize)?);
-        let opcode = Opcode::from_name(&format!("buffer_{verb}_{width}format_{channels}"))?;
+        let opcode = Opcode::from_name(&format!("{family}_{verb}_{width}format_{channels}"))?;
         if !loads {
             let data = e.tuple_in(Bank::Vgpr, &self.dwords(self.body.operand(inst, 0)));
             return Some(self.access(transfer, opcode, &[data], false));
@@ -184,6 +206,7 @@ impl Selector<'_> {
         modifiers: &mut Modifiers,
     ) -> [Val; 3] {
         let e = self.e;
+        modifiers.imm = buffer.format;
         modifiers.offset = address.offset as i32 & *e.target.offset_range(opcode).end();
         let offset = Some(self.materialize(address.plus((-modifiers.offset).into()))[0])
             .filter(|offset| !offset.is(0));

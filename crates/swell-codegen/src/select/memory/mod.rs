@@ -8,6 +8,7 @@ mod lds;
 mod model;
 mod order;
 mod pairs;
+mod special;
 mod stack;
 
 pub use self::address::Address;

@@ -57,12 +57,9 @@ fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
         }
         Op::Call => [Some(count - 1), None],
         Op::Intrinsic(Intrinsic::SBufferLoad) => [Some(0), Some(1)],
-        Op::Intrinsic(intrinsic) => {
-            let scalar_offset = || count - 2 - usize::from(intrinsic.loads_to_lds());
-            intrinsic
-                .buffer_resource(count)
-                .map_or([None; 2], |resource| [Some(resource), Some(scalar_offset())])
-        }
+        Op::Intrinsic(intrinsic) => intrinsic
+            .buffer_resource(count)
+            .map_or([None; 2], |resource| [Some(resource), Some(intrinsic.buffer_scalar_offset(count))]),
         _ => [None; 2],
     };
     indices
