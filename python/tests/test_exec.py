@@ -23,7 +23,7 @@ def hip_7() -> str:
     headers = Path(triton.origin or "").parent / "backends/amd/include/hip"
     shutil.copytree(headers, "rocm/include/hip", dirs_exist_ok=True)
     sh("swell exec --write-library rocm/libamdhip64.so")
-    return "--rocm-path=rocm -isystem rocm/include -Lrocm"
+    return "--rocm-path=rocm --hip-version=7.1.0 -isystem rocm/include -Lrocm"
 
 
 def test_the_example_runs_from_a_compressed_bundle_for_two_gpus() -> None:

@@ -258,7 +258,10 @@ impl<'p> Machine<'p> {
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let Job { program, launch, .. } = self.job;
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-        let place = program.step(pc).map_or_else(|_| program.locate(pc), Step::to_string);
+        let mut place = program.step(pc).map_or_else(|_| program.locate(pc), Step::to_string);
+        for position in program.object.source_positions(pc.wrapping_sub(program.base)) {
+            place += &format!("\n  from {position}");
+        }
         fault.describe(launch, &place, group.id, wave.index, wave.index * wave.lanes + lane)
     }
 }
