@@ -8,6 +8,8 @@ use swell_ir::{
     Revision, SourceMap, Type, Value,
 };
 
+use crate::upgrade::{TokenUse, Tokens};
+
 /// A long body may be mostly comments, or damaged.
 const MOST_RESERVED_INSTS: usize = 1 << 18;
 
@@ -20,6 +22,7 @@ pub(crate) struct Assembler {
     started_blocks: u32,
     /// The last instruction that the current one of the input has become.
     last: Option<Inst>,
+    tokens: Tokens,
 }
 
 impl Assembler {
@@ -32,6 +35,7 @@ impl Assembler {
             block: None,
             started_blocks: 0,
             last: None,
+            tokens: Tokens::default(),
         }
     }
 
@@ -80,7 +84,32 @@ impl Assembler {
     }
 
     pub(crate) fn resolve(&mut self, placeholder: Value, value: Value) {
+        if self.ty(placeholder) == Type::TOKEN {
+            self.tokens.uses.iter_mut().filter(|it| it.token == placeholder).for_each(|it| it.token = value);
+        }
         self.body.replace(placeholder.as_inst().expect("a placeholder is an instruction"), value);
+    }
+
+    pub(crate) fn new_token(&mut self) -> Value {
+        let token = self.placeholder(Type::TOKEN);
+        self.tokens.made.extend(self.block.map(|block| (token, block)));
+        token
+    }
+
+    /// The current instruction has this convergence token.
+    pub(crate) fn use_token(&mut self, token: Value) {
+        let offset = self.source.offsets.last().copied().unwrap_or(0);
+        self.tokens.uses.extend(self.block.map(|block| TokenUse { token, block, offset }));
+    }
+
+    /// Fails with the offset of an instruction that cannot do without its token. All blocks must be complete.
+    pub(crate) fn drop_tokens(&mut self) -> Result<(), u32> {
+        let tokens = std::mem::take(&mut self.tokens);
+        for &(token, _) in &tokens.made {
+            let none = self.constant(Constant::zero(Type::TOKEN));
+            self.resolve(token, none);
+        }
+        tokens.stray_use(&self.body).map_or(Ok(()), Err)
     }
 
     /// Starts an instruction of the input, which may become any number of ours.

@@ -9,7 +9,7 @@ use swell_ir::{
 use super::codes::{block, inst as code};
 use super::metadata::Extras;
 use super::stream::{BlockSpan, Entry, Fields, Stream, text_of};
-use super::{Bitcode, LocalTables, Resolver, Table, damaged, fields};
+use super::{Bitcode, LocalTables, Resolver, Table, damaged, fields, unsupported};
 use crate::assemble::Assembler;
 use crate::{Result, upgrade};
 
@@ -156,6 +156,7 @@ impl BodyReader<'_> {
         if self.out.is_in_block() || self.started_blocks != self.blocks.len() || !self.forward.is_empty() {
             return Err(damaged("a body lacks some of its blocks or values"));
         }
+        self.out.drop_tokens().map_err(|_| unsupported(upgrade::STRAY_TOKEN))?;
         if let Some(span) = trailer.attachments {
             self.attachments(&span)?;
         }

@@ -283,6 +283,7 @@ impl BodyReader<'_> {
             self.site(attrs, markers & !call::HAS_FLAGS, variadic.then_some(params.len() as u32))?;
         for (tag, operands) in std::mem::take(&mut self.bundles) {
             if tag.as_str() == upgrade::CONVERGENCE_BUNDLE {
+                operands.into_iter().for_each(|token| self.out.use_token(token));
                 continue;
             }
             if builtin != Some(Builtin::Intrinsic(Intrinsic::Assume)) {

@@ -81,6 +81,12 @@ impl<'a> Locals<'a> {
 pub(super) fn read(text: &Text, header: &Header, definition: &Definition) -> Result<(Revision, SourceMap)> {
     let mut reader = start(text, header, definition)?;
     reader.blocks()?;
+    reader.out.drop_tokens().map_err(|offset| {
+        error_at(
+            &Lexer::new(&text.bytes, offset as usize),
+            format!("{} is not supported", upgrade::STRAY_TOKEN),
+        )
+    })?;
     Ok(reader.out.finish())
 }
 

@@ -124,7 +124,10 @@ impl<'a> BodyReader<'a> {
         while !self.p.eat(b']') {
             if &*self.p.token.content() == crate::upgrade::CONVERGENCE_BUNDLE.as_bytes() {
                 self.p.token.bump();
-                self.p.bracketed(b'(')?;
+                self.p.expect(b'(')?;
+                let token = self.typed_value()?;
+                self.out.use_token(token);
+                self.p.expect(b')')?;
                 self.p.eat(b',');
                 continue;
             }

@@ -97,7 +97,7 @@ impl Builtin {
             (Builtin::Cast(op), &[value, ..]) => {
                 return Ok(Some(out.push(op, ty, Flags::empty(), &[value], &[])));
             }
-            (Builtin::Token, []) if ty == Type::TOKEN => return Ok(Some(out.constant(Constant::zero(ty)))),
+            (Builtin::Token, []) if ty == Type::TOKEN => return Ok(Some(out.new_token())),
             (Builtin::True, _) if ty == Type::I1 => {
                 let yes = out.constant(Constant::from_bits(ty, 1));
                 return Ok(Some(out.push(Op::Freeze, ty, Flags::empty(), &[yes], &[])));

@@ -4,6 +4,7 @@
 mod attrs;
 mod calls;
 pub(crate) mod quad;
+mod tokens;
 
 use rustc_hash::FxHashMap;
 use swell_ir::{
@@ -13,10 +14,8 @@ use swell_ir::{
 
 pub(crate) use self::attrs::AttrsBuilder;
 pub(crate) use self::calls::Builtin;
+pub(crate) use self::tokens::{CONVERGENCE_BUNDLE, STRAY_TOKEN, TokenUse, Tokens};
 use crate::assemble::Assembler;
-
-/// Dropped, with its tokens: lanes meet again as early as they can, as they do in LLVM's back end.
-pub(crate) const CONVERGENCE_BUNDLE: &str = "convergencectrl";
 
 /// Moves the GPU's name from a triple such as `amdgpu11.00-amd-amdhsa` to the functions.
 pub(crate) fn gpu_from_triple(module: &mut Module) {

@@ -138,6 +138,11 @@ fn refuses_unsupported_constructs_by_name() {
         in_function("%a = alloca <vscale x 2 x i32>"),
         in_function("fence syncscope(\"block\") acquire"),
         in_function("call void %p() [ \"deopt\"() ]"),
+        in_function(
+            "br label %loop loop: %token = call token @llvm.experimental.convergence.loop()
+            br i1 %c, label %loop, label %exit
+            exit: call void %p() [ \"convergencectrl\"(token %token) ] ret void",
+        ),
         "@g = thread_local global i32 0".into(),
         "module asm \"s_nop 0\"".into(),
         "target triple = \"x86_64-pc-linux\"".into(),
@@ -151,6 +156,7 @@ fn refuses_unsupported_constructs_by_name() {
         vscale: scalable vectors (`vscale`) are not supported
         "block"): `"block"` is not a scope of AMD GPUs
         "deopt"(): the operand bundle `"deopt"` is not supported
+        call: a convergence token that is used outside its loop is not supported
         thread_local: `thread_local` is not supported
         module: `module asm` is not supported
         "x86_64-pc-linux": the target triple is `x86_64-pc-linux`, but swell compiles only for `amdgcn-amd-amdhsa`
