@@ -44,7 +44,7 @@ fn a_callee_sees_its_lds_at_one_address_in_all_kernels() {
 }
 
 #[test]
-fn kernels_that_share_dynamic_lds_through_a_callee_are_padded_alike() {
+fn kernels_that_share_dynamic_lds_through_a_callee_each_give_it_their_own() {
     check(
         LAY_OUT,
         "@dynamic = external addrspace(3) global [0 x i64], align 8
@@ -54,18 +54,24 @@ fn kernels_that_share_dynamic_lds_through_a_callee_are_padded_alike() {
          define amdgpu_kernel void @b(ptr %f) { call void %f(ptr @helper)  ret void }
          define amdgpu_kernel void @alone() { store i64 2, ptr addrspace(3) @dynamic  ret void }",
         expect![[r#"
+            @llvm.amdgcn.lds.offset.table = internal addrspace(4) constant [2 x [1 x i32]] [[1 x i32] [i32 8], [1 x i32] zeroinitializer]
+
             define void @helper() {
-              store i64 1, ptr addrspace(3) inttoptr (i32 8 to ptr addrspace(3)), align 8
+              %1 = call i32 @llvm.amdgcn.lds.kernel.id()
+              %2 = getelementptr inbounds nuw [1 x i32], ptr addrspace(4) @llvm.amdgcn.lds.offset.table, i32 %1, i32 0
+              %3 = load i32, ptr addrspace(4) %2, align 4
+              %4 = inttoptr i32 %3 to ptr addrspace(3)
+              store i64 1, ptr addrspace(3) %4, align 8
               ret void
             }
 
-            define amdgpu_kernel void @a() #0 {
+            define amdgpu_kernel void @a() #0 !llvm.amdgcn.lds.kernel.id !0 {
               call void @helper()
               store i8 1, ptr addrspace(3) inttoptr (i32 0 to ptr addrspace(3)), align 1
               ret void
             }
 
-            define amdgpu_kernel void @b(ptr %f) #0 {
+            define amdgpu_kernel void @b(ptr %f) #1 !llvm.amdgcn.lds.kernel.id !1 {
               call void %f(ptr @helper)
               ret void
             }
@@ -75,8 +81,13 @@ fn kernels_that_share_dynamic_lds_through_a_callee_are_padded_alike() {
               ret void
             }
 
+            declare i32 @llvm.amdgcn.lds.kernel.id()
+
             attributes #0 = { "amdgpu-dynamic-lds" "amdgpu-lds-size"="8" }
             attributes #1 = { "amdgpu-dynamic-lds" "amdgpu-lds-size"="0" }
+
+            !0 = !{i32 0}
+            !1 = !{i32 1}
         "#]],
     );
 }
