@@ -500,3 +500,13 @@ fn the_denormal_mode_stays_for_an_atomic() {
     "#]],
     );
 }
+
+#[test]
+fn loads_do_not_overwrite_what_the_stores_of_their_run_read() {
+    let text = "global_store_dword v[0:1], v2, off
+        global_store_dword v[0:1], v3, off offset:4
+        global_load_dword v4, v[0:1], off offset:8
+        global_load_dword v2, v[0:1], off offset:12
+        s_endpgm";
+    assert_eq!(emitted("gfx942", text, true)[3].trim(), "s_nop 0");
+}

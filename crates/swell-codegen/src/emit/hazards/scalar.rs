@@ -178,10 +178,12 @@ fn end_replay_runs(code: &mut Code) {
             continue;
         }
         let (new_reads, new_writes) = (item.reads(), item.writes());
-        let continues = previous == unit && item.waits == Waits::NONE && writes != RegSet::default();
+        let continues = previous == unit && item.waits == Waits::NONE;
+        // Stores alone can be replayed, but their sources count once loads have joined them.
+        let has_load = continues && writes != RegSet::default();
         reads |= new_reads;
         writes |= new_writes;
-        let conflict = continues && (writes.intersects(&reads) || item.is(Flags::STORE | Flags::ATOMIC));
+        let conflict = has_load && (writes.intersects(&reads) || item.is(Flags::STORE | Flags::ATOMIC));
         if conflict {
             item.cure.wait_states = item.cure.wait_states.max(1);
         }
