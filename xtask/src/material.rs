@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use swell_isa::Target;
+use swell_isa::{Feature, Target};
 
 use crate::tools::{Setup, command, succeed};
 
@@ -55,9 +55,11 @@ pub fn entries(setup: &Setup, folder: &str) -> Result<Vec<Entry>> {
         )
     };
     let nearest = listed.min_by_key(distance).context("the index lists no target")?;
+    // The cases that only some GPUs of GCN's generation have use their matrix unit.
+    let is_alike = !setup.wave64 && nearest.has(Feature::Agprs) == setup.target.has(Feature::Agprs);
     entries.retain(|entry| {
         entry.targets.len() == ALL_TARGETS
-            || !setup.wave64 && entry.targets.iter().any(|name| name == nearest.name())
+            || is_alike && entry.targets.iter().any(|name| name == nearest.name())
     });
     Ok(entries)
 }

@@ -14,6 +14,8 @@ use crate::tools::{command, finish};
 
 /// Random forms of each opcode. LLVM refuses many, as it knows which modifiers mean something.
 const VARIANTS: usize = 12;
+/// These get ten times as many, since few of their random forms are legal.
+const SELDOM_LEGAL: [Opcode; 2] = [Opcode::V_WRITELANE_B32, Opcode::V_MOV_B16];
 /// Separates the samples, since a refused one gives no output.
 const MARKER: &str = "s_nop 0x1234";
 const MARKER_BYTES: &str = "[0x34 0x12 0x80 0xbf]";
@@ -36,6 +38,10 @@ pub fn check(target: &Target, directory: &Path) -> Result<()> {
         packets.push(sampler.instruction(opcode).into());
         sampler.vary = true;
         packets.extend((0..VARIANTS).map(|_| sampler.instruction(opcode).into()));
+    }
+    for opcode in opcodes().filter(|opcode| SELDOM_LEGAL.contains(opcode)) {
+        let mut sampler = Sampler { target, rng: &mut rng, vary: true };
+        packets.extend((0..10 * VARIANTS).map(|_| sampler.instruction(opcode).into()));
     }
     let halves: Vec<_> =
         packets.iter().map(|it| it.first.clone()).filter(|it| swell_isa::fits_pair(target, it)).collect();

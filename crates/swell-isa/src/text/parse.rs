@@ -97,7 +97,9 @@ impl<'a> Parser<'a, '_, '_> {
         let mut operands = split_operands(rest);
         let modifiers = operands
             .split_off(operands.iter().position(|it| modifier::is_modifier(it)).unwrap_or(operands.len()));
-        if suffix == "_sdwa" || modifiers.iter().any(|it| it.contains("_sel:") && !it.starts_with("op_sel")) {
+        let is_sdwa =
+            |text: &&str| ["dst_sel:", "src0_sel:", "src1_sel:"].iter().any(|name| text.starts_with(name));
+        if suffix == "_sdwa" || modifiers.iter().any(is_sdwa) {
             let dst_unused = if inst.opcode.is(Flags::FP8) { 0 } else { 2 };
             inst.modifiers.sdwa =
                 Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused, src_sel: [Sdwa::DWORD; 2], sext: 0 });
