@@ -39,7 +39,10 @@ def iree_cases():
     def small(dtype, *shape):
         return RANDOM.integers(-8, 8, shape).astype(dtype)
 
-    for name, dtype, (m, k, n) in (("matmul", np.float16, (64, 128, 64)), ("ragged", np.float32, (37, 51, 29))):
+    for name, dtype, (m, k, n) in (
+        ("matmul", np.float16, (64, 128, 64)),
+        ("ragged", np.float32, (37, 51, 29)),
+    ):
         a, b = small(dtype, m, k), small(dtype, k, n)
         yield name, [a, b], a.astype(np.float32) @ b.astype(np.float32), 0.0
     rows = RANDOM.standard_normal((8, 1000), np.float32)
@@ -63,7 +66,10 @@ def iree(gpu):
         f"-o={folder}.vmfb",
     )
     executables = next(folder.glob("*executable-targets.mlir")).read_text()
-    export = r"export public @(\w+).*?hal.return %c(\d+)\w*, %c(\d+)\w*, %c(\d+).*?workgroup_size = \[(\d+) : index, (\d+)"
+    export = (
+        r"export public @(\w+).*?hal.return %c(\d+)\w*, %c(\d+)\w*, %c(\d+)"
+        r".*?workgroup_size = \[(\d+) : index, (\d+)"
+    )
     exports = re.findall(export, executables, re.DOTALL)
     for stage in ("linked", "optimized"):
         code = SCRATCH / f"iree-{gpu}-{stage}.hsaco"
