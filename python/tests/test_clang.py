@@ -171,6 +171,7 @@ def test_cmake_takes_the_launcher() -> None:
 def test_the_output_is_the_same_in_any_folder_and_from_one_session_of_the_daemon(
     route: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
+    monkeypatch.setenv("SWELL_CACHE", "off")
     sh("swell shims shims")
     with daemon() as socket:
         for _ in range(2):

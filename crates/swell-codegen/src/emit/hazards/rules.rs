@@ -56,7 +56,7 @@ const EXEC: Range<usize> = Reg::EXEC.0 as usize..Reg::EXEC.0 as usize + 2;
 const NO_REGISTER: Range<usize> = 0..1;
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 14] = [
+pub(super) static RULES: [Rule; 15] = [
     // A vector instruction that reads a transcendental result within five others may get the old value.
     Rule {
         applies: |target| target.has(Feature::TransUseHazard),
@@ -116,6 +116,15 @@ pub(super) static RULES: [Rule; 14] = [
         length: |_, _| 2,
         concerns: is_valu,
         distance: after_vector_result,
+        remedy: Remedy::WaitStates,
+    },
+    // LLVM keeps DPP as far from a load of its source, although the manuals name only vector instructions.
+    Rule {
+        applies: is_gfx9,
+        opens: |_, item, open| if matches!(item.unit(), Unit::Lds | Unit::Vmem) { item.for_each_write(|regs| open(regs, 0)) },
+        length: |_, _| 2,
+        concerns: |item| item.inst.modifiers.dpp.is_some(),
+        distance: |_, window, item| 2 * u8::from(reads(item, window)),
         remedy: Remedy::WaitStates,
     },
     // A store of more than 64 bits reads its data late.
