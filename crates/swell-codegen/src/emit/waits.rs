@@ -210,8 +210,8 @@ impl Tracker {
         }
         let is_behind =
             |&counter: &usize| events == (1 << counter, false) && !self.counters[counter].unordered;
-        let queue =
-            [LOAD, LDS].into_iter().filter(|&counter| counter == LDS || self.writes_in_order).find(is_behind);
+        // LLVM counts on the order of writes only for loads from memory, not for those from LDS.
+        let queue = Some(LOAD).filter(|_| self.writes_in_order).filter(is_behind);
         item.for_each_write(|regs| require(regs, queue));
         counts
     }
