@@ -510,3 +510,15 @@ fn loads_do_not_overwrite_what_the_stores_of_their_run_read() {
         s_endpgm";
     assert_eq!(emitted("gfx942", text, true)[3].trim(), "s_nop 0");
 }
+
+#[test]
+fn lds_is_awaited_before_a_loop_on_rdna4() {
+    let text = "ds_load_b32 v1, v0
+        --
+        v_add_f32 v2, v2, v1
+        s_cbranch_scc1 1
+        --
+        s_endpgm";
+    let lines = emitted("gfx1201", text, false);
+    assert_eq!((lines[1].trim(), lines[3].trim()), ("s_wait_dscnt 0", "s_cbranch_scc1 -2"));
+}

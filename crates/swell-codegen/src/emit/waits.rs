@@ -15,7 +15,7 @@ use swell_isa::Opcode::*;
 use swell_isa::{Cache, Feature, Flags, Format, Generation, Instruction, Reg, Target, Unit, Waits};
 
 use super::dataflow::{self, Forward};
-use super::item::{Code, Item};
+use super::item::{Code, Item, Link};
 use crate::mir::{Access, Milestone};
 
 const LOAD: usize = 0;
@@ -44,6 +44,9 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
     if code.precise_memory {
         code.blocks.iter_mut().for_each(await_each_access);
     }
+    if target.has(Feature::SplitWaitCounters) {
+        await_lds_before_loops(&mut code.blocks);
+    }
     let writes_in_order =
         !target.has(Feature::SplitWaitCounters) && !code.items().any(|item| item.is(Flags::SAMPLE));
     let has_gds = code.items().any(|item| item.is(Flags::GDS));
@@ -59,6 +62,27 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
     dataflow::run(&mut pass, &mut code.blocks, entry);
     if release_vgprs && target.generation() >= Generation::Gfx11 {
         release_vgprs_at_end(code);
+    }
+}
+
+/// What a block loads from LDS for the loop that it falls into is awaited once, and not in each iteration.
+fn await_lds_before_loops(blocks: &mut [Vec<Item>]) {
+    let mut is_header = vec![false; blocks.len() + 1];
+    for (block, items) in blocks.iter().enumerate() {
+        for item in items {
+            if let Link::Block(target) = item.link
+                && target as usize <= block
+            {
+                is_header[target as usize] = true;
+            }
+        }
+    }
+    for (items, _) in blocks.iter_mut().zip(&is_header[1..]).filter(|(_, is_header)| **is_header) {
+        let loads = items.iter().any(|item| item.unit() == Unit::Lds && item.is(Flags::LOAD));
+        if loads && items.last().is_some_and(|last| !last.is(Flags::BRANCH | Flags::JUMP)) {
+            let requested = Waits { lds: 0, ..Waits::NONE };
+            items.push(Item { requested, ..Item::new(Instruction::new(Item::EMPTY, &[], &[])) });
+        }
     }
 }
 
