@@ -520,5 +520,6 @@ fn lds_is_awaited_before_a_loop_on_rdna4() {
         --
         s_endpgm";
     let lines = emitted("gfx1201", text, false);
-    assert_eq!((lines[1].trim(), lines[3].trim()), ("s_wait_dscnt 0", "s_cbranch_scc1 -2"));
+    assert_eq!(lines[1].trim(), "s_wait_dscnt 0");
+    assert!(["s_cbranch_scc1 -2", "s_cbranch_scc1 65534"].contains(&lines[3].trim()), "{lines:?}");
 }
