@@ -13,6 +13,7 @@ use swell_server::{
 
 use crate::cache::{self, CachedBuild};
 use crate::inputs::{InputFlags, Inputs, is_source};
+use crate::remote::{self, Job};
 use crate::{Failure, HOW_TO_REPORT, console, say};
 
 #[derive(clap::Args)]
@@ -268,7 +269,7 @@ impl Build {
     }
 }
 
-/// Takes the result from the cache, or compiles in the daemon if one is given and answers, or else here.
+/// Takes the result from the first that gives it: the cache, the daemon, the remote server, or this process.
 pub fn compile_files(
     inputs: Inputs,
     options: Options,
@@ -280,9 +281,29 @@ pub fn compile_files(
     }
     let contents = Vec::from_iter(inputs.contents.iter().map(|bytes| Content::Bytes(bytes)));
     let answer = daemon.and_then(|socket| ask_daemon(socket, &inputs.files, &contents, &options));
-    let build = answer.unwrap_or_else(|| Ok(compile_once(session(options)?, inputs.sources())?))?;
+    let build = answer.unwrap_or_else(|| compile_anew(inputs, options))?;
     cached.inspect(|cached| cached.keep(&build));
     Ok(build)
+}
+
+fn compile_anew(inputs: Inputs, options: Options) -> Result<swell_driver::Build, Failure> {
+    let here = |inputs: Inputs| Ok(compile_once(session(options.clone())?, inputs.sources())?);
+    let Some(client) = remote::if_asked() else { return here(inputs) };
+    let mut shared = options.clone();
+    shared.threads = 0;
+    let mut own = None;
+    let result = client.run(
+        &Job::Build { options: shared, files: inputs.files.clone() },
+        inputs.contents.clone(),
+        || {
+            let build = own.insert(here(inputs)).as_ref().ok()?;
+            Some((build.clone(), build.output.clone()))
+        },
+    );
+    own.unwrap_or_else(|| {
+        let (build, output) = result.expect("it came from the server");
+        Ok(cache::made_elsewhere(build, output))
+    })
 }
 
 /// `None`, after a note, if the daemon does not take the build.

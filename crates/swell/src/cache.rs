@@ -106,11 +106,8 @@ impl CachedBuild {
     }
 
     pub fn recall(&self) -> Option<Build> {
-        let (mut build, output): (Build, Key) = self.0.get_value(Kind::Record, &self.1)?;
-        build.output = self.0.get(Kind::DeviceCode, &output)?;
-        (build.stats.parsed, build.stats.optimized, build.stats.generated) = (0, 0, 0);
-        build.redone.clear();
-        Some(build)
+        let (build, output): (Build, Key) = self.0.get_value(Kind::Record, &self.1)?;
+        Some(made_elsewhere(build, self.0.get(Kind::DeviceCode, &output)?))
     }
 
     pub fn keep(&self, build: &Build) {
@@ -118,6 +115,14 @@ impl CachedBuild {
         self.0.put(Kind::Record, &self.1, swell_cache::encode(&(build, output)));
         self.0.flush();
     }
+}
+
+/// Its figures count only the work of this process.
+pub fn made_elsewhere(mut build: Build, output: Vec<u8>) -> Build {
+    (build.stats.parsed, build.stats.optimized, build.stats.generated) = (0, 0, 0);
+    build.redone.clear();
+    build.output = output;
+    build
 }
 
 /// The cache as the compiler uses it, for the work on each function.

@@ -148,8 +148,11 @@ impl InputFlags {
             step = steps.remove(0);
         }
         let cache = watched.is_some().then(cache::by_default).flatten().filter(|_| flags::is_plain(&step));
-        let parsed =
-            if cache.is_some() { front_end::parse(&step, cache)? } else { front_end::run(&step, None)? };
+        let parsed = if cache.is_some() {
+            front_end::parse(&step, cache, None)?
+        } else {
+            front_end::run(&step, None)?
+        };
         cache::flush();
         parsed.headers().for_each(|header| protect_input(header));
         if let Some(watched) = watched {

@@ -14,6 +14,7 @@ mod inputs;
 mod llvm;
 mod lsp;
 mod memory;
+mod remote;
 mod report;
 mod run;
 mod targets;
@@ -95,6 +96,9 @@ enum Command {
     /// Print the script that completes swell's commands and flags in a shell
     #[command(after_help = examples!("swell completions bash > ~/.local/share/bash-completion/completions/swell"))]
     Completions { shell: clap_complete::Shell },
+    /// Do a job that another swell has sent to this worker
+    #[command(hide = true)]
+    Work { job: PathBuf, output: PathBuf },
 }
 
 const EXAMPLES: &str = "\
@@ -178,6 +182,7 @@ impl Command {
             Command::Lld(lld) => lld.run(),
             Command::Cc(cc) => cc.run(),
             Command::Cache(cache) => cache.run(),
+            Command::Work { job, output } => remote::work(&job, &output),
             Command::Shims(shims) => shims.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

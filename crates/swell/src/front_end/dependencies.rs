@@ -46,9 +46,21 @@ impl Text {
         paths.iter().map(|path| Text::read(path)).collect()
     }
 
+    pub fn is_current(&self) -> bool {
+        Stamp::of(&self.path) == Some(self.stamp)
+    }
+
     pub fn mentions(&self, text: &str) -> bool {
         memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
     }
+}
+
+/// Whether a step that began after `start` read these texts, and would give the same for them again.
+pub fn is_repeatable(step: &Step, texts: &[Text], start: SystemTime) -> bool {
+    let is_volatile = |text: &Text| VOLATILE.iter().any(|word| text.mentions(word));
+    let in_flags = |word: &&str| step.texts("-D").any(|definition| definition.contains(word));
+    !texts.iter().any(|text| text.stamp.may_be_after(start) || is_volatile(text))
+        && !VOLATILE.iter().any(in_flags)
 }
 
 impl Dependencies {
@@ -64,11 +76,7 @@ impl Dependencies {
         generated: &[(&Path, &[u8])],
         start: SystemTime,
     ) -> Option<Dependencies> {
-        let is_volatile = |text: &Text| VOLATILE.iter().any(|word| text.mentions(word));
-        let in_flags = |word: &&str| step.texts("-D").any(|definition| definition.contains(word));
-        if texts.iter().any(|text| text.stamp.may_be_after(start) || is_volatile(text))
-            || VOLATILE.iter().any(in_flags)
-        {
+        if !is_repeatable(step, texts, start) {
             return None;
         }
         let lookups = Vec::from_iter(Lookups::of(step, texts, generated).0);

@@ -26,7 +26,8 @@ const UNFOLLOWED: &[&str] = &[
 ];
 
 /// The flags that name a file to be read whole.
-const FILES: [&str; 2] = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
+pub const LIBRARIES: [&str; 2] = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
+pub const EMBED: &str = "-fcuda-include-gpubinary";
 
 /// Whether the step compiles a source file, and its result follows from its flags and the headers that it finds.
 pub fn is_plain(step: &Step) -> bool {
@@ -49,7 +50,7 @@ pub fn without_rule(step: &Step) -> Step {
 
 /// Without what differs between the files of one project, and cannot matter before code is generated.
 pub fn shared(step: &Step) -> Step {
-    let with_value = ["-main-file-name", "-o", "-dumpdir", "-dwarf-debug-flags", "-fcuda-include-gpubinary"];
+    let with_value = ["-main-file-name", "-o", "-dumpdir", "-dwarf-debug-flags", EMBED];
     let mut shared = step.without(&with_value, &["-cuid=", "-object-file-name="]);
     shared.0.pop();
     shared
@@ -57,18 +58,23 @@ pub fn shared(step: &Step) -> Step {
 
 /// Covers the compiler, the working folder, and the arguments but for the names of temporary files.
 pub fn key(step: &Step) -> Option<Key> {
-    let arguments: Vec<OsString> = step.without(&["-o", "-fcuda-include-gpubinary"], &[]).0;
+    let arguments: Vec<OsString> = step.without(&["-o", EMBED], &[]).0;
     let digest = |path: &OsStr| Some(swell_cache::digest(&std::fs::read(path).ok()?));
-    let files = FILES.iter().chain(&["-fcuda-include-gpubinary"]).flat_map(|flag| step.values(flag));
+    let files = LIBRARIES.iter().chain(&[EMBED]).flat_map(|flag| step.values(flag));
     let files: Vec<Key> = files.map(digest).collect::<Option<_>>()?;
     let folder = std::env::current_dir().ok()?.into_os_string();
     Some(swell_cache::key(&(FORMAT, compiler(Path::new(&step.0[0]))?, folder, arguments, files)))
 }
 
-/// Its start holds its build id. Its time stands for the libraries that were installed with it.
-fn compiler(program: &Path) -> Option<(u64, i64, Key)> {
+/// Its time stands for the libraries that were installed with it.
+fn compiler(program: &Path) -> Option<(i64, Key)> {
+    Some((program.metadata().ok()?.mtime(), compiler_content(program)?))
+}
+
+/// Its size and its start, which holds its build id.
+pub fn compiler_content(program: &Path) -> Option<Key> {
     let (file, mut start) = (std::fs::File::open(program).ok()?, Vec::new());
-    let metadata = file.metadata().ok()?;
+    let size = file.metadata().ok()?.len();
     file.take(1 << 18).read_to_end(&mut start).ok()?;
-    Some((metadata.len(), metadata.mtime(), swell_cache::digest(&start)))
+    Some(swell_cache::key(&(size, swell_cache::digest(&start))))
 }

@@ -1,4 +1,4 @@
-//! Runs clang's front end: not at all if the cache has its result, and else with its headers precompiled.
+//! Runs clang's front end: not at all if the cache has its result, and else on a server or with its headers precompiled.
 
 mod declarations;
 mod dependencies;
@@ -8,6 +8,7 @@ mod lookups;
 mod preamble;
 mod precompiled;
 mod rule;
+mod shipped;
 mod tokens;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ use swell_cache::{Cache, Key, Kind};
 
 use self::dependencies::{Dependencies, Recorder, Text};
 use self::lookups::Lookups;
+use crate::remote::Client;
 use crate::toolchain::step::Step;
 use crate::toolchain::{Said, exit_status};
 
@@ -37,6 +39,8 @@ pub struct Parsed {
     entered: Vec<PathBuf>,
     /// The records of what it depends on, if they were kept.
     records: Vec<Key>,
+    /// Those of `files` that the records do not cover, if they cover any.
+    unrecorded: Option<Vec<PathBuf>>,
 }
 
 /// A [`Parsed`] in the cache.
@@ -48,7 +52,7 @@ struct Kept {
 }
 
 /// Runs a step of the compiler as far as bitcode, and writes its rule for `make`, but not its output.
-pub fn parse(step: &Step, cache: Option<&Cache>) -> Result<Parsed, String> {
+pub fn parse(step: &Step, cache: Option<&Cache>, client: Option<&Client>) -> Result<Parsed, String> {
     let step =
         &step.without(&[], &["-emit-", "-S"]).with(["-emit-llvm-bc", "-disable-llvm-passes", "-o", "-"]);
     if !flags::is_plain(step) {
@@ -57,8 +61,8 @@ pub fn parse(step: &Step, cache: Option<&Cache>) -> Result<Parsed, String> {
     }
     let bare = flags::without_rule(step);
     let parsed = match cache.and_then(|cache| Some((cache, flags::key(&bare)?))) {
-        Some((cache, key)) => parse_with_cache(&bare, &key, cache)?,
-        None => run(&bare, None)?,
+        Some((cache, key)) => parse_with_cache(&bare, &key, cache, client)?,
+        None => parse_anew(&bare, None, client)?,
     };
     if parsed.said.status == 0 {
         rule::write(step, &parsed.files)?;
@@ -66,20 +70,30 @@ pub fn parse(step: &Step, cache: Option<&Cache>) -> Result<Parsed, String> {
     Ok(parsed)
 }
 
-fn parse_with_cache(step: &Step, key: &Key, cache: &Cache) -> Result<Parsed, String> {
+fn parse_anew(step: &Step, recorder: Option<&Recorder>, client: Option<&Client>) -> Result<Parsed, String> {
+    let here = || recorder.and_then(|it| precompiled::parse(step, it)).map_or_else(|| run(step, None), Ok);
+    match client {
+        Some(client) => shipped::parse(step, client, here),
+        None => here(),
+    }
+}
+
+fn parse_with_cache(
+    step: &Step,
+    key: &Key,
+    cache: &Cache,
+    client: Option<&Client>,
+) -> Result<Parsed, String> {
     let (recorder, start) = (Recorder::new(cache), SystemTime::now());
     if let Some((records, kept)) = recorder.recall::<Kept>(key)
         && let Some(bitcode) = cache.get(Kind::FrontEnd, &kept.bitcode)
         && let Some(files) = cache.get(Kind::Record, &kept.files)
     {
         let said = Said { status: 0, text: kept.said };
-        return Ok(Parsed { said, bitcode, files: rule::read(&files), entered: Vec::new(), records });
+        return Ok(Parsed { said, bitcode, files: rule::read(&files), records, ..Parsed::default() });
     }
-    let (mut parsed, unrecorded) = match precompiled::parse(step, &recorder) {
-        Some((parsed, unrecorded)) => (parsed, Some(unrecorded)),
-        None => (run(step, None)?, None),
-    };
-    let unrecorded = unrecorded.as_ref().unwrap_or(&parsed.files);
+    let mut parsed = parse_anew(step, Some(&recorder), client)?;
+    let unrecorded = parsed.unrecorded.as_ref().unwrap_or(&parsed.files);
     let texts =
         (parsed.said.status == 0 && !unrecorded.is_empty()).then(|| Text::read_all(unrecorded)).flatten();
     let Some(own) = texts.and_then(|texts| Dependencies::of(step, &texts, start)) else {

@@ -48,8 +48,8 @@ struct Maker<'a> {
     key: Key,
 }
 
-/// Gives the step's result, and those of its files that its records do not cover. `None` if it must run plainly.
-pub fn parse(step: &Step, recorder: &Recorder) -> Option<(Parsed, Vec<PathBuf>)> {
+/// `None` if the step must run plainly.
+pub fn parse(step: &Step, recorder: &Recorder) -> Option<Parsed> {
     // Full debug information lists declarations that only a plain parse passes on. swell reads only lines.
     let has_full_debug_info = step.suffixes("-debug-info-kind=").any(|kind| kind != "line-tables-only");
     if has_full_debug_info && !step.is_for_gpu() || step.texts("-x").last() != Some("hip") {
@@ -88,7 +88,8 @@ pub fn parse(step: &Step, recorder: &Recorder) -> Option<(Parsed, Vec<PathBuf>)>
     parsed.files = in_plain_order(&own, &recalled.files, &preamble);
     parsed.records = recalled.records;
     let known: HashSet<_> = recalled.files.iter().map(|path| path.as_os_str()).collect();
-    Some((parsed, own.into_iter().filter(|file| !known.contains(file.as_os_str())).collect()))
+    parsed.unrecorded = Some(own.into_iter().filter(|file| !known.contains(file.as_os_str())).collect());
+    Some(parsed)
 }
 
 /// The source, the forced includes, the parents, the run, and the rest.

@@ -12,7 +12,7 @@ use crate::toolchain::link_line::{LinkLine, level};
 use crate::toolchain::policy::Policy;
 use crate::toolchain::step::Step;
 use crate::toolchain::{Said, compile, lld, llvm_options, resources};
-use crate::{Failure, front_end};
+use crate::{Failure, front_end, remote};
 
 /// Each step reads only what the one before it wrote. LLVM gets all of them if swell refuses any.
 pub struct Chain<'a>(Vec<&'a Step>);
@@ -94,7 +94,7 @@ impl<'a> Chain<'a> {
                 line.options.level = compiler.map_or(line.options.level, |step| options(step).level);
                 said.text.extend(lld::link(line, &policy)?.bytes());
             } else if is_ours(step) {
-                let parsed = front_end::parse(step, ctx.cache)?;
+                let parsed = front_end::parse(step, ctx.cache, remote::if_asked())?;
                 parsed.headers().for_each(|header| protect_input(header));
                 said.add(parsed.said);
                 if said.status == 0 && is_left_to_a_link(step, ctx) {

@@ -14,11 +14,12 @@ use swell_server::{protect_input, write_output};
 
 use super::Context;
 use crate::Failure;
+use crate::front_end::flags::EMBED;
 use crate::front_end::{self, flags};
+use crate::remote::{self, Job, Printed};
 use crate::toolchain::step::Step;
 use crate::toolchain::{Said, run_tool};
 
-const EMBED: &str = "-fcuda-include-gpubinary";
 const PLACEHOLDER: &[u8] = b"swell puts the device code here.";
 
 pub struct HostObject {
@@ -37,7 +38,8 @@ impl HostObject {
         placeholder.write_all(PLACEHOLDER).ok()?;
         let embed = step.has(EMBED).then(|| [Path::new(EMBED), placeholder.path()]);
         let bare = step.without(&[EMBED], &[]);
-        let parsed = front_end::parse(&bare.with(embed.into_iter().flatten()), ctx.cache).ok()?;
+        let parsed =
+            front_end::parse(&bare.with(embed.into_iter().flatten()), ctx.cache, remote::if_asked()).ok()?;
         parsed.headers().for_each(|header| protect_input(header));
         let bytes = if parsed.said.status == 0 { generate(&bare, &parsed.bitcode, ctx)? } else { Vec::new() };
         Some(HostObject { said: parsed.said, bytes })
@@ -59,19 +61,26 @@ impl HostObject {
 
 /// `None` if LLVM has anything to say, because without the source it cannot say where.
 fn generate(step: &Step, bitcode: &[u8], ctx: &Context) -> Option<Vec<u8>> {
-    let mut step = flags::without_rule(step).without(&["-x"], &[]);
+    let mut step = flags::without_rule(step).without(&["-x", "-o"], &[]);
     step.0.pop();
     step.0.extend(["-o", "-", "-x", "ir", "-"].map(Into::into));
     let key = swell_cache::key(&(flags::key(&step)?, swell_cache::digest(bitcode)));
     if let Some(object) = ctx.cache.and_then(|cache| cache.get(Kind::HostCode, &key)) {
         return Some(object);
     }
-    let mut input = tempfile::tempfile().ok()?;
-    input.write_all(bitcode).and_then(|()| input.rewind()).ok()?;
-    let output =
-        step.command().stdin(input).output().ok().filter(|it| it.status.success() && it.stderr.is_empty())?;
-    ctx.cache.inspect(|cache| cache.put(Kind::HostCode, &key, output.stdout.clone()));
-    Some(output.stdout)
+    let here = || {
+        let mut input = tempfile::tempfile().ok()?;
+        input.write_all(bitcode).and_then(|()| input.rewind()).ok()?;
+        let output = step.command().stdin(input).output().ok().filter(|it| it.status.success())?;
+        Some(Printed { output: output.stdout, messages: output.stderr })
+    };
+    let printed = match remote::if_asked() {
+        Some(client) => client.run(&Job::clang(&step, None)?, vec![bitcode.into()], here),
+        None => here(),
+    };
+    let object = printed.filter(|it| it.messages.is_empty())?.output;
+    ctx.cache.inspect(|cache| cache.put(Kind::HostCode, &key, object.clone()));
+    Some(object)
 }
 
 /// Puts `code` at the end of the file, and makes it the placeholder's section.
