@@ -6,7 +6,6 @@
 use cranelift_entity::SecondaryMap;
 use swell_isa::{Feature, Opcode, Reg, Target};
 
-use crate::canonicalize::is_scc_read;
 use crate::mir::abi::{self, ALIGNED_POINTER, FRAME_POINTER, STACK_ALIGN_BYTES, STACK_POINTER};
 use crate::mir::{Bank, Block, Function, Inst, Memory, Op, Operand, Slot, StackObject};
 use crate::regalloc::{Allocation, move_inst};
@@ -35,10 +34,10 @@ pub(crate) fn lower_frame(func: &mut Function, target: &Target, allocation: &All
             }
             out.push(inst);
         }
-        let mut insts = out.into_iter();
-        while let Some(inst) = insts.next() {
+        let scc_is_live = scc_liveness(&out);
+        for (inst, keeps_scc) in out.into_iter().zip(scc_is_live) {
             let (first, origin) = (data.insts.len(), inst.origin);
-            frame.lower(inst, insts.as_slice(), &mut data.insts);
+            frame.lower(inst, keeps_scc, &mut data.insts);
             data.insts[first..].iter_mut().for_each(|inst| inst.origin = origin);
         }
     }
@@ -246,11 +245,11 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn lower(&self, mut inst: Inst, following: &[Inst], out: &mut Vec<Inst>) {
+    fn lower(&self, mut inst: Inst, keeps_scc: bool, out: &mut Vec<Inst>) {
         let stack = sgpr(STACK_POINTER);
         match (inst.op, inst.defs(), inst.sources()) {
             (Op::Copy, &[def], &[Operand::Slot(slot, offset)]) => {
-                compute_address(def, self.address(slot, offset), following, out);
+                compute_address(def, self.address(slot, offset), keeps_scc, out);
             }
             (Op::Call, _, &[callee, ..]) => {
                 out.push(Inst::new(Opcode::S_SWAPPC_B64, &[Operand::Reg(abi::RETURN_ADDRESS, 2)], &[callee]));
@@ -264,7 +263,7 @@ impl<'a> Frame<'a> {
                 for index in 0..inst.sources().len() {
                     if let Operand::Slot(slot, offset) = inst.sources()[index] {
                         let address = self.address(slot, offset.wrapping_add(inst.modifiers.offset));
-                        let base = self.scalar_base(&mut inst, address, following, out);
+                        let base = self.scalar_base(&mut inst, address, keeps_scc, out);
                         inst.sources_mut()[index] = base;
                     }
                 }
@@ -278,7 +277,7 @@ impl<'a> Frame<'a> {
         &self,
         inst: &mut Inst,
         (base, offset): (Option<Reg>, i32),
-        following: &[Inst],
+        keeps_scc: bool,
         out: &mut Vec<Inst>,
     ) -> Operand {
         let opcode = inst.opcode().expect("only a copy or a scratch instruction takes a slot");
@@ -290,20 +289,24 @@ impl<'a> Frame<'a> {
             None if fits && !needs_base => Operand::Off,
             _ => {
                 let temporary = sgpr(self.temporaries.value());
-                compute_address(temporary, (base, offset - inst.modifiers.offset), following, out);
+                compute_address(temporary, (base, offset - inst.modifiers.offset), keeps_scc, out);
                 temporary
             }
         }
     }
 }
 
-/// Adds an offset to a base without changing SCC, if `following` reads it.
-fn compute_address(
-    def: Operand,
-    (base, offset): (Option<Reg>, i32),
-    following: &[Inst],
-    out: &mut Vec<Inst>,
-) {
+/// For each instruction, whether the rest of the block reads SCC before it writes it.
+fn scc_liveness(insts: &[Inst]) -> Vec<bool> {
+    let mut is_live = vec![false; insts.len()];
+    for (index, next) in insts.iter().enumerate().skip(1).rev() {
+        is_live[index - 1] = next.reads_scc() || is_live[index] && !next.writes_scc();
+    }
+    is_live
+}
+
+/// Adds an offset to a base.
+fn compute_address(def: Operand, (base, offset): (Option<Reg>, i32), keeps_scc: bool, out: &mut Vec<Inst>) {
     let Some(base) = base.map(sgpr) else { return out.push(move_inst(def, Operand::Imm(offset.into()))) };
     if offset == 0 {
         out.push(move_inst(def, base));
@@ -312,7 +315,7 @@ fn compute_address(
             move_inst(def, base),
             Inst::new(Opcode::V_ADD_NC_U32, &[def], &[Operand::Imm(offset.into()), def]),
         ]);
-    } else if !is_scc_read(following) {
+    } else if !keeps_scc {
         out.push(scalar(Opcode::S_ADD_I32, def, base, offset));
     } else {
         // The base is even, so the sum's lowest bit can carry SCC.

@@ -1,14 +1,15 @@
 //! Does two like operations on `float` as one, on the GPUs that have `v_pk_mul_f32` and its kin.
 //!
 //! Those read aligned pairs of registers, so only operations whose sources lie side by side anyway are packed:
-//! the results of matrix products, of wide loads, and of other packed operations. A value that both halves read
+//! the results of matrix products, of wide loads, of other packed operations, and of functions such as `exp` on any
+//! of those. A value that both halves read
 //! needs a pair too, which is worth making if several operations share it.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use swell_isa::Opcode::{self, *};
-use swell_isa::{Modifiers, OperandType, Target, Unit};
+use swell_isa::{Flags, Modifiers, OperandType, Target, Unit};
 
 use crate::mir::{Bank, Block, Class, Function, Inst, Op, Operand, Part, VReg};
 
@@ -29,9 +30,9 @@ pub(crate) fn pack_floats(func: &mut Function, target: &Target) {
     }
     let mut reads = SecondaryMap::new();
     func.insts().flat_map(Inst::used).for_each(|part| reads[part.vreg] += 1);
-    let (phi_mates, renamed, times) = (phi_mates(func), SecondaryMap::new(), SecondaryMap::new());
+    let (mates, renamed, times) = (phi_mates(func), SecondaryMap::new(), SecondaryMap::new());
     let mut packer =
-        Packer { func, reads, phi_mates, renamed, times, pairs: FxHashMap::default(), added: Vec::new() };
+        Packer { func, reads, mates, renamed, times, pairs: FxHashMap::default(), added: Vec::new() };
     for block in packer.func.blocks.keys() {
         packer.pack_block(block);
     }
@@ -108,7 +109,8 @@ enum Source {
 struct Packer<'a> {
     func: &'a mut Function,
     reads: SecondaryMap<VReg, u32>,
-    phi_mates: SecondaryMap<VReg, Option<Mate>>,
+    /// Lone registers that will be given neighbouring places.
+    mates: SecondaryMap<VReg, Option<Mate>>,
     renamed: SecondaryMap<VReg, Option<Part>>,
     times: SecondaryMap<VReg, Times>,
     /// The pairs that the block has gathered, each with the index that it precedes.
@@ -120,6 +122,7 @@ impl Packer<'_> {
     fn pack_block(&mut self, block: Block) {
         let mut insts = std::mem::take(&mut self.func.blocks[block].insts);
         let mut waiting = FxHashMap::<(Opcode, usize, Part), usize>::default();
+        let mut functions = FxHashMap::default();
         let mut is_gone = vec![false; insts.len()];
         self.pairs.clear();
         for index in insts.iter().take_while(|inst| inst.is_phi()).count()..insts.len() {
@@ -127,6 +130,9 @@ impl Packer<'_> {
             let inst = &insts[index];
             inst.used().for_each(|part| _ = self.times[part.vreg].first_read.get_or_insert(index));
             inst.defined().for_each(|def| self.define(def, block, index));
+            if inst.is(Flags::TRANS) {
+                self.pass_mates_on(inst, &mut functions);
+            }
             let Some((packed, _)) = packed_form(inst) else {
                 if inst.has_effect() && !matches!(inst.unit(), Some(Unit::Vmem | Unit::Lds)) {
                     waiting.clear();
@@ -159,13 +165,28 @@ impl Packer<'_> {
         out.iter_mut().for_each(|inst| rename(inst, &self.renamed));
     }
 
+    /// A function of two neighbours can give two neighbours. `results` has the earlier results, by source.
+    fn pass_mates_on(&mut self, inst: &Inst, results: &mut FxHashMap<Part, Part>) {
+        let (&[Operand::Virtual(def)], &[Operand::Virtual(source)]) = (inst.defs(), inst.sources()) else {
+            return;
+        };
+        let Some((mate, is_upper)) = self.mate(source).filter(|_| def.dwords == 1) else { return };
+        match results.remove(&mate) {
+            Some(other) => {
+                (self.mates[def.vreg], self.mates[other.vreg]) =
+                    (Some((other, is_upper)), Some((def, !is_upper)))
+            }
+            None => _ = results.insert(source, def),
+        }
+    }
+
     fn define(&mut self, def: Part, block: Block, index: usize) {
         self.times[def.vreg] = Times { block: Some(block), defined: index, first_read: None };
     }
 
     fn mate(&self, part: Part) -> Option<Mate> {
         let is_vgpr = self.func.bank(part) == Bank::Vgpr;
-        mate_in_tuple(self.func, part).or(self.phi_mates[part.vreg]).filter(|_| is_vgpr)
+        mate_in_tuple(self.func, part).or(self.mates[part.vreg]).filter(|_| is_vgpr)
     }
 
     /// Puts one operation in the place of either of the two, if their sources and results allow.
@@ -224,7 +245,7 @@ impl Packer<'_> {
                 if mate_in_tuple(self.func, a).is_some_and(|(mate, _)| b == a || b == mate) {
                     let pair = Part { vreg: a.vreg, offset: a.offset & !1, dwords: 2 };
                     Some(Source::Direct(pair.into(), [a.offset & 1, b.offset & 1]))
-                } else if self.phi_mates[a.vreg] == Some((b, false)) {
+                } else if self.mates[a.vreg] == Some((b, false)) {
                     Some(Source::Gathered([low, high], 1))
                 } else {
                     let is_shared = a == b && self.reads[a.vreg] >= FEWEST_READS;

@@ -94,6 +94,8 @@ impl Type {
     pub const TOKEN: Type = Type(8);
     pub const LABEL: Type = Type(9);
     pub const OPAQUE: Type = Type(10);
+    /// Stands for `target("amdgcn.named.barrier", 0)`. It has the same 16 bytes, and no front end has a use for it.
+    pub const NAMED_BARRIER: Type = Type::vector(Type::int(127), 1);
 
     pub const fn int(bits: u32) -> Type {
         assert!(bits >= 1 && bits <= Self::LIMIT);
@@ -346,6 +348,7 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
         match self.kind() {
+            _ if *self == Type::NAMED_BARRIER => f.write_str("target(\"amdgcn.named.barrier\", 0)"),
             TypeKind::Void => f.write_str("void"),
             TypeKind::Int(bits) => write!(f, "i{bits}"),
             TypeKind::Half => f.write_str("half"),

@@ -1,6 +1,6 @@
 //! The modifiers of image instructions, and the operand widths that follow from them.
 
-use crate::{Flags, Opcode};
+use crate::{Flags, Generation, Opcode, Target};
 
 /// The dimensions of an image, numbered as in the encoding.
 pub const IMAGE_DIMENSIONS: [&str; 8] =
@@ -21,22 +21,49 @@ pub struct ImageMode {
     pub lwe: bool,
     /// The coordinates are packed in 16-bit halves.
     pub a16: bool,
+    /// The resource has four dwords, not eight.
+    pub r128: bool,
 }
 
 impl ImageMode {
     pub fn from_imm(imm: u16) -> ImageMode {
-        let [unorm, d16, tfe, lwe, a16] = [7, 8, 9, 10, 11].map(|bit| imm >> bit & 1 != 0);
-        ImageMode { dmask: imm as u8 & 15, dim: imm as u8 >> 4 & 7, unorm, d16, tfe, lwe, a16 }
+        let [unorm, d16, tfe, lwe, a16, r128] = [7, 8, 9, 10, 11, 12].map(|bit| imm >> bit & 1 != 0);
+        ImageMode { dmask: imm as u8 & 15, dim: imm as u8 >> 4 & 7, unorm, d16, tfe, lwe, a16, r128 }
     }
 
     pub fn imm(self) -> u16 {
-        let flags = [self.a16, self.lwe, self.tfe, self.d16, self.unorm]
+        let flags = [self.r128, self.a16, self.lwe, self.tfe, self.d16, self.unorm]
             .into_iter()
             .fold(0, |bits, flag| bits << 1 | u16::from(flag));
         flags << 7 | u16::from(self.dim) << 4 | u16::from(self.dmask)
     }
 
+    /// What every intersection of a ray has.
+    pub fn of_rays(target: &Target) -> ImageMode {
+        ImageMode {
+            dmask: 15,
+            unorm: target.generation() < Generation::Gfx12,
+            r128: true,
+            ..ImageMode::default()
+        }
+    }
+
+    /// The dwords of each part of a ray's address: the node, the extent, the origin, and the direction with more.
+    pub fn ray_parts(self, opcode: Opcode) -> Option<&'static [u8]> {
+        let parts: &[u8] = match opcode {
+            Opcode::IMAGE_BVH_INTERSECT_RAY => &[1, 1, 3, 3, 3],
+            Opcode::IMAGE_BVH64_INTERSECT_RAY => &[2, 1, 3, 3, 3],
+            Opcode::IMAGE_BVH_DUAL_INTERSECT_RAY => return Some(&[2, 2, 3, 3, 2]),
+            Opcode::IMAGE_BVH8_INTERSECT_RAY => return Some(&[2, 2, 3, 3, 1]),
+            _ => return None,
+        };
+        Some(&parts[..5 - usize::from(self.a16)])
+    }
+
     pub fn data_dwords(self, opcode: Opcode) -> u8 {
+        if opcode.is(Flags::UPDATES) {
+            return 10;
+        }
         let channels = if opcode.name().contains("gather4") || opcode == Opcode::IMAGE_MSAA_LOAD {
             4
         } else {
@@ -66,6 +93,9 @@ impl ImageMode {
 
     /// The suffixes of the opcode's name say what the address holds besides the coordinates.
     pub fn address_dwords(self, opcode: Opcode) -> u8 {
+        if let Some(parts) = self.ray_parts(opcode) {
+            return parts.iter().sum();
+        }
         let extras = opcode.name().split('_').map(|suffix| match suffix {
             "d" if opcode.is(Flags::SAMPLE) => [2, 4, 6, 4, 2, 4, 4, 4][usize::from(self.dim)],
             "o" | "b" | "c" => 1,

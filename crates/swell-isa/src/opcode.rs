@@ -249,6 +249,10 @@ bitflags! {
         const TO_LDS = 1 << 28;
         /// A buffer access that names its data format, in `Modifiers::imm`.
         const TYPED = 1 << 29;
+        /// Intersects a ray with a node of a bounding volume hierarchy. gfx12 counts those apart from loads.
+        const RAY = 1 << 30;
+        /// Also writes its address registers.
+        const UPDATES = 1 << 31;
     }
 }
 

@@ -115,7 +115,8 @@ impl Waits {
         out
     }
 
-    /// What the instruction with this opcode and immediate waits for, if it is a wait on counters.
+    /// What the instruction with this opcode and immediate waits for, if it is a wait on these counters.
+    /// That of rays is not among them: each intersection is awaited at once.
     pub fn of(opcode: Opcode, imm: u16, target: &Target) -> Option<Waits> {
         let field = |shift: u32, mask: u8| (imm >> shift) as u8 & mask;
         let (low, none) = (field(0, 63), Self::NONE);
@@ -135,8 +136,6 @@ impl Waits {
             Opcode::S_WAIT_SAMPLECNT => Waits { sample: low, ..none },
             Opcode::S_WAIT_LOADCNT_DSCNT => Waits { load: field(8, 63), lds: low, ..none },
             Opcode::S_WAIT_STORECNT_DSCNT => Waits { store: field(8, 63), lds: low, ..none },
-            // Nothing here issues the ray-tracing instructions that this counts.
-            Opcode::S_WAIT_BVHCNT => none,
             _ => return None,
         };
         Some(waits.normalized(target))

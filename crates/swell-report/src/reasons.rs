@@ -188,9 +188,10 @@ impl<'a> Explained<'a> {
         let View { inspection, function, body, .. } = self.view;
         let is_assembly =
             |callee| matches!(body.as_constant(callee).map(|it| &it.kind), Some(ConstKind::Asm(_)));
-        let calls = body
-            .all_insts()
-            .filter(|&it| body.op(it) == Op::Call && !body.callee(it).is_some_and(is_assembly));
+        let is_intrinsic = |call| body.direct_callee(call).is_some_and(|name| name.starts_with("llvm."));
+        let calls = body.all_insts().filter(|&it| {
+            body.op(it) == Op::Call && !body.callee(it).is_some_and(is_assembly) && !is_intrinsic(it)
+        });
         let call = |inst| {
             let (callee, origin) = (body.direct_callee(inst), origin_of(inst));
             // The call was judged in each function that it passed through, and last in the outermost.

@@ -297,7 +297,12 @@ impl Sampler<'_> {
             let dmask = if opcode == Opcode::IMAGE_ATOMIC_CMPSWAP { 3 } else { 1 | self.mask(4) };
             let [unorm, d16, tfe, a16] = [(); 4].map(|()| self.sometimes());
             let dim = if opcode == Opcode::IMAGE_MSAA_LOAD { 6 } else { self.rng.u8(..6) };
-            let mut mode = ImageMode { dmask, dim, unorm, d16, tfe, lwe: false, a16 };
+            let mut mode = ImageMode { dmask, dim, unorm, d16, tfe, a16, ..ImageMode::default() };
+            if opcode.is(Flags::RAY) {
+                mode =
+                    ImageMode { a16: a16 && !opcode.is(Flags::UPDATES), ..ImageMode::of_rays(self.target) };
+                modifiers.cache = swell_isa::Cache::empty();
+            }
             if self.target.generation() == swell_isa::Generation::Gfx9 {
                 mode = mode.without_dimension();
             }

@@ -73,6 +73,13 @@ impl AliasAnalysis<'_> {
                 },
             );
         }
+        if body.intrinsic(inst).is_some()
+            && location
+                .inst
+                .is_some_and(|other| self.by_metadata.separates(body, inst, other, location.scoped))
+        {
+            return false;
+        }
         let reaches_unnamed = match body.op(inst) {
             // They end what the variable holds, and read nothing.
             Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) if !effects.writes() => {

@@ -11,8 +11,11 @@ use super::Location;
 /// The kinds of metadata that list scopes.
 pub const SCOPE_LISTS: [&str; 2] = ["alias.scope", "noalias"];
 
-/// A scope's number in its body. One that is known only by a name has none, and separates nothing:
-/// the copies that inlining and unrolling make of it could not be told apart.
+/// Stands for all scopes that are known only by a name. They separate nothing once one of them is declared, as
+/// inlining does: their copies could not be told apart.
+const NAMED: u32 = u32::MAX;
+
+/// A scope's number in its body. One that is known only by a name has none.
 pub fn scope_number(scope: &Metadata) -> Option<u32> {
     if let Metadata::Node(node) = scope { node.distinct } else { None }
 }
@@ -60,8 +63,9 @@ pub(super) fn split_scopes(body: &Body) -> FxHashSet<u32> {
     let (mut split, mut mentioned) = (FxHashSet::default(), FxHashSet::default());
     for block in body.blocks() {
         for inst in body.insts(block) {
-            let declared = declared_scopes(body, inst).iter().filter_map(scope_number);
-            split.extend(declared.filter(|&scope| mentioned.contains(&(block, scope))));
+            let declared =
+                declared_scopes(body, inst).iter().map(|scope| scope_number(scope).unwrap_or(NAMED));
+            split.extend(declared.filter(|&scope| scope == NAMED || mentioned.contains(&(block, scope))));
             let own = mentioned_scopes(body.attachments(inst)).filter_map(scope_number);
             mentioned.extend(own.map(|scope| (block, scope)));
         }
@@ -75,6 +79,6 @@ pub(super) fn excluding<'a>(a: &'a Attachments, b: &'a Attachments) -> impl Iter
     let (excluded, scopes) = (list(a, "noalias"), list(b, "alias.scope"));
     scopes.iter().filter_map(|scope| scope.operands().get(1)).filter_map(move |domain| {
         let members = scopes.iter().filter(|scope| scope.operands().get(1) == Some(domain));
-        members.map(|scope| scope_number(scope).filter(|_| excluded.contains(scope))).collect()
+        members.map(|scope| excluded.contains(scope).then(|| scope_number(scope).unwrap_or(NAMED))).collect()
     })
 }

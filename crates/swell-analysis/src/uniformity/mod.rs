@@ -70,6 +70,20 @@ impl DataFlow {
         }
     }
 
+    /// By cycle, the nodes outside it that read one inside.
+    fn escapes(&self, cycles: &Loops) -> Lists<u32> {
+        let mut escapes = Vec::new();
+        for (&(block, _), node) in self.nodes.iter().zip(0..).filter(|_| !cycles.is_empty()) {
+            for user in self.users(node) {
+                let to = self.nodes[user as usize].0;
+                let left =
+                    cycles.around(block).take_while(|&cycle| to != block && !cycles.contains(cycle, to));
+                escapes.extend(left.map(|cycle| (cycle.index() as u32, user)));
+            }
+        }
+        Lists::new(cycles.len(), &escapes)
+    }
+
     fn users(&self, node: u32) -> impl Iterator<Item = u32> {
         let entry = |index: u32| self.reads.get(index as usize);
         std::iter::successors(entry(self.last_reads[node as usize]), move |read| entry(read.1))
@@ -203,17 +217,18 @@ impl Solver<'_> {
         let placed: Vec<(u32, u32)> =
             self.flow.nodes.iter().enumerate().map(|(index, node)| (node.0.as_u32(), index as u32)).collect();
         let nodes_in = Lists::new(shape.cfg().block_limit(), &placed);
+        let escapes = self.flow.escapes(&cycles);
         let mut joins = Joins::new(shape.cfg(), &cycles, &dominators);
         while let Some(block) = self.branches.pop() {
             joins.part_at(block);
             for effect in joins.effects.drain(..) {
-                self.apply(effect, &cycles, &nodes_in);
+                self.apply(effect, &cycles, &nodes_in, &escapes);
             }
             self.spread_to_users();
         }
     }
 
-    fn apply(&mut self, effect: Effect, cycles: &Loops, nodes_in: &Lists<u32>) {
+    fn apply(&mut self, effect: Effect, cycles: &Loops, nodes_in: &Lists<u32>, escapes: &Lists<u32>) {
         let flow = self.flow;
         let nodes_of = |cycle| cycles.blocks(cycle).iter().flat_map(|block| nodes_in.of(block.index()));
         match effect {
@@ -226,11 +241,7 @@ impl Solver<'_> {
             }
             Effect::Exit(cycle) => {
                 self.result.exits.insert(cycle.index());
-                for &node in nodes_of(cycle) {
-                    let outside =
-                        flow.users(node).filter(|&user| !cycles.contains(cycle, flow.nodes[user as usize].0));
-                    outside.for_each(|user| self.mark(user));
-                }
+                escapes.of(cycle.index()).iter().for_each(|&user| self.mark(user));
             }
             Effect::Tangle(cycle) => {
                 self.result.joins.extend(cycles.blocks(cycle).iter().map(|block| block.index()));

@@ -288,7 +288,7 @@ impl Item {
     pub fn for_each_write(&self, mut visit: impl FnMut(Range<usize>)) {
         for inst in std::iter::once(&self.inst).chain(self.second.as_deref()) {
             inst.defs.iter().for_each(|def| visit(def.reg_numbers()));
-            if inst.opcode.is(Flags::EXCHANGE) {
+            if inst.opcode.is(Flags::EXCHANGE | Flags::UPDATES) {
                 visit(inst.sources[0].reg_numbers());
             }
             for_each_implicit(inst.opcode.info().writes, &mut visit);

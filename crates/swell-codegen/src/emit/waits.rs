@@ -40,6 +40,10 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
         if let Some(first) = code.blocks.iter_mut().flatten().next() {
             first.requested = first.requested.and(all_but_stores(&target));
         }
+        // LLVM's callers leave this to the callee too.
+        if target.supports(S_WAIT_BVHCNT) {
+            code.blocks[0].insert(0, Item::new(Instruction::with_imm(S_WAIT_BVHCNT, 0)));
+        }
     }
     if code.precise_memory {
         code.blocks.iter_mut().for_each(await_each_access);
@@ -181,6 +185,7 @@ impl Tracker {
         match item.inst.opcode.format() {
             Format::Ds => (1 << LDS, false),
             Format::Flat => (1 << vector | 1 << LDS, true),
+            _ if item.is(Flags::RAY) && self.target.has(Feature::SplitWaitCounters) => (0, false),
             _ if item.is(Flags::SAMPLE) && self.target.has(Feature::SplitWaitCounters) => {
                 (1 << SAMPLE, false)
             }

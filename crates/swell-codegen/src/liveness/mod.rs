@@ -4,6 +4,8 @@
 //! where its phis are defined. Each instruction reads at an even position and writes at the next, and a
 //! phi reads at the last position of the predecessor. Requires SSA, with dominators laid out first.
 
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use std::ops::Range;

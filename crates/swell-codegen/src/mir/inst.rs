@@ -218,13 +218,25 @@ pub struct Memory {
     pub access: Access,
     /// Numbers the plain stores of a block in order. A load has the number of the last that it must follow.
     pub turn: Option<NonZeroU16>,
+    pub direct: Direct,
+}
+
+/// What an access has to do with loads that go straight to LDS.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Direct {
+    #[default]
+    Unknown,
+    /// It is one, or marks the end of a group of them.
+    Is,
+    /// It reads nothing that those of its block write.
+    Apart,
 }
 
 impl Memory {
     pub const MOST_STORES_PASSED: usize = 16;
 
     pub const fn new(space: u8, access: Access) -> Memory {
-        Memory { space, access, turn: None }
+        Memory { space, access, turn: None, direct: Direct::Unknown }
     }
 
     /// Whether this load is known not to read what `store` writes.

@@ -38,7 +38,7 @@ use swell_isa::{Feature, Flags, Opcode, Reg, Target};
 
 pub use self::effects::{allocated_as, swaps_rows, writes_half};
 pub use self::half::Half;
-pub use self::inst::{Access, Inst, Memory, Milestone, Op, Operand, Part, Slot};
+pub use self::inst::{Access, Direct, Inst, Memory, Milestone, Op, Operand, Part, Slot};
 pub use self::set::{Index, RegSet, RegSets};
 pub use self::statement::{Piece, Reach, Statement};
 

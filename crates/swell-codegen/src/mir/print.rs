@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 
 use swell_isa::{Cache, Dpp, DppControl, Omod};
 
-use super::{Access, Bank, Function, Inst, Op, Operand, Part, Slot};
+use super::{Access, Bank, Direct, Function, Inst, Op, Operand, Part, Slot};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -147,6 +147,11 @@ pub(super) const FIELDS: &[Field] = &[
         name: "turn",
         get: |inst| inst.memory.turn.map_or(0, |turn| turn.get().into()),
         set: |inst, value| inst.memory.turn = NonZeroU16::new(value as u16),
+    },
+    Field {
+        name: "direct",
+        get: |inst| inst.memory.direct as i64,
+        set: |inst, value| inst.memory.direct = [Direct::Unknown, Direct::Is, Direct::Apart][value as usize],
     },
     field!(is_second_half is "dual"),
 ];

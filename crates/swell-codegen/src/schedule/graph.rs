@@ -2,6 +2,7 @@
 
 use std::ops::{Add, AddAssign, Range, Sub};
 
+use rustc_hash::FxHashMap;
 use swell_analysis::Lists;
 use swell_isa::{Flags, Implicit, Opcode, Reg, Target, Unit, Waits};
 
@@ -10,7 +11,7 @@ use super::timing::Timing;
 use crate::analyses::Live;
 use crate::canonicalize::is_scc_read;
 use crate::liveness::Value;
-use crate::mir::{Access, Bank, Block, Function, Half, Inst, Memory, Op, Operand, Reach};
+use crate::mir::{Access, Bank, Block, Direct, Function, Half, Inst, Memory, Op, Operand, Part, Reach};
 
 /// An index into [`Graph::nodes`].
 pub(super) type NodeId = u32;
@@ -112,6 +113,9 @@ pub(super) struct Graph {
     pub entry: Pressure,
     pub has_products: bool,
     pub has_groups: bool,
+    /// Whether the block is a whole loop.
+    pub repeats: bool,
+    has_direct_loads: bool,
     /// By node, if it `has_products`.
     timings: Vec<Timing>,
     preds: Vec<NodeId>,
@@ -140,11 +144,40 @@ struct Chain {
     readers: Vec<NodeId>,
 }
 
+/// The phis of a loop of one block that have one dword. Stepping one before its old value is read would cost a copy.
+struct Counters(FxHashMap<Part, (Part, Vec<NodeId>)>);
+
+impl Counters {
+    fn of(insts: &[Inst], block: Block) -> Counters {
+        let counter = |phi: &Inst| {
+            let next = phi.incoming().find(|it| it.1 == block)?.0.part().filter(|next| next.dwords == 1)?;
+            Some((phi.defined().next()?, (next, Vec::new())))
+        };
+        Counters(insts.iter().take_while(|inst| inst.is_phi()).filter_map(counter).collect())
+    }
+
+    fn add(&mut self, inst: &Inst, id: NodeId, preds: &mut Vec<NodeId>) {
+        if self.0.is_empty() {
+            return;
+        }
+        for part in inst.used() {
+            let Some((next, readers)) = self.0.get_mut(&part) else { continue };
+            if inst.defined().any(|def| def == *next) {
+                preds.extend(readers.drain(..).filter(|&reader| reader != id));
+            } else {
+                readers.push(id);
+            }
+        }
+    }
+}
+
 const GLOBAL: usize = 0;
 const LDS: usize = 1;
-const PRIVATE: usize = 2;
-const M0: usize = 3;
-const ASSEMBLY: usize = 4;
+/// LDS again, as loads that go straight there write it.
+const DIRECT: usize = 2;
+const PRIVATE: usize = 3;
+const M0: usize = 4;
+const ASSEMBLY: usize = 5;
 
 impl Graph {
     pub fn new(func: &Function, block: Block, target: &Target, scratch: &mut Scratch) -> Graph {
@@ -153,14 +186,27 @@ impl Graph {
             [Bank::Vgpr, Bank::Sgpr].map(|bank| scratch.live.pressure(bank)[scratch.live.gaps(block).start]);
         let (entry, timings) = (Pressure { vgprs, sgprs }, Vec::new());
         let has_products = func.has_products && data.insts.iter().any(|inst| inst.is(Flags::MATRIX));
+        let has_direct_loads = data.insts.iter().any(|inst| inst.memory.direct == Direct::Is);
         let count = data.insts.len();
         let [preds, uses, defs] = [4 * count, 3 * count, 2 * count].map(Vec::with_capacity);
         let (nodes, locals) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
-        let mut graph =
-            Graph { nodes, locals, entry, has_products, has_groups: false, timings, preds, uses, defs };
+        let mut graph = Graph {
+            nodes,
+            locals,
+            entry,
+            has_products,
+            has_groups: false,
+            repeats: data.succs.contains(&block),
+            has_direct_loads,
+            timings,
+            preds,
+            uses,
+            defs,
+        };
         // The last barrier for each set of kinds that may cross, since the last that none may.
         let mut partial: Vec<(NodeId, Kinds)> = Vec::new();
-        let mut chains: [Chain; 5] = Default::default();
+        let mut chains: [Chain; 6] = Default::default();
+        let mut counters = Counters::of(if has_products { &data.insts } else { &[] }, block);
         let (mut first, mut barrier) = (data.phi_count(), None);
         while first < data.insts.len() {
             let insts = &data.insts[first..glued_end(&data.insts, first)];
@@ -174,6 +220,7 @@ impl Graph {
                 }
                 graph.add_operands(func, block, inst, id, scratch);
                 graph.add_order(inst, own, id, &mut chains);
+                counters.add(inst, id, &mut graph.preds);
             }
             if kind == Kind::Barrier {
                 graph.preds.extend(barrier.replace(id).unwrap_or(0)..id);
@@ -256,7 +303,7 @@ impl Graph {
     }
 
     /// Adds the dependences through memory and `m0`.
-    fn add_order(&mut self, inst: &Inst, kind: Kind, id: NodeId, chains: &mut [Chain; 5]) {
+    fn add_order(&mut self, inst: &Inst, kind: Kind, id: NodeId, chains: &mut [Chain; 6]) {
         let mut access = |chain: &mut Chain, writes: bool, memory: Memory| {
             let mut earlier = chain.writers.iter().rev().enumerate();
             let passes =
@@ -285,12 +332,27 @@ impl Graph {
             {
                 return;
             }
+            (_, Access::Plain, _) if inst.memory.direct == Direct::Is => {
+                access(&mut chains[GLOBAL], false, inst.memory);
+                DIRECT..DIRECT + 1
+            }
             (_, Access::Ordered, _) | (.., 0) => GLOBAL..M0,
-            (.., 3) => LDS..LDS + 1,
+            (.., 3) if inst.memory.direct == Direct::Apart || !self.has_direct_loads => LDS..LDS + 1,
+            (.., 3) => LDS..DIRECT + 1,
             (.., 5) => PRIVATE..PRIVATE + 1,
             _ => GLOBAL..GLOBAL + 1,
         };
         chains[spaces].iter_mut().for_each(|chain| access(chain, inst.has_effect(), inst.memory));
+    }
+
+    /// Makes each of these nodes follow the one before it.
+    pub fn keep_in_order(&mut self, nodes: &[NodeId]) {
+        for pair in nodes.windows(2) {
+            let (start, node) = (self.preds.len() as u32, &mut self.nodes[pair[1] as usize]);
+            self.preds.extend_from_within(node.preds.start as usize..node.preds.end as usize);
+            self.preds.push(pair[0]);
+            node.preds = start..self.preds.len() as u32;
+        }
     }
 
     pub fn kind(&self, node: NodeId) -> Kind {

@@ -66,15 +66,17 @@ impl Hint {
 
 /// The order in which each group takes the earliest instructions of its kinds that are left, after what they need.
 /// Groups act on the code since the last instruction that nothing crosses; what they leave follows them.
-pub(super) fn grouped_order(graph: &Graph) -> Vec<NodeId> {
+/// Also gives those that a group has taken.
+pub(super) fn grouped_order(graph: &Graph) -> (Vec<NodeId>, Vec<NodeId>) {
     let (mut order, mut is_done) = (Vec::with_capacity(graph.nodes.len()), vec![false; graph.nodes.len()]);
-    let mut start = 0;
+    let (mut start, mut members) = (0, Vec::new());
     for (end, node) in graph.nodes.iter().enumerate() {
         if let Some(Hint::Group(kinds, mut count)) = node.hint {
             start += is_done[start..end].iter().take_while(|&&is_done| is_done).count();
             for member in start..end {
                 if count > 0 && !is_done[member] && graph.nodes[member].kinds.intersects(kinds) {
                     run(graph, member as NodeId, &mut is_done, &mut order);
+                    members.push(member as NodeId);
                     count -= 1;
                 }
             }
@@ -83,7 +85,7 @@ pub(super) fn grouped_order(graph: &Graph) -> Vec<NodeId> {
         }
     }
     (0..graph.nodes.len() as NodeId).for_each(|node| run(graph, node, &mut is_done, &mut order));
-    order
+    (order, members)
 }
 
 /// Appends `node` to the order, after all that it depends on.

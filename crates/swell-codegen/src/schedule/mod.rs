@@ -5,7 +5,7 @@
 //! 3. Those registers buy time. A block with matrix instructions is run against a clock ([`overlap`]). In any
 //!    other, loads are lifted above their uses ([`lift`]) and independent arithmetic is mixed ([`interleave`]).
 //!
-//! A block whose author has put its instructions in groups gets that order instead ([`hints`]).
+//! Instructions that an author has put in groups keep the order of those ([`hints`]).
 
 mod graph;
 mod hints;
@@ -42,8 +42,15 @@ fn relieved_blocks(func: &Analyzed, budget: &Budget, is_wanted: impl Fn(Block) -
     let mut blocks = Vec::with_capacity(func.blocks.len());
     for (block, data) in func.blocks.iter().filter(|&(block, _)| is_wanted(block)) {
         if !data.insts[data.phi_count()..].iter().all(Inst::is_terminator) {
-            let graph = Graph::new(func, block, &func.target, &mut scratch);
-            let (order, pressures) = relieve::relieve(&graph, comfortable);
+            let mut graph = Graph::new(func, block, &func.target, &mut scratch);
+            let (order, pressures) = if graph.has_groups {
+                let (order, members) = hints::grouped_order(&graph);
+                graph.keep_in_order(&members);
+                let pressures = graph.pressures(&order);
+                (order, pressures)
+            } else {
+                relieve::relieve(&graph, comfortable)
+            };
             blocks.push(Ordered { block, graph, order, pressures });
         }
     }
@@ -79,10 +86,10 @@ pub(crate) fn schedule(func: &mut Analyzed, budget: &Budget) {
     let vgprs = target.vgprs_for_occupancy(waves).min(budget.vector).saturating_sub(agprs);
     let limit = budget.within(vgprs, func.has_products);
     for Ordered { block, graph, mut order, mut pressures } in blocks {
-        let (order, is_second) = if graph.has_groups {
-            (order, Vec::new())
-        } else if graph.has_products {
+        let (order, is_second) = if graph.has_products {
             overlap::overlap(&graph, &order, &pressures, limit)
+        } else if graph.has_groups {
+            (order, Vec::new())
         } else {
             lift::lift_loads(&graph, &mut order, &mut pressures, limit);
             interleave::interleave(&graph, &order, &pressures, limit)

@@ -16,10 +16,13 @@ use crate::mir::Half;
 
 /// How many ready nodes of each pipe are compared.
 const WINDOW: usize = 10;
-/// How long before its deadline a node may take registers.
+/// How long before its deadline a node may take registers. Twice that on CDNA, whose instructions take longer.
 const HORIZON: i32 = 96;
 /// The VGPRs that a load from memory leaves for the shorter waits on LDS.
 const RESERVE: i32 = 12;
+
+/// How long the accesses of a loop's last round are taken to go on in the next.
+const CARRIED: i32 = 64;
 
 /// Returns the new order, and marks the nodes that are meant to pair with the vector instruction before.
 pub(super) fn overlap(
@@ -45,6 +48,7 @@ struct Scheduler<'a> {
     graph: &'a Graph,
     order: &'a [NodeId],
     limit: Pressure,
+    horizon: i32,
     succs: Lists<NodeId>,
     /// By node: its index in `order`, when that order reaches it, and its deadline.
     places: Vec<u32>,
@@ -69,6 +73,8 @@ struct Scheduler<'a> {
     /// By pipe: when it is free, and when its last result is there.
     free_at: [i32; Pipe::COUNT],
     drained_at: [i32; Pipe::COUNT],
+    /// When what the round before has left in the pipes is there.
+    carried: i32,
     out: Vec<NodeId>,
 }
 
@@ -85,14 +91,19 @@ impl<'a> Scheduler<'a> {
             graph.uses(node).iter().for_each(|&local| last_reads[local as usize] = place);
         }
         let mut deadlines = times.clone();
+        // By pipe, when the next wait for all of it comes.
+        let mut drains = [end; Pipe::COUNT];
         for &node in order.iter().rev() {
-            let deadline = deadlines[node as usize].min(end - planned_latency(graph.timing(node)));
+            let own = graph.timing(node);
+            let deadline = deadlines[node as usize].min(drains[own.pipe as usize] - planned_latency(own));
             deadlines[node as usize] = deadline;
+            for pipe in (0..Pipe::COUNT).filter(|pipe| own.drains >> pipe & 1 != 0) {
+                drains[pipe] = deadline;
+            }
             for &pred in graph.preds(node) {
                 let timing = graph.timing(pred);
-                let is_awaited =
-                    graph.reads(node, pred) || graph.timing(node).drains & timing.pipe.bit() != 0;
-                let lead = if is_awaited { planned_latency(timing) } else { timing.issue.into() };
+                let lead =
+                    if graph.reads(node, pred) { planned_latency(timing) } else { timing.issue.into() };
                 deadlines[pred as usize] = deadlines[pred as usize].min(deadline - lead);
             }
         }
@@ -100,6 +111,7 @@ impl<'a> Scheduler<'a> {
             graph,
             order,
             limit,
+            horizon: HORIZON << u8::from(order.iter().any(|&node| graph.timing(node).pipe == Pipe::Matrix)),
             succs: graph.succs(),
             places,
             times,
@@ -116,6 +128,7 @@ impl<'a> Scheduler<'a> {
             sources_at: vec![0; count],
             free_at: [0; Pipe::COUNT],
             drained_at: [0; Pipe::COUNT],
+            carried: if graph.repeats { CARRIED } else { 0 },
             out: Vec::with_capacity(count),
         };
         (0..count as NodeId)
@@ -133,8 +146,9 @@ impl<'a> Scheduler<'a> {
         if timing.pipe == Pipe::None {
             return self.clock;
         }
-        let drained =
-            (0..Pipe::COUNT).filter(|pipe| timing.drains >> pipe & 1 != 0).map(|pipe| self.drained_at[pipe]);
+        let drained = (0..Pipe::COUNT)
+            .filter(|pipe| timing.drains >> pipe & 1 != 0)
+            .map(|pipe| self.drained_at[pipe].max(self.carried));
         drained.fold(
             self.clock.max(self.sources_at[node as usize]).max(self.free_at[timing.pipe as usize]),
             i32::max,
@@ -166,7 +180,7 @@ impl<'a> Scheduler<'a> {
             return true;
         }
         let now = self.times[self.order[self.head] as usize];
-        if self.deadlines[node as usize] > now + HORIZON && pipe != Pipe::Matrix {
+        if self.deadlines[node as usize] > now + self.horizon && pipe != Pipe::Matrix {
             return false;
         }
         let is_far = self.times[node as usize] > now + 2 * HORIZON;

@@ -6,16 +6,10 @@
 use swell_analysis::Lists;
 
 use super::graph::{Graph, Kind, NodeId, Pressure};
-use super::hints::grouped_order;
 use super::products::{Products, is_product};
 
 /// Returns the best order found, which is the first if that stays within `comfortable`, and its pressures.
 pub(super) fn relieve(graph: &Graph, comfortable: Pressure) -> (Vec<NodeId>, Vec<Pressure>) {
-    if graph.has_groups {
-        let order = grouped_order(graph);
-        let pressures = graph.pressures(&order);
-        return (order, pressures);
-    }
     // What orders a block of products afterwards only lifts, so it starts from the least pressure.
     let comfortable = if graph.has_products { Pressure { vgprs: 0, ..comfortable } } else { comfortable };
     let excess = |pressures: &[Pressure]| {

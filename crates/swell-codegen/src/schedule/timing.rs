@@ -4,7 +4,7 @@
 
 use swell_isa::{Feature, Flags, Generation, Opcode, Target, Unit, Waits};
 
-use crate::mir::{Bank, Function, Inst, Op};
+use crate::mir::{Bank, Function, Inst, Milestone, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pipe {
@@ -57,6 +57,9 @@ impl Timing {
             return match (inst.op, moved.count() as u16) {
                 (Op::RegSequence, 0) | (Op::ScheduleBarrier | Op::ScheduleGroup, _) => Timing::FREE,
                 (Op::RegSequence, moves) if bank != Bank::Sgpr => timed(Pipe::Vector, moves * beat, depth),
+                (Op::Milestone(Milestone::Await(0)), _) => {
+                    Timing { drains: Pipe::Memory.bit(), ..timed(Pipe::Scalar, 1, 0) }
+                }
                 (Op::Assembly { .. }, _) => timed(Pipe::Vector, beat, depth),
                 _ => timed(Pipe::Scalar, 1, 1),
             };

@@ -77,11 +77,8 @@ impl Selector<'_> {
         let cache = Cache::from_bits_truncate(cache as u8) - if atomic { Cache::GLC } else { Cache::empty() };
         let (legal, _) = e.build(opcode, Modifiers { cache, ..Modifiers::imm(mode.imm()) }, &sources, false);
         let result = (!opcode.is(Flags::STORE)).then(|| e.fresh(Bank::Vgpr, width));
-        let memory = Memory {
-            turn: None,
-            space: space::GLOBAL as u8,
-            access: if atomic { mir::Access::Ordered } else { mir::Access::Plain },
-        };
+        let memory =
+            Memory::new(space::GLOBAL as u8, if atomic { mir::Access::Ordered } else { mir::Access::Plain });
         let defs = result.map(|result| result.operand);
         e.push(
             mir::Inst::new(opcode, defs.as_slice(), legal.sources())

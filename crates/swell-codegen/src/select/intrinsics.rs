@@ -55,8 +55,6 @@ const GLOBAL_WAVE_SYNC: &[(Intrinsic, Opcode)] = &[
 /// The ids that the HSA trap handler knows.
 const TRAP: u16 = 2;
 const DEBUG_TRAP: u16 = 3;
-/// The barrier of the whole workgroup.
-const WORKGROUP_BARRIER: i32 = -1;
 const MESSAGE_GET_REALTIME: u16 = 0x83;
 /// `s_getreg_b32` of the 20-bit cycle counter.
 const SHADER_CYCLES: u16 = 29 | 19 << 11;
@@ -82,6 +80,8 @@ impl Selector<'_> {
         let family = family.or_else(|| self.matrix_load(inst, intrinsic));
         let family = family.or_else(|| self.direct(inst, intrinsic)).or_else(|| self.buffer(inst, intrinsic));
         family
+            .or_else(|| self.barrier_intrinsic(inst, intrinsic))
+            .or_else(|| self.traversal_stack(inst, intrinsic))
             .or_else(|| self.across_lanes(inst, intrinsic))
             .unwrap_or_else(|| self.other_intrinsic(inst, intrinsic))
     }
@@ -90,6 +90,7 @@ impl Selector<'_> {
     pub(super) fn named_intrinsic(&mut self, inst: Inst, name: &str) -> Words {
         let short = name.trim_start_matches("llvm.amdgcn.");
         let words = match short.strip_prefix("image.") {
+            Some(operation) if operation.starts_with("bvh") => self.intersect_ray(inst, operation),
             Some(operation) => self.image(inst, operation),
             None => self.matrix(inst, short).or_else(|| self.convert_narrow(inst, short)),
         };
@@ -112,8 +113,14 @@ impl Selector<'_> {
     }
 
     pub(super) fn set_m0(&self, value: Val) {
-        let value = if value.imm().is_some() { value } else { self.e.in_sgpr(value) };
-        self.e.push(mir::Inst::new(S_MOV_B32, &[Val::fixed(Reg::M0, 1).operand], &[value.operand]));
+        let (e, m0) = (self.e, Val::fixed(Reg::M0, 1).operand);
+        // A sum is made again in place, which costs no more than the move.
+        let (opcode, sources) = match e.inputs_of(value, S_ADD_I32) {
+            Some([a, b, _]) if e.source(value).is_some_and(|sum| sum.nearby) => (S_ADD_I32, &[a, b][..]),
+            _ => (S_MOV_B32, &[if value.imm().is_some() { value } else { e.in_sgpr(value) }][..]),
+        };
+        let (inst, _) = e.build(opcode, Default::default(), sources, false);
+        e.push(mir::Inst::new(opcode, &[m0], inst.sources()));
     }
 
     /// Adds or subtracts the number of active lanes at an address in LDS.
@@ -181,22 +188,11 @@ impl Selector<'_> {
                     .map(|index| e.resize(&[self.operand(inst, index)], 24, signed, word_count(ty.bits())));
                 e.wide_mul(&a, &b)
             }
-            SBarrier => self.barrier(),
             Permlane16Swap => self.swap_rows(inst, V_PERMLANE16_SWAP_B32),
             Permlane32Swap => self.swap_rows(inst, V_PERMLANE32_SWAP_B32),
             Bitop3 => self.truth_table(inst),
             DsAppend | DsConsume if body.ty(body.operand(inst, 0)).space() == Some(space::LDS) => {
                 self.count_lanes(inst, if intrinsic == DsAppend { DS_APPEND } else { DS_CONSUME })
-            }
-            SBarrierSignal if self.require(inst, S_BARRIER_SIGNAL) => {
-                e.emit_plain(S_BARRIER_SIGNAL, &first())
-            }
-            SBarrierSignalIsfirst if self.require(inst, S_BARRIER_SIGNAL_ISFIRST) => {
-                self.signal_and_ask_if_first(inst)
-            }
-            SGetBarrierState => {
-                self.set_m0(e.scalar(e.plain(first()[0])));
-                smallvec![e.emit_plain(S_GET_BARRIER_STATE, &[Val::fixed(Reg::M0, 1)])[0].uniform_if(true)]
             }
             Trap | Ubsantrap => with_imm(S_TRAP, TRAP),
             Debugtrap => with_imm(S_TRAP, DEBUG_TRAP),
@@ -256,29 +252,6 @@ impl Selector<'_> {
             self.set_m0(sources.pop().expect("a message has a payload"));
         }
         e.emit(opcode, modifiers, &sources).iter().flat_map(|val| val.split()).collect()
-    }
-
-    /// A workgroup of one wave needs no barrier, only the order of its memory accesses.
-    fn barrier(&self) -> Words {
-        let e = self.e;
-        if crate::abi::max_workgroup_size(self.header) <= e.target.wave_size() {
-            return self.order_memory();
-        }
-        if !e.has(Feature::SplitBarriers) {
-            return e.emit_plain(S_BARRIER, &[]);
-        }
-        e.emit_plain(S_BARRIER_SIGNAL, &[Val::signed(WORKGROUP_BARRIER)]);
-        e.emit(S_BARRIER_WAIT, Modifiers::imm(WORKGROUP_BARRIER as u16), &[])
-    }
-
-    /// The answer arrives in SCC, as a message. A workgroup of one wave gets none, so SCC is set first.
-    fn signal_and_ask_if_first(&self, inst: Inst) -> Words {
-        let e = self.e;
-        e.emit_plain(S_CMP_EQ_U32, &[Val::ZERO; 2]);
-        e.emit_plain(S_BARRIER_SIGNAL_ISFIRST, &[self.operand(inst, 0)]);
-        self.wait(Waits { scalar: 0, ..Waits::NONE });
-        let is_first = e.emit_plain(S_CSELECT_B32, &[Val::int(1), Val::ZERO])[0].uniform_if(true);
-        smallvec![e.int_to_mask(is_first)]
     }
 
     /// Keeps the scheduler from moving memory accesses across this point.

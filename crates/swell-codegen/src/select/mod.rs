@@ -6,6 +6,7 @@
 //! here, and moving their members about costs nothing. [`emit`] does the arithmetic.
 
 mod assembly;
+mod barriers;
 mod call;
 mod constrained;
 mod control;
@@ -19,9 +20,11 @@ mod inputs;
 mod integers;
 mod intrinsics;
 mod matrix;
+mod members;
 mod memory;
 mod narrow;
 mod operation;
+mod rays;
 mod values;
 mod vectors;
 
@@ -51,10 +54,12 @@ struct Selector<'a> {
     /// The loads whose memory nothing has written, which the scalar cache may serve.
     unclobbered: FixedBitSet,
     turns: Vec<Option<NonZeroU16>>,
+    apart_from_direct_loads: FixedBitSet,
     /// Each instruction's and parameter's stretch of `words`.
     insts: Vec<Range<u32>>,
     params: Vec<Range<u32>>,
     words: Vec<Val>,
+    starts: members::Starts,
     addresses: FxHashMap<Inst, Address>,
     /// LDS accesses that are done together with another one, and that one.
     partners: FxHashMap<Inst, Inst>,
@@ -96,9 +101,11 @@ pub fn select_function(
         bits: BitAnalysis::new(header, Some(symbols)),
         unclobbered: swell_analysis::unclobbered_loads(body, header, symbols),
         turns: memory::turns(body, header, symbols),
+        apart_from_direct_loads: memory::apart_from_direct_loads(body, header, symbols),
         insts: vec![0..0; body.inst_limit()],
         params: Vec::new(),
         words: Vec::with_capacity(2 * body.inst_limit()),
+        starts: Default::default(),
         addresses: FxHashMap::default(),
         partners: FxHashMap::default(),
         phis: body.blocks().map(|_| Vec::new()).collect(),
@@ -162,6 +169,9 @@ impl Selector<'_> {
             Op::Store(access) => self.store(inst, access),
             Op::AtomicRmw(..) | Op::CmpXchg { .. } => self.atomic(inst),
             Op::Fence(ordering, scope) => self.fence(inst, ordering, scope),
+            Op::ExtractValue | Op::InsertValue | Op::ExtractElement | Op::InsertElement => {
+                self.member(inst)?
+            }
             Op::Call => self.call(inst),
             Op::Intrinsic(intrinsic) => self.intrinsic(inst, intrinsic),
             _ => self.compute(&self.operation(inst)),
@@ -173,8 +183,11 @@ impl Selector<'_> {
         Words::new()
     }
 
-    fn turn(&self, inst: Inst) -> Option<NonZeroU16> {
-        self.turns[inst.index()]
+    /// What the scheduler is to know of an access.
+    fn memory(&self, inst: Inst, space: u32, access: mir::Access) -> mir::Memory {
+        let is_apart = self.apart_from_direct_loads.contains(inst.index());
+        let direct = if is_apart { mir::Direct::Apart } else { mir::Direct::Unknown };
+        mir::Memory { space: space as u8, access, turn: self.turns[inst.index()], direct }
     }
 
     fn is_unclobbered(&self, inst: Inst) -> bool {

@@ -8,7 +8,6 @@ use swell_isa::{Opcode, Reg};
 
 use super::Selector;
 use super::emit::{Emitter, Precision, Val, Words, word_count};
-use super::values::width;
 
 pub struct Argument {
     pub ty: Type,
@@ -73,7 +72,6 @@ impl Selector<'_> {
             Op::BitCast => self.e.unpack(*ty, &self.e.pack(args[0].ty, &args[0].words)),
             Op::Freeze => args[0].words.iter().map(|&word| self.frozen(word)).collect(),
             Op::Select if ty.is_aggregate() => self.select_aggregate(operation),
-            Op::ExtractValue | Op::InsertValue => self.aggregate_member(operation),
             Op::ExtractElement => self.extract_element(&args[0], &args[1]),
             Op::InsertElement => self.insert_element(&args[0], &args[1].words, &args[2]),
             Op::ShuffleVector => self.shuffle(operation),
@@ -157,27 +155,6 @@ impl Selector<'_> {
             })
         };
         super::values::leaves(operation.ty).iter().flat_map(select).collect()
-    }
-
-    fn aggregate_member(&self, operation: &Operation) -> Words {
-        let inserts = operation.op == Op::InsertValue;
-        let (mut ty, mut start) = (operation.args[0].ty, 0);
-        for index in &operation.args[1 + usize::from(inserts)..] {
-            let index = u64::from(index.words[0].max);
-            let member = |index| ty.member(index).expect("the verifier checks indices");
-            start += match ty.kind() {
-                swell_ir::TypeKind::Array(element, _) => index * width(element),
-                _ => (0..index).map(|earlier| width(member(earlier))).sum(),
-            };
-            ty = member(index);
-        }
-        let range = start as usize..(start + width(ty)) as usize;
-        if !inserts {
-            return Words::from_slice(&operation.args[0].words[range]);
-        }
-        let mut words = operation.args[0].words.clone();
-        words[range].copy_from_slice(&operation.args[1].words);
-        words
     }
 
     /// The high dword that marks a flat pointer to LDS or to private memory.

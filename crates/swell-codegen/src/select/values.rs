@@ -46,14 +46,14 @@ pub fn leaves(ty: Type) -> SmallVec<[Leaf; 1]> {
 }
 
 impl Selector<'_> {
-    pub(super) fn check_types(&self) -> Option<()> {
+    pub(super) fn check_types(&mut self) -> Option<()> {
         let of_insts = self.body.all_insts().map(|inst| (self.body.ty(inst), self.body.origin(inst)));
         let others = self.body.params().chain(self.body.constants().map(|(value, _)| value));
         for (ty, origin) in of_insts.chain(others.map(|value| (self.body.ty(value), Origin::NONE))) {
             let reason = match ty.space() {
                 // Versions of LLVM differ on the size of these pointers.
                 Some(10..=15) => format!("`{ty}` is not supported"),
-                _ if !ty.is_scalar() && width(ty) > MAX_WORDS => {
+                _ if !ty.is_scalar() && self.starts.width(ty) > MAX_WORDS => {
                     format!("a value of {} bytes is too large for registers; keep it in memory", ty.size())
                 }
                 _ => continue,
@@ -65,13 +65,21 @@ impl Selector<'_> {
         Some(())
     }
 
-    pub(super) fn words(&self, value: Value) -> Words {
+    /// Where its machine values are kept. Those of a constant are made anew for each use.
+    pub(super) fn stretch(&self, value: Value) -> Option<std::ops::Range<usize>> {
         let range = match value.kind() {
             ValueKind::Inst(inst) => &self.insts[inst.index()],
             ValueKind::Param(index) => &self.params[index],
-            ValueKind::Const(_) => return self.constant(self.body.as_constant(value).expect("a constant")),
+            ValueKind::Const(_) => return None,
         };
-        match self.words[range.start as usize..range.end as usize] {
+        Some(range.start as usize..range.end as usize)
+    }
+
+    pub(super) fn words(&self, value: Value) -> Words {
+        let Some(stretch) = self.stretch(value) else {
+            return self.constant(self.body.as_constant(value).expect("a constant"));
+        };
+        match self.words[stretch] {
             [only] => smallvec![only],
             ref words => Words::from_slice(words),
         }

@@ -15,6 +15,7 @@ mod optimizer;
 mod random;
 mod registers;
 mod store;
+mod unemulated;
 mod whole_wave;
 
 use std::fmt::Write;

@@ -63,6 +63,9 @@ impl Control {
             | S_SETHALT
             | S_SENDMSGHALT
             | S_BARRIER_SIGNAL_ISFIRST
+            | S_BARRIER_INIT
+            | S_BARRIER_JOIN
+            | S_BARRIER_LEAVE
             | S_GET_BARRIER_STATE => None,
             _ if opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL) => Some(Control::Jump),
             S_NOP | S_DELAY_ALU | S_CLAUSE => Some(Control::Idle),
@@ -188,6 +191,7 @@ fn effect(instruction: &Instruction, wave: &mut Wave, clock: u64) -> Result<(), 
     let insert = |old: u32| old & !(mask << shift) | (source as u32 & mask) << shift;
     match instruction.opcode {
         S_BARRIER => (wave.signalled, wave.state) = (true, State::AtBarrier),
+        S_BARRIER_SIGNAL if source as i32 != -1 => return Err("the emulator has no named barriers".into()),
         S_BARRIER_SIGNAL => wave.signalled = true,
         S_BARRIER_WAIT if wave.signalled => wave.state = State::AtBarrier,
         S_TRAP if imm != DEBUG_TRAP => return Err("it reached a trap".into()),

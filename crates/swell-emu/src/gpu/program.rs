@@ -158,6 +158,7 @@ pub(super) fn plan(packet: &Packet, target: &Target) -> Option<Action> {
                 second.map_or(Some(None), |second| second.map(Some))?,
             ))
         }
+        _ if first.opcode.is(Flags::UPDATES) => None,
         _ if first.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) => {
             Access::plan(first).map(Action::Access)
         }

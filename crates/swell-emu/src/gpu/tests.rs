@@ -321,9 +321,15 @@ fn only_these_opcodes_are_not_emulated() {
     expect![[r#"
         *format*
         *image*
+        ds_bvh_stack_push8_pop1_rtn_b32
+        ds_bvh_stack_push8_pop2_rtn_b64
+        ds_bvh_stack_rtn_b32
         ds_condxchg32_rtn_b64
         ds_ordered_count
         global_atomic_ordered_add_b64
+        s_barrier_init
+        s_barrier_join
+        s_barrier_leave
         s_barrier_signal_isfirst
         s_get_barrier_state
         s_get_waveid_in_workgroup

@@ -24,6 +24,7 @@ const INSTRUCTIONS: &[(&str, &str)] = &[
     ("sbfe", "bfe_i*"), ("sffbh", "cls_i32"), ("mul.u24", "mul_u64_u24"), ("mul.i24", "mul_i64_i24"),
     ("mulhi.u24", "mul_hi_u32_u24"), ("mulhi.i24", "mul_hi_i32_i24"), ("cvt.pkrtz", "cvt_pk_rtz_f16_f32"),
     ("cvt.pknorm.i16", "cvt_pk_norm_i16_f32"), ("cvt.pknorm.u16", "cvt_pk_norm_u16_f32"),
+    ("prng.b32", "prng_b32"), ("ashr.pk.i8.i32", "ashr_pk_i8_i32"), ("ashr.pk.u8.i32", "ashr_pk_u8_i32"),
     ("cvt.pk.i16", "cvt_pk_i16_i32"), ("cvt.pk.u16", "cvt_pk_u16_u32"), ("cvt.pk.u8.f32", "cvt_pk_u8_f32"),
     ("fdot2", "dot2_f32_f16"), ("fdot2.f16.f16", "dot2_f16_f16"), ("fdot2.bf16.bf16", "dot2_bf16_bf16"),
     ("fdot2.f32.bf16", "dot2_f32_bf16"), ("sdot2", "dot2_i32_i16"), ("udot2", "dot2_u32_u16"),

@@ -267,7 +267,9 @@ impl<'m> Machine<'m> {
     fn execute(&mut self, op: Op, wave: &mut Wave<'m>) -> Result<(), Fault> {
         use Intrinsic::*;
         match op {
-            Op::Intrinsic(SBarrier) => (wave.signalled, wave.state) = (true, State::AtBarrier),
+            Op::Intrinsic(SBarrier | SClusterBarrier) => {
+                (wave.signalled, wave.state) = (true, State::AtBarrier)
+            }
             Op::Intrinsic(SBarrierSignal) => wave.signalled = true,
             Op::Intrinsic(SBarrierWait) if wave.signalled => wave.state = State::AtBarrier,
             Op::Intrinsic(Trap | Ubsantrap) => return Err("it reached a trap".into()),

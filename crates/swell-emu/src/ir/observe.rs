@@ -114,7 +114,7 @@ impl Observer {
     /// Notes what orders accesses. Old code counts on volatile ones to keep a wave's lanes in step.
     pub fn synchronize(&mut self, op: Op, active: u64) -> Result<(), String> {
         match op {
-            Op::Intrinsic(Intrinsic::SBarrier | Intrinsic::SBarrierWait) => {
+            Op::Intrinsic(Intrinsic::SBarrier | Intrinsic::SClusterBarrier | Intrinsic::SBarrierWait) => {
                 return self.ledger.barrier(lanes_of(active));
             }
             Op::Intrinsic(Intrinsic::WaveBarrier) | Op::Fence(..) => self.ledger.fence(),

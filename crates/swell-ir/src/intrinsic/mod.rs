@@ -67,6 +67,12 @@ impl Intrinsic {
         self.row().signature
     }
 
+    /// Whether this loads through its one operand, and transposes across the lanes.
+    pub fn transposes(self) -> bool {
+        use Intrinsic::*;
+        matches!(self, DsReadTr4 | DsReadTr6 | DsReadTr8 | DsReadTr16 | GlobalLoadTrB64 | GlobalLoadTrB128)
+    }
+
     /// Whether this loads straight to LDS. Its operands are the source, the wave's place in LDS and the
     /// bytes per lane; then a buffer's index and offsets; then an offset for both sides, and the flags.
     pub fn loads_to_lds(self) -> bool {

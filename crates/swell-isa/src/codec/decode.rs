@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::check::operand_width;
 use super::dual::DUAL_OPCODES;
 use super::encode::long_encoding;
-use super::image::{further_addresses, named_addresses, scatter_address};
+use super::image::{address_parts, further_addresses, scatter_address};
 use super::layout::{Encoding, Field, Fields};
 use super::scales::{self, LOAD_SCALES};
 use super::{DPP8, DPP8_FETCH_INACTIVE, DPP16, LITERAL, SDWA};
@@ -342,7 +342,7 @@ impl Decoder<'_> {
                     self.size += scattered.len();
                 } else if named != further_addresses(target, inst, fields[Field::Address]) {
                     scattered = (named.0 | named.1 << 24).to_le_bytes().to_vec();
-                    scattered.truncate(usize::from(named_addresses(target, inst)).saturating_sub(1).max(1));
+                    scattered.truncate(address_parts(target, inst, 0).len().saturating_sub(1).max(1));
                 }
             }
             Format::Scratch if target.has(Feature::ScratchBothAddresses) => has_address = mode != 0,
@@ -390,7 +390,7 @@ impl Decoder<'_> {
             inst.defs.fill(data);
             inst.sources[..usize::from(info.sources[0].ty == OperandType::Texel)].fill(data);
             if !scattered.is_empty() {
-                scatter_address(inst, &scattered)?;
+                scatter_address(target, inst, &scattered)?;
             }
         }
         if info.format == Format::Smem && fields[Field::Src1] == null && !inst.sources.is_empty() {

@@ -249,15 +249,15 @@ impl Encoding {
             // `Mode` counts the dwords that follow with further address registers.
             (E::Image | E::Sample, Gfx10) => ((0b111100, 6), 2, &[
                 (Opcode, 0, 1, 7), (Mode, 1, 2, 0), (Imm, 62, 1, 11), (Imm, 3, 3, 4), (Cache, 7, 1, 2), (Imm, 8, 4, 0), (Imm, 12, 1, 7),
-                (Cache, 13, 1, 0), (Imm, 16, 2, 9), (Opcode, 18, 7, 0), (Cache, 25, 1, 1),
+                (Cache, 13, 1, 0), (Imm, 15, 1, 12), (Imm, 16, 2, 9), (Opcode, 18, 7, 0), (Cache, 25, 1, 1),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Src0, 53, 5, 2), (Imm, 63, 1, 8)]),
             (E::Image | E::Sample, Gfx11) => ((0b111100, 6), 2, &[
                 (Imm, 2, 3, 4), (Imm, 7, 1, 7), (Imm, 8, 4, 0), (Cache, 12, 2, 1), (Cache, 14, 1, 0),
-                (Mode, 0, 1, 0), (Imm, 16, 1, 11), (Imm, 17, 1, 8), (Opcode, 18, 8, 0),
+                (Mode, 0, 1, 0), (Imm, 15, 1, 12), (Imm, 16, 1, 11), (Imm, 17, 1, 8), (Opcode, 18, 8, 0),
                 (Address, 32, 8, 0), (Dst, 40, 8, 0), (Base, 48, 5, 2), (Imm, 53, 2, 9), (Src0, 58, 5, 2)]),
             // `Src1` and `Src2` hold the second to the fifth address register.
             (E::Image, Gfx12) => ((0b110100, 6), 3, &[
-                (Imm, 0, 3, 4), (Imm, 5, 1, 8), (Imm, 6, 1, 11), (Opcode, 14, 8, 0), (Imm, 22, 4, 0), (Dst, 32, 8, 0),
+                (Imm, 0, 3, 4), (Imm, 4, 1, 12), (Imm, 5, 1, 8), (Imm, 6, 1, 11), (Opcode, 14, 8, 0), (Imm, 22, 4, 0), (Dst, 32, 8, 0),
                 (Base, 41, 7, 0), (Cache, 50, 2, 3), (Cache, 52, 3, 0), (Imm, 55, 1, 9), (Src2, 56, 8, 0),
                 (Address, 64, 8, 0), (Src1, 72, 24, 0)]),
             (E::Sample, Gfx12) => ((0b111001, 6), 3, &[

@@ -15,7 +15,7 @@ pub use check::{constant_bus_uses, validate};
 pub use decode::{DecodeError, decode};
 pub use dual::{can_lead_pair, can_pair, encode_pair, fits_pair};
 pub use encode::{EncodeError, Encoded, encode, encode_packet, fits_short};
-pub(crate) use image::named_addresses;
+pub(crate) use image::address_parts;
 
 use crate::{
     Flags, Format, Generation, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Reg, Target, Unit,

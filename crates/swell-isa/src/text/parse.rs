@@ -144,6 +144,9 @@ impl<'a> Parser<'a, '_, '_> {
             inst.modifiers.imm =
                 self.immediate(opcode, texts.remove(if first { 0 } else { texts.len() - 1 }))?;
         }
+        if opcode.is(Flags::RAY) {
+            inst.modifiers.imm |= crate::ImageMode::of_rays(self.target).imm();
+        }
         let has_result = match info.defs.first() {
             Some(def) if def.optional && opcode.unit() == Unit::Valu => {
                 !self.target.has(Feature::CmpxOnlyExec)

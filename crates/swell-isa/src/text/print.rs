@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::{names, op_sel_bits, shown_sources, shows_data_only};
-use crate::codec::named_addresses;
+use crate::codec::address_parts;
 use crate::{
     Cache, Dpp, DppControl, Feature, Flags, Format, Generation, IMAGE_DIMENSIONS, ImageMode, Instruction,
     Kinds, Modifiers, Opcode, Operand, OperandInfo, OperandType, Packet, Reg, Target, Unit, Waits,
@@ -127,15 +127,14 @@ impl<'a> Printed<'a> {
             }
             return f.write_char(']');
         }
-        if let (Format::Image, OperandType::Address, Operand::Reg(first, dwords)) =
+        if let (Format::Image, OperandType::Address, Operand::Reg(mut next, _)) =
             (inst.opcode.format(), expected.ty, operand)
-            && let count @ 2.. = named_addresses(self.target, inst)
+            && let parts @ [_, _, ..] = &address_parts(self.target, inst, 0)[..]
         {
-            for index in 0..count {
+            for (index, &dwords) in parts.iter().enumerate() {
                 f.write_str(if index == 0 { "[" } else { ", " })?;
-                first
-                    .offset(index.into())
-                    .write_tuple(if index + 1 == count { dwords - index } else { 1 }, f)?;
+                next.write_tuple(dwords, f)?;
+                next = next.offset(dwords.into());
             }
             return f.write_char(']');
         }
@@ -288,6 +287,9 @@ impl<'a> Printed<'a> {
 
     fn image_modifiers(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mode = ImageMode::from_imm(self.inst.modifiers.imm);
+        if self.inst.opcode.is(Flags::RAY) {
+            return flag(f, "a16", mode.a16);
+        }
         let has_dimension = self.target.generation() != Generation::Gfx9;
         write!(f, " dmask:{:#x}", mode.dmask)?;
         if has_dimension {
@@ -296,6 +298,7 @@ impl<'a> Printed<'a> {
         flag(f, "unorm", mode.unorm)?;
         self.memory_modifiers(f)?;
         [
+            ("r128", mode.r128),
             ("a16", mode.a16),
             ("tfe", mode.tfe),
             ("lwe", mode.lwe),

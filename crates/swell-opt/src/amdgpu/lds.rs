@@ -39,6 +39,7 @@ struct Layout {
 }
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
+    super::named_barriers::assign(module, cx);
     let is_lds = |variable: &&Hashed<Variable>| variable.symbol.space == space::LDS;
     let mut variables: Vec<Hashed<Variable>> = module.variables.values().filter(is_lds).cloned().collect();
     if variables.is_empty() {

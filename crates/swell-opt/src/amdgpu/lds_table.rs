@@ -1,8 +1,10 @@
 //! Lets functions find the LDS variables whose addresses differ between kernels.
 //!
-//! A constant table has a row for each such kernel and a column for each such variable. As in LLVM, a kernel's
-//! metadata gives its row, which calls pass on as `llvm.amdgcn.lds.kernel.id`.
+//! A constant table has a row for each such kernel and a column for each such variable. Variables that no kernel has
+//! together share a column. As in LLVM, a kernel's metadata gives its row, which calls pass on as
+//! `llvm.amdgcn.lds.kernel.id`.
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use swell_ir::{
     Align, Body, Builder, ConstKind, Constant, Flags, Hashed, Inst, Intrinsic, Linkage, Metadata, Module,
@@ -26,14 +28,16 @@ pub fn add(module: &mut Module, cx: &ModuleContext, mut rows: Vec<Row>) {
         return;
     }
     rows.sort_by_key(|row| module.functions[row.kernel].header.name().clone());
-    let mut columns: NameMap<()> =
-        rows.iter().flat_map(|row| row.addresses.keys()).map(|name| (name.clone(), ())).collect();
-    columns.sort_keys();
-    let row_type = Type::array(Type::I32, columns.len() as u64);
+    let columns = choose_columns(&rows);
+    let width = columns.values().max().map_or(0, |last| last + 1);
+    let row_type = Type::array(Type::I32, width as u64);
     let mut contents = Vec::new();
     for (row, id) in rows.iter().zip(0..) {
-        let entry = |name| Constant::int(Type::I32, row.addresses.get(name).copied().unwrap_or(0).into());
-        contents.push(Constant::aggregate(row_type, columns.keys().map(entry).collect()));
+        let mut entries = vec![Constant::int(Type::I32, 0); width];
+        for (name, &address) in &row.addresses {
+            entries[columns[name]] = Constant::int(Type::I32, address.into());
+        }
+        contents.push(Constant::aggregate(row_type, entries));
         let id = Metadata::node(None, vec![Metadata::constant(Constant::int(Type::I32, id))]);
         let header = &mut module.functions[row.kernel].header;
         *header = header.edited(|header| header.symbol.metadata = header.symbol.metadata.with(KERNEL_ID, id));
@@ -58,7 +62,7 @@ pub fn add(module: &mut Module, cx: &ModuleContext, mut rows: Vec<Row>) {
         let mut used = Vec::new();
         if let Some(body) = &function.body {
             body.for_each_global(&mut |name| {
-                used.extend(columns.get_index_of(name).map(|column| (name.clone(), column)))
+                used.extend(columns.get(name).map(|&column| (name.clone(), column)))
             });
         }
         if !used.is_empty() {
@@ -68,6 +72,24 @@ pub fn add(module: &mut Module, cx: &ModuleContext, mut rows: Vec<Row>) {
     for (name, used) in users {
         cx.rewrite(module, &name, (row_type, used), |body, (row_type, used)| look_up(body, *row_type, used));
     }
+}
+
+/// In order of name, each variable takes the first column that is free in all its rows.
+fn choose_columns(rows: &[Row]) -> NameMap<usize> {
+    let mut rows_of: NameMap<Vec<usize>> = NameMap::default();
+    for (index, row) in rows.iter().enumerate() {
+        row.addresses.keys().for_each(|name| rows_of.entry(name.clone()).or_default().push(index));
+    }
+    rows_of.sort_keys();
+    let (mut taken, mut columns) = (vec![FixedBitSet::new(); rows.len()], NameMap::default());
+    for (name, own) in rows_of {
+        let mut all = FixedBitSet::new();
+        own.iter().for_each(|&row| all.union_with(&taken[row]));
+        let column = all.zeroes().next().unwrap_or(all.len());
+        own.iter().for_each(|&row| taken[row].grow_and_insert(column));
+        columns.insert(name, column);
+    }
+    columns
 }
 
 fn look_up(body: &mut Body, row_type: Type, columns: &[(Name, usize)]) {

@@ -11,6 +11,7 @@ mod library_calls;
 mod library_settings;
 #[cfg(test)]
 mod module_tests;
+mod named_barriers;
 mod printf;
 
 use swell_pass::Pass;

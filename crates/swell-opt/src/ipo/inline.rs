@@ -85,7 +85,9 @@ impl Inliner<'_> {
         let mut calls = calls_of(&self.scc.members[self.caller].body);
         while let Some(call) = calls.pop() {
             let member = &self.scc.members[self.caller];
-            let Some(name) = member.body.direct_callee(call) else { continue };
+            let Some(name) = member.body.direct_callee(call).filter(|name| !name.starts_with("llvm.")) else {
+                continue;
+            };
             let Some(Known::Function { header, finished }) = self.scc.env.0.get(name).cloned() else {
                 continue;
             };

@@ -64,5 +64,5 @@ Pass::on_loops("loop-instsimplify", "LoopInstSimplifyPass", tidy::simplify_insts
 Pass::on_loops("loop-simplifycfg", "LoopSimplifyCFGPass", tidy::simplify_blocks).does("Folds constant branches in loops and merges their blocks."),
 Pass::on_loops("loop-idiom", "LoopIdiomRecognizePass", idiom::run).does("Gives loops that count set bits, or shift until zero, a trip count from `ctpop`, `ctlz` or `cttz`.").omits("`memset` and `memcpy`, which would be expanded to loops again."),
 Pass::function("loop-sink", "LoopSinkPass", sink::run).does("With a profile, moves preheader computations into a cold block of an innermost loop.").omits("Loads; copies for several cold blocks."),
-Pass::on_loops("loop-reduce", "LoopStrengthReducePass", reduce::run).does("Replaces address arithmetic on a counter by a pointer that steps, where that saves instructions.").omits("Flat and private addresses; rewriting exit tests."),
+Pass::on_loops("loop-reduce", "LoopStrengthReducePass", reduce::run).does("Replaces address arithmetic on a counter by a pointer or a buffer offset that steps, where that saves instructions.").omits("Flat and private addresses; rewriting exit tests."),
 ];

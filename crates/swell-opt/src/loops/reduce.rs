@@ -3,7 +3,7 @@
 //! A step costs one instruction for each dword of the pointer. That beats widening, scaling and adding
 //! a 64-bit index, but not a 32-bit index beside a uniform base, which memory instructions add for
 //! free. So each group of addresses is charged the instructions that would die with it, and is
-//! rewritten only if they outweigh the step.
+//! rewritten only if they outweigh the step. The offsets of buffer accesses count as addresses.
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -50,6 +50,10 @@ pub fn run(body: &mut Body, cx: &Context) {
                 runs * shares.get(&address(at)).unwrap_or(&0.0)
             };
             group.gain = group.uses.iter().map(saved).sum::<f32>() - group.step.bits.div_ceil(32) as f32;
+            // A buffer's offset may wrap when a constant is added, so that takes an instruction too.
+            if body.ty(address(group.uses[0].0)).is_int() {
+                group.gain -= (FxHashSet::from_iter(group.uses.iter().map(|entry| entry.1)).len() - 1) as f32;
+            }
             group.is_uniform = uniformity.is_uniform(address(group.uses[0].0));
         }
         groups.retain(|group| group.gain >= MIN_GAIN);
@@ -77,23 +81,38 @@ fn own_insts(body: &Body, loops: &Loops, id: Loop) -> impl Iterator<Item = Inst>
         .flat_map(|&block| body.insts(block))
 }
 
+/// The pointer of an access, or the offset into its buffer.
+fn address_of(body: &Body, inst: Inst) -> Option<Use> {
+    if let Some(index) = body.op(inst).pointer_index() {
+        // The hardware checks the base of a flat or private address before it adds the constant.
+        let space = body.ty(body.operand(inst, index)).space();
+        return matches!(space, Some(space::GLOBAL | space::CONSTANT | space::LDS))
+            .then_some(Use { inst, index });
+    }
+    let (intrinsic, count) = (body.intrinsic(inst)?, body.operands(inst).len());
+    intrinsic.buffer_resource(count)?;
+    let index = intrinsic.buffer_scalar_offset(count) - 1;
+    // Lanes are masked off with an offset that is out of range.
+    Some(match body.def(body.operand(inst, index)) {
+        Some((select, Op::Select, &[_, _, off])) if off.is_constant() && body.has_one_use(select) => {
+            Use { inst: select, index: 1 }
+        }
+        _ => Use { inst, index },
+    })
+}
+
 fn groups(body: &Body, loops: &Loops, id: Loop) -> Vec<Group> {
     let mut groups = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
     for inst in own_insts(body, loops, id) {
-        let Some(index) = body.op(inst).pointer_index() else { continue };
-        let pointer = body.operand(inst, index);
-        // The hardware checks the base of a flat or private address before it adds the constant.
-        if matches!(body.ty(pointer).space(), Some(space::GLOBAL | space::CONSTANT | space::LDS))
-            && !loops.is_invariant(id, body, pointer)
-            && let Some(Recurrence { start, step }) = Recurrence::of(body, loops, id, pointer, Widening::None)
+        let Some(at) = address_of(body, inst) else { continue };
+        let address = body.operand(at.inst, at.index);
+        if !loops.is_invariant(id, body, address)
+            && let Some(Recurrence { start, step }) = Recurrence::of(body, loops, id, address, Widening::None)
             && !step.terms.is_empty()
-            && expand::split_base(body, &start).is_some()
+            && body.ty(address).is_ptr() == expand::split_base(body, &start).is_some()
         {
             let offset = start.offset();
-            groups
-                .entry((start.plus_constant(offset.wrapping_neg()), step))
-                .or_default()
-                .push((Use { inst, index }, offset));
+            groups.entry((start.plus_constant(offset.wrapping_neg()), step)).or_default().push((at, offset));
         }
     }
     groups
@@ -189,7 +208,7 @@ fn rewrite(body: &mut Body, loops: &Loops, id: Loop, groups: &[Group]) -> Vec<Va
     for group in groups {
         let least = group.uses.iter().map(|entry| entry.1).min().expect("a group has a use");
         let start = group.start.plus_constant(least);
-        let (base, _) = expand::split_base(body, &start).expect("a group has a base");
+        let base = expand::split_base(body, &start).map(|(base, _)| base);
         let family = families.entry((base, &group.step, group.is_uniform)).or_default();
         let known = family
             .iter()
@@ -209,15 +228,23 @@ fn rewrite(body: &mut Body, loops: &Loops, id: Loop, groups: &[Group]) -> Vec<Va
                 let (first, step) =
                     (expand::value(&mut before, &start), expand::integer(&mut before, &group.step));
                 let phi = body.add_phi(loops.header(id), body.ty(first), &[(preheader, first)]);
-                let next = body.before(body.terminator(latch)).ptr_add(phi.into(), step, Flags::empty());
+                let mut end = body.before(body.terminator(latch));
+                let next = match base {
+                    Some(_) => end.ptr_add(phi.into(), step, Flags::empty()),
+                    None => end.binary(Op::Add, phi.into(), step),
+                };
                 body.add_incoming(phi, latch, next);
                 phi.into()
             }
         };
-        family.push((pointer, start));
+        // An offset takes one instruction to step as well as to derive, and stepping needs no second register.
+        family.extend(base.map(|_| (pointer, start)));
         for &(at, offset) in &group.uses {
-            let address =
-                body.before(at.inst).ptr_add_int(pointer, offset.wrapping_sub(least), Flags::empty());
+            let address = match offset.wrapping_sub(least) {
+                0 => pointer,
+                more if base.is_none() => body.before(at.inst).binary_int(Op::Add, pointer, more.into()),
+                more => body.before(at.inst).ptr_add_int(pointer, more, Flags::empty()),
+            };
             replaced.push(body.operand(at.inst, at.index));
             body.set_operand(at.inst, at.index, address);
         }

@@ -22,14 +22,14 @@ pub fn declare_scope(body: &mut Body, at: Position, scope: Metadata) {
 }
 
 /// The scopes that the instructions of a function mention and do not declare. They speak of one call, so
-/// they need a declaration once that call is part of another.
+/// they need a declaration once that call is part of another. One stands for all that have only a name.
 pub fn undeclared_scopes(body: &Body, insts: impl Iterator<Item = Inst>) -> Vec<Metadata> {
-    let mut mentioned = IndexMap::<u32, &Metadata, FxBuildHasher>::default();
+    let mut mentioned = IndexMap::<Option<u32>, &Metadata, FxBuildHasher>::default();
     let mut declared = FxHashSet::default();
     for inst in insts {
-        declared.extend(declared_scopes(body, inst).iter().filter_map(scope_number));
+        declared.extend(declared_scopes(body, inst).iter().map(scope_number));
         let scopes = mentioned_scopes(body.attachments(inst));
-        mentioned.extend(scopes.filter_map(|scope| Some((scope_number(scope)?, scope))));
+        mentioned.extend(scopes.map(|scope| (scope_number(scope), scope)));
     }
     mentioned.into_iter().filter(|entry| !declared.contains(&entry.0)).map(|entry| entry.1.clone()).collect()
 }
@@ -114,7 +114,7 @@ pub fn remove_idle_declarations(body: &mut Body) {
     });
     for inst in declarations {
         let separates = |scope| members.contains(&scope) && excluded.contains(&scope);
-        if !declared_scopes(body, inst).iter().filter_map(scope_number).any(separates) {
+        if !declared_scopes(body, inst).iter().any(|scope| scope_number(scope).is_none_or(separates)) {
             body.remove(inst);
         }
     }

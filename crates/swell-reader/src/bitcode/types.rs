@@ -34,10 +34,16 @@ impl Types {
     }
 
     pub(super) fn read(mut stream: Stream<'_>) -> Result<Types> {
-        let mut types = Types::default();
+        let (mut types, mut is_barrier) = (Types::default(), false);
         while let Some(code) = stream.next_record()? {
-            if !matches!(code, ty::COUNT | ty::STRUCT_NAME) {
-                types.0.push(types.make(code, Fields(&stream.operands)));
+            match code {
+                ty::COUNT => {}
+                ty::STRUCT_NAME => {
+                    is_barrier =
+                        stream.operands.iter().copied().eq("amdgcn.named.barrier".bytes().map(u64::from))
+                }
+                ty::TARGET if is_barrier => types.0.push(Ok((Type::NAMED_BARRIER, 1))),
+                _ => types.0.push(types.make(code, Fields(&stream.operands))),
             }
         }
         Ok(types)

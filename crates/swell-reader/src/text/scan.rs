@@ -51,12 +51,13 @@ pub(super) fn scan(bytes: Arc<Vec<u8>>) -> Result<(Text, Vec<Entity>)> {
 
 fn starts_entity(lexer: &Lexer<'_>) -> bool {
     match lexer.kind {
+        // A type starts so too.
+        Kind::Word if lexer.text() == b"target" => lexer.peek().kind != Kind::Punct(b'('),
         Kind::Word => matches!(
             lexer.text(),
             b"define"
                 | b"declare"
                 | b"attributes"
-                | b"target"
                 | b"source_filename"
                 | b"module"
                 | b"uselistorder"

@@ -17,6 +17,13 @@ impl Parser<'_> {
                 Type::ptr(self.address_space()?.unwrap_or(0))
             }
             [] => self.nested(Self::compound_type)?,
+            b"target" if self.token.peek().peek().spelling() == b"\"amdgcn.named.barrier\"" => {
+                (0..3).for_each(|_| self.token.bump());
+                self.expect(b',')?;
+                // The scope is always the workgroup.
+                self.token.bump();
+                self.expect(b')').map(|()| Type::NAMED_BARRIER)?
+            }
             word => {
                 let ty = self.primitive_type(word)?;
                 self.token.bump();

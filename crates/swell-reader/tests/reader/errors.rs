@@ -36,7 +36,7 @@ fn refuses_wrong_names() {
         "br label %b  a: store i64 %x, ptr %p  ret void  b: %x = add i32 1, 1  br label %a",
         "%a = store i32 0, ptr %p  ret void",
         "call void @g()  ret void",
-        "call void @llvm.amdgcn.s.barrier.leave()  ret void",
+        "call void @llvm.amdgcn.s.barrier.flee()  ret void",
         "ret void, !tag !3",
         "%a = alloca %thing  ret void",
     ];
@@ -51,7 +51,7 @@ fn refuses_wrong_names() {
         %x,: `%x` has type `i32`, but `i64` is expected
         %a: an instruction without a result cannot have a name
         @g(): `@g` is not defined
-        @llvm.amdgcn.s.barri: `@llvm.amdgcn.s.barrier.leave` is not an intrinsic that swell knows
+        @llvm.amdgcn.s.barri: `@llvm.amdgcn.s.barrier.flee` is not an intrinsic that swell knows
         !3: `!3` is not defined
         %thing: `%thing` is not defined
     "#]],

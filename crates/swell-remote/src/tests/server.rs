@@ -82,6 +82,9 @@ impl Server {
     }
 
     fn blob(&self, digest: Option<Digest>, code: Code) -> Result<Vec<u8>, Status> {
+        if digest == Some(crate::digest(b"")) {
+            return Ok(Vec::new());
+        }
         self.state().blobs.get(&digest.unwrap().hash).cloned().ok_or(Status::new(code, "a blob is missing"))
     }
 
@@ -273,7 +276,7 @@ impl ContentAddressableStorage for Server {
     async fn register_chunk_mapping(
         &self,
         _: Request<Streaming<RegisterChunkMappingRequest>>,
-    ) -> Answer<SpliceBlobResponse> {
+    ) -> Answer<RegisterChunkMappingResponse> {
         unused()
     }
 }

@@ -120,6 +120,22 @@ impl Selector<'_> {
         Ok(words)
     }
 
+    /// A statement of the compiler's own that accesses memory. `$0` is its result, `$1` is what it leaves in its
+    /// first input, and the inputs follow from `$2`. Gives the dwords of the first two.
+    pub(super) fn own_statement(&self, text: &str, dwords: u8, inputs: &[Val]) -> [Words; 2] {
+        let outputs = [dwords, inputs[0].dwords].map(|dwords| self.e.fresh(Bank::Vgpr, dwords));
+        let mut slots = Vec::new();
+        for &val in outputs.iter().chain(inputs) {
+            let class = Class { bank: if val.vector { Bank::Vgpr } else { Bank::Sgpr }, dwords: val.dwords };
+            slots.push(Slot { val, class, pin: None, tied_to: (slots.len() == 2).then_some(1) });
+        }
+        let bindings = Vec::from_iter((0..slots.len()).map(Binding::Operand));
+        let pieces = template::pieces(text, &bindings).expect("the text names only these operands");
+        let statement = Statement { pieces, accumulators: Vec::new() };
+        self.push_statement(statement, &slots, 2, RegSets::default(), Reach::Memory);
+        outputs.map(Val::split)
+    }
+
     /// In SGPRs, an `i1` is a lane mask.
     fn operand_class(&self, ty: Type, place: Place) -> Result<Class, String> {
         let bank = match place {

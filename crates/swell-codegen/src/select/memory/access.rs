@@ -125,11 +125,8 @@ impl Selector<'_> {
             _ if constant && matches!(self.body.op(inst), Op::Load(_)) => mir::Access::Invariant,
             _ => mir::Access::Plain,
         };
-        let memory = Memory {
-            space: if path == Path::Global { space::GLOBAL } else { address_space } as u8,
-            access: order,
-            turn: self.turn(inst),
-        };
+        let memory =
+            self.memory(inst, if path == Path::Global { space::GLOBAL } else { address_space }, order);
         let cache = self.cache_policy(inst, access, path);
         Some(Transfer {
             path,

@@ -107,6 +107,7 @@ impl Selector<'_> {
             || pointer_space == space::PRIVATE && address.base.0.is_non_negative();
         let only_addresses = body.uses(inst).all(|at| match body.op(at.inst) {
             Op::Gep(_) => at.index == 0 && !body.ty(at.inst).is_vector(),
+            Op::Intrinsic(intrinsic) => intrinsic.transposes(),
             op => op.pointer_index() == Some(at.index),
         });
         if base_is_valid && (only_addresses || !any_vector(&address.base())) {

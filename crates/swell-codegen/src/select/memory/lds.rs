@@ -7,7 +7,7 @@ use swell_isa::{Cache, Modifiers};
 
 use super::Address;
 use super::access::{Path, Transfer};
-use crate::mir::{self, Memory, Milestone};
+use crate::mir::{self, Direct, Memory, Milestone};
 use crate::select::Selector;
 use crate::select::emit::{Val, Words};
 
@@ -54,7 +54,7 @@ impl Selector<'_> {
             address: self.address(self.body.operand(inst, 0)),
             align: Align::DWORD,
             cache: Cache::empty(),
-            memory: Memory::new(space as u8, mir::Access::Plain),
+            memory: self.memory(inst, space, mir::Access::Plain),
             buffer: None,
         };
         self.value_of_dwords(ty, &self.access(transfer, opcode, &[], true)[0].split())
@@ -101,16 +101,18 @@ impl Selector<'_> {
         modifiers.offset = folded;
         let (load, _) = e.build(opcode, modifiers, &sources, false);
         self.set_m0(e.add(e.scalar(e.plain(self.operand(inst, 1))), Val::signed(rest)));
-        e.push(load.with_memory(Memory::new(
-            0,
-            if is_volatile { mir::Access::Ordered } else { mir::Access::Plain },
-        )));
+        let access = if is_volatile { mir::Access::Ordered } else { mir::Access::Plain };
+        e.push(load.with_memory(Memory { direct: Direct::Is, ..Memory::new(0, access) }));
         if intrinsic.name().contains(".async.") { Words::new() } else { self.milestone(Milestone::Implicit) }
     }
 
     fn milestone(&self, milestone: Milestone) -> Words {
         let marker = mir::Inst::new(mir::Op::Milestone(milestone), &[], &[]);
-        self.e.push(marker.with_memory(Memory::new(0, mir::Access::Ordered)));
+        let memory = match milestone {
+            Milestone::Mark => Memory { direct: Direct::Is, ..Memory::default() },
+            _ => Memory::new(0, mir::Access::Ordered),
+        };
+        self.e.push(marker.with_memory(memory));
         Words::new()
     }
 }

@@ -12,5 +12,5 @@ mod special;
 mod stack;
 
 pub use self::address::Address;
-pub(super) use self::order::turns;
+pub(super) use self::order::{apart_from_direct_loads, turns};
 pub use self::stack::DynamicStack;

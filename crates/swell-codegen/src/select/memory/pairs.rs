@@ -45,7 +45,11 @@ impl Selector<'_> {
     /// Also does a later load, and defines its value.
     pub(super) fn load_with_partner(&mut self, inst: Inst, mut transfer: Transfer) -> Option<Words> {
         let (partner, distance) = self.find_partner(inst, transfer)?;
-        transfer.memory.turn = self.turn(inst).zip(self.turn(partner)).map(|(own, other)| own.max(other));
+        let other = self.memory(partner, space::LDS, transfer.memory.access);
+        transfer.memory.turn = transfer.memory.turn.zip(other.turn).map(|(own, other)| own.max(other));
+        if other.direct != transfer.memory.direct {
+            transfer.memory.direct = Default::default();
+        }
         let dwords = self.load_pair(transfer, self.body.ty(inst).store_size(), distance).split();
         let (own, other) = dwords.split_at(dwords.len() / 2);
         self.partners.insert(partner, inst);
@@ -59,7 +63,7 @@ impl Selector<'_> {
         if let Some(earlier) = self.partners.remove(&inst) {
             let [other, own] = [earlier, inst].map(|store| base_and_offset(body, body.operand(store, 1)).1);
             let [other_data, own_data] = [earlier, inst].map(|store| self.dwords(body.operand(store, 0)));
-            transfer.memory.turn = self.turn(earlier);
+            transfer.memory.turn = self.memory(earlier, space::LDS, transfer.memory.access).turn;
             self.store_pair(transfer, other - own, &own_data, &other_data);
             return true;
         }

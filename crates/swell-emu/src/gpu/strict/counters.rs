@@ -63,6 +63,7 @@ pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2]
         }
         Unit::Vmem if opcode == Opcode::GLOBAL_INV => [None, Some(Queue::Load)],
         Unit::Vmem if opcode.is(Flags::EFFECT) => [None, None],
+        Unit::Vmem if opcode.is(Flags::RAY) && target.generation() == Generation::Gfx12 => [None, None],
         Unit::Vmem if opcode.is(Flags::SAMPLE) && target.generation() == Generation::Gfx12 => {
             [None, Some(Queue::Sample)]
         }

@@ -22,6 +22,8 @@ const BRANCH_BONUS: u64 = 200;
 /// More for each computation on a counter that only unrolling in full removes, and the most for all.
 const ARITHMETIC_BONUS: (u64, u64) = (75, FULL);
 const PARTIAL: u64 = 150;
+/// The size of the largest loop with loads straight to LDS that is doubled.
+const PIPELINED: u64 = 1000;
 /// The size of the largest loop whose first iteration is split off.
 const PEELED: u64 = 100;
 const BY_PRAGMA: u64 = 16 * 1024;
@@ -119,6 +121,18 @@ pub(super) fn decide(
         }
         _ => {}
     }
+    // The products of one iteration can then run while the next waits at its barrier and starts its loads.
+    if unasked
+        && cost.loads_to_lds
+        && cost.size <= PIPELINED
+        && shape.blocks().len() == 1
+        && cx.params.flag("runtime", true)
+        && shape.hint(body, "llvm.loop.unroll.runtime.disable").is_none()
+        && let Some(counter) = Counter::of(body, shape).filter(|counter| counter.bits() >= 16)
+        && !cx.analyses.uniformity(body, cx.header).has_divergent_branch(shape.latch)
+    {
+        return Ok(Plan::Runtime { count: 2, counter: Box::new(counter) });
+    }
     let room = if unasked {
         PARTIAL
     } else if wanted_count.is_some() {
@@ -208,6 +222,7 @@ struct Cost {
     frees_private: bool,
     indexes_lds: bool,
     convergent: bool,
+    loads_to_lds: bool,
 }
 
 impl Cost {
@@ -239,6 +254,7 @@ impl Cost {
                 if op == Op::Call && body.call_has(inst, Attr::NO_DUPLICATE, cx.symbols) {
                     return None;
                 }
+                cost.loads_to_lds |= body.intrinsic(inst).is_some_and(|it| it.loads_to_lds());
                 cost.convergent |= body.is_convergent(inst, cx.symbols);
                 let is_constant = |operand: &Value| operand.is_constant() || constant.contains(operand);
                 let folds = match op {

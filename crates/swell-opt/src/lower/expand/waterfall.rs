@@ -49,6 +49,11 @@ fn inreg_arguments(body: &Body, cx: &Context, inst: Inst) -> impl Iterator<Item 
 fn scalar_operands(body: &Body, inst: Inst) -> impl Iterator<Item = Use> {
     let count = body.operands(inst).len();
     let indices = match body.op(inst) {
+        Op::Call
+            if body.direct_callee(inst).is_some_and(|name| name.starts_with("llvm.amdgcn.image.bvh")) =>
+        {
+            [count.checked_sub(2), None]
+        }
         Op::Call if body.direct_callee(inst).is_some_and(|name| name.starts_with("llvm.amdgcn.image.")) => {
             let is_dwords =
                 |index: usize, dwords| body.ty(body.operand(inst, index)) == Type::vector(Type::I32, dwords);

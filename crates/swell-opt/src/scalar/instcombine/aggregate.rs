@@ -1,6 +1,7 @@
 //! Members taken from structs and arrays.
 
-use swell_ir::{Flags, Head, IntPred, Intrinsic, Op, Value};
+use rustc_hash::FxHashMap;
+use swell_ir::{Flags, Head, Inst, IntPred, Intrinsic, Op, Value};
 
 use super::{Combiner, Operands};
 use crate::utils::fold::overflow_operation;
@@ -8,6 +9,33 @@ use crate::utils::fold::overflow_operation;
 const MAX_STEPS: usize = 256;
 
 impl Combiner<'_, '_> {
+    /// One walk along a long chain of insertions serves all that take a member from its end.
+    fn shorten_other_extractions(&mut self, aggregate: Value) {
+        let Some(last) = aggregate.as_inst() else { return };
+        let mut takers: FxHashMap<Value, Vec<Inst>> = FxHashMap::default();
+        for user in
+            self.body.users(last).filter(|&user| user != self.at && self.body.op(user) == Op::ExtractValue)
+        {
+            takers.entry(self.body.operand(user, 1)).or_default().push(user);
+        }
+        let mut link = aggregate;
+        while !takers.is_empty()
+            && let Some((_, Op::InsertValue, &[rest, _, index, ..])) = self.body.def(link)
+        {
+            for taker in takers.remove(&index).unwrap_or_default() {
+                self.body.set_operand(taker, 0, link);
+                self.queue(taker.into());
+            }
+            link = rest;
+        }
+        let mut others = Vec::from_iter(takers.into_values().flatten());
+        others.sort_unstable();
+        for taker in others {
+            self.body.set_operand(taker, 0, link);
+            self.queue(taker.into());
+        }
+    }
+
     pub(super) fn extract_value(&mut self, head: Head, aggregate: Value, path: &[Value]) -> Option<Value> {
         let joined = |first: Value, parts: [&[Value]; 2]| {
             Operands::from_iter([first].into_iter().chain(parts.concat()))
@@ -31,6 +59,7 @@ impl Combiner<'_, '_> {
             source = rest;
         }
         if source != aggregate {
+            self.shorten_other_extractions(aggregate);
             return self.set_operand(self.at, 0, source);
         }
         match self.body.def(source)? {
