@@ -32,10 +32,12 @@ fn each_step_of_a_ray_is_awaited() {
         s_waitcnt lgkmcnt(0)
         v_mov_b32_e32 v0, v14
 
+        s_wait_bvhcnt 0
         s_wait_loadcnt_dscnt 0
         s_wait_kmcnt 0
         s_wait_samplecnt 0
         image_bvh64_intersect_ray v[1:4], [v[8:9], v10, v[11:13], v[14:16]], s[0:3] a16
+        s_wait_bvhcnt 0
         ds_bvh_stack_push4_pop1_rtn_b32 v6, v0, v5, v[1:4] offset:16
         s_wait_dscnt 0
         s_wait_alu 0xfffe
