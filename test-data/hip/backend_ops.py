@@ -30,12 +30,17 @@ def is_small(operation: str, text: str) -> bool:
     if operation in WORK:
         names, most = WORK[operation]
         return math.prod(sizes.get(name, 1) for name in names.split()) <= most
-    return math.prod(sorted(sizes.values())[-2:]) <= 30 * MOST_ELEMENTS and max(sizes.values(), default=0) <= MOST_ELEMENTS
+    return (
+        math.prod(sorted(sizes.values())[-2:]) <= 30 * MOST_ELEMENTS
+        and max(sizes.values(), default=0) <= MOST_ELEMENTS
+    )
 
 
 def run(cases: list[str]) -> None:
     """A fault ends the program, so the cases are run again in halves."""
-    done = subprocess.run([*COMMAND, "-b", "ROCm0", "-o", ",".join(cases)], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*COMMAND, "-b", "ROCm0", "-o", ",".join(cases)], capture_output=True, text=True, check=False
+    )
     passed = set(re.findall(r"^  (.*\)): .*OK", done.stdout, re.MULTILINE))
     counts["passed"] += len(passed.intersection(cases))
     # The CPU is the reference, and lacks some.
@@ -54,7 +59,9 @@ def run(cases: list[str]) -> None:
 
 
 counts, by_operation = collections.Counter(), collections.defaultdict(set)
-listing = subprocess.run([*COMMAND, "support", "-b", "ROCm0", "--output", "csv"], capture_output=True, text=True, check=True)
+listing = subprocess.run(
+    [*COMMAND, "support", "-b", "ROCm0", "--output", "csv"], capture_output=True, text=True, check=True
+)
 for row in csv.DictReader(listing.stdout.splitlines()):
     operation, text = row["op_name"], row["op_params"]
     if row["supported"] == "1" and operation in (OPERATIONS or [operation]):

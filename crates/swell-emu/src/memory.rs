@@ -13,9 +13,10 @@ pub(crate) const MAX_REGION_BYTES: u64 = 1 << 32;
 pub(crate) const SHARED_APERTURE: u64 = 1 << 48;
 pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
 
-/// Each region has a slot of the address space to itself, so a wild access misses them all.
-const SLOT_BITS: u32 = 34;
-const FIRST_SLOT: u64 = 0x400;
+/// Each region has a slot of the address space to itself, so a wild access misses them all. With a power of two
+/// here, a negative index that is taken as unsigned would land in another region.
+const SLOT_BYTES: u64 = 7 << 32;
+const FIRST_SLOT: u64 = 0x240;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Space {
@@ -71,7 +72,7 @@ impl GlobalMemory {
     /// Adds a region and gives its address. A multiple of 4 GiB falls in its middle, so that code
     /// that drops the carry of an address faults.
     pub fn add(&mut self, name: String, bytes: Vec<u8>, writable: bool, align: u64) -> u64 {
-        let middle = (FIRST_SLOT + self.regions.len() as u64) << SLOT_BITS | 1 << (SLOT_BITS - 1);
+        let middle = (FIRST_SLOT + self.regions.len() as u64) * SLOT_BYTES + (3 << 32);
         let base = middle - bytes.len() as u64 / 2 / align * align;
         let writable = Vec::from_iter(writable.then_some(0..bytes.len()));
         self.regions.push(Region { name, base, bytes: Storage::Owned(bytes), writable });
@@ -120,7 +121,7 @@ impl GlobalMemory {
 }
 
 fn slot_of(address: u64) -> usize {
-    (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
+    (address / SLOT_BYTES).wrapping_sub(FIRST_SLOT) as usize
 }
 
 impl Region {

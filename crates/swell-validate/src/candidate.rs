@@ -94,6 +94,17 @@ impl Candidate {
         Some(candidate)
     }
 
+    /// The same launch with no integer too large to shift by.
+    pub fn with_small_integers(&self, signature: &Signature, random: &mut Rng) -> Candidate {
+        let (mut candidate, small) = (self.clone(), [1, 2, 4, 8, 16][random.usize(..5)]);
+        for (bits, field) in candidate.fields.iter_mut().zip(&signature.fields) {
+            if field.ty.is_int() && *bits >= 32 {
+                *bits = small;
+            }
+        }
+        candidate
+    }
+
     pub fn work_items(&self) -> u32 {
         self.block.iter().product()
     }

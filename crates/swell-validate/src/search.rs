@@ -153,15 +153,24 @@ impl<'a> Search<'a> {
             }
         }
         ended.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let launches = self.reach.launches;
         // The best are often alike, and fail alike.
         for rank in [0, 1, 5, 12] {
-            let launches = self.reach.launches;
             let Some((_, candidate)) = ended.get(rank).filter(|_| self.has_budget()) else { break };
             self.check(candidate)?;
             if self.reach.launches > launches {
                 break;
             }
             *self.refusals.entry(candidate.work_items()).or_default() += 1;
+        }
+        // The code runs on where the IR is undefined, as it is after a shift by too much.
+        if let Some((_, best)) =
+            ended.first().filter(|_| self.reach.launches == launches && self.has_budget())
+        {
+            let mut candidate = best.with_small_integers(self.signature, &mut self.random);
+            if self.try_out(&mut candidate).outcome.is_ok() {
+                self.check(&candidate)?;
+            }
         }
         let mut asked = 0;
         for (place, candidate) in faulted {

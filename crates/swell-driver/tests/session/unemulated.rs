@@ -41,7 +41,8 @@ fn each_step_of_a_ray_is_awaited() {
         ds_bvh_stack_push4_pop1_rtn_b32 v6, v0, v5, v[1:4] offset:16
         s_wait_dscnt 0
         s_wait_alu 0xfffe
-    "#]].assert_eq(&both.join("\n"));
+    "#]]
+    .assert_eq(&both.join("\n"));
 }
 
 #[test]
@@ -60,5 +61,6 @@ fn named_barriers_are_numbered_from_one_and_take_no_lds() {
         s_mov_b32 m0, 3
         s_barrier_join m0
         .amdhsa_group_segment_fixed_size 0
-    "#]].assert_eq(&lines(text, "gfx1201", &["m0", ".amdhsa_group_segment"]));
+    "#]]
+    .assert_eq(&lines(text, "gfx1201", &["m0", ".amdhsa_group_segment"]));
 }

@@ -113,7 +113,9 @@ impl<'p> Graph<'p> {
                     };
                     graph.after_calls.entry(callee).or_default().push(next);
                     pending.push(Point::At(next));
-                } else if jump == Some(Point::Calling) {
+                } else if jump == Some(Point::Calling)
+                    || matches!(jump, Some(Point::At(target)) if !program.is_same_function(pc, target))
+                {
                     tail_callers.push(home);
                 }
                 pc = if onward.is_some() { next } else { pc };
@@ -214,7 +216,7 @@ fn successors(
         }
         _ if opcode.is(Flags::CALL) => Some(known.map_or(Point::Calling, Point::At)),
         Opcode::S_SETPC_B64 => Some(match known {
-            Some(address) if program.is_same_function(pc, address) => Point::At(address),
+            Some(address) => Point::At(address),
             None if instruction.sources[0] == Operand::sgpr(30, 2) => returning,
             _ => Point::Calling,
         }),

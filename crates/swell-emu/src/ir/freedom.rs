@@ -2,7 +2,7 @@
 //!
 //! Variant 0 computes each operation exactly. Every other makes different choices: it fuses or does not,
 //! is off by a few units in the last place where that is allowed, and picks other signs for NaNs and zeros.
-//! The later the variant, the larger its errors. A choice depends only on the value, so equal operations agree.
+//! The later the variant, the larger its errors. A choice depends only on values, so equal operations agree.
 
 use swell_ir::{Flags, Inst, Intrinsic, Op, Traits};
 
@@ -79,7 +79,10 @@ impl Freedom {
             if variant == 0 {
                 continue;
             }
-            let mut random = fastrand::Rng::with_seed((bits as u64).rotate_left(17) ^ u64::from(variant));
+            // The same quotient of other operands may come out with another error.
+            let inputs = if self.kind == Kind::Approximate { operands[0].to_bits() } else { 0 };
+            let mut random =
+                fastrand::Rng::with_seed((bits as u64).rotate_left(17) ^ inputs ^ u64::from(variant));
             let sign = if random.bool() { 1.0 } else { -1.0 };
             let value = match self.kind {
                 Kind::Move if exact != 0.0 => continue,

@@ -88,3 +88,26 @@ fn a_kernel_that_cannot_run_is_not_called_checked() {
     let said = against("i32", body, body).1;
     assert!(said.contains("`k`: not checked: ") && said.contains("not checked: 1\nexit 0"), "{said}");
 }
+
+#[test]
+fn an_index_that_wraps_reaches_no_other_buffer() {
+    for ty in ["i32", "i64", "<4 x i32>"] {
+        let body = format!(
+            "%wide = zext i32 %n to i64  %far = getelementptr {ty}, ptr %in, i64 %wide
+            %y = load {ty}, ptr %far  %r = add {ty} %x, %y"
+        );
+        let said = against(ty, &body, &body).1;
+        assert!(said.contains("`k`: no difference"), "{said}");
+    }
+}
+
+#[test]
+fn equal_quotients_of_other_operands_may_be_rounded_apart() {
+    let body = |rest: &str| {
+        format!(
+            "%a = fdiv afn float %x, 3.0  %twice = fmul float %x, 2.0  %b = fdiv afn float %twice, 6.0
+            %apart = fcmp une float %a, %b  %r = select i1 {rest}, float 1.0, float 0.0"
+        )
+    };
+    assert!(!against("float", &body("%apart"), &body("true")).1.contains("DIFFERENT"));
+}
