@@ -23,23 +23,21 @@ pub(crate) struct Budget {
 impl Budget {
     /// A whole workgroup must fit on its SIMDs. Attributes and `max_vgprs` may ask for less.
     pub fn new(header: &Header, target: &Target, options: Options) -> Budget {
-        let wish = |key| header.text(key).filter(|_| !options.avoid_spills);
-        let number =
-            |key| wish(key)?.split(',').next()?.trim().parse::<u32>().ok().filter(|&count| count != 0);
+        let settings = header.settings();
+        let wish = |count: Option<u32>| count.filter(|&count| count != 0 && !options.avoid_spills);
+        let [least_waves, most_waves] = settings.waves_per_simd.map(wish);
         let waves =
             max_workgroup_size(header).div_ceil(target.wave_size()).div_ceil(target.simds_per_workgroup());
-        let waves = waves.max(number("amdgpu-waves-per-eu").unwrap_or(1));
-        let limits = [number("amdgpu-num-vgpr"), options.max_vgprs];
+        let waves = waves.max(least_waves.unwrap_or(1));
+        let limits = [wish(settings.max_vgprs), options.max_vgprs];
         let vector = limits.into_iter().flatten().fold(target.vgprs_for_occupancy(waves), u32::min);
         let mut vgprs = vector.min(target.max_vgprs());
         if !header.is_kernel() && !header.symbol.linkage.is_local() && target.max_agprs() > 0 {
             vgprs = vgprs.min(vector - Budget::agprs_of_callees(vector));
         }
-        let sgprs = number("amdgpu-num-sgpr")
+        let sgprs = wish(settings.max_sgprs)
             .map_or(u32::MAX, |count| count.saturating_sub(6))
             .min(target.max_sgprs());
-        let most_waves =
-            wish("amdgpu-waves-per-eu").and_then(|range| range.split_once(',')?.1.trim().parse().ok());
         let waves = most_waves.filter(|&most| most >= waves).unwrap_or(u32::MAX).min(target.max_waves());
         Budget { sgprs, vector, vgprs, waves }
     }

@@ -42,11 +42,11 @@ const DIFFERENCES: [Difference; 4] = [
 pub fn check(module: &Module, target: &Target, features: &str) -> Result<(), Diagnostic> {
     for function in module.functions.values() {
         let header = &function.header;
-        let (Some(body), Some(gpu)) = (&function.body, header.text("target-cpu")) else { continue };
+        let (Some(body), Some(gpu)) = (&function.body, header.settings().cpu.as_deref()) else { continue };
         if gpu == target.name() {
             continue;
         }
-        let wishes = header.text("target-features").unwrap_or_default();
+        let wishes = header.settings().features.as_deref().unwrap_or_default();
         let meant = Target::from_name(gpu).and_then(|it| it.with_features(wishes)?.with_features(features));
         let Ok(meant) = meant else { continue };
         for Difference { what, intrinsics, .. } in

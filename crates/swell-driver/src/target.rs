@@ -13,7 +13,8 @@ pub fn choose(recipe: &Recipe, module: &Module) -> Result<Target, Diagnostic> {
     let mut chosen: Option<(&Header, Target)> = None;
     let mut seen = Vec::new();
     for header in defined().filter(|header| header.is_kernel() == has_kernels) {
-        let wish = (header.text("target-cpu"), header.text("target-features").unwrap_or_default());
+        let wish =
+            (header.settings().cpu.as_deref(), header.settings().features.as_deref().unwrap_or_default());
         if wish == (None, "") || seen.contains(&wish) {
             continue;
         }

@@ -67,7 +67,8 @@ pub fn device_libraries(folder: &Path, source: &Source, options: &Options) -> Re
     let nothing = Module::default();
     let module = unit.as_ref().map_or(&nothing, Unit::symbols);
     let kernel = module.functions.values().map(|it| &it.header).find(|header| header.is_kernel());
-    let [gpu, features] = ["target-cpu", "target-features"].map(|key| kernel?.text(key));
+    let settings = kernel.map(|kernel| kernel.settings());
+    let (gpu, features) = settings.map_or((None, None), |it| (it.cpu.as_deref(), it.features.as_deref()));
     let target = crate::target::resolve(&Recipe::build(options.clone()), gpu, features.unwrap_or_default());
     let Ok(target) = target else { return Ok(Vec::new()) };
     swell_reader::device_libraries(folder, module, target.name(), target.is_wave64()).map_err(Error::Usage)

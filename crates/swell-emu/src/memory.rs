@@ -16,7 +16,7 @@ pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
 /// Each region has a slot of the address space to itself, so a wild access misses them all. With a power of two
 /// here, a negative index that is taken as unsigned would land in another region.
 const SLOT_BYTES: u64 = 7 << 32;
-const FIRST_SLOT: u64 = 0x240;
+const FIRST_SLOT: u64 = 0x24a;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Space {

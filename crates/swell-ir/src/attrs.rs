@@ -1,8 +1,11 @@
 //! Attributes of functions, parameters, results and calls.
 
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Align, Hashed, MemoryEffects, Name, Type};
+use crate::{Align, Hashed, MemoryEffects, Name, Settings, Switch, Type};
 
 macro_rules! attribute_flags {
     ($($flag:ident $text:literal)*) => {
@@ -52,6 +55,32 @@ pub struct TextAttr {
     pub value: Name,
 }
 
+/// Attributes that are carried as text, with what they mean.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Vec<TextAttr>", into = "Vec<TextAttr>")]
+struct Texts {
+    list: Vec<TextAttr>,
+    settings: Settings,
+}
+
+impl From<Vec<TextAttr>> for Texts {
+    fn from(list: Vec<TextAttr>) -> Texts {
+        Texts { settings: Settings::parse(&list), list }
+    }
+}
+
+impl From<Texts> for Vec<TextAttr> {
+    fn from(texts: Texts) -> Vec<TextAttr> {
+        texts.list
+    }
+}
+
+impl Hash for Texts {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.list.hash(state);
+    }
+}
+
 /// The attributes in one place: on a function, its result or one parameter.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attrs {
@@ -62,7 +91,7 @@ pub struct Attrs {
     pub pointee: Option<(PointeeKind, Type)>,
     /// The half-open, wrapping range of an integer.
     pub range: Option<Hashed<(Type, u128, u128)>>,
-    texts: Option<Hashed<Vec<TextAttr>>>,
+    texts: Option<Hashed<Texts>>,
 }
 
 static NO_ATTRS: Attrs = Attrs {
@@ -87,16 +116,22 @@ impl Attrs {
 
     /// Sorted, with the unquoted ones first.
     pub fn texts(&self) -> &[TextAttr] {
-        self.texts.as_ref().map_or(&[], |texts| texts)
+        self.texts.as_ref().map_or(&[], |texts| &texts.list)
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        static NO_SETTINGS: Settings = Settings::NONE;
+        self.texts.as_ref().map_or(&NO_SETTINGS, |texts| &texts.settings)
     }
 
     pub fn set_texts(&mut self, mut texts: Vec<TextAttr>) {
         texts.sort();
         texts.dedup();
-        self.texts = (!texts.is_empty()).then(|| Hashed::new(texts));
+        self.texts = (!texts.is_empty()).then(|| Hashed::new(texts.into()));
     }
 
-    /// The value of an attribute carried as text; empty if it has none.
+    /// How an attribute's value is spelled, for copying it. Its meaning is in [`Attrs::settings`].
     pub fn text(&self, key: &str) -> Option<&str> {
         self.texts().iter().find(|attr| attr.key.as_str() == key).map(|attr| attr.value.as_str())
     }
@@ -106,6 +141,22 @@ impl Attrs {
         let others = self.texts().iter().filter(|attr| attr.key.as_str() != key).cloned();
         let new = value.map(|value| TextAttr { quoted: true, key: key.into(), value: value.into() });
         self.set_texts(others.chain(new).collect());
+    }
+
+    /// Of the switches in `among`, turns on those in `on` and removes the others.
+    pub fn set_switches(&mut self, among: Switch, on: Switch) {
+        static SPELLED: LazyLock<Vec<(Switch, TextAttr)>> = LazyLock::new(|| {
+            let attr =
+                |key: &str, value: &str| TextAttr { quoted: true, key: key.into(), value: value.into() };
+            Switch::SPELLINGS.iter().map(|&(switch, key, value)| (switch, attr(key, value))).collect()
+        });
+        let rows = |set: Switch| SPELLED.iter().filter(move |row| set.contains(row.0)).map(|row| &row.1);
+        let others = self.texts().iter().filter(|attr| rows(among).all(|ours| ours.key != attr.key));
+        self.set_texts(others.chain(rows(among & on)).cloned().collect());
+    }
+
+    pub fn set_switch(&mut self, switch: Switch, is_on: bool) {
+        self.set_switches(switch, if is_on { switch } else { Switch::empty() });
     }
 }
 

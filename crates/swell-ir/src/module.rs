@@ -139,9 +139,9 @@ impl Header {
         self.attrs.function.has(flag)
     }
 
-    /// The value of a function attribute such as `"target-cpu"`.
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.attrs.function.text(key)
+    #[inline]
+    pub fn settings(&self) -> &crate::Settings {
+        self.attrs.function.settings()
     }
 }
 

@@ -91,6 +91,14 @@ impl Opcode {
         }]
     }
 
+    /// Whether this is a vector comparison that leaves `exec` alone. Comparisons have VOP3's lowest numbers.
+    pub fn is_comparison(self) -> bool {
+        let OpcodeInfo { format, numbers, writes, .. } = self.info();
+        *format == Format::Valu
+            && !writes.contains(Implicit::EXEC)
+            && numbers.iter().any(|&number| number < 256)
+    }
+
     /// Whether the opcode has any of `flags`.
     #[inline]
     pub fn is(self, flags: Flags) -> bool {

@@ -216,3 +216,10 @@ fn an_image_address_may_be_in_any_registers() {
     assert_eq!((packet.display(&target).to_string().as_str(), size), (text, 12));
     assert!(encode_packet(&target, &packet).is_err());
 }
+
+#[test]
+fn comparisons_are_the_opcodes_named_so() {
+    for opcode in swell_isa::Opcode::all() {
+        assert_eq!(opcode.is_comparison(), opcode.name().starts_with("v_cmp_"), "{opcode}");
+    }
+}

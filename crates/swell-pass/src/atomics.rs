@@ -1,6 +1,6 @@
 //! Which atomic operations are one instruction. Expansion on IR and selection must agree on this.
 
-use swell_ir::{Body, Header, Inst, Op, RmwOp, ScopeLevel, Type, space};
+use swell_ir::{Body, Header, Inst, Op, RmwOp, ScopeLevel, Switch, Type, space};
 use swell_isa::{Feature, Opcode, Target};
 
 /// How flat and LDS instructions spell each operation, and the letter of its type.
@@ -63,7 +63,7 @@ fn works_in_any_memory(target: &Target, header: &Header, body: &Body, inst: Inst
                 op == RmwOp::FAdd && body.ty(inst) == Type::F32 && !target.has(Feature::AtomicDenormals);
             let is_right = (coarse || works_remotely && (local || !system))
                 && (!flushes || promises("amdgpu.ignore.denormal.mode"));
-            is_right || header.text("amdgpu-unsafe-fp-atomics") == Some("true")
+            is_right || header.settings().has(Switch::UNSAFE_FP_ATOMICS)
         }
         _ => coarse || local || works_remotely && !system,
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use swell_analysis::{Analyses, Trace};
 use swell_ir::{
-    Attr, Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, Revision, SourceMap, Version,
+    Attr, Body, Family, Function, Hashed, Header, Inst, Name, Op, Origins, Revision, SourceMap, Switch,
+    Version,
 };
 
 use crate::subject::{FunctionSubject, SccSubject};
@@ -13,10 +14,6 @@ use crate::{
     Context, Env, Export, Finished, Host, Invocation, Known, Label, Level, Node, Outcome, Output, Params,
     Pointers, Run, Setup, Stage, Subject, Unit, watch,
 };
-
-/// Marks a function that will be inlined at its only call. A bottom-up stage leaves it as it is, so
-/// that its code is simplified once, in the caller, and not again at each level of a chain of calls.
-pub const INLINE_ONCE: &str = "swell-inline-once";
 
 /// A component of the call graph under edit. Most have one member.
 pub struct Scc {
@@ -112,7 +109,7 @@ impl Stage {
 
     /// Whether the stage leaves a unit as it is, for its only caller to simplify.
     pub fn defers(&self, unit: &Unit) -> bool {
-        matches!(&unit.members[..], [only] if self.reads_callees() && only.header.text(INLINE_ONCE).is_some())
+        matches!(&unit.members[..], [only] if self.reads_callees() && only.header.settings().has(Switch::INLINE_ONCE))
     }
 
     /// A body that nobody will inline stays out, so that editing it leaves the callers alone.

@@ -61,17 +61,8 @@ impl Signature {
         let optimized = find(subject.optimized, name).filter(|it| it.header.params == function.header.params);
         let (header, body) =
             (&function.header, optimized.unwrap_or(function).body.as_ref().ok_or("it has no body")?);
-        let sizes = |key: &str| -> Vec<u32> {
-            header
-                .text(key)
-                .into_iter()
-                .flat_map(|list| list.split(','))
-                .filter_map(|size| size.trim().parse().ok())
-                .collect()
-        };
-        let flat = sizes("amdgpu-flat-work-group-size");
-        let most =
-            flat.get(1).map_or(1024, |&most| most).min(metadata.max_flat_workgroup_size).clamp(1, 1024);
+        let [least, most] = header.settings().workgroup_size;
+        let most = most.unwrap_or(1024).min(metadata.max_flat_workgroup_size).clamp(1, 1024);
         let mut signature = Signature {
             kernel: name.into(),
             params: Vec::new(),
@@ -79,8 +70,8 @@ impl Signature {
             buffers: Vec::new(),
             constants: compared_constants(body),
             required_block: metadata.reqd_workgroup_size.filter(|size| !size.contains(&0)),
-            work_items: flat.first().map_or(1, |&least| least.clamp(1, most))..=most,
-            max_grid: sizes("amdgpu-max-num-workgroups").try_into().unwrap_or([u32::MAX; 3]),
+            work_items: least.unwrap_or(1).clamp(1, most)..=most,
+            max_grid: header.settings().max_workgroups.map(|most| most.unwrap_or(u32::MAX)),
             dynamic_lds_bytes: 0,
         };
 

@@ -2,9 +2,7 @@
 
 use swell_ir::{Attr, AttrList, Body, Inst, Intrinsic, MemoryEffects, Op, Traits, space};
 
-use super::{
-    ANY_SIZE, AliasAnalysis, Location, Object, READS_UNSHARED, Transfer, WRITES_UNSHARED, declared_scopes,
-};
+use super::{ANY_SIZE, AliasAnalysis, Location, Object, Transfer, declared_scopes};
 
 /// Whether an instruction orders accesses against those of other threads: a fence, a barrier, or an
 /// atomic operation that acquires or releases.
@@ -88,11 +86,14 @@ impl AliasAnalysis<'_> {
             _ if MemoryEffects::ARGS.contains(effects) || synchronizes(body, inst) => false,
             Op::Call => match object {
                 Object::Restricted(_) if !body.call_has(inst, Attr::NO_SYNC, self.symbols) => true,
-                Object::Unshared(_, class) if body.call_has(inst, Attr::NO_SYNC, self.symbols) => {
-                    let mask = |key| body.callee_header(inst, self.symbols)?.text(key)?.parse::<u64>().ok();
-                    let has = |key| mask(key).is_none_or(|mask| mask >> class & 1 != 0);
-                    effects.reads() && has(READS_UNSHARED) || effects.writes() && has(WRITES_UNSHARED)
-                }
+                Object::Unshared(_, class) if body.call_has(inst, Attr::NO_SYNC, self.symbols) => body
+                    .callee_header(inst, self.symbols)
+                    .map(|callee| callee.settings())
+                    .is_none_or(|callee| {
+                        let has = |mask: u64| mask >> class & 1 != 0;
+                        effects.reads() && has(callee.reads_unshared)
+                            || effects.writes() && has(callee.writes_unshared)
+                    }),
                 _ => self.escapes(body, object),
             },
             _ => true,

@@ -10,13 +10,6 @@ use super::stems::global_address;
 use super::{AliasAnalysis, Base, Location};
 use crate::strip_constant_offset;
 
-/// The attribute of a variable whose address is never stored or passed. Its value is a class below 64.
-pub const UNSHARED: &str = "swell-unshared";
-/// The attributes of a function that give, as bit masks, the classes of the [`UNSHARED`] variables that
-/// it or its callees may read and write. Classes outlast the renaming that linking does.
-pub const READS_UNSHARED: &str = "swell-reads-unshared";
-pub const WRITES_UNSHARED: &str = "swell-writes-unshared";
-
 /// Bounds the values visited in the search for an object.
 const MAX_SOURCES: usize = 48;
 
@@ -25,7 +18,7 @@ pub enum Object {
     Alloca(Inst),
     /// A variable, by the hash of its name.
     Variable(u128),
-    /// The same with its class, if it is [`UNSHARED`].
+    /// The same with its class, if its address is never stored or passed.
     Unshared(u128, u8),
     /// A `noalias` or `byval` parameter.
     Restricted(usize),
@@ -124,9 +117,7 @@ fn source(body: &Body, header: &Header, symbols: &dyn Symbols, pointer: Value) -
                 Some(variable) if space == space::LDS && variable.initializer.is_none() => {
                     (Object::Variable(0), space)
                 }
-                Some(variable)
-                    if let Some(Ok(class @ ..64)) = variable.attrs.text(UNSHARED).map(str::parse) =>
-                {
+                Some(variable) if let Some(class) = variable.attrs.settings().unshared_class => {
                     (Object::Unshared(content_hash(name), class), space)
                 }
                 Some(_) => (Object::Variable(content_hash(name)), space),

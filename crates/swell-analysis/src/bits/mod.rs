@@ -47,8 +47,7 @@ pub fn required_workgroup_size(header: &Header, axis: usize) -> Option<u32> {
 
 /// The most work-items that a workgroup can have along an axis.
 pub fn max_workgroup_size(header: &Header, axis: usize) -> u32 {
-    let flat = || header.text("amdgpu-flat-work-group-size")?.split_once(',')?.1.trim().parse().ok();
-    required_workgroup_size(header, axis).or_else(flat).unwrap_or(1024).max(1)
+    required_workgroup_size(header, axis).or(header.settings().workgroup_size[1]).unwrap_or(1024).max(1)
 }
 
 pub struct BitAnalysis<'a> {

@@ -1,6 +1,6 @@
 //! The layout of the kernel-argument segment: the explicit arguments, then the hidden ones.
 
-use swell_ir::{Align, Header, PointeeKind, Type};
+use swell_ir::{Align, Header, PointeeKind, Switch, Type};
 use swell_object::ValueKind::{self, *};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,12 +40,11 @@ impl ArgumentLayout {
             ArgumentSlot { offset, ty, by_reference }
         });
         let explicit = slots.collect();
-        let hidden_bytes = match header.text("amdgpu-no-implicitarg-ptr") {
-            Some(_) => 0,
-            None => header
-                .text("amdgpu-implicitarg-num-bytes")
-                .and_then(|it| it.parse::<u32>().ok())
-                .unwrap_or(256),
+        let settings = header.settings();
+        let hidden_bytes = if settings.has(Switch::NO_IMPLICIT_ARGUMENTS) {
+            0
+        } else {
+            settings.implicit_argument_bytes.unwrap_or(256)
         };
         let hidden_start = Align::of(8).round_up(end);
         if hidden_bytes != 0 {
@@ -69,10 +68,10 @@ pub struct HiddenArgument {
     pub offset: u32,
     pub size: u32,
     /// The function attribute that tells the runtime to leave it out.
-    pub unless: Option<&'static str>,
+    pub unless: Option<Switch>,
 }
 
-const fn hidden(kind: ValueKind, offset: u32, size: u32, unless: Option<&'static str>) -> HiddenArgument {
+const fn hidden(kind: ValueKind, offset: u32, size: u32, unless: Option<Switch>) -> HiddenArgument {
     HiddenArgument { kind, offset, size, unless }
 }
 
@@ -91,13 +90,13 @@ pub const HIDDEN_ARGUMENTS: [HiddenArgument; 21] = [
     hidden(HiddenGlobalOffsetZ, 56, 8, None),
     hidden(HiddenGridDims, 64, 2, None),
     hidden(HiddenPrintfBuffer, 72, 8, None),
-    hidden(HiddenHostcallBuffer, 80, 8, Some("amdgpu-no-hostcall-ptr")),
-    hidden(HiddenMultigridSyncArg, 88, 8, Some("amdgpu-no-multigrid-sync-arg")),
-    hidden(HiddenHeapV1, 96, 8, Some("amdgpu-no-heap-ptr")),
-    hidden(HiddenDefaultQueue, 104, 8, Some("amdgpu-no-default-queue")),
-    hidden(HiddenCompletionAction, 112, 8, Some("amdgpu-no-completion-action")),
+    hidden(HiddenHostcallBuffer, 80, 8, Some(Switch::NO_HOSTCALL_PTR)),
+    hidden(HiddenMultigridSyncArg, 88, 8, Some(Switch::NO_MULTIGRID_SYNC)),
+    hidden(HiddenHeapV1, 96, 8, Some(Switch::NO_HEAP_PTR)),
+    hidden(HiddenDefaultQueue, 104, 8, Some(Switch::NO_DEFAULT_QUEUE)),
+    hidden(HiddenCompletionAction, 112, 8, Some(Switch::NO_COMPLETION_ACTION)),
     hidden(HiddenDynamicLdsSize, 120, 4, None),
-    hidden(HiddenQueuePtr, 200, 8, Some("amdgpu-no-queue-ptr")),
+    hidden(HiddenQueuePtr, 200, 8, Some(Switch::NO_QUEUE_PTR)),
 ];
 
 /// Where a hidden argument is, from [`ArgumentLayout::hidden_start`].

@@ -1,7 +1,7 @@
 //! The registers that the hardware fills before a kernel's first instruction.
 
 use bitflags::bitflags;
-use swell_ir::{Attr, Header};
+use swell_ir::{Attr, Header, Switch};
 use swell_isa::{Feature, Reg, Target};
 
 use super::{ArgumentLayout, Launch};
@@ -33,19 +33,20 @@ impl Inputs {
     /// All that a function's `amdgpu-no-*` attributes do not rule out. `KERNARG_PTR` stands for
     /// the pointer to the hidden arguments.
     pub fn allowed_by(header: &Header) -> Inputs {
-        const ATTRIBUTES: [&str; 10] = [
-            "amdgpu-no-dispatch-ptr",
-            "amdgpu-no-queue-ptr",
-            "amdgpu-no-implicitarg-ptr",
-            "amdgpu-no-dispatch-id",
-            "amdgpu-no-workgroup-id-x",
-            "amdgpu-no-workgroup-id-y",
-            "amdgpu-no-workgroup-id-z",
-            "amdgpu-no-workitem-id-x",
-            "amdgpu-no-workitem-id-y",
-            "amdgpu-no-workitem-id-z",
+        const RULED_OUT_BY: [Switch; 10] = [
+            Switch::NO_DISPATCH_PTR,
+            Switch::NO_QUEUE_PTR,
+            Switch::NO_IMPLICIT_ARGUMENTS,
+            Switch::NO_DISPATCH_ID,
+            Switch::NO_WORKGROUP_X,
+            Switch::NO_WORKGROUP_Y,
+            Switch::NO_WORKGROUP_Z,
+            Switch::NO_WORKITEM_X,
+            Switch::NO_WORKITEM_Y,
+            Switch::NO_WORKITEM_Z,
         ];
-        let allowed = Inputs::all().iter().zip(ATTRIBUTES).filter(|(_, name)| header.text(name).is_none());
+        let allowed =
+            Inputs::all().iter().zip(RULED_OUT_BY).filter(|&(_, switch)| !header.settings().has(switch));
         allowed.map(|(input, _)| input).collect()
     }
 }

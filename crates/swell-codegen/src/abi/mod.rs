@@ -10,7 +10,7 @@ pub use self::arguments::{ArgumentLayout, ArgumentSlot, HiddenArgument, hidden_o
 pub use self::inputs::{Arrival, InputLayout, Inputs};
 
 use serde::{Deserialize, Serialize};
-use swell_ir::Header;
+use swell_ir::{Header, Switch};
 
 /// What selection found that a kernel needs of its launch, its callees included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -27,9 +27,7 @@ swell_ir::serialize_as_bits!(Inputs);
 
 /// The most work-items that a workgroup running this function may have.
 pub fn max_workgroup_size(header: &Header) -> u32 {
-    let declared = header.text("amdgpu-flat-work-group-size").and_then(|range| range.split_once(','));
-    let declared = declared.and_then(|(_, max)| max.trim().parse().ok());
-    declared.filter(|max| (1..=1024).contains(max)).unwrap_or(1024)
+    header.settings().workgroup_size[1].filter(|max| (1..=1024).contains(max)).unwrap_or(1024)
 }
 
 /// A function's `!reqd_work_group_size` or `!work_group_size_hint`.
@@ -50,16 +48,12 @@ pub struct FloatMode {
 
 impl FloatMode {
     pub fn of(header: &Header) -> FloatMode {
-        let denormals = |text: &str| {
-            let (output, input) = text.split_once(',').unwrap_or((text, text));
-            u8::from(input != "preserve-sign") | u8::from(output != "preserve-sign") << 1
-        };
-        let denormals_16_64 = header.text("denormal-fp-math").map_or(3, denormals);
+        let settings = header.settings();
         FloatMode {
-            denormals_32: header.text("denormal-fp-math-f32").map_or(denormals_16_64, denormals),
-            denormals_16_64,
-            ieee: header.text("amdgpu-ieee") != Some("false"),
-            dx10_clamp: header.text("amdgpu-dx10-clamp") != Some("false"),
+            denormals_32: settings.denormals_f32.register_bits(),
+            denormals_16_64: settings.denormals.register_bits(),
+            ieee: !settings.has(Switch::NO_IEEE_MODE),
+            dx10_clamp: !settings.has(Switch::NO_DX10_CLAMP),
         }
     }
 }

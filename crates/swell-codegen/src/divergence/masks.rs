@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use swell_analysis::PhiBuilder;
 use swell_ir::Cfg;
-use swell_isa::{Opcode, Unit};
+use swell_isa::Opcode;
 
 use super::{Form, NewRegisters, result_of};
 use crate::mir::{Block, Function, Inst, Op, Operand, Part, VReg};
@@ -40,7 +40,7 @@ impl<'a> Masks<'a> {
             for inst in &data.insts {
                 match form {
                     Form::Generic => inst.defined().for_each(|part| homes[part.vreg] = Some(block)),
-                    Form::Selected if is_comparison(inst) => {
+                    Form::Selected if inst.opcode().is_some_and(Opcode::is_comparison) => {
                         comparisons.extend(inst.defined().map(|part| (part, block)))
                     }
                     Form::Selected => {}
@@ -202,11 +202,6 @@ impl<'a> Masks<'a> {
             .position(|inst| result_of(inst) == phi)
             .expect("a phi of the block")
     }
-}
-
-fn is_comparison(inst: &Inst) -> bool {
-    inst.unit() == Some(Unit::Valu)
-        && inst.opcode().is_some_and(|opcode| opcode.info().name.starts_with("v_cmp_"))
 }
 
 impl PhiBuilder<Operand> for Masks<'_> {

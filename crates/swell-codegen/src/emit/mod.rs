@@ -83,8 +83,7 @@ pub fn emit(
     optimize: bool,
 ) -> Result<Compiled, Diagnostic> {
     let mut code = Code::from_mir(target, header, func)?;
-    let features = header.text("target-features").unwrap_or_default();
-    code.precise_memory |= features.split(',').any(|feature| feature == "+precise-memory");
+    code.precise_memory |= header.settings().has_precise_memory;
     errata::work_around(&mut code);
     twins::move_to_agprs(&mut code)
         .map_err(|why| Diagnostic::new(swell_ir::Place::Symbol(header.name().clone()), why))?;

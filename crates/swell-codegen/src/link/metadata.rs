@@ -1,6 +1,6 @@
 //! Builds the metadata note from kernels' headers.
 
-use swell_ir::{Attr, Diagnostic, Function, Header, Metadata, Module, Name, Type, TypeKind, space};
+use swell_ir::{Attr, Diagnostic, Function, Header, Metadata, Module, Name, Switch, Type, TypeKind, space};
 use swell_isa::{Feature, Target};
 use swell_object::{Argument, KernelMetadata, ValueKind, special_sgprs};
 
@@ -46,21 +46,20 @@ pub(super) fn kernel(
             [major, minor, ..] => Some([major.as_int()? as u32, minor.as_int()? as u32]),
             _ => None,
         });
-    let grid_limits: Vec<&str> =
-        header.text("amdgpu-max-num-workgroups").unwrap_or_default().split(',').collect();
+    let settings = header.settings();
     let grid_limit =
-        |axis: usize| grid_limits.get(axis)?.parse().ok().filter(|limit| ![0, u32::MAX].contains(limit));
+        |axis: usize| settings.max_workgroups[axis].filter(|limit| ![0, u32::MAX].contains(limit));
     Ok(KernelMetadata {
         agpr_count: target.has(Feature::Agprs).then_some(needs.registers.agprs),
         args: explicit.chain(hidden_arguments(module, header, compiled, &layout)).collect(),
-        device_enqueue_symbol: header.text("runtime-handle").map(String::from),
+        device_enqueue_symbol: settings.runtime_handle.as_deref().map(String::from),
         group_segment_fixed_size: summary.launch.lds_bytes,
         kernarg_segment_align: layout.align.bytes() as u32,
         kernarg_segment_size: layout.size_bytes as u32,
-        kind: ["init", "fini"]
+        kind: [(Switch::DEVICE_INIT, "init"), (Switch::DEVICE_FINI, "fini")]
             .into_iter()
-            .find(|kind| header.text(&format!("device-{kind}")).is_some())
-            .map(String::from),
+            .find(|kind| settings.has(kind.0))
+            .map(|kind| kind.1.into()),
         language: language_version.map(|_| "OpenCL C".into()),
         language_version,
         max_flat_workgroup_size: abi::max_workgroup_size(header),
@@ -73,7 +72,7 @@ pub(super) fn kernel(
         sgpr_count: needs.registers.sgprs + special_sgprs(target),
         sgpr_spill_count: Some(summary.sgpr_spills),
         symbol: format!("{name}.kd"),
-        uniform_work_group_size: (header.text("uniform-work-group-size") == Some("true")).then_some(1),
+        uniform_work_group_size: settings.has(Switch::UNIFORM_WORKGROUPS).then_some(1),
         uses_dynamic_stack: Some(needs.dynamic_stack),
         vec_type_hint: header.symbol.metadata.get("vec_type_hint").and_then(|hint| match hint.operands() {
             [ty, signed] => Some(opencl_type_name(ty.as_constant()?.ty, signed.as_int()? != 0)),
@@ -151,7 +150,7 @@ fn hidden_arguments(
             compiled.summary.launch.dynamic_lds
                 || header.params.iter().any(|&param| param == Type::ptr(space::LDS))
         }
-        _ => hidden.unless.is_none_or(|attribute| header.text(attribute).is_none()),
+        _ => hidden.unless.is_none_or(|switch| !header.settings().has(switch)),
     });
     let start = layout.hidden_start as u32;
     present

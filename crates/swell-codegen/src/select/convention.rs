@@ -4,7 +4,7 @@
 //! except that 16-bit elements go two to a piece. Each piece takes the next free register, then the next
 //! dword of the stack.
 
-use swell_ir::{Align, Attr, Attrs, Header, PointeeKind, Type, space};
+use swell_ir::{Align, Attr, Attrs, Header, PointeeKind, Switch, Type, space};
 use swell_isa::Reg;
 
 use super::emit::{Emitter, Val, Words, word_count};
@@ -16,15 +16,15 @@ const RESULT_VGPRS: usize = 32;
 const ARGUMENT_SGPRS: u16 = 30;
 
 /// The SGPRs of the implicit inputs, which `inreg` arguments get only if the attribute frees them.
-const INPUT_SGPRS: [(&str, std::ops::Range<u16>); 8] = [
-    ("amdgpu-no-dispatch-ptr", 4..6),
-    ("amdgpu-no-queue-ptr", 6..8),
-    ("amdgpu-no-implicitarg-ptr", 8..10),
-    ("amdgpu-no-dispatch-id", 10..12),
-    ("amdgpu-no-workgroup-id-x", 12..13),
-    ("amdgpu-no-workgroup-id-y", 13..14),
-    ("amdgpu-no-workgroup-id-z", 14..15),
-    ("amdgpu-no-lds-kernel-id", 15..16),
+const INPUT_SGPRS: [(Switch, std::ops::Range<u16>); 8] = [
+    (Switch::NO_DISPATCH_PTR, 4..6),
+    (Switch::NO_QUEUE_PTR, 6..8),
+    (Switch::NO_IMPLICIT_ARGUMENTS, 8..10),
+    (Switch::NO_DISPATCH_ID, 10..12),
+    (Switch::NO_WORKGROUP_X, 12..13),
+    (Switch::NO_WORKGROUP_Y, 13..14),
+    (Switch::NO_WORKGROUP_Z, 14..15),
+    (Switch::NO_LDS_KERNEL_ID, 15..16),
 ];
 
 #[derive(Clone, Copy)]
@@ -60,8 +60,8 @@ impl Convention {
     ) -> Convention {
         let returns_in_memory = piece_count(result) > RESULT_VGPRS;
         let is_input = |index: &u16| {
-            let holds = |(attribute, sgprs): &(&str, std::ops::Range<u16>)| {
-                sgprs.contains(index) && callee.is_none_or(|callee| callee.text(attribute).is_none())
+            let holds = |(unless, sgprs): &(Switch, std::ops::Range<u16>)| {
+                sgprs.contains(index) && callee.is_none_or(|callee| !callee.settings().has(*unless))
             };
             INPUT_SGPRS.iter().any(holds)
         };

@@ -1,7 +1,7 @@
 //! What a function starts with: its arguments and the implicit inputs of the launch.
 
 use smallvec::{SmallVec, smallvec};
-use swell_ir::{Family, Inst, Intrinsic, Op, Value};
+use swell_ir::{Family, Inst, Intrinsic, Op, Switch, Value};
 use swell_isa::{Feature, Reg};
 
 use super::Selector;
@@ -36,7 +36,7 @@ pub fn input_of(intrinsic: Intrinsic) -> Option<Inputs> {
 }
 
 fn takes_lds_kernel_id(header: &swell_ir::Header) -> bool {
-    header.text("amdgpu-no-lds-kernel-id").is_none()
+    !header.settings().has(Switch::NO_LDS_KERNEL_ID)
 }
 
 fn axis(input: Inputs) -> Option<usize> {
@@ -67,7 +67,7 @@ impl Selector<'_> {
         }
         let preloaded =
             layout.as_ref().map_or(0, |it| InputLayout::preloadable(&e.target, inputs, self.header, it));
-        let dynamic_lds = self.header.text("amdgpu-dynamic-lds").is_some();
+        let dynamic_lds = self.header.settings().has(Switch::DYNAMIC_LDS);
         let launch = Launch { inputs, preloaded, lds_bytes: self.static_lds_bytes(), dynamic_lds };
         let places = InputLayout::new(&e.target, &launch);
         let mut pinned: Vec<(Val, Reg)> = Vec::new();
@@ -112,7 +112,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn static_lds_bytes(&self) -> u32 {
-        self.header.text("amdgpu-lds-size").and_then(|text| text.split(',').next()?.parse().ok()).unwrap_or(0)
+        self.header.settings().lds_bytes.unwrap_or(0)
     }
 
     /// A new value that arrives in `reg`.

@@ -200,9 +200,6 @@ impl Selector<'_> {
 
     /// The high dword of every pointer in the 32-bit constant address space.
     pub(super) fn constant_high_bits(&self) -> Val {
-        let parse = |text: &str| {
-            text.strip_prefix("0x").map_or(text.parse().ok(), |hex| u32::from_str_radix(hex, 16).ok())
-        };
-        Val::int(self.header.text("amdgpu-32bit-address-high-bits").and_then(parse).unwrap_or(0))
+        Val::int(self.header.settings().address_high_bits.unwrap_or(0))
     }
 }

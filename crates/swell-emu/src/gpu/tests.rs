@@ -155,7 +155,7 @@ fn a_buffer_resource_drops_what_is_out_of_range() {
 fn faults_name_the_instruction_the_work_item_and_the_address() {
     let kernel = Kernel::on("gfx1100", 4);
     kernel.check("global_store_b32 v1, v0, s[2:3] offset:4088", expect![[r#"
-        kernel `k` faults: the store of 4 bytes at address 0x100600000800 is out of bounds: at offset 4096 of argument 0, which has 4096 bytes
+        kernel `k` faults: the store of 4 bytes at address 0x101000000800 is out of bounds: at offset 4096 of argument 0, which has 4096 bytes
           at k+0x14: global_store_b32 v1, v0, s[2:3] offset:4088
           in work-item (2, 0, 0) of workgroup (0, 0, 0), wave 0"#]]);
     kernel.check("v_mov_b32 v40, 0", expect![[r#"

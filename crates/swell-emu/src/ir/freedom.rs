@@ -4,7 +4,7 @@
 //! is off by a few units in the last place where that is allowed, and picks other signs for NaNs and zeros.
 //! The later the variant, the larger its errors. A choice depends only on values, so equal operations agree.
 
-use swell_ir::{Flags, Inst, Intrinsic, Op, Traits};
+use swell_ir::{Flags, Inst, Intrinsic, Op, Switch, Traits};
 
 use super::arithmetic::Context;
 use super::cell::{Arg, Cell, format_of};
@@ -41,7 +41,7 @@ impl Freedom {
         if !body.ty(inst).scalar().is_float() {
             return None;
         }
-        let is_unsafe = code.function.header.text("unsafe-fp-math") == Some("true");
+        let is_unsafe = code.function.header.settings().has(Switch::UNSAFE_FP_MATH);
         let flags = if is_unsafe { Flags::FAST } else { body.flags(inst) };
         let is_loose = flags.intersects(Flags::AFN | Flags::ARCP | Flags::REASSOC)
             || body.attachments(inst).get("fpmath").is_some();

@@ -285,9 +285,7 @@ impl<'m> Image<'m> {
             .metadata
             .get("reqd_work_group_size")
             .map(|node| node.operands().iter().filter_map(|size| size.as_int()));
-        let largest = header
-            .text("amdgpu-flat-work-group-size")
-            .and_then(|range| range.split_once(',')?.1.trim().parse().ok());
+        let [_, largest] = header.settings().workgroup_size;
         let metadata = KernelMetadata {
             name: header.name().as_str().into(),
             args,
@@ -302,19 +300,10 @@ impl<'m> Image<'m> {
     }
 }
 
-/// The attributes name the treatment of results and then of operands.
 fn denormal_mode(header: &Header) -> Mode {
-    let kept = |text: Option<&str>| {
-        let text = text.unwrap_or("ieee");
-        let (output, input) = text.split_once(',').unwrap_or((text, text));
-        u32::from(!input.starts_with('p')) | u32::from(!output.starts_with('p')) << 1
-    };
-    let general = header.text("denormal-fp-math");
-    Mode(
-        Mode::STANDARD.0 & !0xf0
-            | kept(header.text("denormal-fp-math-f32").or(general)) << 4
-            | kept(general) << 6,
-    )
+    let settings = header.settings();
+    let kept = settings.denormals_f32.register_bits() | settings.denormals.register_bits() << 2;
+    Mode(Mode::STANDARD.0 & !0xf0 | u32::from(kept) << 4)
 }
 
 impl Code<'_> {

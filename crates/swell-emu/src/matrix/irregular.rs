@@ -1,5 +1,7 @@
 //! Products whose factors need more than unpacking: sparse ones, and those with a scale for each block.
 
+use std::sync::LazyLock;
+
 use swell_isa::{Feature, Target};
 
 use super::{Element, Fragment, Layout, Matrix, MatrixOptions, field};
@@ -9,6 +11,8 @@ use crate::simd::Row;
 
 /// How many elements share a scale. A lane holds as many.
 const BLOCK: usize = 32;
+/// The most columns of a result.
+const MAX_SIZE: usize = 32;
 /// The formats that `cbsz` and `blgp` number.
 const FORMATS: [&str; 5] = ["fp8", "bf8", "fp6", "bf6", "fp4"];
 
@@ -60,13 +64,28 @@ impl Matrix {
                 (rows.into_iter().map(|row| row.into_iter().enumerate().collect()).collect(), columns)
             }
         };
+        // With B by rows, a whole row of results goes through each term at once.
+        let mut b = vec![[0.0; MAX_SIZE]; self.depth];
+        for (column, values) in columns.iter().enumerate() {
+            for (row, &value) in b.iter_mut().zip(values) {
+                row[column] = value;
+            }
+        }
         for (row, terms) in rows.iter().enumerate() {
-            for (column, values) in columns.iter().enumerate() {
+            let mut sums = [0.0; MAX_SIZE];
+            let sums = &mut sums[..self.size];
+            for (column, sum) in sums.iter_mut().enumerate() {
                 let (lane, bit) = self.result_place(0, row, column, options);
                 let old = field(accumulator, lane, bit, self.result.bits());
-                let start = self.number(Element::Plain(self.result), old, options.neg & 4 != 0);
-                let sum = terms.iter().fold(start, |sum, &(place, value)| value * values[place] + sum);
-                self.set_result(accumulator, (lane, bit), sum, options);
+                *sum = self.number(Element::Plain(self.result), old, options.neg & 4 != 0);
+            }
+            for &(place, factor) in terms {
+                for (sum, value) in sums.iter_mut().zip(&b[place]) {
+                    *sum += factor * value;
+                }
+            }
+            for (column, &sum) in sums.iter().enumerate() {
+                self.set_result(accumulator, self.result_place(0, row, column, options), sum, options);
             }
         }
         0
@@ -109,15 +128,25 @@ impl Matrix {
 
     /// The rows of A or the columns of B. A lane holds two runs of 16 bytes, or one of 32 smaller elements.
     fn scaled_factor(&self, fragment: &Fragment, format: u16, scales: &[u8]) -> Vec<Vec<f64>> {
-        let word = FORMATS[usize::from(format).min(FORMATS.len() - 1)];
-        let encoding = Encoding::named(word, false).expect("these formats have names");
-        let (bits, groups) = (encoding.bits(), self.lanes / self.size);
-        let run = if bits == 8 { BLOCK / 2 } else { BLOCK };
-        let element = |line: usize, at: usize| {
-            let (group, index) = (at / run % groups, at / run / groups * run + at % run);
-            let value = encoding.widen(field(fragment, line + group * self.size, index * bits, bits as u32));
-            value * scale(scales[line + at / BLOCK * self.size])
+        static VALUES: LazyLock<[(usize, Vec<f64>); FORMATS.len()]> = LazyLock::new(|| {
+            FORMATS.map(|word| {
+                let encoding = Encoding::named(word, false).expect("these formats have names");
+                (encoding.bits(), (0..1 << encoding.bits()).map(|bits| encoding.widen(bits)).collect())
+            })
+        });
+        let (bits, values) = &VALUES[usize::from(format).min(FORMATS.len() - 1)];
+        let (groups, run) = (self.lanes / self.size, if *bits == 8 { BLOCK / 2 } else { BLOCK });
+        let line = |line: usize| {
+            let mut elements = Vec::with_capacity(self.depth);
+            for number in 0..self.depth / run {
+                let (lane, first) = (line + number % groups * self.size, number / groups * run);
+                let scale = scale(scales[line + number * run / BLOCK * self.size]);
+                let value =
+                    |index| values[field(fragment, lane, index * bits, *bits as u32) as usize] * scale;
+                elements.extend((first..first + run).map(value));
+            }
+            elements
         };
-        (0..self.size).map(|line| (0..self.depth).map(|at| element(line, at)).collect()).collect()
+        (0..self.size).map(line).collect()
     }
 }

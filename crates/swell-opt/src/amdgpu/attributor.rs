@@ -1,64 +1,57 @@
 //! Finds the implicit inputs that each function needs, itself or for its callees, and marks the others
 //! with `amdgpu-no-*` attributes. Internal functions also learn their callers' largest workgroup.
 
-use std::sync::LazyLock;
-
 use swell_analysis::strip_constant_offset;
-use swell_ir::{Attr, Body, Family, Header, Inst, Intrinsic, Module, Name, Op, TextAttr, Value};
+use swell_ir::{Attr, Body, Family, Header, Inst, Intrinsic, Module, Op, Switch, Value, key};
 use swell_pass::ModuleContext;
 
 use crate::ipo::call_graph::CallGraph;
 
-/// A set of rows of [`INPUTS`].
-type Inputs = u32;
+/// A set of inputs, each as the switch that rules it out.
+type Inputs = Switch;
 
-/// Each attribute, the intrinsic that reads its input, and its offset among the implicit arguments.
-const INPUTS: [(&str, Option<Intrinsic>, Option<i64>); 16] = [
-    ("amdgpu-no-workitem-id-x", Some(Intrinsic::WorkitemIdX), None),
-    ("amdgpu-no-workitem-id-y", Some(Intrinsic::WorkitemIdY), None),
-    ("amdgpu-no-workitem-id-z", Some(Intrinsic::WorkitemIdZ), None),
-    ("amdgpu-no-workgroup-id-x", Some(Intrinsic::WorkgroupIdX), None),
-    ("amdgpu-no-workgroup-id-y", Some(Intrinsic::WorkgroupIdY), None),
-    ("amdgpu-no-workgroup-id-z", Some(Intrinsic::WorkgroupIdZ), None),
-    ("amdgpu-no-dispatch-ptr", Some(Intrinsic::DispatchPtr), None),
-    ("amdgpu-no-dispatch-id", Some(Intrinsic::DispatchId), None),
-    ("amdgpu-no-implicitarg-ptr", Some(Intrinsic::ImplicitargPtr), None),
-    ("amdgpu-no-lds-kernel-id", Some(Intrinsic::LdsKernelId), None),
-    ("amdgpu-no-queue-ptr", Some(Intrinsic::QueuePtr), Some(200)),
-    ("amdgpu-no-hostcall-ptr", None, Some(80)),
-    ("amdgpu-no-multigrid-sync-arg", None, Some(88)),
-    ("amdgpu-no-heap-ptr", None, Some(96)),
-    ("amdgpu-no-default-queue", None, Some(104)),
-    ("amdgpu-no-completion-action", None, Some(112)),
+/// Each input, the intrinsic that reads its input, and its offset among the implicit arguments.
+const INPUTS: [(Inputs, Option<Intrinsic>, Option<i64>); 16] = [
+    (Switch::NO_WORKITEM_X, Some(Intrinsic::WorkitemIdX), None),
+    (Switch::NO_WORKITEM_Y, Some(Intrinsic::WorkitemIdY), None),
+    (Switch::NO_WORKITEM_Z, Some(Intrinsic::WorkitemIdZ), None),
+    (Switch::NO_WORKGROUP_X, Some(Intrinsic::WorkgroupIdX), None),
+    (Switch::NO_WORKGROUP_Y, Some(Intrinsic::WorkgroupIdY), None),
+    (Switch::NO_WORKGROUP_Z, Some(Intrinsic::WorkgroupIdZ), None),
+    (Switch::NO_DISPATCH_PTR, Some(Intrinsic::DispatchPtr), None),
+    (Switch::NO_DISPATCH_ID, Some(Intrinsic::DispatchId), None),
+    (Switch::NO_IMPLICIT_ARGUMENTS, Some(Intrinsic::ImplicitargPtr), None),
+    (Switch::NO_LDS_KERNEL_ID, Some(Intrinsic::LdsKernelId), None),
+    (Switch::NO_QUEUE_PTR, Some(Intrinsic::QueuePtr), Some(200)),
+    (Switch::NO_HOSTCALL_PTR, None, Some(80)),
+    (Switch::NO_MULTIGRID_SYNC, None, Some(88)),
+    (Switch::NO_HEAP_PTR, None, Some(96)),
+    (Switch::NO_DEFAULT_QUEUE, None, Some(104)),
+    (Switch::NO_COMPLETION_ACTION, None, Some(112)),
 ];
 
-const WORKGROUP_SIZE: &str = "amdgpu-flat-work-group-size";
 const MAX_WORKGROUP_SIZE: u32 = 1024;
-
-static ATTRIBUTES: LazyLock<Vec<TextAttr>> = LazyLock::new(|| {
-    INPUTS.iter().map(|row| TextAttr { quoted: true, key: row.0.into(), value: Name::default() }).collect()
-});
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
     let graph = CallGraph::new(module, cx);
     let (components, own) = (graph.components(), cx.summarize_all(module, own_inputs));
     super::denormal_modes::propagate(module, cx, &graph, &components);
-    let mut needs = vec![0; module.functions.len()];
+    let mut needs = vec![Inputs::empty(); module.functions.len()];
     for component in &components {
         let need = |&index: &usize| {
             let function = &module.functions[index];
             let own = match (&graph.summaries[index], own[index].as_deref()) {
                 // Which inputs a function gets decides where its `inreg` arguments are, which other objects assume.
                 _ if has_inreg_parameter(&function.header) && !graph.knows_callers(module, index) => {
-                    rows_allowed_by(&function.header)
+                    Switch::NO_INPUTS - function.header.settings().switches
                 }
                 (Some(summary), Some(own)) if !summary.calls_indirectly => *own,
-                _ if function.header.name().starts_with("llvm.") => 0,
-                _ => Inputs::MAX,
+                _ if function.header.name().starts_with("llvm.") => Inputs::empty(),
+                _ => Switch::NO_INPUTS,
             };
             graph.callees[index].iter().fold(own, |all, &callee| all | needs[callee])
         };
-        let all = component.iter().map(need).fold(0, |all, inputs| all | inputs);
+        let all = Inputs::from_iter(component.iter().map(need));
         component.iter().for_each(|&index| needs[index] = all);
     }
     let mut largest = vec![0; needs.len()];
@@ -71,11 +64,7 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
             if function.body.is_some() && (is_closed || !has_inreg_parameter(&function.header)) {
                 function.header = cx.edited_header(function, (needs[index], inherited), mark);
             }
-            let size = function
-                .header
-                .text(WORKGROUP_SIZE)
-                .and_then(|range| range.split(',').nth(1)?.trim().parse().ok());
-            let size = size.unwrap_or(MAX_WORKGROUP_SIZE);
+            let size = function.header.settings().workgroup_size[1].unwrap_or(MAX_WORKGROUP_SIZE);
             graph.callees[index].iter().for_each(|&callee| largest[callee] = size.max(largest[callee]));
         }
     }
@@ -83,12 +72,9 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
 
 fn mark(header: &mut Header, &(needs, workgroup_size): &(Inputs, Option<u32>)) {
     let attrs = &mut header.attrs.function;
-    let others = attrs.texts().iter().filter(|attr| ATTRIBUTES.iter().all(|ours| ours.key != attr.key));
-    let unneeded =
-        ATTRIBUTES.iter().enumerate().filter(|(row, _)| needs & 1 << row == 0).map(|(_, attr)| attr);
-    attrs.set_texts(others.chain(unneeded).cloned().collect());
-    if let Some(size) = workgroup_size.filter(|_| attrs.text(WORKGROUP_SIZE).is_none()) {
-        attrs.set_text(WORKGROUP_SIZE, Some(&format!("1,{size}")));
+    attrs.set_switches(Switch::NO_INPUTS, !needs);
+    if let Some(size) = workgroup_size.filter(|_| attrs.settings().workgroup_size == [None; 2]) {
+        attrs.set_text(key::WORKGROUP_SIZE, Some(&format!("1,{size}")));
     }
 }
 
@@ -96,17 +82,13 @@ fn has_inreg_parameter(header: &Header) -> bool {
     !header.is_kernel() && header.attrs.params.iter().any(|param| param.has(Attr::INREG))
 }
 
-fn rows_allowed_by(header: &Header) -> Inputs {
-    INPUTS.iter().enumerate().filter(|(_, row)| header.text(row.0).is_none()).map(|(row, _)| 1 << row).sum()
-}
-
 fn rows(select: impl Fn(Option<Intrinsic>, Option<i64>) -> bool) -> Inputs {
-    INPUTS.iter().enumerate().filter(|(_, row)| select(row.1, row.2)).map(|(row, _)| 1 << row).sum()
+    INPUTS.iter().filter(|row| select(row.1, row.2)).map(|row| row.0).collect()
 }
 
 fn own_inputs(_: &Header, body: &Body) -> Inputs {
     let intrinsics = body.all_insts().filter_map(|inst| Some((inst, body.intrinsic(inst)?)));
-    let mut inputs = 0;
+    let mut inputs = Inputs::empty();
     for (inst, intrinsic) in intrinsics.take(body.count(Family::Intrinsic)) {
         inputs |= rows(|reader, _| reader == Some(intrinsic));
         if intrinsic == Intrinsic::ImplicitargPtr {
@@ -118,7 +100,7 @@ fn own_inputs(_: &Header, body: &Body) -> Inputs {
 
 /// The pointers among the implicit arguments that are loaded; `None` if there is no telling.
 fn implicit_arguments(body: &Body, base: Inst) -> Option<Inputs> {
-    let mut inputs = 0;
+    let mut inputs = Inputs::empty();
     let mut pointers = vec![Value::from(base)];
     while let Some(pointer) = pointers.pop() {
         let (_, start) =

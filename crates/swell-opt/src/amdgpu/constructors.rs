@@ -1,7 +1,9 @@
 //! Turns the lists of constructors and destructors into the two kernels that runtimes launch, with one work-item,
 //! when they load and unload a code object.
 
-use swell_ir::{Body, CallConv, Constant, Function, Hashed, Module, Name, Op, Position, Type, Visibility};
+use swell_ir::{
+    Body, CallConv, Constant, Function, Hashed, Module, Name, Op, Position, Type, Visibility, key,
+};
 use swell_pass::ModuleContext;
 
 use crate::utils::calls::header;
@@ -54,10 +56,10 @@ fn kernel(module: &Module, name: &Name, kind: &str, callees: Vec<Constant>) -> F
     (header.conv, header.symbol.visibility) = (CallConv::KERNEL, Visibility::Protected);
     let attrs = &mut header.attrs.function;
     attrs.set_text(&format!("device-{kind}"), Some(""));
-    attrs.set_text("amdgpu-flat-work-group-size", Some("1,1"));
+    attrs.set_text(key::WORKGROUP_SIZE, Some("1,1"));
     if let Some(first) = callees[0].as_global().and_then(|name| module.functions.get(name)) {
-        for key in ["target-cpu", "target-features", "denormal-fp-math", "denormal-fp-math-f32"] {
-            attrs.set_text(key, first.header.text(key));
+        for key in [key::CPU, key::FEATURES, key::DENORMALS, key::DENORMALS_F32] {
+            attrs.set_text(key, first.header.attrs.function.text(key));
         }
     }
     let mut body = Body::new(&[]);

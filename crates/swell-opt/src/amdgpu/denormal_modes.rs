@@ -3,16 +3,13 @@
 //! A kernel's descriptor sets the mode for all that the kernel calls, whatever those functions declare. One that can
 //! be reached in several modes becomes `dynamic`, and selection gives it code that is right in each.
 
-use swell_ir::{Header, Module, Name};
+use swell_ir::{DenormalMode, Header, Module, key};
 use swell_pass::ModuleContext;
 
 use crate::ipo::call_graph::CallGraph;
 
-const KEYS: [&str; 2] = ["denormal-fp-math", "denormal-fp-math-f32"];
-const DYNAMIC: &str = "dynamic";
-
-/// By key, for results and for operands.
-type Modes<'a> = [[&'a str; 2]; 2];
+/// For most floats, and for those of single precision.
+type Modes = [DenormalMode; 2];
 
 pub fn propagate(module: &mut Module, cx: &ModuleContext, graph: &CallGraph, components: &[Vec<usize>]) {
     let declared: Vec<Modes> = module.functions.values().map(|function| declared(&function.header)).collect();
@@ -38,27 +35,25 @@ pub fn propagate(module: &mut Module, cx: &ModuleContext, graph: &CallGraph, com
             if let Some(modes) =
                 modes.filter(|&modes| modes != declared[index] && is_defined && !is_kernel(index))
             {
-                changes.push((index, modes.map(|mode| Name::new(&mode.join(",")))));
+                changes.push((index, modes));
             }
         }
     }
     for (index, modes) in changes {
         module.functions[index].header =
             cx.edited_header(&module.functions[index], modes, |header, modes| {
-                KEYS.iter()
-                    .zip(modes)
-                    .for_each(|(key, mode)| header.attrs.function.set_text(key, Some(mode)));
+                for (key, mode) in [key::DENORMALS, key::DENORMALS_F32].into_iter().zip(modes) {
+                    header.attrs.function.set_text(key, Some(&mode.to_string()));
+                }
             });
     }
 }
 
-fn declared(header: &Header) -> Modes<'_> {
-    let general = header.text(KEYS[0]).unwrap_or("ieee");
-    [general, header.text(KEYS[1]).unwrap_or(general)]
-        .map(|text| text.split_once(',').unwrap_or((text, text)).into())
+fn declared(header: &Header) -> Modes {
+    [header.settings().denormals, header.settings().denormals_f32]
 }
 
-fn meet<'a>(a: Option<Modes<'a>>, b: Option<Modes<'a>>) -> Option<Modes<'a>> {
+fn meet(a: Option<Modes>, b: Option<Modes>) -> Option<Modes> {
     let (Some(a), Some(b)) = (a, b) else { return a.or(b) };
-    Some([0, 1].map(|key| if a[key] == b[key] { a[key] } else { [DYNAMIC; 2] }))
+    Some([0, 1].map(|kind| if a[kind] == b[kind] { a[kind] } else { DenormalMode::DYNAMIC }))
 }

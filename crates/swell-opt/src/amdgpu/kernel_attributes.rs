@@ -2,7 +2,7 @@
 //! hidden arguments.
 
 use swell_analysis::{max_workgroup_size, required_workgroup_size, strip_constant_offset};
-use swell_ir::{Body, Constant, Family, Inst, IntPred, Intrinsic, Metadata, Op, Type, Value, space};
+use swell_ir::{Body, Constant, Family, Inst, IntPred, Intrinsic, Metadata, Op, Switch, Type, Value, space};
 use swell_pass::Context;
 
 use crate::utils::dead::remove_if_dead;
@@ -37,7 +37,7 @@ pub fn run(body: &mut Body, cx: &Context) {
         .all_insts()
         .filter_map(|inst| field(body, inst.into()).map(|(field, axis)| (inst, field, axis)))
         .collect();
-    let is_uniform = cx.header.text("uniform-work-group-size") == Some("true");
+    let is_uniform = cx.header.settings().has(Switch::UNIFORM_WORKGROUPS);
     let mut replacements: Vec<(Inst, Value)> = Vec::new();
     for (load, field, axis) in loads {
         let is_id = |body: &Body, value: Value| {

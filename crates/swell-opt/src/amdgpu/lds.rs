@@ -8,15 +8,14 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use swell_ir::{
-    Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, NameMap, Op, Symbol, Type,
-    Variable, space,
+    Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, NameMap, Op, Switch,
+    Symbol, Type, Variable, key, space,
 };
 use swell_pass::{ModuleContext, for_each_reference_of};
 
 use super::lds_table::{self, Row};
 use crate::ipo::call_graph::CallGraph;
 
-const SIZE_ATTRIBUTE: &str = "amdgpu-lds-size";
 const BLOCK: &str = "llvm.amdgcn.module.lds";
 
 struct Kernel {
@@ -73,9 +72,9 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         let dynamic = kernel.own.iter().chain(&kernel.shared).any(|&index| variables[index].ty.size() == 0);
         let header = &mut module.functions[kernel.function].header;
         *header = header.edited(|header| {
-            header.attrs.function.set_text(SIZE_ATTRIBUTE, Some(&end.to_string()));
+            header.attrs.function.set_text(key::LDS_BYTES, Some(&end.to_string()));
             if dynamic {
-                header.attrs.function.set_text("amdgpu-dynamic-lds", Some(""));
+                header.attrs.function.set_switch(Switch::DYNAMIC_LDS, true);
             }
         });
     }
@@ -161,8 +160,7 @@ fn find_kernels(module: &Module, cx: &ModuleContext, index_of: &NameMap<usize>) 
             own.iter().filter(|name| !reached.contains_key(*name)).map(|name| index_of[name]).collect();
         own.sort_unstable();
         own.dedup();
-        let reserved =
-            kernel.header.text(SIZE_ATTRIBUTE).and_then(|size| size.split(',').next()?.parse().ok());
+        let reserved = kernel.header.settings().lds_bytes.map(Into::into);
         if !own.is_empty() || !shared.is_empty() {
             kernels.push(Kernel { function, own, shared, reserved });
         }

@@ -121,13 +121,13 @@ fn callers_need_the_inputs_of_their_callees() {
            define amdgpu_kernel void @indirect(ptr %f) { call void %f()  ret void }"#,
     );
     let lacks = |function: usize, input| {
-        module.functions[function].header.text(&format!("amdgpu-no-{input}")).is_some()
+        module.functions[function].header.attrs.function.text(&format!("amdgpu-no-{input}")).is_some()
     };
     let inputs = ["workitem-id-y", "implicitarg-ptr", "hostcall-ptr", "heap-ptr"];
     assert_eq!(inputs.map(|input| lacks(0, input)), [false, true, true, true]);
     assert_eq!(inputs.map(|input| lacks(1, input)), [false, false, false, true]);
     assert_eq!(inputs.map(|input| lacks(2, input)), [false; 4]);
-    assert_eq!(module.functions[0].header.text("amdgpu-flat-work-group-size"), Some("1,64"));
+    assert_eq!(module.functions[0].header.attrs.function.text("amdgpu-flat-work-group-size"), Some("1,64"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Marks the calls that cannot touch their caller's stack, and turns tail recursion into a loop.
 
-use swell_ir::{Body, Family, Hashed, Inst, Op, Position, TailKind, Value};
+use swell_ir::{Body, Family, Hashed, Inst, Op, Position, Switch, TailKind, Value};
 use swell_pass::Context;
 
 use crate::utils::branches::remove_unreachable_blocks;
@@ -10,7 +10,7 @@ use crate::utils::scopes::{declare_scope, undeclared_scopes};
 pub fn run(body: &mut Body, cx: &Context) {
     let has_stack =
         body.has(Family::Alloca) || cx.header.attrs.params.iter().any(|attrs| attrs.pointee.is_some());
-    let is_disabled = cx.header.text("disable-tail-calls") == Some("true");
+    let is_disabled = cx.header.settings().has(Switch::NO_TAIL_CALLS);
     if !body.has(Family::Call) || has_stack || cx.header.variadic || is_disabled {
         return;
     }

@@ -9,15 +9,13 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use swell_ir::{
     Align, Block, Body, CallConv, Constant, Diagnostic, Family, Flags, Function, Hashed, Header, Inst,
-    IntPred, Linkage, Module, Name, Op, Place, Position, Symbol, Type, Use, Value, Variable, space,
+    IntPred, Linkage, Module, Name, Op, Place, Position, Switch, Symbol, Type, Use, Value, Variable, space,
 };
 use swell_pass::{Context, Message, ModuleContext, Scc, SccContext};
 
 use crate::utils::branches::{cut_block_at, remove_unreachable_blocks};
 use crate::utils::calls::{call, calls_to, declare, header, users_of};
 
-/// The attribute of a coroutine that has not been split.
-const PRESPLIT: &str = "presplitcoroutine";
 const PREFIX: &str = "llvm.coro.";
 const SUBFN: &str = "llvm.coro.subfn.addr";
 const POINTER: Type = Type::ptr(space::FLAT);
@@ -121,7 +119,7 @@ pub fn call_parts_directly(body: &mut Body, cx: &Context) {
 /// `coro-cleanup`.
 pub fn clean_up(module: &mut Module, cx: &ModuleContext) {
     for user in users_of(module, PREFIX) {
-        if module.functions[&user].header.text(PRESPLIT).is_none() {
+        if !module.functions[&user].header.settings().has(Switch::PRESPLIT) {
             cx.rewrite(module, &user, (), |body, ()| {
                 for (lookup, handle, slot) in part_lookups(body) {
                     let part = load_at(body, lookup, handle, 8 * slot, POINTER);
@@ -141,7 +139,7 @@ pub fn clean_up(module: &mut Module, cx: &ModuleContext) {
 
 /// `coro-split` checks each coroutine in its turn. Its parts join the module once the stage is over.
 pub fn check_splittable(scc: &mut Scc, cx: &SccContext) {
-    for member in scc.members.iter().filter(|member| member.header.text(PRESPLIT).is_some()) {
+    for member in scc.members.iter().filter(|member| member.header.settings().has(Switch::PRESPLIT)) {
         if let Err(reason) = Coroutine::new(member.body.clone()) {
             let message = format!("cannot split this coroutine: {reason}");
             cx.output
@@ -153,7 +151,8 @@ pub fn check_splittable(scc: &mut Scc, cx: &SccContext) {
 pub fn split_all(module: &mut Module, cx: &ModuleContext) {
     for name in users_of(module, PREFIX) {
         let function = module.functions[&name].clone();
-        let Some(body) = function.body.as_ref().filter(|_| function.header.text(PRESPLIT).is_some()) else {
+        let Some(body) = function.body.as_ref().filter(|_| function.header.settings().has(Switch::PRESPLIT))
+        else {
             continue;
         };
         let names = [PARTS[0], PARTS[1], "resumers"].map(|part| Name::new(&format!("{name}.{part}")));
@@ -267,7 +266,7 @@ impl Coroutine {
 
     fn split(self, module: &mut Module, function: &Function, [resume, destroy, table]: [Name; 3]) {
         let mut attrs = function.header.attrs.function.clone();
-        attrs.set_text(PRESPLIT, None);
+        attrs.set_switch(Switch::PRESPLIT, false);
         for (slot, name) in [&resume, &destroy].into_iter().enumerate() {
             let mut header = Header { conv: CallConv::FAST, ..header(name, Type::VOID, &[POINTER]) };
             header.symbol.linkage = Linkage::Internal;

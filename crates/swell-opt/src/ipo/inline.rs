@@ -5,9 +5,9 @@
 //! inlined. Callees are finished first, so their size is that of optimized code.
 
 use swell_ir::{
-    Attr, Body, Family, Function, Hashed, Header, Inst, Module, Name, NameMap, Op, Revision, Value,
+    Attr, Body, Family, Function, Hashed, Header, Inst, Module, Name, NameMap, Op, Revision, Switch, Value,
 };
-use swell_pass::{INLINE_ONCE, Known, Level, ModuleContext, Remark, Scc, SccContext, components};
+use swell_pass::{Known, Level, ModuleContext, Remark, Scc, SccContext, components};
 
 use super::call_graph::{CallGraph, summarize};
 use crate::utils::inline::{inline_call, obstacle};
@@ -46,7 +46,7 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
         sizes[index] = (cx.size_up_to(function, DEFERRED_SIZE) + inlined.sum::<usize>()).min(DEFERRED_SIZE);
         if counts[index] == 1 && sizes[index] == DEFERRED_SIZE && graph.knows_callers(module, index) {
             module.functions[index].header = cx.edited_header(function, (), |header, ()| {
-                header.attrs.function.set_text(INLINE_ONCE, Some(""))
+                header.attrs.function.set_switch(Switch::INLINE_ONCE, true)
             });
         }
     }
@@ -54,7 +54,7 @@ pub fn plan(module: &mut Module, cx: &ModuleContext) -> bool {
 }
 
 fn is_inlinable(header: &Header) -> bool {
-    !header.has(Attr::NO_INLINE) && header.text("presplitcoroutine").is_none()
+    !header.has(Attr::NO_INLINE) && !header.settings().has(Switch::PRESPLIT)
 }
 
 pub fn run(scc: &mut Scc, cx: &SccContext) {
@@ -121,7 +121,7 @@ impl Inliner<'_> {
             return Err("it is recursive");
         }
         let size = callee.inst_count();
-        if header.text(INLINE_ONCE).is_some() {
+        if header.settings().has(Switch::INLINE_ONCE) {
             self.budget += GROWTH.1 * size;
             return Ok(callee);
         }
@@ -209,7 +209,7 @@ fn points_to_stack(body: &Body, pointer: Value) -> bool {
 /// A caller keeps a licence for all its arithmetic only if the inlined code had it too.
 fn merge_attributes(caller: &mut Hashed<Header>, callee: &Header) {
     let lost = |key: &str, value: &str| {
-        value == "true" && key.ends_with("-fp-math") && callee.text(key) != Some("true")
+        value == "true" && key.ends_with("-fp-math") && callee.attrs.function.text(key) != Some("true")
     };
     let texts = caller.attrs.function.texts();
     if texts.iter().any(|attr| lost(&attr.key, &attr.value)) {

@@ -3,7 +3,8 @@
 
 use swell_analysis::strip_constant_offset;
 use swell_ir::{
-    Align, Attr, AttrList, Attrs, Body, Family, Flags, Header, Inst, Module, Name, NameMap, Op, Type, Value,
+    Align, Attr, AttrList, Attrs, Body, Family, Flags, Header, Inst, Module, Name, NameMap, Op, Switch, Type,
+    Value,
 };
 use swell_pass::{ModuleContext, Scc, SccContext};
 
@@ -11,8 +12,6 @@ use super::call_graph::CallGraph;
 use crate::utils::dead::remove_if_dead;
 
 const MAX_PROMOTED_LOADS: usize = 4;
-/// Marks a function that has a parameter to promote, until its stage ends.
-const PROMOTABLE: &str = "swell-promotable";
 
 #[derive(Clone, Hash)]
 struct Signature {
@@ -60,19 +59,20 @@ pub fn find_promotable(scc: &mut Scc, _: &SccContext) {
     for member in scc.members.iter_mut().filter(|member| member.header.symbol.linkage.is_local()) {
         if promoted_signature(&member.header, &member.body).is_some() {
             member.header =
-                member.header.edited(|header| header.attrs.function.set_text(PROMOTABLE, Some("")));
+                member.header.edited(|header| header.attrs.function.set_switch(Switch::PROMOTABLE, true));
         }
     }
 }
 
 pub fn promote_arguments(module: &mut Module, cx: &ModuleContext) {
     let marked: Vec<bool> =
-        module.functions.values().map(|it| it.header.text(PROMOTABLE).is_some()).collect();
+        module.functions.values().map(|it| it.header.settings().has(Switch::PROMOTABLE)).collect();
     if !marked.contains(&true) {
         return;
     }
     for (function, _) in module.functions.values_mut().zip(&marked).filter(|(_, marked)| **marked) {
-        function.header = function.header.edited(|header| header.attrs.function.set_text(PROMOTABLE, None));
+        function.header =
+            function.header.edited(|header| header.attrs.function.set_switch(Switch::PROMOTABLE, false));
     }
     change_signatures(module, cx, &CallGraph::new(module, cx), &|module, index| {
         Option::clone(

@@ -4,8 +4,8 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use swell_analysis::{READS_UNSHARED, UNSHARED, WRITES_UNSHARED, constant_address};
-use swell_ir::{Body, Header, MemoryEffects, Module, Name, Op, Use, Variable, content_hash};
+use swell_analysis::constant_address;
+use swell_ir::{Body, Header, MemoryEffects, Module, Name, Op, Use, Variable, content_hash, key};
 use swell_pass::ModuleContext;
 
 use crate::ipo::call_graph::CallGraph;
@@ -28,12 +28,15 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
     }
     for (name, variable) in &mut module.variables {
         let mark = (is_candidate(variable) && !shared.contains(name)).then(|| class(name).to_string());
-        if variable.attrs.text(UNSHARED) != mark.as_deref() {
-            *variable = variable.edited(|variable| variable.attrs.set_text(UNSHARED, mark.as_deref()));
+        if variable.attrs.text(key::UNSHARED_CLASS) != mark.as_deref() {
+            *variable =
+                variable.edited(|variable| variable.attrs.set_text(key::UNSHARED_CLASS, mark.as_deref()));
         }
     }
     let graph = CallGraph::new(module, cx);
-    for (key, effect) in [(READS_UNSHARED, MemoryEffects::READ), (WRITES_UNSHARED, MemoryEffects::WRITE)] {
+    for (key, effect) in
+        [(key::READS_UNSHARED, MemoryEffects::READ), (key::WRITES_UNSHARED, MemoryEffects::WRITE)]
+    {
         let counts =
             |(_, effects): &&(Name, Option<MemoryEffects>)| effects.is_some_and(|it| it.intersects(effect));
         let own =
@@ -41,7 +44,7 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         let masks = with_callees(module, &graph, own);
         for (function, mask) in module.functions.values_mut().zip(masks) {
             let mark = (mask != u64::MAX && !function.header.is_kernel()).then(|| mask.to_string());
-            if function.header.text(key) != mark.as_deref() {
+            if function.header.attrs.function.text(key) != mark.as_deref() {
                 function.header =
                     function.header.edited(|header| header.attrs.function.set_text(key, mark.as_deref()));
             }

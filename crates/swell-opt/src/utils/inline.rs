@@ -1,8 +1,8 @@
 //! Replaces a call by a copy of the callee's body.
 
 use swell_ir::{
-    Attr, Block, Body, Family, Header, Inst, Intrinsic, Op, PointeeKind, Position, TailKind, Type, Value,
-    space,
+    Attr, Block, Body, Family, Header, Inst, Intrinsic, Op, PointeeKind, Position, Switch, TailKind, Type,
+    Value, space,
 };
 
 use super::scopes::{ParameterScopes, declare_scope, undeclared_scopes};
@@ -16,7 +16,7 @@ pub fn obstacle(body: &Body, call: Inst, callee: &Header) -> Option<&'static str
         Some("the call is `noinline`")
     } else if body.call_site(call).tail == TailKind::MustTail {
         Some("the call is `musttail`")
-    } else if callee.is_kernel() || callee.text("presplitcoroutine").is_some() {
+    } else if callee.is_kernel() || callee.settings().has(Switch::PRESPLIT) {
         Some("it is a kernel or a coroutine")
     } else {
         None

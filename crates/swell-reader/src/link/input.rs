@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object::read::archive::ArchiveFile;
-use swell_ir::{Diagnostic, Module, Place};
+use swell_ir::{Denormal, Diagnostic, Module, Place};
 
 use crate::{Options, Unit};
 
@@ -140,12 +140,7 @@ pub fn device_libraries(
         .filter(|header| header.is_kernel())
         .peekable();
     let flushes = kernels.peek().is_some()
-        && kernels.all(|kernel| {
-            kernel
-                .text("denormal-fp-math-f32")
-                .or(kernel.text("denormal-fp-math"))
-                .is_some_and(|mode| mode.starts_with("preserve-sign"))
-        });
+        && kernels.all(|kernel| kernel.settings().denormals_f32.results == Denormal::PreserveSign);
     let switch = |name: &str, on: bool| format!("oclc_{name}_{}", if on { "on" } else { "off" });
     // Releases differ in which settings they have, so only some files must be there.
     let files = [

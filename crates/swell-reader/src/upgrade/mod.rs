@@ -9,7 +9,7 @@ mod tokens;
 use rustc_hash::FxHashMap;
 use swell_ir::{
     Access, Align, Attachments, Constant, Flags, Hashed, Linkage, Metadata, Module, Name, Op, Type,
-    UnnamedAddr, Value, Variable, content_hash, space,
+    UnnamedAddr, Value, Variable, content_hash, key, space,
 };
 
 pub(crate) use self::attrs::AttrsBuilder;
@@ -29,11 +29,10 @@ pub(crate) fn gpu_from_triple(module: &mut Module) {
         Some((major, minor)) if minor.len() == 2 => format!("gfx{major}{minor}"),
         _ => format!("gfx{}-generic", version.replace('.', "-")),
     };
-    for function in
-        module.functions.values_mut().filter(|function| function.header.text("target-cpu").is_none())
+    for function in module.functions.values_mut().filter(|function| function.header.settings().cpu.is_none())
     {
         function.header =
-            function.header.edited(|header| header.attrs.function.set_text("target-cpu", Some(&cpu)));
+            function.header.edited(|header| header.attrs.function.set_text(key::CPU, Some(&cpu)));
     }
 }
 

@@ -105,9 +105,11 @@ fn an_index_that_wraps_reaches_no_other_buffer() {
 fn equal_quotients_of_other_operands_may_be_rounded_apart() {
     let body = |rest: &str| {
         format!(
-            "%a = fdiv afn float %x, 3.0  %twice = fmul float %x, 2.0  %b = fdiv afn float %twice, 6.0
+            "%next = add i32 %t, 1  %y = uitofp i32 %next to float
+            %a = fdiv afn float %y, 3.0  %twice = fmul float %y, 2.0  %b = fdiv afn float %twice, 6.0
             %apart = fcmp une float %a, %b  %r = select i1 {rest}, float 1.0, float 0.0"
         )
     };
-    assert!(!against("float", &body("%apart"), &body("true")).1.contains("DIFFERENT"));
+    let said = against("float", &body("%apart"), &body("true")).1;
+    assert!(said.contains("`k`: no difference"), "{said}");
 }

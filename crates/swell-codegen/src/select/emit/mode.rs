@@ -6,7 +6,6 @@ use swell_isa::Opcode::*;
 
 use super::Precision::{self, Double, Single};
 use super::{Emitter, Kind, Val};
-use crate::abi::FloatMode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Denormals {
@@ -19,16 +18,13 @@ pub enum Denormals {
 impl Denormals {
     /// For single precision, and for the others.
     pub fn of(header: &Header) -> [Denormals; 2] {
-        let (mode, general) = (FloatMode::of(header), header.text("denormal-fp-math"));
-        [
-            (header.text("denormal-fp-math-f32").or(general), mode.denormals_32),
-            (general, mode.denormals_16_64),
-        ]
-        .map(|(text, bits)| match bits {
-            _ if text.is_some_and(|text| text.contains("dynamic")) => Denormals::Unknown,
-            0 => Denormals::Flushed,
-            3 => Denormals::Kept,
-            _ => Denormals::Unknown,
+        [header.settings().denormals_f32, header.settings().denormals].map(|mode| {
+            match mode.register_bits() {
+                _ if mode.is_dynamic() => Denormals::Unknown,
+                0 => Denormals::Flushed,
+                3 => Denormals::Kept,
+                _ => Denormals::Unknown,
+            }
         })
     }
 }

@@ -300,7 +300,7 @@ impl Cost {
 
     fn full_limit(&self, body: &Body, cx: &Context, shape: &Shape) -> u64 {
         let stated = shape.hint(body, "amdgpu.loop.unroll.threshold");
-        let base = stated.or_else(|| cx.header.text("amdgpu-unroll-threshold")?.parse().ok()).unwrap_or(FULL);
+        let base = stated.or(cx.header.settings().unroll_threshold.map(u64::from)).unwrap_or(FULL);
         let raised = match self {
             _ if stated.is_some() => 0,
             Cost { frees_private: true, .. } => FULL_FOR_PRIVATE,

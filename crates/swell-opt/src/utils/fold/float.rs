@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 
 use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert};
-use swell_ir::{Constant, Flags, Header, Intrinsic, Op, Type, low_mask, sign_extend};
+use swell_ir::{Constant, Denormal, DenormalMode, Flags, Header, Intrinsic, Op, Type, low_mask, sign_extend};
 
 /// The encoding of a float type.
 #[derive(Clone, Copy, Debug)]
@@ -116,13 +116,7 @@ pub fn is_signaling(ty: Type, bits: u128) -> bool {
 
 /// Whether a function may treat denormals of this type as zero.
 pub fn flushes_denormals(header: &Header, ty: Type) -> bool {
-    denormal_mode(header, ty).split(',').any(|part| part != "ieee")
-}
-
-/// The mode for results, and then perhaps another for operands.
-fn denormal_mode(header: &Header, ty: Type) -> &str {
-    let single = matches!(ty.scalar(), Type::F32 | Type::BF16).then(|| header.text("denormal-fp-math-f32"));
-    single.flatten().or_else(|| header.text("denormal-fp-math")).unwrap_or("ieee")
+    header.settings().denormals_of(ty) != DenormalMode::IEEE
 }
 
 pub(super) fn fold(
@@ -156,7 +150,8 @@ pub(super) fn fold(
             Some((bits[1] as u32 & format.class(bits[0]) != 0).into())
         }
         Op::Intrinsic(Intrinsic::Canonicalize)
-            if format.is_denormal(bits[0]) && denormal_mode(header, ty).starts_with("preserve-sign") =>
+            if format.is_denormal(bits[0])
+                && header.settings().denormals_of(ty).results == Denormal::PreserveSign =>
         {
             Some(bits[0] & sign)
         }
