@@ -15,7 +15,8 @@ use crate::tools::{command, finish};
 /// Random forms of each opcode. LLVM refuses many, as it knows which modifiers mean something.
 const VARIANTS: usize = 12;
 /// These get ten times as many, since few of their random forms are legal.
-const SELDOM_LEGAL: [Opcode; 2] = [Opcode::V_WRITELANE_B32, Opcode::V_MOV_B16];
+const SELDOM_LEGAL: [Opcode; 4] =
+    [Opcode::V_WRITELANE_B32, Opcode::V_MOV_B16, Opcode::V_SWAP_B16, Opcode::S_GET_BARRIER_STATE];
 /// Separates the samples, since a refused one gives no output.
 const MARKER: &str = "s_nop 0x1234";
 const MARKER_BYTES: &str = "[0x34 0x12 0x80 0xbf]";
