@@ -156,6 +156,7 @@ def test_cmake_takes_the_launcher() -> None:
         "COMPILER_LAUNCHER=swell;cc",
         f"COMPILER_ROCM_ROOT={Path('rocm').absolute()}",
         "COMPILER_FORCED=1",
+        "STANDARD_LIBRARIES=-lamdhip64",
     )
     sh(
         "cmake -B build -DCMAKE_BUILD_TYPE=Release -S",

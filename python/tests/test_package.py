@@ -102,6 +102,8 @@ def test_ctrl_c_stops_a_kernel() -> None:
         loop: store volatile i32 0, ptr %p
         br label %loop }"""
     code = swell.compile(spin, mcpu="gfx1100")
+    # A job in the background starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         swell.run(code, "k", np.zeros(1), max_instructions=2**63)
