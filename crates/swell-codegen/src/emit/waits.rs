@@ -64,8 +64,19 @@ pub(super) fn insert_waits(code: &mut Code, release_vgprs: bool) {
         reads_variable: false,
     };
     dataflow::run(&mut pass, &mut code.blocks, entry);
+    code.blocks.iter_mut().for_each(|items| merge_waits(items));
     if release_vgprs && target.generation() >= Generation::Gfx11 {
         release_vgprs_at_end(code);
+    }
+}
+
+/// A milestone has no instruction, so its wait and that of the next item are one.
+fn merge_waits(items: &mut [Item]) {
+    for index in 1..items.len() {
+        if items[index - 1].milestone.is_some() && !items[index].is_verbatim {
+            let earlier = std::mem::replace(&mut items[index - 1].waits, Waits::NONE);
+            items[index].waits = items[index].waits.and(earlier);
+        }
     }
 }
 

@@ -126,6 +126,20 @@ fn a_buffer_pointer_loads_to_lds_through_its_resource() {
 }
 
 #[test]
+fn a_wait_for_a_mark_joins_the_next_wait() {
+    let text = kernel(
+        "call void @llvm.amdgcn.global.load.async.lds(ptr addrspace(1) %p, ptr addrspace(3) %tile, i32 4, i32 0, i32 0)
+        call void @llvm.amdgcn.asyncmark()
+        %far = getelementptr i32, ptr addrspace(3) %tile, i32 70
+        store volatile i32 %id, ptr addrspace(3) %far
+        call void @llvm.amdgcn.wait.asyncmark(i16 0)
+        call void @llvm.amdgcn.s.waitcnt(i32 49279)
+        call void @llvm.amdgcn.s.barrier()",
+    );
+    check("gfx950", &text, &["global_load_lds_dword", "s_waitcnt vmcnt(0) lgkmcnt(0)"]);
+}
+
+#[test]
 fn a_wait_for_a_mark_leaves_later_loads_outstanding() {
     let load = "call void @llvm.amdgcn.global.load.async.lds(ptr addrspace(1) %p, ptr addrspace(3) %tile, i32 4, i32 0, i32 0)\n";
     let mark = "call void @llvm.amdgcn.asyncmark()\n";
