@@ -1,11 +1,11 @@
 //! The choices that make up a launch: the first guesses, and small changes to those that got somewhere.
 
 use fastrand::Rng;
-use swell_emu::{Arg, Array, Launch};
+use swell_emu::{Arg, Array, Element, Launch};
 use swell_ir::{Type, low_mask};
 
 use crate::data::Fill;
-use crate::signature::{Param, Signature, float_element};
+use crate::signature::{Param, Signature};
 
 const FIRST_BUFFER_BYTES: usize = 16 << 10;
 const MAX_BUFFER_BYTES: usize = 32 << 20;
@@ -45,7 +45,7 @@ impl Candidate {
     pub fn guess(signature: &Signature, turn: usize, random: &mut Rng) -> Candidate {
         let same = [64, 256, 16, 1, 4, 0, 1024, 32, 2, 128, 8, 61].get(turn).copied();
         let usual = same.unwrap_or_else(|| 1 << random.u8(..11));
-        let field = |ty: Type, random: &mut Rng| match float_element(ty) {
+        let field = |ty: Type, random: &mut Rng| match Element::of_float(ty) {
             Some(element) => element.encode(Fill::Positive(element).number(random)).unwrap_or(0),
             None if ty.bits() <= 8 => random.u64(..2),
             None if same.is_some() || random.bool() => usual,
@@ -146,7 +146,7 @@ impl Candidate {
     fn change_fields(&mut self, signature: &Signature, random: &mut Rng) {
         let index = random.usize(..self.fields.len());
         let (ty, old) = (signature.fields[index].ty, self.fields[index]);
-        let value = match (float_element(ty), random.u8(..16)) {
+        let value = match (Element::of_float(ty), random.u8(..16)) {
             (Some(element), 0..5) => element.encode(f64::from(random.i8(-1..3))).unwrap_or(0),
             (Some(element), _) => {
                 element.encode(Fill::Floats(element).varied(random).number(random)).unwrap_or(0)

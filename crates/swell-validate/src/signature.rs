@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use swell_emu::Element;
-use swell_ir::{Attr, Body, Function, Module, Op, PointeeKind, Type, TypeKind, Value};
+use swell_ir::{Attr, Body, Function, Module, Op, PointeeKind, Type, Value};
 use swell_isa::Target;
 use swell_object::KernelMetadata;
 
@@ -149,16 +149,6 @@ fn find<'m>(module: &'m Module, name: &str) -> Option<&'m Function> {
     module.functions.values().find(|function| function.header.name().as_str() == name)
 }
 
-pub(crate) fn float_element(ty: Type) -> Option<Element> {
-    match ty.scalar().kind() {
-        TypeKind::Half => Some(Element::F16),
-        TypeKind::BFloat => Some(Element::Bf16),
-        TypeKind::Float => Some(Element::F32),
-        TypeKind::Double => Some(Element::F64),
-        _ => None,
-    }
-}
-
 fn compared_constants(body: &Body) -> Vec<i64> {
     let comparisons = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::ICmp(_) | Op::Switch));
     let constants =
@@ -173,7 +163,7 @@ fn compared_constants(body: &Body) -> Vec<i64> {
 fn usual_fill(body: &Body) -> Fill {
     let loads = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Load(_)));
     let from_buffers = loads.filter(|&load| matches!(body.ty(body.operand(load, 0)).space(), Some(0 | 1)));
-    from_buffers.filter_map(|load| float_element(body.ty(load))).next().map_or(Fill::Bits, Fill::Floats)
+    from_buffers.filter_map(|load| Element::of_float(body.ty(load))).next().map_or(Fill::Bits, Fill::Floats)
 }
 
 /// What suits the loads through `pointer`.
@@ -189,9 +179,9 @@ fn fill_for(body: &Body, pointer: Value) -> Option<Fill> {
         let (ty, uses) =
             (body.ty(load), derived(body, load, |ty| ty.scalar().is_int() && ty.scalar() != Type::I1));
         let ops = || uses.iter().filter_map(|value| Some((body.op(value.as_inst()?), body.ty(*value))));
-        let as_float = ops().find(|&(op, _)| op == Op::BitCast).and_then(|(_, ty)| float_element(ty));
+        let as_float = ops().find(|&(op, _)| op == Op::BitCast).and_then(|(_, ty)| Element::of_float(ty));
         let is_index = ops().any(|(op, ty)| matches!(op, Op::Gep(_)) && ty.space() == Some(1));
-        fills.extend(match float_element(ty).or(as_float) {
+        fills.extend(match Element::of_float(ty).or(as_float) {
             _ if ty.is_ptr() => None,
             Some(element) => Some(Fill::Floats(element)),
             None if is_index => Some(Fill::Below(ty.scalar_bits().clamp(8, 64) as usize / 8, 16)),

@@ -5,7 +5,7 @@
 //! ledger then notes its place, and in a second run it gives poison from the start.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{Type, TypeKind};
+use swell_ir::Type;
 
 use super::cell::{Arg, Cell, for_each_scalar};
 use super::observe::Element;
@@ -303,12 +303,9 @@ fn bytes_of(first_bit: usize, ty: Type) -> std::ops::Range<usize> {
 }
 
 fn element_of(ty: Type) -> Element {
-    match ty.kind() {
-        TypeKind::Half => Element::F16,
-        TypeKind::BFloat => Element::Bf16,
-        TypeKind::Float => Element::F32,
-        TypeKind::Double => Element::F64,
-        _ if ty.is_ptr() => Element::Pointer,
-        _ => Element::Bits(ty.bits().div_ceil(8) as u8),
+    match Element::of_float(ty) {
+        Some(float) => float,
+        None if ty.is_ptr() => Element::Pointer,
+        None => Element::Bits(ty.bits().div_ceil(8) as u8),
     }
 }

@@ -4,7 +4,7 @@
 //! bytes that `ledger` does not know. What may merely differ a little, or lie elsewhere, differs between
 //! variants: the roundings of `freedom`, and the address of everything.
 
-use swell_ir::{Inst, Intrinsic, Module, Op, low_mask};
+use swell_ir::{Inst, Intrinsic, Module, Op, Type, TypeKind, low_mask};
 use swell_isa::Target;
 
 use super::arithmetic::Context;
@@ -72,6 +72,17 @@ pub fn observe(
 }
 
 impl Element {
+    /// For a float, or a vector of them.
+    pub fn of_float(ty: Type) -> Option<Element> {
+        match ty.scalar().kind() {
+            TypeKind::Half => Some(Element::F16),
+            TypeKind::BFloat => Some(Element::Bf16),
+            TypeKind::Float => Some(Element::F32),
+            TypeKind::Double => Some(Element::F64),
+            _ => None,
+        }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Element::Unknown | Element::Pointer => 1,
