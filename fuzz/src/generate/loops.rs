@@ -191,26 +191,26 @@ impl Generator<'_> {
         });
     }
 
-    /// A lock that each lane takes and releases within its retry loop, which is safe in a wave.
-    pub fn locked_sum(&mut self) {
-        self.uses(Feature::Locks);
-        // The counters leave these two words free.
-        let [lock, sum] = ["3", "7"].map(|index| self.word(&("%out".into(), 1), index));
-        let (value, [retry, end]) = (self.value(I32, false, 1), [(); 2].map(|()| self.f.label()));
-        self.f.jump(retry);
-        self.f.enter(retry);
-        let done = self.f.variable(I1, "false".into());
-        let pair =
-            self.f.impure(format!("cmpxchg {lock}, i32 0, i32 1 syncscope(\"agent\") acquire monotonic"));
-        let has_lock = self.f.pure(format!("extractvalue {{ i32, i1 }} {pair}, 1"));
-        self.only_if(&has_lock, |g| {
-            let old = g.f.impure(format!("load volatile i32, {sum}"));
-            let new = g.binary("add", I32, &old, &value);
-            g.f.effect(format!("store volatile i32 {new}, {sum}"));
-            g.f.impure(format!("atomicrmw xchg {lock}, i32 0 syncscope(\"agent\") release"));
-            g.f.values[done] = "true".into();
-        });
-        self.f.branch(&self.f.values[done].clone(), end, retry);
+    /// A loop that some lanes leave in its first iteration, but only after they have voted.
+    pub fn voting_loop(&mut self) {
+        self.uses(Feature::CrossLane);
+        let (stays, trips) = (self.value(I1, false, 1), self.trips(4));
+        let [header, rest, end] = [(); 3].map(|()| self.f.label());
+        let (counter, first) = (self.f.variable(I32, "0".into()), self.f.variable("i64", "0".into()));
+        self.f.jump(header);
+        self.f.enter(header);
+        let count = self.f.values[counter].clone();
+        let votes = self.f.pure("call i64 @llvm.amdgcn.ballot.i64(i1 true)".into());
+        self.f.branch(&stays, rest, end);
+        self.f.enter(rest);
+        // Who takes part in later votes is not certain.
+        let is_first = self.binary("icmp eq", I32, &count, "0");
+        self.f.values[first] =
+            self.f.pure(format!("select i1 {is_first}, i64 {votes}, i64 {}", self.f.values[first]));
+        self.f.values[counter] = self.binary("add", I32, &count, "1");
+        let more = self.binary("icmp ult", I32, &self.f.values[counter].clone(), &trips);
+        self.f.branch(&more, header, end);
         self.f.enter(end);
+        self.keep(super::types::Type::int(64), self.f.values[first].clone());
     }
 }

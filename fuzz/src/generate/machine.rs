@@ -93,6 +93,10 @@ done:
   %count = call i64 @llvm.ctpop.i64(i64 %votes)  %all = trunc i64 %count to i32  %r = add i32 %all, %b",
 };
 
+/// Tells the compiled kernel from the interpreted one.
+pub const IS_COMPILED: Twin =
+    Twin { name: "@is_compiled", compiled: "%r = add i32 1, 0", interpreted: "%r = add i32 0, 0" };
+
 impl Twin {
     pub fn definition(&self, body: &str) -> String {
         let attributes =

@@ -4,6 +4,7 @@
 //! other. Shrinking does just that. Each kernel uses a random subset of the features.
 
 mod function;
+mod locks;
 mod loops;
 mod machine;
 mod objects;
@@ -397,7 +398,7 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
     );
     text.insert_str(0, "target triple = \"amdgcn-amd-amdhsa\"\n\n");
     let mut plain_text = text.clone();
-    for twin in machine::ASSEMBLY.iter().chain([&machine::WHOLE_WAVE]) {
+    for twin in machine::ASSEMBLY.iter().chain([&machine::WHOLE_WAVE, &machine::IS_COMPILED]) {
         if text.contains(twin.name) {
             text += &twin.definition(twin.compiled);
             plain_text += &twin.definition(twin.interpreted);

@@ -17,17 +17,36 @@ impl Generator<'_> {
         let (local, trips) = ((self.f.local(&ty), 5), self.trips(RECORDS[0]));
         let read = |g: &mut Self| {
             let index = g.below(words, false);
-            let place = g.word(&local, &index);
+            let mut place = g.word(&local, &index);
+            if g.one_in(3) {
+                // A private address has 32 bits, so it ignores the top two of an index of words.
+                let any = g.value(I32, false, 0);
+                let high = g.binary("shl", I32, &any, "30");
+                let index = g.binary("or", I32, &index, &high);
+                place.0 = g.f.pure(format!("getelementptr i32, ptr addrspace(5) {}, i32 {index}", local.0));
+            }
             let value = g.load(I32, &format!("{place}, align 4"));
             g.keep(I32, value);
         };
+        // Either the first row is taken and perhaps later ones, or only one.
+        let only = self.random.bool().then(|| {
+            let any = self.value(I32, false, 0);
+            self.binary("urem", I32, &any, &trips)
+        });
         self.repeat(&trips, |g, count| {
             let row = g.f.pure(format!(
                 "getelementptr inbounds [{} x i32], ptr addrspace({space}) {rows}, i32 {count}",
                 RECORDS[1]
             ));
-            let (is_first, wants) = (g.binary("icmp eq", I32, count, "0"), g.value(I1, false, 1));
-            let takes = g.binary("or", I1, &is_first, &wants);
+            if g.random.bool() {
+                let key = g.load(I32, &format!("ptr addrspace({space}) {row}, align 4"));
+                g.keep(I32, key);
+            }
+            let mut takes = g.binary("icmp eq", I32, count, only.as_deref().unwrap_or("0"));
+            if only.is_none() {
+                let wants = g.value(I1, false, 1);
+                takes = g.binary("or", I1, &takes, &wants);
+            }
             g.only_if(&takes, |g| {
                 let (to, from) = (Place(local.0.clone(), 5, 4), Place(row, space, 4));
                 if words <= 16 && g.random.bool() {
@@ -37,7 +56,7 @@ impl Generator<'_> {
                     g.transfer("memcpy", &to, &from, &(4 * words).to_string());
                 }
             });
-            if g.random.bool() {
+            if only.is_none() && g.random.bool() {
                 g.site(read);
             }
         });
@@ -57,6 +76,18 @@ impl Generator<'_> {
         } else {
             self.f.pure(format!("addrspacecast ptr addrspace({space}) {slab} to ptr"))
         };
+        if self.one_in(4) {
+            // An offset from null is a number, here that of an address in another space.
+            let (other, space) = self.slab();
+            let cast = if space == 0 { "bitcast" } else { "addrspacecast" };
+            let other = self.f.pure(format!("{cast} ptr addrspace({space}) {other} to ptr"));
+            let number = self.f.pure(format!("ptrtoint ptr {other} to i64"));
+            let (rebuilt, condition) =
+                (self.f.pure(format!("getelementptr i8, ptr null, i64 {number}")), self.value(I1, false, 1));
+            let chosen = self.f.pure(format!("select i1 {condition}, ptr {start}, ptr {rebuilt}"));
+            let is_shared = self.f.pure(format!("call i1 @llvm.amdgcn.is.shared(ptr {chosen})"));
+            return self.keep(I1, is_shared);
+        }
         if self.one_in(3) {
             let condition = self.value(I1, false, 1);
             let (chosen, offset) =

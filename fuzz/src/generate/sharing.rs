@@ -76,12 +76,18 @@ impl Generator<'_> {
     /// Somewhere in `slab` with room for `bytes`.
     fn place(&mut self, (slab, space): (String, u32), bytes: u32, align: u32) -> Place {
         let (places, uniform) = ((SLAB_BYTES - bytes) / align + 1, self.one_in(3));
-        let index = if self.one_in(3) {
+        let mut index = if self.one_in(3) {
             self.below(1 << places.ilog2(), uniform)
         } else {
             self.random.u32(..places).to_string()
         };
         let flags = self.pick(&["", "inbounds ", "inbounds nuw "]);
+        if flags.is_empty() && matches!(space, 3 | 5) && align > 1 && self.one_in(3) {
+            // These addresses have 32 bits, so they ignore the top of an index.
+            let any = self.value(I32, uniform, 0);
+            let high = self.binary("shl", I32, &any, &(32 - align.ilog2()).to_string());
+            index = self.binary("add", I32, &index, &high);
+        }
         Place(
             self.f.pure(format!(
                 "getelementptr {flags}[{align} x i8], ptr addrspace({space}) {slab}, i32 {index}"

@@ -155,6 +155,24 @@ fn an_index_into_a_copy_wraps_as_a_private_address_does() {
     check("", code, |t| input(t % 40));
 }
 
+#[test]
+fn an_index_into_an_array_in_registers_wraps_as_a_private_address_does() {
+    let code = "%a = alloca [4 x i32], addrspace(5)
+        %row = load <4 x i32>, ptr addrspace(1) %in
+        store <4 x i32> %row, ptr addrspace(5) %a
+        %high = shl i32 %t, 30
+        %j = and i32 %t, 1
+        %index = or i32 %j, %high
+        %e = getelementptr i32, ptr addrspace(5) %a, i32 %index
+        store i32 7, ptr addrspace(5) %e
+        %next = getelementptr i32, ptr addrspace(5) %e, i32 2
+        %v = load i32, ptr addrspace(5) %next
+        %first = load i32, ptr addrspace(5) %a
+        %r = add i32 %v, %first
+        store i32 %r, ptr addrspace(1) %o";
+    check("", code, |t| input(2 + t % 2) + if t % 2 == 0 { 7 } else { input(0) });
+}
+
 /// Each makes `%f` a flat pointer to the first of eight words, which lie at address zero of their space.
 const NARROW_ARRAYS: [(&str, &str); 2] = [
     ("@s = internal addrspace(3) global [8 x i32] poison", "%f = addrspacecast ptr addrspace(3) @s to ptr"),

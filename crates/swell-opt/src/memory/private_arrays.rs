@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use swell_analysis::{Transfer, alloca_size, gep_step, known_bits};
 use swell_ir::{
     Align, Body, Builder, Family, Flags, Head, Header, Inst, Intrinsic, Op, Position, Type, Value,
@@ -80,13 +81,20 @@ struct Array {
     /// Those that add a variable or choose.
     indexed: Vec<Inst>,
     accesses: Vec<Inst>,
+    /// Whether an address may go round its 32 bits, which the number of an element does not do with it.
+    may_wrap: bool,
 }
 
 impl Array {
     fn of(body: &Body, header: &Header, alloca: Inst) -> Option<Array> {
         let size = alloca_size(body, alloca).filter(|size| (1..=MAX_BYTES).contains(size))?;
-        let mut array =
-            Array { ty: Type::VOID, addresses: vec![alloca], indexed: Vec::new(), accesses: Vec::new() };
+        let mut array = Array {
+            ty: Type::VOID,
+            addresses: vec![alloca],
+            indexed: Vec::new(),
+            accesses: Vec::new(),
+            may_wrap: false,
+        };
         let mut seen = rustc_hash::FxHashSet::from_iter([alloca]);
         // Every offset and size is a multiple of the lowest bit here.
         let mut strides = size;
@@ -158,12 +166,17 @@ impl Array {
             .then_some(())?;
         // Elements are numbered in 32 bits, which tells flat pointers apart only near the array.
         let may_go_far = |&inst: &Inst| {
-            let is_near = |&index: &Value| known_bits(body, header, index).signed_bits() <= 24;
+            let is_near = |&(index, scale): &(Value, i64)| {
+                known_bits(body, header, index).signed_bits() + scale.unsigned_abs().max(1).ilog2() <= 26
+            };
             matches!(body.op(inst), Op::Gep(_))
                 && !body.flags(inst).contains(Flags::INBOUNDS)
-                && !body.operands(inst)[1..].iter().all(is_near)
+                && gep_step(body, inst).is_none_or(|step| {
+                    step.offset.unsigned_abs() > 1 << 16 || !step.terms.iter().all(is_near)
+                })
         };
-        if compares.next().is_some() && array.addresses.iter().any(may_go_far) {
+        array.may_wrap = array.addresses.iter().any(may_go_far);
+        if array.may_wrap && compares.next().is_some() {
             return None;
         }
         let unit = 1 << strides.trailing_zeros();
@@ -190,9 +203,16 @@ impl Array {
     fn rewrite(&self, body: &mut Body, promoter: &mut Promoter) {
         let variable = promoter.add_variable(self.ty);
         let lanes = self.number_lanes(body);
-        let lane_of = |value: Value| lanes.get(&value).copied();
+        let elements = u32::MAX / self.ty.scalar().store_size() as u32;
         for &inst in &self.accesses {
             let operands = body.operands(inst).to_vec();
+            let number = |address: &Value| {
+                let lane = *lanes.get(address)?;
+                let wraps = self.may_wrap && elements < u32::MAX;
+                Some((*address, if wraps { wrapped(&mut body.before(inst), lane, elements) } else { lane }))
+            };
+            let lanes = SmallVec::<[_; 2]>::from_iter(operands.iter().filter_map(number));
+            let lane_of = |value: Value| lanes.iter().find(|it| it.0 == value).map(|it| it.1);
             let mut rewriter = Rewriter {
                 at: body.before(inst),
                 promoter,
@@ -202,10 +222,10 @@ impl Array {
             };
             match rewriter.at.body.op(inst) {
                 Op::Load(_) => {
-                    let value = rewriter.read(lanes[&operands[0]], rewriter.at.body.ty(inst));
+                    let value = rewriter.read(lanes[0].1, rewriter.at.body.ty(inst));
                     body.replace_uses(inst, value);
                 }
-                Op::Store(_) => rewriter.write(lanes[&operands[1]], operands[0]),
+                Op::Store(_) => rewriter.write(lanes[0].1, operands[0]),
                 Op::ICmp(pred) => {
                     let [a, b] = [0, 1].map(|index| {
                         lane_of(operands[index]).unwrap_or_else(|| rewriter.at.int(Type::I32, 0))
@@ -274,6 +294,13 @@ impl Array {
             }
         }
         lanes
+    }
+}
+
+fn wrapped(at: &mut Builder, lane: Value, mask: u32) -> Value {
+    match at.body.as_int(lane) {
+        Some(number) => at.int(Type::I32, (number as u32 & mask).into()),
+        None => at.binary_int(Op::And, lane, mask.into()),
     }
 }
 
