@@ -50,6 +50,11 @@ impl Resource {
         self.field(119, 1) == 0 && self.swizzled_bytes() == 0
     }
 
+    /// For a linear resource: the offset from which every access without an index is out of range.
+    pub fn raw_bytes(&self) -> Option<u32> {
+        (self.generation == Generation::Gfx9 || self.field(124, 2) == 3).then_some(self.field(64, 32) as u32)
+    }
+
     /// The size of the elements that are interleaved, or zero.
     fn swizzled_bytes(&self) -> u64 {
         match self.generation {

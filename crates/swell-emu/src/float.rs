@@ -113,7 +113,8 @@ impl Format {
         let units = value.abs() * power_of_two(self.fraction_bits as i32 - exponent);
         let outwards = rounding == if negative { Rounding::Down } else { Rounding::Up };
         let (units, limit) = match rounding {
-            Rounding::NearestEven => (units.round_ties_even(), self.infinity_bits()),
+            // The last place of 2^52 is one. Larger numbers only overflow.
+            Rounding::NearestEven => (units + power_of_two(52) - power_of_two(52), self.infinity_bits()),
             _ if outwards => (units.ceil(), self.infinity_bits()),
             _ => (units.floor(), self.infinity_bits() - 1),
         };
@@ -177,17 +178,16 @@ impl Fp8 {
 
     /// Rounds to nearest. What is too large becomes an infinity or a NaN, unless it `saturates`.
     pub fn narrow(self, value: f64, saturates: bool) -> u8 {
-        let top = (0..0x80).rfind(|&byte| self.widen(byte).is_finite()).unwrap_or(0);
-        let size = |byte: u8| {
-            if byte > top { 2.0 * self.widen(top) - self.widen(top - 1) } else { self.widen(byte) }
+        let top = match (self.fnuz, self.exponent_bits) {
+            (true, _) => 0x7f,
+            (false, 4) => 0x7e,
+            (false, _) => 0x7b,
         };
-        let rounds_up = |byte: u8| {
-            let middle = (size(byte) + size(byte + 1)) / 2.0;
-            value.abs() > middle || value.abs() == middle && byte & 1 == 1
-        };
-        let byte = (0..=top)
-            .find(|&byte| !rounds_up(byte))
-            .unwrap_or(top + u8::from(!saturates || value.is_infinite()));
+        // With one more bit of exponent, no value in reach is special.
+        let wider = Format { exponent_bits: self.exponent_bits + 1, fraction_bits: 7 - self.exponent_bits };
+        let bias = (1 << (self.exponent_bits - 1)) - i32::from(!self.fnuz);
+        let size = wider.narrow(value.abs() * power_of_two(bias - wider.bias()), Rounding::NearestEven);
+        let byte = size.min(top + u64::from(!saturates || value.is_infinite())) as u8;
         match value.is_nan() {
             true if self.fnuz => 0x80,
             true => 0x7f,
@@ -294,6 +294,24 @@ mod tests {
     fn every_half_survives_widening() {
         for bits in (0..=0xffff).filter(|&bits| !is_signalling(F16.widen(bits))) {
             assert_eq!(F16.narrow(F16.widen(bits), Rounding::Zero), bits);
+        }
+    }
+
+    #[test]
+    fn eight_bit_floats_round_to_the_nearest_and_ties_to_even() {
+        for format in
+            [4, 5].map(|exponent_bits| [false, true].map(|fnuz| Fp8 { exponent_bits, fnuz })).concat()
+        {
+            let top = (0..0x80).rfind(|&byte| format.widen(byte).is_finite()).unwrap();
+            for byte in 0..top {
+                let middle = (format.widen(byte) + format.widen(byte + 1)) / 2.0;
+                let bytes = [middle.next_down(), middle, middle.next_up()].map(|it| format.narrow(it, false));
+                assert_eq!(bytes, [byte, byte + byte % 2, byte + 1], "{format:?}");
+            }
+            for large in [format.widen(top) * 1.2, 1e30] {
+                assert_eq!([true, false].map(|saturates| format.narrow(large, saturates)), [top, top + 1]);
+            }
+            assert_eq!(format.narrow(f64::INFINITY, true), top + 1);
         }
     }
 

@@ -17,6 +17,7 @@ mod matrix;
 mod memory;
 mod narrow;
 mod simd;
+mod texture;
 mod transpose;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +26,7 @@ pub use device::{Device, HostCall, Storage};
 pub use gpu::{Delay, Kernel, MatrixLoop, MatrixUse, Probe, Trial, check_paths, emulate};
 pub use ir::{Element, Observation, interpret, observe};
 pub use launch::{Arg, Array, Expectation, Launch, Outcome};
+pub use texture::{describe_image, describe_sampler};
 
 /// How to run a kernel.
 #[derive(Clone, Copy, Debug)]

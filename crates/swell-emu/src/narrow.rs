@@ -1,9 +1,15 @@
 //! Conversions to and from floats of 8, 6 and 4 bits, with a scale or with rounding at random.
 
+use std::sync::OnceLock;
+
+use smallvec::{SmallVec, smallvec};
 use swell_isa::{Feature, Target};
 
 use crate::alu::low_bits;
 use crate::float::{BF16, F16, F32, Format, Fp8, Rounding, frexp, power_of_two};
+
+/// One lane's share of an operand.
+pub(crate) type Dwords = SmallVec<[u32; 4]>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Encoding {
@@ -42,6 +48,19 @@ impl Encoding {
         self.fields().sign_bit().ilog2() as usize + 1
     }
 
+    /// For an encoding of at most eight bits: the value of each byte's low bits.
+    pub fn values(self) -> &'static [f64; 256] {
+        static TABLES: [OnceLock<[f64; 256]>; 8] = [const { OnceLock::new() }; _];
+        // The sizes of their exponents tell the encodings of one width apart.
+        let number = match self {
+            Encoding::Fp8(Fp8 { exponent_bits, fnuz }) => exponent_bits as usize + 2 * usize::from(fnuz),
+            _ if self.bits() == 6 => self.fields().exponent_bits as usize,
+            _ => 0,
+        };
+        let mask = low_bits(self.bits() as u32);
+        TABLES[number].get_or_init(|| std::array::from_fn(|byte| self.widen(byte as u64 & mask)))
+    }
+
     pub fn widen(self, bits: u64) -> f64 {
         match self {
             Encoding::Ieee(format) => format.widen(bits),
@@ -61,19 +80,20 @@ impl Encoding {
             Encoding::Ieee(format) => format.narrow(value, Rounding::NearestEven),
             Encoding::Fp8(format) => format.narrow(value, saturates).into(),
             Encoding::Finite(format) => {
-                let (size, top) = (self.round_size(value, f64::round_ties_even), format.sign_bit() - 1);
-                let bits = (0..top).find(|&bits| self.widen(bits) == size).unwrap_or(top);
+                let wider = Format { exponent_bits: format.exponent_bits + 1, ..format };
+                let size = value.abs() * power_of_two(format.bias() - wider.bias());
+                let bits = wider.narrow(size, Rounding::NearestEven).min(format.sign_bit() - 1);
                 bits | if value.is_sign_negative() { format.sign_bit() } else { 0 }
             }
         }
     }
 
-    /// The magnitude of `value`, after `round` has made its number of units in the last place whole.
-    fn round_size(self, value: f64, round: impl Fn(f64) -> f64) -> f64 {
+    /// The magnitude of `value` in this precision, rounded down after `chance` of its last place is added.
+    fn round_by_chance(self, value: f64, chance: f64) -> f64 {
         let format = self.fields();
         let bias = format.bias() + i32::from(matches!(self, Encoding::Fp8(Fp8 { fnuz: true, .. })));
         let unit = power_of_two((frexp(value).1 - 1).max(1 - bias) - format.fraction_bits as i32);
-        round(value.abs() / unit) * unit
+        (value.abs() / unit + chance).floor() * unit
     }
 }
 
@@ -105,6 +125,9 @@ pub(crate) struct Choices {
 impl Conversion {
     /// From the name of an instruction or an intrinsic, such as `cvt.scalef32.sr.pk.fp4.f32`.
     pub fn named(name: &str, target: &Target) -> Option<Conversion> {
+        if !name.starts_with("cvt") {
+            return None;
+        }
         let words: Vec<&str> = name.split(['.', '_']).collect();
         let &["cvt", .., to, from] = &words[..] else { return None };
         let encoding = |word| Encoding::named(word, target.has(Feature::FnuzFloats));
@@ -140,41 +163,49 @@ impl Conversion {
     }
 
     /// The sources and the result are one lane's dwords.
-    pub fn run(&self, sources: &[Vec<u32>], choices: Choices) -> Vec<u32> {
+    pub fn run(&self, sources: &[Dwords], choices: Choices) -> Dwords {
         let (from_bits, to_bits, turns) = (self.from.bits(), self.to.bits(), self.value_sources());
         let factor = if self.is_scaled { scale((sources[self.sources() - 1][0] >> 23) as u8) } else { 1.0 };
         let mut seed = if self.is_stochastic { sources[turns][0] } else { 0 };
-        let mut result = vec![choices.old; (self.count * to_bits).div_ceil(32)];
+        let mut result: Dwords = smallvec![choices.old; (self.count * to_bits).div_ceil(32)];
         let first_read = choices.source_part * self.count * from_bits % 32;
         let first_written = choices.result_part * self.count * to_bits % 32;
         for index in 0..self.count {
-            let source = &sources[index % turns];
-            let value = self.from.widen(field(source, first_read + index / turns * from_bits, from_bits));
+            let (source, place) = if turns == 1 { (0, index) } else { (index % 2, index / 2) };
+            let bits = field(|dword| sources[source].get(dword), first_read + place * from_bits, from_bits);
+            let value =
+                if from_bits <= 8 { self.from.values()[bits as usize] } else { self.from.widen(bits) };
             let mut value = if to_bits < from_bits { value / factor } else { value * factor };
             if self.is_stochastic && value.is_finite() {
                 let chance = f64::from(seed) * power_of_two(-32);
-                value = self.to.round_size(value, |units| (units + chance).floor()).copysign(value);
+                value = self.to.round_by_chance(value, chance).copysign(value);
             }
             seed = seed << 1 ^ ((seed >> 31) * 197);
             let bits = self.to.narrow(value, choices.saturates);
-            set_field(&mut result, first_written + index * to_bits, to_bits, bits);
+            set_field(result.iter_mut(), first_written + index * to_bits, to_bits, bits);
         }
         result
     }
 }
 
-fn field(dwords: &[u32], first_bit: usize, bits: usize) -> u64 {
-    let pair =
-        dwords.iter().skip(first_bit / 32).take(2).rfold(0, |pair, &dword| pair << 32 | u64::from(dword));
-    pair >> (first_bit % 32) & low_bits(bits as u32)
+/// Some bits of a lane's dwords.
+#[inline(always)]
+pub(crate) fn field<'a>(dwords: impl Fn(usize) -> Option<&'a u32>, first_bit: usize, bits: usize) -> u64 {
+    let dword = |index: usize| dwords(first_bit / 32 + index).map_or(0, |&dword| u64::from(dword));
+    (dword(1) << 32 | dword(0)) >> (first_bit % 32) & low_bits(bits as u32)
 }
 
-fn set_field(dwords: &mut [u32], first_bit: usize, bits: usize, value: u64) {
-    let changed = (field(dwords, first_bit, bits) ^ value) << (first_bit % 32);
-    dwords[first_bit / 32..]
-        .iter_mut()
-        .zip([0, 32])
-        .for_each(|(dword, shift)| *dword ^= (changed >> shift) as u32);
+#[inline(always)]
+pub(crate) fn set_field<'a>(
+    dwords: impl Iterator<Item = &'a mut u32>,
+    first_bit: usize,
+    bits: usize,
+    value: u64,
+) {
+    let (mask, value) = (low_bits(bits as u32) << (first_bit % 32), value << (first_bit % 32));
+    for (dword, shift) in dwords.skip(first_bit / 32).zip([0, 32]) {
+        *dword = *dword & !(mask >> shift) as u32 | ((value & mask) >> shift) as u32;
+    }
 }
 
 #[cfg(test)]
@@ -183,8 +214,10 @@ mod tests {
 
     fn convert(name: &str, sources: &[&[u32]], result_part: usize) -> Vec<u32> {
         let conversion = Conversion::named(name, &Target::from_name("gfx950").unwrap()).unwrap();
-        let sources: Vec<Vec<u32>> = sources.iter().map(|dwords| dwords.to_vec()).collect();
-        conversion.run(&sources, Choices { source_part: 0, result_part, old: 0xaaaa_aaaa, saturates: false })
+        let sources: Vec<Dwords> = sources.iter().map(|&dwords| dwords.into()).collect();
+        conversion
+            .run(&sources, Choices { source_part: 0, result_part, old: 0xaaaa_aaaa, saturates: false })
+            .to_vec()
     }
 
     #[test]

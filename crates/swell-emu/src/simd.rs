@@ -8,19 +8,37 @@ pub(crate) type Row = [u32; MAX_LANES];
 /// Loops take this many lanes at a time. With a fixed count they need no code for a remainder.
 pub(crate) const BATCH: usize = 32;
 
+/// A vector that straddles two of the host's cache lines is slow to read back.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct Aligned<T>(pub T);
+
 /// Proof that the host has vector instructions with a fused multiply-add.
 #[derive(Clone, Copy)]
-pub(crate) struct Simd(());
+pub(crate) struct Simd {
+    /// Whether it also has 32 registers of 512 bits.
+    is_wide: bool,
+}
 
 impl Simd {
     #[cfg(target_arch = "x86_64")]
     pub fn detect() -> Option<Simd> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Simd(()))
+        let is_wide = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Simd { is_wide })
     }
 
     #[cfg(not(target_arch = "x86_64"))]
     pub fn detect() -> Option<Simd> {
-        Some(Simd(()))
+        Some(Simd { is_wide: false })
+    }
+
+    /// This host's, and those of the hosts that have less.
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Simd> {
+        Simd::detect().into_iter().flat_map(|simd| [simd, Simd { is_wide: false }])
     }
 
     /// Compiles `work`, and what is inlined into it, for those instructions.
@@ -41,6 +59,26 @@ impl Simd {
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         work()
+    }
+
+    /// As `run`, with the widest instructions. `work` is compiled twice, and told which it has.
+    #[inline(always)]
+    #[allow(unsafe_code, reason = "matrix products are twice as fast with AVX-512")]
+    pub fn run_widest<T>(self, work: impl FnOnce(bool) -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.is_wide {
+            #[inline]
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+            fn with_avx512<T>(work: impl FnOnce(bool) -> T) -> T {
+                work(true)
+            }
+            // SAFETY: `detect` has found these features.
+            return unsafe { with_avx512(work) };
+        }
+        self.run(
+            #[inline(always)]
+            || work(false),
+        )
     }
 }
 

@@ -38,7 +38,25 @@ impl Transpose {
         if self.from_lds { u64::MAX } else { u32::MAX.into() }
     }
 
-    /// What `lane` gets of the `rows` that the lanes have read.
+    /// What each lane gets of the `rows` that the lanes have read.
+    pub fn columns(self, rows: &[u128; MAX_LANES]) -> [u128; MAX_LANES] {
+        let mut columns = [0; MAX_LANES];
+        for (lane, column) in columns.iter_mut().enumerate() {
+            *column = match self {
+                // The usual one, whose rows have 64 bits.
+                Transpose { element_bits: 16, from_lds: true } => {
+                    let half = |index: usize| {
+                        (rows[lane & !15 | (lane % 16 / 4 + index * 4)] as u64 >> (lane % 4 * 16)) & 0xffff
+                    };
+                    (half(0) | half(1) << 16 | half(2) << 32 | half(3) << 48).into()
+                }
+                _ => self.column(rows, lane),
+            };
+        }
+        columns
+    }
+
+    #[inline(always)]
     pub fn column(self, rows: &[u128; MAX_LANES], lane: usize) -> u128 {
         let (bits, count) = (self.element_bits, self.bytes() * 8 / self.element_bits);
         let source = |index: usize| match bits {

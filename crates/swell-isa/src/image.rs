@@ -6,6 +6,19 @@ use crate::{Flags, Generation, Opcode, Target};
 pub const IMAGE_DIMENSIONS: [&str; 8] =
     ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
 
+/// The opcode and the dimension, from a name such as `sample.lz.2darray.v4f32.f32`.
+pub fn parse_image_intrinsic(name: &str) -> Option<(Opcode, u8)> {
+    let dimension = |word: &str| {
+        let word = word.replace("arraymsaa", "msaaarray");
+        IMAGE_DIMENSIONS.iter().position(|known| known.replace('_', "").eq_ignore_ascii_case(&word))
+    };
+    let words: Vec<&str> = name.split('.').collect();
+    let (end, dimension) = words.iter().enumerate().find_map(|(at, word)| Some((at, dimension(word)?)))?;
+    let operation = words[..end].join("_").replace("getresinfo", "get_resinfo").replace("getlod", "get_lod");
+    let operation = operation.replace("min_flt", "fmin").replace("max_flt", "fmax");
+    Some((Opcode::from_name(&format!("image_{operation}"))?, dimension as u8))
+}
+
 /// What `Modifiers::imm` holds for an image instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ImageMode {

@@ -19,7 +19,7 @@ pub use codec::{
     DecodeError, EncodeError, Encoded, can_lead_pair, can_pair, constant_bus_uses, decode, encode,
     encode_packet, encode_pair, fits_pair, fits_short, has_short_form, validate,
 };
-pub use image::{IMAGE_DIMENSIONS, ImageMode};
+pub use image::{IMAGE_DIMENSIONS, ImageMode, parse_image_intrinsic};
 pub use instruction::{Instruction, Operand, Packet};
 pub use modifiers::{Cache, Dpp, DppControl, Modifiers, Omod, Sdwa};
 pub use opcode::{Flags, Format, Implicit, Kinds, Opcode, OpcodeInfo, OperandInfo, OperandType, Unit};

@@ -5,14 +5,12 @@ use swell_emu::{Arg, Array, Element, Launch};
 use swell_ir::{Type, low_mask};
 
 use crate::data::Fill;
-use crate::signature::{Param, Signature};
+use crate::signature::{Param, Pointer, Signature, inner_address};
 
 const FIRST_BUFFER_BYTES: usize = 16 << 10;
 const MAX_BUFFER_BYTES: usize = 32 << 20;
 /// A dynamic stack that outgrows the default is no fault of the code.
 const STACK_BYTES: u32 = 128 << 10;
-/// Buffers that a struct points to lie at multiples of this.
-const INNER_SPACING: u64 = 1 << 33;
 
 #[rustfmt::skip]
 const BLOCKS: [[u32; 3]; 18] = [
@@ -174,7 +172,7 @@ impl Candidate {
     /// Makes a buffer of the launch large enough for `needed` bytes and some more, if that is not too large.
     pub fn grow(&mut self, signature: &Signature, place: usize, needed: u64) -> bool {
         let mut inner =
-            signature.buffers.iter().enumerate().filter(|it| it.1.offset.is_some()).map(|it| it.0);
+            signature.buffers.iter().enumerate().filter(|it| it.1.pointer != Pointer::Param).map(|it| it.0);
         let index = match place.checked_sub(signature.params.len()) {
             Some(place) => inner.nth(place),
             None => signature.buffers.iter().position(|buffer| buffer.param == place),
@@ -195,6 +193,9 @@ impl Candidate {
         let blank = |param: &Param| match *param {
             Param::Buffer => Arg::Value(vec![0; 8]),
             Param::Local(bytes) => Arg::Local(bytes),
+            Param::Descriptor(ref bytes) => {
+                Arg::Buffer { contents: Array::of_bytes(bytes.clone()), expected: None }
+            }
             Param::Value(bytes) => Arg::Value(vec![0; bytes]),
         };
         let mut launch = Launch {
@@ -207,6 +208,7 @@ impl Candidate {
             ..Launch::default()
         };
         for (field, &bits) in signature.fields.iter().zip(&self.fields) {
+            let bits = if field.is_count { bits % 32 } else { bits };
             let bits = u128::from(bits) & low_mask(field.ty.bits().min(64));
             put(
                 &mut launch.args[field.param],
@@ -217,11 +219,12 @@ impl Candidate {
         for ((buffer, contents), seed) in signature.buffers.iter().zip(&self.buffers).zip(0..) {
             let bytes = contents.fill.make(contents.bytes, self.seed ^ seed);
             let arg = Arg::Buffer { contents: Array::of_bytes(bytes), expected: None };
-            match buffer.offset {
-                None if contents.is_null => {}
-                None => launch.args[buffer.param] = arg,
-                Some(offset) => {
-                    let address = (launch.memory.len() as u64 + 1) * INNER_SPACING;
+            let address = inner_address(launch.memory.len());
+            match buffer.pointer {
+                Pointer::Param if contents.is_null => {}
+                Pointer::Param => launch.args[buffer.param] = arg,
+                Pointer::Descriptor => launch.memory.push((address, arg)),
+                Pointer::Member(offset) => {
                     launch.memory.push((address, arg));
                     put(
                         &mut launch.args[buffer.param],

@@ -1,10 +1,11 @@
 //! What a kernel takes, and what its code suggests that it wants.
 
 use rustc_hash::FxHashSet;
-use swell_emu::Element;
+use swell_analysis::strip_constant_offset;
+use swell_emu::{Element, describe_image, describe_sampler};
 use swell_ir::{Attr, Body, Function, Module, Op, PointeeKind, Type, Value};
 use swell_isa::Target;
-use swell_object::KernelMetadata;
+use swell_object::{Argument, KernelMetadata, ValueKind};
 
 use crate::Subject;
 use crate::data::Fill;
@@ -13,6 +14,14 @@ use crate::data::Fill;
 const MAX_FIELDS: usize = 1024;
 const MAX_INNER_POINTERS: usize = 64;
 const LDS_SPACE: u32 = 3;
+/// OpenCL's types of image, with the hardware's number for each and the size that it gets.
+const IMAGES: [(&str, u8, [u32; 3]); 5] = [
+    ("image1d_t", 0, [1024, 1, 1]),
+    ("image2d_t", 1, [64, 16, 1]),
+    ("image3d_t", 2, [16, 8, 8]),
+    ("image1d_array_t", 4, [64, 1, 16]),
+    ("image2d_array_t", 5, [16, 8, 8]),
+];
 
 pub(crate) struct Signature {
     pub kernel: String,
@@ -31,6 +40,8 @@ pub(crate) struct Signature {
 pub(crate) enum Param {
     Buffer,
     Local(u32),
+    /// A pointer to this descriptor of an image or a sampler.
+    Descriptor(Vec<u8>),
     /// So many bytes, which hold fields and pointers.
     Value(usize),
 }
@@ -39,15 +50,30 @@ pub(crate) struct Field {
     pub param: usize,
     pub offset: usize,
     pub ty: Type,
+    /// Whether something is shifted by it.
+    pub is_count: bool,
 }
 
 pub(crate) struct Buffer {
     pub param: usize,
-    /// Where its address is within a parameter that is not itself the pointer.
-    pub offset: Option<usize>,
+    pub pointer: Pointer,
     pub fill: Fill,
     pub min_bytes: usize,
     pub may_be_null: bool,
+}
+
+/// Where a buffer's address is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pointer {
+    Param,
+    /// At this offset in the parameter.
+    Member(usize),
+    Descriptor,
+}
+
+/// The address of a buffer that is not an argument, given how many such come before it.
+pub(crate) fn inner_address(index: usize) -> u64 {
+    (index as u64 + 1) << 33
 }
 
 impl Signature {
@@ -97,11 +123,16 @@ impl Signature {
                     signature.params.push(Param::Local(share));
                     continue;
                 }
+                _ if let Some(argument) = metadata.args.get(param)
+                    && signature.add_descriptor(param, argument, target) =>
+                {
+                    continue;
+                }
                 _ if ty.is_ptr() && ty.bits() == 64 => {
                     signature.params.push(Param::Buffer);
                     signature.buffers.push(Buffer {
                         param,
-                        offset: None,
+                        pointer: Pointer::Param,
                         fill: fill_for(body, Value::param(param)).unwrap_or(usual),
                         min_bytes: attrs.dereferenceable.min(1 << 26) as usize,
                         may_be_null: attrs.dereferenceable == 0 && !attrs.has(Attr::NON_NULL),
@@ -116,7 +147,34 @@ impl Signature {
             signature.params.push(Param::Value(ty.size() as usize));
             signature.add_fields(param, 0, ty, usual);
         }
+        let shifts = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Shl | Op::LShr | Op::AShr));
+        let counts = FxHashSet::from_iter(shifts.filter_map(|shift| origin(body, body.operand(shift, 1))));
+        for field in &mut signature.fields {
+            field.is_count = counts.contains(&(Value::param(field.param), field.offset));
+        }
         Ok(signature)
+    }
+
+    /// False unless the parameter is an image or a sampler.
+    fn add_descriptor(&mut self, param: usize, argument: &Argument, target: &Target) -> bool {
+        if argument.value_kind == ValueKind::Sampler {
+            self.params.push(Param::Descriptor(describe_sampler()));
+            return true;
+        }
+        let image = IMAGES.iter().find(|image| argument.type_name.as_deref() == Some(image.0));
+        let Some(&(_, dimension, size)) = image.filter(|_| self.buffers.len() < MAX_INNER_POINTERS) else {
+            return false;
+        };
+        let address = inner_address(self.buffers.iter().filter(|it| it.pointer != Pointer::Param).count());
+        self.params.push(Param::Descriptor(describe_image(target.generation(), address, dimension, size)));
+        self.buffers.push(Buffer {
+            param,
+            pointer: Pointer::Descriptor,
+            fill: Fill::Positive(Element::F32),
+            min_bytes: 16 * size.iter().product::<u32>() as usize,
+            may_be_null: false,
+        });
+        true
     }
 
     fn add_fields(&mut self, param: usize, offset: usize, ty: Type, fill: Fill) {
@@ -133,20 +191,42 @@ impl Signature {
             if ty.bits() == 64 && self.buffers.len() < MAX_INNER_POINTERS {
                 self.buffers.push(Buffer {
                     param,
-                    offset: Some(offset),
+                    pointer: Pointer::Member(offset),
                     fill,
                     min_bytes: 0,
                     may_be_null: true,
                 });
             }
         } else if ty.is_scalar() {
-            self.fields.push(Field { param, offset, ty });
+            self.fields.push(Field { param, offset, ty, is_count: false });
         }
     }
 }
 
 fn find<'m>(module: &'m Module, name: &str) -> Option<&'m Function> {
     module.functions.values().find(|function| function.header.name().as_str() == name)
+}
+
+/// The value or the memory that an integer is a part of, and its offset there.
+fn origin(body: &Body, value: Value) -> Option<(Value, usize)> {
+    match body.def(value) {
+        None => Some((value, 0)),
+        Some((_, Op::ZExt | Op::SExt | Op::Trunc | Op::Freeze, &[source])) => origin(body, source),
+        Some((_, Op::Load(_), &[address])) => {
+            let (base, offset) = strip_constant_offset(body, address);
+            Some((base, usize::try_from(offset).ok()?))
+        }
+        Some((_, Op::ExtractElement, &[vector, index])) => {
+            let (base, offset) = origin(body, vector)?;
+            Some((
+                base,
+                offset.checked_add(
+                    usize::from(body.as_int(index)? as u8) * body.ty(value).store_size() as usize,
+                )?,
+            ))
+        }
+        _ => None,
+    }
 }
 
 fn compared_constants(body: &Body) -> Vec<i64> {

@@ -1,24 +1,11 @@
 //! Image intrinsics, whose names spell out an opcode and a dimension.
 
 use swell_ir::{Inst, Type, space};
-use swell_isa::{Cache, Feature, Flags, Generation, IMAGE_DIMENSIONS, ImageMode, Modifiers, Opcode};
+use swell_isa::{Cache, Feature, Flags, Generation, ImageMode, Modifiers, Opcode, parse_image_intrinsic};
 
 use super::Selector;
 use super::emit::{Val, Words};
 use crate::mir::{self, Bank, Memory};
-
-/// The opcode and the dimension, from a name such as `sample.lz.2darray.v4f32.f32`.
-fn parse(name: &str) -> Option<(Opcode, u8)> {
-    let dimension = |word: &str| {
-        let word = word.replace("arraymsaa", "msaaarray");
-        IMAGE_DIMENSIONS.iter().position(|known| known.replace('_', "").eq_ignore_ascii_case(&word))
-    };
-    let words: Vec<&str> = name.split('.').collect();
-    let (end, dimension) = words.iter().enumerate().find_map(|(at, word)| Some((at, dimension(word)?)))?;
-    let operation = words[..end].join("_").replace("getresinfo", "get_resinfo").replace("getlod", "get_lod");
-    let operation = operation.replace("min_flt", "fmin").replace("max_flt", "fmax");
-    Some((Opcode::from_name(&format!("image_{operation}"))?, dimension as u8))
-}
 
 impl Selector<'_> {
     /// `None` if the name or the arguments have no form that is supported.
@@ -26,7 +13,8 @@ impl Selector<'_> {
     /// The arguments are: data, the channel mask, addresses, the resource, the sampler and whether its
     /// coordinates are unnormalized, status flags, cache bits. An atomic has no channel mask.
     pub(super) fn image(&self, inst: Inst, name: &str) -> Option<Words> {
-        let (e, body, ty, (opcode, dim)) = (self.e, self.body, self.body.ty(inst), parse(name)?);
+        let (e, body, ty, (opcode, dim)) =
+            (self.e, self.body, self.body.ty(inst), parse_image_intrinsic(name)?);
         let (atomic, samples) =
             (opcode.is(Flags::ATOMIC), opcode.is(Flags::SAMPLE) && opcode != Opcode::IMAGE_MSAA_LOAD);
         let data_count = usize::from(opcode.is(Flags::STORE | Flags::ATOMIC))
@@ -57,6 +45,8 @@ impl Selector<'_> {
         };
         let well_formed = (1..16).contains(&dmask)
             && (status == 0 && texel.scalar_bits() >= 16 && (ty == texel || ty == Type::VOID))
+            // GCN counts the registers of such a result as if it were not packed.
+            && !(mode.d16 && opcode.name().contains("gather4") && e.target.generation() == Generation::Gfx9)
             && addresses.len() == usize::from(mode.address_dwords(opcode))
             && addresses.iter().all(|&address| matches!(body.ty(address).bits(), 16 | 32))
             && descriptors

@@ -3,13 +3,14 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
 use swell_isa::{Flags, Generation, Instruction, Modifiers, Opcode, Operand, Target};
 
 use super::wave::Wave;
 use crate::alu::{Mode, lanes_of, low_bits};
 use crate::crosslane::{self, permute_lane};
 use crate::matrix::{Extras, Layout, Matrix, MatrixOptions};
-use crate::narrow::{Choices, Conversion};
+use crate::narrow::{Choices, Conversion, Dwords};
 use crate::simd::Row;
 
 pub(super) enum LaneOperation {
@@ -147,8 +148,8 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
         }
     };
     let is_sparse = opcode.is(Flags::SPARSE);
-    let (a, b) = (fragment(sources[0]), fragment(sources[1]));
-    let mut accumulator = fragment(sources[2 + usize::from(is_sparse)]).into_owned();
+    let [a, b, c] = [0, 1, 2 + usize::from(is_sparse)].map(|place| fragment(sources[place]));
+    let mut accumulator = c.into_owned();
     let scales = |which: usize| {
         let byte = modifiers.op_sel >> which & 1 | (modifiers.op_sel_hi >> which & 1) << 1;
         wave.values(sources[3 + which]).map(|value| (value >> (8 * byte)) as u8)
@@ -178,27 +179,37 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
 fn convert(conversion: &Conversion, instruction: &Instruction, wave: &mut Wave) {
     let Instruction { opcode, defs, sources, modifiers } = instruction;
     let Some(result) = defs[0].reg() else { return };
+    let source = |index: usize| {
+        let ty = opcode.info().sources[index].ty;
+        let sign = if ty.is_16_bit() { 0x8000_8000 } else { 1 << 31 };
+        let signs = |mask: u8| sign * u32::from(mask >> index & 1);
+        (super::vector::resolved(sources[index], ty), signs(modifiers.abs), signs(modifiers.neg))
+    };
+    let sources = SmallVec::<[_; 4]>::from_iter((0..conversion.sources()).map(source));
+    let mut values: [Dwords; 4] = Default::default();
+    for (values, (operand, ..)) in values.iter_mut().zip(&sources) {
+        values.resize(
+            if operand.reg().is_some_and(|reg| !reg.is_scalar()) { operand.reg_numbers().len() } else { 1 },
+            0,
+        );
+    }
     for lane in lanes_of(wave.exec()) {
-        let source = |index: usize| -> Vec<u32> {
-            let ty = opcode.info().sources[index].ty;
-            let sign = if ty.is_16_bit() { 0x8000_8000 } else { 1 << 31 };
-            let signs = |mask: u8| sign * u32::from(mask >> index & 1);
-            let modified = |dword: u32| dword & !signs(modifiers.abs) ^ signs(modifiers.neg);
-            match super::vector::resolved(sources[index], ty) {
-                Operand::Reg(reg, dwords) if !reg.is_scalar() => {
-                    (0..dwords.into()).map(|dword| modified(wave.vgpr(reg, dword)[lane])).collect()
-                }
-                other => vec![modified(wave.scalar(other) as u32)],
+        for (values, &(operand, cleared, flipped)) in values.iter_mut().zip(&sources) {
+            for (dword, value) in values.iter_mut().enumerate() {
+                let bits = match operand {
+                    Operand::Reg(reg, _) if !reg.is_scalar() => wave.vgpr(reg, dword)[lane],
+                    _ => wave.scalar(operand) as u32,
+                };
+                *value = bits & !cleared ^ flipped;
             }
-        };
+        }
         let choices = Choices {
             source_part: usize::from(modifiers.op_sel & 3),
             result_part: usize::from(modifiers.op_sel >> if opcode.is(Flags::BYTE) { 2 } else { 3 }),
             old: wave.vgpr(result, 0)[lane],
             saturates: wave.mode & Mode::FP16_OVERFLOW != 0,
         };
-        let dwords = conversion.run(&(0..conversion.sources()).map(source).collect::<Vec<_>>(), choices);
-        for (index, dword) in dwords.into_iter().enumerate() {
+        for (index, &dword) in conversion.run(&values, choices).iter().enumerate() {
             wave.vgpr_mut(result, index).into_iter().for_each(|register| register[lane] = dword);
         }
     }

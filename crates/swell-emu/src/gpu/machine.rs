@@ -118,10 +118,8 @@ impl<'p> Machine<'p> {
 
     fn start_workgroup(&self, index: u64) -> Running<'p> {
         let Job { program: Program { target, registers, .. }, launch, options, setup, lds, .. } = self.job;
-        let (id, sharing) = (
-            coordinates(index, launch.grid),
-            Sharing::new(target, if options.races { lds.len() } else { 0 }),
-        );
+        let (id, sharing) =
+            (coordinates(index, launch.grid), Sharing::new(if options.races { lds.len() } else { 0 }));
         let resident = |wave| Resident {
             wave: setup.wave(id, wave),
             scratch: Scratch::new(target.wave_size() as usize, setup.scratch_bytes),
@@ -188,8 +186,12 @@ impl<'p> Machine<'p> {
         let step = self.job.program.step(wave.pc)?;
         self.options.count_instruction(&mut self.tally.executed)?;
         self.tally.counted += u64::from(step.is_counted);
+        let mut is_watched = false;
         if let Some(watch) = watch {
-            watch.before(step)?;
+            is_watched = !watch.skips(step);
+            if is_watched {
+                watch.before(step)?;
+            }
             self.trails.advance(trail, step)?;
         }
         if let Backing::Device(Device { notes: Some(notes), .. }, _) = backing
@@ -234,6 +236,11 @@ impl<'p> Machine<'p> {
                 }
                 group.sharing.access(step, wave.index, &self.touched, &group.lds)?;
             }
+            Some(Action::Image(access)) => {
+                let mut memory = Memory { global: backing.global(), lds: &mut group.lds, scratch };
+                access.execute(wave, &mut memory, &mut self.touched)?;
+                group.sharing.access(step, wave.index, &self.touched, &group.lds)?;
+            }
             None => {
                 let shown = instruction.display(&self.job.program.target);
                 return Err(format!("the emulator does not have `{shown}`").into());
@@ -243,7 +250,9 @@ impl<'p> Machine<'p> {
             trace(step, exec, group, wave);
         }
         if let Some(watch) = watch {
-            watch.after(step, wave.index, &self.touched, &mut group.sharing)?;
+            if is_watched {
+                watch.after(step, wave.index, &self.touched, &mut group.sharing)?;
+            }
             if wave.pc != next {
                 self.trails.jump(trail, wave.pc)?;
             }
@@ -258,7 +267,7 @@ impl<'p> Machine<'p> {
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let Job { program, launch, .. } = self.job;
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-        let mut place = program.step(pc).map_or_else(|_| program.locate(pc), Step::to_string);
+        let mut place = program.step(pc).map_or_else(|_| program.locate(pc).to_string(), Step::to_string);
         for position in program.object.source_positions(pc.wrapping_sub(program.base)) {
             place += &format!("\n  from {position}");
         }

@@ -5,6 +5,7 @@
 
 mod access;
 mod control;
+mod images;
 mod lanes;
 mod machine;
 mod paths;

@@ -54,7 +54,9 @@ pub(super) fn count_reachable(program: &Program, entry: u64) -> Result<usize, St
     let kernels: FxHashSet<u64> = program.object.kernels.iter().map(|kernel| kernel.entry()).collect();
     let callable = program.object.functions.iter().map(|it| it.address).filter(|it| !kernels.contains(it));
     let at = |address: u64| address.wrapping_add(program.base);
-    let graph = Graph::of(program, &[at(entry)], callable.map(at).collect())?;
+    // A call of an unknown function is taken to reach those that need more registers too.
+    let program = Program::new(program.object, Registers::ALL, program.target, program.base);
+    let graph = Graph::of(&program, &[at(entry)], callable.map(at).collect())?;
     Ok(graph.steps.values().filter(|(step, _)| step.is_counted).count())
 }
 

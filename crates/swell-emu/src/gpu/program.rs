@@ -1,8 +1,9 @@
 //! Decodes each instruction of a code object once, when a wave first reaches it.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
 use swell_isa::{
     Feature, Flags, Format, Implicit, Instruction, Opcode, Operand, Packet, Reg, Target, Unit, Waits,
 };
@@ -10,8 +11,9 @@ use swell_object::{CodeObject, Field, KernelDescriptor};
 
 use super::access::Access;
 use super::control::Control;
+use super::images::ImageAccess;
 use super::lanes::LaneOperation;
-use super::strict::{Queue, queues};
+use super::strict::{FewRegisters, Queue, is_watched, queues};
 use super::vector::Vector;
 use crate::device::MAX_IMAGE_BYTES;
 
@@ -23,6 +25,8 @@ pub(super) struct Program<'a> {
     /// The address in the object of the first dword of code, and a slot for each dword.
     code_start: u64,
     steps: Vec<OnceLock<Box<Step>>>,
+    /// Of the function that ran first, for its steps to share.
+    first_name: OnceLock<Arc<str>>,
 }
 
 /// The vector registers that the descriptor asks for.
@@ -51,30 +55,41 @@ impl Registers {
     }
 }
 
-/// What a wave issues at once, ready to execute.
+type RegisterList = SmallVec<[Reg; 8]>;
+
+/// What a wave issues at once, ready to execute. Long kernels do not fit the host's cache, so what every
+/// execution needs comes first, and together.
+#[repr(C, align(64))]
 pub(super) struct Step {
-    pub packet: Packet,
-    /// `None` if the emulator does not have the instruction.
-    pub action: Option<Action>,
     pub size: u64,
     pub unit: Unit,
-    /// With the implicit ones.
-    pub reads: Vec<Reg>,
-    pub writes: Vec<Reg>,
+    /// Whether it is one of the `wave_instructions`.
+    pub is_counted: bool,
+    /// What it reads and writes, unless the strict checks care for more than that.
+    pub registers: Option<FewRegisters>,
+    /// `None` if the emulator does not have the instruction.
+    pub action: Option<Action>,
     pub waits: Option<Waits>,
     /// The counters' queues that it joins.
     pub queues: [Option<Queue>; 2],
-    /// Whether it is one of the `wave_instructions`.
-    pub is_counted: bool,
+    /// With the implicit ones.
+    pub reads: RegisterList,
+    pub writes: RegisterList,
+    pub packet: Packet,
     target: Target,
-    location: String,
+    location: Location,
 }
+
+/// An offset in a function, or else an address.
+#[derive(Default)]
+pub(super) struct Location(Option<Arc<str>>, u64);
 
 pub(super) enum Action {
     Vector(Vector, Option<Box<Vector>>),
     Lanes(LaneOperation),
     Control(Control),
     Access(Access),
+    Image(ImageAccess),
 }
 
 impl<'a> Program<'a> {
@@ -85,7 +100,7 @@ impl<'a> Program<'a> {
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
         let steps =
             std::iter::repeat_with(OnceLock::new).take((code_end - code_start) as usize / 4).collect();
-        Program { object, target, base, registers, code_start, steps }
+        Program { object, target, base, registers, code_start, steps, first_name: OnceLock::new() }
     }
 
     #[inline]
@@ -100,12 +115,14 @@ impl<'a> Program<'a> {
         Ok(slot.get_or_init(|| step))
     }
 
-    pub fn locate(&self, pc: u64) -> String {
+    pub fn locate(&self, pc: u64) -> Location {
         let address = pc.wrapping_sub(self.base);
-        match self.object.function_at(address).filter(|_| address < MAX_IMAGE_BYTES) {
-            Some(function) => format!("{}+{:#x}", function.name, address - function.address),
-            None => format!("address {pc:#x}"),
-        }
+        let Some(function) = self.object.function_at(address).filter(|_| address < MAX_IMAGE_BYTES) else {
+            return Location(None, pc);
+        };
+        let is_same = |name: &&Arc<str>| ***name == *function.name;
+        let name = Some(self.first_name.get_or_init(|| (*function.name).into())).filter(is_same).cloned();
+        Location(name.or_else(|| Some((*function.name).into())), address - function.address)
     }
 
     /// Whether `other` lies in the function that holds `pc`. Without symbols, it does.
@@ -158,6 +175,9 @@ pub(super) fn plan(packet: &Packet, target: &Target) -> Option<Action> {
                 second.map_or(Some(None), |second| second.map(Some))?,
             ))
         }
+        _ if first.opcode.format() == Format::Image => {
+            ImageAccess::plan(first, target.generation()).map(Action::Image)
+        }
         _ if first.opcode.is(Flags::UPDATES) => None,
         _ if first.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) => {
             Access::plan(first).map(Action::Access)
@@ -166,7 +186,12 @@ pub(super) fn plan(packet: &Packet, target: &Target) -> Option<Action> {
     }
 }
 
-fn list_registers(instruction: &Instruction, target: &Target, reads: &mut Vec<Reg>, writes: &mut Vec<Reg>) {
+fn list_registers(
+    instruction: &Instruction,
+    target: &Target,
+    reads: &mut RegisterList,
+    writes: &mut RegisterList,
+) {
     let info = instruction.opcode.info();
     let registers = |operand: Operand| operand.reg_numbers().map(|number| Reg(number as u16));
     let implicit = [
@@ -193,8 +218,8 @@ fn list_registers(instruction: &Instruction, target: &Target, reads: &mut Vec<Re
 }
 
 impl Step {
-    pub fn new(packet: Packet, size: usize, target: Target, location: String) -> Step {
-        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+    pub fn new(packet: Packet, size: usize, target: Target, location: Location) -> Step {
+        let (mut reads, mut writes) = (RegisterList::new(), RegisterList::new());
         for instruction in packet.instructions() {
             list_registers(instruction, &target, &mut reads, &mut writes);
         }
@@ -205,6 +230,7 @@ impl Step {
             .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
         let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
         let mut step = Step {
+            registers: None,
             action,
             size: size as u64,
             unit: opcode.unit(),
@@ -218,6 +244,9 @@ impl Step {
             location,
         };
         step.queues = queues(&step, &target);
+        if !is_watched(&step, &target) {
+            step.registers = FewRegisters::of(step.reads.iter().chain(&step.writes));
+        }
         step
     }
 
@@ -235,5 +264,14 @@ impl Step {
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.location, self.packet.display(&self.target))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Location(Some(function), offset) => write!(f, "{function}+{offset:#x}"),
+            Location(None, address) => write!(f, "address {address:#x}"),
+        }
     }
 }

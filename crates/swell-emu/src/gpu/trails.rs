@@ -1,8 +1,9 @@
 //! Checks each path for hazards once, however many waves take it.
 //!
 //! Whether an instruction breaks a hazard rule depends only on those that the wave executed before it. The
-//! paths that have been checked form a tree, and a wave that stays within it needs no check. One that
-//! leaves it first catches up on its path so far, and then extends the tree.
+//! paths that have been checked form a tree, and a wave that stays within it needs no check. Waves that
+//! take one path share the state at its end. One that leaves the tree elsewhere first catches up on its path
+//! so far, and then extends the tree.
 
 use super::program::{Program, Step};
 use super::strict::Hazards;
@@ -14,6 +15,8 @@ pub(super) struct Trails<'p> {
     program: &'p Program<'p>,
     /// The first starts at the kernel's entry.
     stretches: Vec<Stretch>,
+    /// The end of the first path, as a stretch and a number of its instructions, and the state there.
+    front: ((u32, u32), Hazards<'p>),
 }
 
 /// Instructions that follow each other, after one particular series of jumps.
@@ -43,22 +46,39 @@ pub(super) struct Trail<'p> {
 
 impl<'p> Trails<'p> {
     pub fn new(program: &'p Program<'p>, entry: u64) -> Trails<'p> {
-        Trails { program, stretches: vec![Stretch { start: entry, ..Stretch::default() }] }
+        let stretches = vec![Stretch { start: entry, ..Stretch::default() }];
+        Trails { program, stretches, front: ((0, 0), Hazards::new(&program.target)) }
     }
 
     /// Checks the next instruction of a wave.
     #[inline]
     pub fn advance(&mut self, trail: &mut Trail<'p>, step: &'p Step) -> Result<(), String> {
         if trail.hazards.is_some() || trail.steps >= self.stretches[trail.stretch as usize].checked {
-            self.hazards(trail)?.advance(step)?;
-            if trail.is_outside {
-                return Ok(());
-            }
-            let checked = &mut self.stretches[trail.stretch as usize].checked;
-            *checked = (trail.steps + 1).max(*checked);
+            return self.check(trail, step);
         }
         trail.steps += 1;
         Ok(())
+    }
+
+    fn check(&mut self, trail: &mut Trail<'p>, step: &'p Step) -> Result<(), String> {
+        if self.is_at_front(trail) {
+            // After a hazard, the state is of no use to another wave.
+            self.front.0 = (u32::MAX, 0);
+            self.front.1.advance(step)?;
+            self.front.0 = (trail.stretch, trail.steps + 1);
+        } else {
+            self.hazards(trail)?.advance(step)?;
+        }
+        if !trail.is_outside {
+            trail.steps += 1;
+            let checked = &mut self.stretches[trail.stretch as usize].checked;
+            *checked = trail.steps.max(*checked);
+        }
+        Ok(())
+    }
+
+    fn is_at_front(&self, trail: &Trail) -> bool {
+        trail.hazards.is_none() && self.front.0 == (trail.stretch, trail.steps)
     }
 
     /// Notes that the wave goes on at `pc`, and not with the next instruction.
@@ -85,6 +105,9 @@ impl<'p> Trails<'p> {
         let (parent, left_after, child) = (trail.stretch, trail.steps, self.stretches.len() as u32);
         self.stretches.push(Stretch { start: pc, checked: 0, parent, left_after, first_child: 0, sibling });
         self.stretches[parent as usize].first_child = child;
+        if self.is_at_front(trail) {
+            self.front.0 = (child, 0);
+        }
         (trail.stretch, trail.steps) = (child, 0);
         Ok(())
     }

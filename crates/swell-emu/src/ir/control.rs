@@ -383,8 +383,10 @@ impl<'m> Machine<'m> {
             return frame.inline_assembly(&asm.text, &asm.constraints);
         }
         if let Some(name) = body.direct_callee(inst).and_then(|it| it.as_str().strip_prefix("llvm.amdgcn.")) {
-            let results =
-                convergent::Call::new(frame, &self.target).by_name(name, &self.target, saturates)?;
+            let results = match name.strip_prefix("image.") {
+                Some(name) => self.access_image(name, frame, stacks)?,
+                None => convergent::Call::new(frame, &self.target).by_name(name, &self.target, saturates)?,
+            };
             frame.set_results(
                 &results.ok_or_else(|| format!("the interpreter does not have `llvm.amdgcn.{name}`"))?,
             );

@@ -191,8 +191,10 @@ impl<'a, 'm> Call<'a, 'm> {
             _ => return Err(super::unsupported(intrinsic)),
         };
         // Clang passes poison as the kept value of a plain DPP move, and calls the result `noundef`.
-        let is_observed = self.frame.code.is_observed;
-        let unspecified = Some(arbitrary(3) & low_mask(self.ty.scalar_bits())).filter(|_| !is_observed);
+        // So it is some value, and another in each variant.
+        let (variant, is_observed) =
+            (self.frame.code.variant.unwrap_or(0), self.frame.code.variant.is_some());
+        let unspecified = Some(arbitrary(3 + u64::from(variant)) & low_mask(self.ty.scalar_bits()));
         let is_dpp = matches!(intrinsic, UpdateDpp | MovDpp | MovDpp8);
         let mut results = Vec::new();
         for lane in lanes_of(exec) {
@@ -208,9 +210,11 @@ impl<'a, 'm> Call<'a, 'm> {
                     results.extend(vec![None; count])
                 }
                 (0, Some(kept), _) => {
-                    results.extend(self.arg(kept, lane)?.cells.iter().map(|cell| cell.or(unspecified)))
+                    let is_literal = self.operands[kept].is_constant();
+                    let stand_in = unspecified.filter(|_| !is_observed || is_literal && is_dpp);
+                    results.extend(self.arg(kept, lane)?.cells.iter().map(|cell| cell.or(stand_in)))
                 }
-                (0, None, _) => results.extend(vec![unspecified; count]),
+                (0, None, _) => results.extend(vec![unspecified.filter(|_| !is_observed || is_dpp); count]),
                 (_, _, 0) => results.extend(vec![Some(0); count]),
                 (_, _, tag) => results.extend(self.arg(moved, tag as usize - 1)?.cells),
             }

@@ -23,6 +23,8 @@ enum Kind {
     MultiplyAdd,
     Extreme,
     Approximate,
+    /// Approximate, but for 1.
+    Reciprocal,
     /// The error grows with the operand, relative to the result or to 1.
     Exponential,
     Periodic,
@@ -62,6 +64,10 @@ impl Freedom {
     /// Changes one lane's results to a variant's. Tells whether any variant may round differently.
     pub fn vary(self, variant: u32, cx: Context, args: &[Arg], results: &mut [Cell]) -> bool {
         let (format, mut is_inexact) = (format_of(cx.ty), false);
+        if self.kind == Kind::Reciprocal {
+            let is_one = args[0].at(0).is_some_and(|bits| format.widen(bits as u64) == 1.0);
+            return !is_one && Freedom { kind: Kind::Approximate, ..self }.vary(variant, cx, args, results);
+        }
         for (index, cell) in results.iter_mut().enumerate() {
             let Some(bits) = *cell else { continue };
             let operand = |place: usize| {
@@ -152,7 +158,8 @@ fn kind_of(intrinsic: Intrinsic, is_loose: bool) -> Kind {
         "exp" | "exp2" | "exp10" | "pow" | "powi" => Kind::Exponential,
         "sin" | "cos" => Kind::Periodic,
         "sqrt" if !is_loose && name == "sqrt" => Kind::Exact,
-        "sqrt" | "rcp" | "rsq" | "log" | "log2" | "log10" | "fdiv.fast" => Kind::Approximate,
+        "rcp" => Kind::Reciprocal,
+        "sqrt" | "rsq" | "log" | "log2" | "log10" | "fdiv.fast" => Kind::Approximate,
         "vector.reduce.fadd" | "vector.reduce.fmul" if is_loose => Kind::Approximate,
         "fabs" | "copysign" => Kind::Move,
         _ if name.contains("load") || intrinsic.is(Traits::CONVERGENT) => Kind::Move,

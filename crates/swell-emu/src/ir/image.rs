@@ -59,7 +59,7 @@ pub(super) struct Code<'m> {
     /// A constant that cannot be evaluated is an error only if it is used.
     pub constants: Vec<Result<Vec<Cell>, String>>,
     pub instructions: FxHashMap<Inst, Operation>,
-    pub is_observed: bool,
+    pub variant: Option<u32>,
     /// By instruction, in an observed run.
     pub reviews: Vec<Option<Review>>,
 }
@@ -215,7 +215,7 @@ impl<'m> Image<'m> {
             cells_per_lane: 0,
             constants: body.constants().map(|(_, constant)| self.evaluate(constant)).collect(),
             instructions: FxHashMap::default(),
-            is_observed: self.variant.is_some(),
+            variant: self.variant,
             reviews: Vec::new(),
         };
         if let Some(variant) = self.variant {

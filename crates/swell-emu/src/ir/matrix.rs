@@ -60,7 +60,8 @@ impl Call<'_, '_> {
             (0..self.operands.len())
                 .any(|place| self.arg(place, lane).is_ok_and(|it| it.cells.contains(&None)))
         };
-        if self.frame.code.is_observed && (lanes & !self.frame.active != 0 || lanes_of(lanes).any(has_poison))
+        if self.frame.code.variant.is_some()
+            && (lanes & !self.frame.active != 0 || lanes_of(lanes).any(has_poison))
         {
             results.fill(None);
         }
@@ -118,7 +119,7 @@ impl Call<'_, '_> {
         let mut results = Vec::new();
         for lane in lanes_of(self.frame.active) {
             let sources = (first..first + count)
-                .map(|place| self.dwords(place, lane))
+                .map(|place| self.dwords(place, lane).map(Into::into))
                 .collect::<Result<Vec<_>, _>>()?;
             let old = if is_partial { self.dwords(if first == 0 { count } else { 0 }, lane)?[0] } else { 0 };
             let dwords = conversion.run(&sources, Choices { source_part, result_part, old, saturates });

@@ -16,6 +16,7 @@ mod ledger;
 mod matrix;
 mod observe;
 mod rare;
+mod texels;
 mod transfers;
 
 use swell_ir::{FunctionPrinter, Module};

@@ -39,11 +39,12 @@ impl Array {
 
     pub fn read(path: &Path) -> Result<Array, String> {
         let file = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let array = Array::from_npy(&file).map_err(|error| format!("{}: {error}", path.display()))?;
+        let array = Array::from_npy(file).map_err(|error| format!("{}: {error}", path.display()))?;
         Ok(Array { file: Some(path.into()), ..array })
     }
 
-    pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
+    pub fn from_npy(mut bytes: Vec<u8>) -> Result<Array, String> {
+        let mut file = &bytes[..];
         let header =
             NpyHeader::from_reader(&mut file).map_err(|error| format!("not a valid .npy file: {error}"))?;
         let DType::Plain(ty) = header.dtype() else {
@@ -62,7 +63,11 @@ impl Array {
                 array.shape
             ));
         }
-        let mut bytes = if header.order() == Order::Fortran { array.transposed(file) } else { file.to_vec() };
+        if header.order() == Order::Fortran {
+            bytes = array.transposed(file);
+        } else {
+            bytes.drain(..bytes.len() - file.len());
+        }
         if ty.endianness() == Endianness::Big {
             bytes.chunks_mut(scalar.bits() as usize / 8).for_each(<[u8]>::reverse);
         }
@@ -129,6 +134,9 @@ impl Array {
 }
 
 fn is_close(ty: Type, got: u64, expected: u64, rtol: f64, atol: f64) -> bool {
+    if got == expected {
+        return true;
+    }
     let (distance, size) = match ty {
         Type::Float(format) => {
             let (got, expected) = (format.widen(got), format.widen(expected));
@@ -142,7 +150,7 @@ fn is_close(ty: Type, got: u64, expected: u64, rtol: f64, atol: f64) -> bool {
         }
         Type::Unsigned(_) => (got.abs_diff(expected) as f64, expected as f64),
     };
-    got == expected || (rtol != 0.0 || atol != 0.0) && distance <= atol + rtol * size
+    (rtol != 0.0 || atol != 0.0) && distance <= atol + rtol * size
 }
 
 fn show(ty: Type, bits: u64) -> String {
@@ -160,7 +168,7 @@ mod tests {
 
     fn npy(header: &str, data: &[u8]) -> Result<Array, String> {
         Array::from_npy(
-            &[b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat(),
+            [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat(),
         )
     }
 
@@ -169,7 +177,7 @@ mod tests {
         let header = "{'descr': '>u2', 'fortran_order': True, 'shape': (2, 3), }\n";
         let array = npy(header, &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 0, 6]).unwrap();
         assert_eq!(array.bytes, [1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0]);
-        assert_eq!(Array::from_npy(&array.to_npy().unwrap()), Ok(array));
+        assert_eq!(Array::from_npy(array.to_npy().unwrap()), Ok(array));
     }
 
     #[test]

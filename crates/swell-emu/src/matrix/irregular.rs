@@ -1,20 +1,13 @@
 //! Products whose factors need more than unpacking: sparse ones, and those with a scale for each block.
 
-use std::sync::LazyLock;
-
 use swell_isa::{Feature, Target};
 
 use super::{Element, Fragment, Layout, Matrix, MatrixOptions, field};
 use crate::alu::MAX_LANES;
-use crate::narrow::{Encoding, scale};
 use crate::simd::Row;
 
-/// How many elements share a scale. A lane holds as many.
-const BLOCK: usize = 32;
 /// The most columns of a result.
 const MAX_SIZE: usize = 32;
-/// The formats that `cbsz` and `blgp` number.
-const FORMATS: [&str; 5] = ["fp8", "bf8", "fp6", "bf6", "fp4"];
 
 /// The elements of a row of A, each with the place in a column of B that it meets.
 type Terms = Vec<(usize, f64)>;
@@ -58,10 +51,8 @@ impl Matrix {
             Extras::None => return self.multiply(inputs[0], inputs[1], accumulator, options),
             Extras::Indices { dwords, set } => self.sparse_factors(inputs, dwords, *set, options),
             Extras::Scales(scales) => {
-                let formats = [options.broadcast & 7, options.broadcast >> 7 & 7];
-                let [rows, columns] =
-                    [0, 1].map(|it| self.scaled_factor(inputs[it], formats[it], &scales[it]));
-                (rows.into_iter().map(|row| row.into_iter().enumerate().collect()).collect(), columns)
+                self.multiply_scaled(inputs, scales, accumulator, options);
+                return 0;
             }
         };
         // With B by rows, a whole row of results goes through each term at once.
@@ -124,29 +115,5 @@ impl Matrix {
             (0..self.depth).map(|at| element(1, column + at / per_b * self.size, at % per_b)).collect()
         };
         ((0..self.size).map(row).collect(), (0..self.size).map(column).collect())
-    }
-
-    /// The rows of A or the columns of B. A lane holds two runs of 16 bytes, or one of 32 smaller elements.
-    fn scaled_factor(&self, fragment: &Fragment, format: u16, scales: &[u8]) -> Vec<Vec<f64>> {
-        static VALUES: LazyLock<[(usize, Vec<f64>); FORMATS.len()]> = LazyLock::new(|| {
-            FORMATS.map(|word| {
-                let encoding = Encoding::named(word, false).expect("these formats have names");
-                (encoding.bits(), (0..1 << encoding.bits()).map(|bits| encoding.widen(bits)).collect())
-            })
-        });
-        let (bits, values) = &VALUES[usize::from(format).min(FORMATS.len() - 1)];
-        let (groups, run) = (self.lanes / self.size, if *bits == 8 { BLOCK / 2 } else { BLOCK });
-        let line = |line: usize| {
-            let mut elements = Vec::with_capacity(self.depth);
-            for number in 0..self.depth / run {
-                let (lane, first) = (line + number % groups * self.size, number / groups * run);
-                let scale = scale(scales[line + number * run / BLOCK * self.size]);
-                let value =
-                    |index| values[field(fragment, lane, index * bits, *bits as u32) as usize] * scale;
-                elements.extend((first..first + run).map(value));
-            }
-            elements
-        };
-        (0..self.size).map(line).collect()
     }
 }

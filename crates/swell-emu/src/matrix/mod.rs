@@ -8,6 +8,8 @@ mod strips;
 pub(crate) use self::irregular::Extras;
 use crate::alu::{MAX_LANES, Type, low_bits};
 use crate::float::{F32, F64, Fp8, Rounding};
+use crate::narrow;
+use crate::simd::Simd;
 
 /// The dwords of an operand, each for all lanes.
 pub(crate) type Fragment = [[u32; MAX_LANES]];
@@ -107,7 +109,7 @@ impl Matrix {
         accumulator: &mut Fragment,
         options: MatrixOptions,
     ) -> u32 {
-        if self.multiply_strips([a, b], accumulator, options) {
+        if Simd::detect().is_some_and(|simd| self.multiply_strips(simd, [a, b], accumulator, options)) {
             0
         } else {
             self.multiply_elements(a, b, accumulator, options)
@@ -162,7 +164,12 @@ impl Matrix {
             _ if options.clamp => sum as i32 as u64,
             _ => sum as i64 as u64,
         };
-        set_field(accumulator, lane, bit, self.result.bits(), bits);
+        narrow::set_field(
+            accumulator.iter_mut().map(|row| &mut row[lane]),
+            bit,
+            self.result.bits() as usize,
+            bits,
+        );
     }
 
     /// How many elements of A or B each lane holds.
@@ -232,7 +239,8 @@ impl Matrix {
         let (groups, bits) = (self.lanes / 16, self.result.bits() as usize);
         match self.layout {
             Layout::Replicated => {
-                (row % groups * 16 + column, row / groups * 32 + usize::from(options.high && bits == 16) * 16)
+                let (dword, group) = divide(row, groups);
+                (group * 16 + column, dword * 32 + usize::from(options.high && bits == 16) * 16)
             }
             Layout::Split if groups == 2 => (row / 8 * 16 + column, row % 8 * bits),
             Layout::Split => ((row / 8 + (row & 4) / 2) * 16 + column, row % 4 * bits),
@@ -241,9 +249,9 @@ impl Matrix {
             }
             Layout::Mfma => {
                 let height = if bits == 64 { 1 } else { 4 };
-                let strip = (block * self.size + row) / height;
-                let strips = self.lanes / self.size;
-                (strip % strips * self.size + column, (strip / strips * height + row % height) * bits)
+                let (strip, within) = divide(block * self.size + row, height);
+                let (turn, group) = divide(strip, divide(self.lanes, self.size).0);
+                (group * self.size + column, (turn * height + within) * bits)
             }
         }
     }
@@ -255,14 +263,12 @@ impl Element {
     }
 }
 
-fn field(fragment: &Fragment, lane: usize, first_bit: usize, bits: u32) -> u64 {
-    let dword = |index: usize| fragment.get(first_bit / 32 + index).map_or(0, |dword| u64::from(dword[lane]));
-    (dword(1) << 32 | dword(0)) >> (first_bit % 32) & low_bits(bits)
+/// The quotient and the remainder, for a power of two.
+#[inline(always)]
+fn divide(number: usize, divisor: usize) -> (usize, usize) {
+    (number >> divisor.trailing_zeros(), number & (divisor - 1))
 }
 
-fn set_field(fragment: &mut Fragment, lane: usize, first_bit: usize, bits: u32, value: u64) {
-    let (mask, value) = (low_bits(bits) << (first_bit % 32), value << (first_bit % 32));
-    for (dword, shift) in fragment.iter_mut().skip(first_bit / 32).zip([0, 32]) {
-        dword[lane] = dword[lane] & !(mask >> shift) as u32 | ((value & mask) >> shift) as u32;
-    }
+fn field(fragment: &Fragment, lane: usize, first_bit: usize, bits: u32) -> u64 {
+    narrow::field(|dword| Some(&fragment.get(dword)?[lane]), first_bit, bits as usize)
 }

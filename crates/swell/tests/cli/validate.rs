@@ -113,3 +113,37 @@ fn equal_quotients_of_other_operands_may_be_rounded_apart() {
     let said = against("float", &body("%apart"), &body("true")).1;
     assert!(said.contains("`k`: no difference"), "{said}");
 }
+
+#[test]
+fn kernels_that_take_images_are_checked() {
+    let source = |row: u32| {
+        format!(
+            r#"define amdgpu_kernel void @k(ptr addrspace(4) %in, ptr addrspace(4) %how, ptr addrspace(4) %out)
+                !kernel_arg_base_type !0 !kernel_arg_type !0 {{
+              %t = call i32 @llvm.amdgcn.workitem.id.x()
+              %x = uitofp i32 %t to float
+              %from = load <8 x i32>, ptr addrspace(4) %in
+              %sampler = load <4 x i32>, ptr addrspace(4) %how
+              %to = load <8 x i32>, ptr addrspace(4) %out
+              %a = call <4 x float> @llvm.amdgcn.image.sample.lz.2d.v4f32.f32(i32 15, float %x, float {row}.0,
+                <8 x i32> %from, <4 x i32> %sampler, i1 false, i32 0, i32 0)
+              %b = call float @llvm.amdgcn.image.load.2d.f32.i32(i32 4, i32 %t, i32 5, <8 x i32> %from, i32 0, i32 0)
+              %texel = insertelement <4 x float> %a, float %b, i32 1
+              call void @llvm.amdgcn.image.store.3d.v4f32.i32(<4 x float> %texel, i32 15, i32 %t, i32 1, i32 2,
+                <8 x i32> %to, i32 0, i32 0)
+              ret void
+            }}
+            !0 = !{{!"image2d_t", !"sampler_t", !"image3d_t"}}"#
+        )
+    };
+    let folder = Folder::new();
+    folder.write("k.ll", &source(2));
+    folder.write("other.ll", &source(3));
+    for gpu in ["gfx906", "gfx1030", "gfx1100", "gfx1201"] {
+        let said = folder.run(&format!("validate k.ll --mcpu {gpu}"));
+        assert!(said.contains("reached 100% of the code"), "{said}");
+        folder.run(&format!("build other.ll -o other.hsaco --mcpu {gpu}"));
+        let said = folder.run(&format!("validate k.ll --mcpu {gpu} --against other.hsaco"));
+        assert!(said.contains("`k`: DIFFERENT"), "{said}");
+    }
+}

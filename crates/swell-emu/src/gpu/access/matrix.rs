@@ -2,26 +2,25 @@
 
 use swell_isa::{Instruction, Operand};
 
-use super::{Access, Addresses};
+use super::{Access, Addresses, Kind};
 use crate::Fault;
 use crate::alu::{MAX_LANES, lanes_of};
 use crate::gpu::Touch;
 use crate::gpu::wave::Wave;
 use crate::memory::{Memory, Place, Space};
-use crate::transpose::Transpose;
 
 impl Access {
-    /// What each of `lanes` reads.
-    fn rows(
+    /// What each lane reads.
+    pub(super) fn rows(
         &self,
         instruction: &Instruction,
         wave: &Wave,
-        lanes: u64,
         (memory, touched): (&mut Memory, &mut Vec<Touch>),
     ) -> Result<[u128; MAX_LANES], Fault> {
         let (addresses, vectors) = (Addresses::of(self, wave), wave.values(self.vector_address));
         let (mut rows, bytes) = ([0; MAX_LANES], self.element.bits() as usize / 8);
-        for lane in lanes_of(lanes) {
+        let readers = if let Kind::Transposed(how) = self.kind { how.readers() } else { u64::MAX };
+        for lane in lanes_of(wave.exec() & readers) {
             let mut row = [0; 16];
             for (part, &offset) in row.chunks_mut(bytes).zip(&self.parts) {
                 let place = self.place(instruction, wave, &addresses, (lane, vectors[lane]), offset);
@@ -35,15 +34,41 @@ impl Access {
         Ok(rows)
     }
 
-    /// A lane takes a dword of LDS, or four if it loads more than one.
-    pub(super) fn load_to_lds(
+    /// Puts what the lanes have read in their registers, or in LDS.
+    #[inline(always)]
+    pub(super) fn deliver(
         &self,
+        rows: &[u128; MAX_LANES],
+        instruction: &Instruction,
+        wave: &mut Wave,
+        outside: (&mut Memory, &mut Vec<Touch>),
+    ) -> Result<(), Fault> {
+        let (Kind::Transposed(how), Some(&Operand::Reg(result, dwords))) =
+            (self.kind, instruction.defs.first())
+        else {
+            return self.store_in_lds(rows, instruction, wave, outside);
+        };
+        let columns = how.columns(rows);
+        for dword in 0..usize::from(dwords) {
+            wave.write_row(
+                result,
+                dword,
+                &columns.map(|column| (column >> (32 * dword)) as u32),
+                wave.exec(),
+                0,
+            );
+        }
+        Ok(())
+    }
+
+    /// A lane takes a dword of LDS, or four if it loads more than one.
+    fn store_in_lds(
+        &self,
+        rows: &[u128; MAX_LANES],
         instruction: &Instruction,
         wave: &Wave,
-        memory: &mut Memory,
-        touched: &mut Vec<Touch>,
+        (memory, touched): (&mut Memory, &mut Vec<Touch>),
     ) -> Result<(), Fault> {
-        let rows = self.rows(instruction, wave, wave.exec(), (memory, touched))?;
         let bytes = (self.element.bits() as usize / 8 * self.parts.len()).max(4);
         let start = wave.m0().wrapping_add_signed(instruction.modifiers.offset);
         for lane in lanes_of(wave.exec()) {
@@ -51,22 +76,6 @@ impl Access {
             let place = Place { space: Space::Lds, address, lane };
             memory.store(place, &rows[lane].to_le_bytes()[..bytes]).map_err(Fault::in_lane(lane))?;
             touched.push(Touch { place, bytes });
-        }
-        Ok(())
-    }
-
-    pub(super) fn load_transposed(
-        &self,
-        transpose: Transpose,
-        instruction: &Instruction,
-        wave: &mut Wave,
-        outside: (&mut Memory, &mut Vec<Touch>),
-    ) -> Result<(), Fault> {
-        let rows = self.rows(instruction, wave, wave.exec() & transpose.readers(), outside)?;
-        let Operand::Reg(result, dwords) = instruction.defs[0] else { return Ok(()) };
-        for lane in lanes_of(wave.exec()) {
-            let column = transpose.column(&rows, lane).to_le_bytes();
-            self.write_result(wave, result, lane, &column[..4 * usize::from(dwords)]);
         }
         Ok(())
     }

@@ -136,10 +136,9 @@ impl Access {
         if instruction.opcode.format() == Format::Smem {
             return Ok(self.load_scalars(instruction, wave, memory, touched)?);
         }
-        match self.kind {
-            Kind::ToLds => return self.load_to_lds(instruction, wave, memory, touched),
-            Kind::Transposed(how) => return self.load_transposed(how, instruction, wave, (memory, touched)),
-            _ => {}
+        if let Kind::ToLds | Kind::Transposed(_) = self.kind {
+            let rows = self.rows(instruction, wave, (memory, touched))?;
+            return self.deliver(&rows, instruction, wave, (memory, touched));
         }
         let (addresses, vectors) = (Addresses::of(self, wave), wave.values(self.vector_address));
         let (exec, bytes) = (wave.exec(), self.element.bits() as usize / 8);

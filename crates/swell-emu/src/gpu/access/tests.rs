@@ -25,6 +25,8 @@ fn run(text: &str, seed: u64, simd: Option<Simd>) -> Option<impl PartialEq + use
     (wave.sgprs[2], wave.sgprs[3], wave.sgprs[4]) = (random.u32(900..1100), 0x3100_4000, 8);
     let limit = if random.u8(..4) == 0 { BYTES } else { BYTES - 256 } as u64;
     let offsets = [(); 64].map(|()| random.u64(..limit));
+    let masks = text.starts_with("buffer") && random.bool();
+    let offsets = offsets.map(|offset| if masks && random.bool() { 1 << 31 } else { offset });
     let flat = [base, SHARED_APERTURE, PRIVATE_APERTURE]
         [random.usize(..if text.starts_with("flat") { 3 } else { 1 })];
     wave.write(Operand::vgpr(0, 1), &offsets, u64::MAX >> (64 - wave.lanes), 0);
@@ -53,7 +55,6 @@ fn run(text: &str, seed: u64, simd: Option<Simd>) -> Option<impl PartialEq + use
 
 #[test]
 fn a_whole_wave_accesses_what_its_lanes_would() {
-    let Some(simd) = Simd::detect() else { return };
     let accesses = "global_load_b32 v0, v0, s[0:1] offset:4; global_load_b96 v[2:4], v[2:3], off
         global_load_i8 v4, v0, s[0:1]; global_load_d16_hi_i8 v4, v0, s[0:1]; global_load_d16_b16 v4, v0, s[0:1]
         global_store_b128 v[2:3], v[4:7], off; global_store_d16_hi_b8 v0, v4, s[0:1]; flat_store_b16 v[2:3], v4
@@ -61,7 +62,9 @@ fn a_whole_wave_accesses_what_its_lanes_would() {
         ds_load_2addr_b64 v[4:7], v0 offset0:9 offset1:2; ds_store_2addr_b32 v0, v4, v6 offset0:1 offset1:7
         ds_store_2addr_b64 v0, v[4:5], v[8:9] offset0:3; ds_load_b128 v[0:3], v0 offset:16
         buffer_load_b128 v[4:7], v0, s[0:3], s4 offen offset:4; buffer_store_b64 v[4:5], v0, s[0:3], 0 offen";
-    for text in accesses.split([';', '\n']).map(str::trim) {
+    for (text, simd) in
+        accesses.split([';', '\n']).flat_map(|text| Simd::all().map(|simd| (text.trim(), simd)))
+    {
         let whole = (0..16).filter_map(|seed| Some((seed, run(text, seed, Some(simd))?)));
         let compared =
             whole.map(|(seed, state)| assert!(Some(state) == run(text, seed, None), "{text}, {seed}"));

@@ -8,17 +8,19 @@ use crate::alu::{MAX_LANES, Type, lanes_of};
 use crate::gpu::Touch;
 use crate::gpu::wave::Wave;
 use crate::memory::{Memory, Place, Space};
-use crate::simd::{BATCH, Row, Simd, batches, spread, update};
+use crate::simd::{Aligned, BATCH, Row, Simd, batches, spread, update};
 
 const ZEROS: &Row = &[0; MAX_LANES];
 
 /// Where the lanes' accesses lie.
-struct Span {
+struct Span<'a> {
+    /// The active lanes that a buffer's range check lets through.
+    lanes: u64,
     space: Space,
     start: u64,
     bytes: usize,
     /// From `start`, for each lane. A lane that is off has an active one's.
-    offsets: Row,
+    offsets: &'a Row,
     /// What a lane accesses: one piece, or the two of a pair, by their further offsets.
     pieces: [usize; 2],
     piece_count: usize,
@@ -37,45 +39,70 @@ impl Access {
         memory: &mut Memory,
         (touched, lists_loads): (&mut Vec<Touch>, bool),
     ) -> bool {
-        let (exec, is_store) = (wave.exec(), matches!(self.kind, Kind::Store));
-        let is_plain = matches!(self.kind, Kind::Load | Kind::Store) && !self.adds_lane;
+        let exec = wave.exec();
+        let is_plain = !matches!(self.kind, Kind::Atomic(_) | Kind::Count(_)) && !self.adds_lane;
         if !is_plain || exec == 0 || instruction.opcode.format() == Format::Smem {
             return false;
         }
         // The strict checks look at the alignment of each lane on such a GPU.
-        let lists_loads = lists_loads || wave.target.has(Feature::LdsAlignmentBug);
-        let done = simd.run(
+        let lists =
+            lists_loads || wave.target.has(Feature::LdsAlignmentBug) || matches!(self.kind, Kind::Store);
+        let done = simd.run_widest(
             #[inline(always)]
-            || {
-                let span = self.span(instruction, wave)?;
-                if is_store {
-                    self.store(&span, wave, memory)?;
-                } else {
-                    self.load(&span, instruction.defs.first()?.reg()?, wave, memory)?;
+            |_| {
+                let Aligned(offsets) = &mut Aligned([0; MAX_LANES]);
+                let span = self.span(instruction, wave, offsets)?;
+                let result = instruction.defs.first().and_then(|def| def.reg());
+                let mut records = None;
+                match self.kind {
+                    Kind::Store => self.store(&span, wave, memory)?,
+                    Kind::Load if span.piece_bytes <= 4 || span.space == Space::Scratch => {
+                        self.load(&span, result?, wave, memory)?
+                    }
+                    Kind::Load if span.piece_bytes == 8 => span.load_wide::<2>(result?, wave, memory)?,
+                    Kind::Load if span.piece_bytes == 12 => span.load_wide::<3>(result?, wave, memory)?,
+                    Kind::Load => span.load_wide::<4>(result?, wave, memory)?,
+                    _ => records = Some(span.records(memory)?),
                 }
-                span.list(if is_store || lists_loads { exec } else { 1 << exec.trailing_zeros() }, touched);
-                Some(())
+                span.list(if lists { span.lanes } else { 1 << span.lanes.trailing_zeros() }, touched);
+                let Some(records) = &records else { return Some(()) };
+                let done = self.deliver(records, instruction, wave, (memory, touched));
+                done.inspect_err(|_| touched.clear()).ok()
             },
         );
         done.is_some()
     }
 
     #[inline(always)]
-    fn span(&self, instruction: &Instruction, wave: &Wave) -> Option<Span> {
+    fn span<'a>(&self, instruction: &Instruction, wave: &Wave, offsets: &'a mut Row) -> Option<Span<'a>> {
         let [low, high] = match self.vector_address {
             Operand::Reg(reg, 1) if !reg.is_scalar() => [wave.vgpr(reg, 0), ZEROS],
             Operand::Reg(reg, _) if !reg.is_scalar() => [wave.vgpr(reg, 0), wave.vgpr(reg, 1)],
             Operand::Off => [ZEROS; 2],
             _ => return None,
         };
-        let mut offsets = [0; MAX_LANES];
-        let (lowest, reach) = offsets_from_lowest([low, high], wave.exec(), wave.lanes, &mut offsets)?;
         let (format, addresses) = (instruction.opcode.format(), Addresses::of(self, wave));
         let is_buffer = format == Format::Mubuf;
         if is_buffer && (instruction.modifiers.idxen || !addresses.resource.is_linear()) {
             return None;
         }
         let (first, last) = (*self.parts.first()?, *self.parts.last()?);
+        let mut lanes = wave.exec();
+        if let Kind::Transposed(how) = self.kind {
+            lanes &= how.readers();
+        }
+        if is_buffer && instruction.modifiers.offen {
+            // Kernels mask a lane with an offset far beyond the end.
+            let beyond = addresses.resource.raw_bytes().unwrap_or(u32::MAX)..u32::MAX - (1 << 24);
+            for first in batches(wave.lanes) {
+                let is_masked = |lane: usize| u32::from(beyond.contains(&low[first + lane])) << lane;
+                lanes &= !(u64::from((0..BATCH).fold(0, |mask, lane| mask | is_masked(lane))) << first);
+            }
+        }
+        if lanes == 0 || first < 0 && lanes != wave.exec() {
+            return None;
+        }
+        let (lowest, reach) = offsets_from_lowest([low, high], lanes, wave.lanes, offsets)?;
         let place =
             |vector: u64, offset: i32| self.place(instruction, wave, &addresses, (0, vector), offset).ok()?;
         let Place { space, address: start, .. } = place(lowest, first.min(last))?;
@@ -95,6 +122,7 @@ impl Access {
             if is_buffer { (1, part_bytes * self.parts.len()) } else { (self.parts.len(), part_bytes) };
         let pieces = [first, last].map(|offset| offset.abs_diff(first.min(last)) as usize);
         Some(Span {
+            lanes,
             space,
             start,
             bytes: to_last as usize + part_bytes,
@@ -140,6 +168,7 @@ impl Access {
                 if let Some(shift) = self.half {
                     update(&mut row, lanes, |_, value| value << shift);
                 }
+                span.clear_masked(&mut row, wave);
                 wave.write_row(result, dword, &row, exec, self.half.map_or(0, |shift| !(0xffff << shift)));
                 dword += 1;
             }
@@ -149,51 +178,123 @@ impl Access {
 
     #[inline(always)]
     fn store(&self, span: &Span, wave: &Wave, memory: &mut Memory) -> Option<()> {
-        let (exec, dwords) = (wave.exec(), span.piece_bytes.div_ceil(4));
+        let (exec, dwords) = (span.lanes, span.piece_bytes.div_ceil(4));
         let mut rows = [ZEROS; 4];
         for (row, &reg) in rows.iter_mut().zip(&self.data) {
             *row = wave.vgpr(reg, 0);
         }
         let (rows, shift) = (rows.get(..dwords * span.piece_count)?, self.half.unwrap_or(0));
-        let put = |lane: usize, to: &mut [u8]| {
-            let to = &mut to[span.offsets[lane] as usize..];
-            match span.piece_bytes {
-                1 => to[0] = (rows[0][lane] >> shift) as u8,
-                2 => to[..2].copy_from_slice(&((rows[0][lane] >> shift) as u16).to_le_bytes()),
-                _ => {
-                    for (dword, row) in rows.iter().enumerate() {
-                        let at = if dword < dwords {
-                            span.pieces[0] + 4 * dword
-                        } else {
-                            span.pieces[1] + 4 * (dword - dwords)
-                        };
-                        to[at..at + 4].copy_from_slice(&row[lane].to_le_bytes());
-                    }
-                }
-            }
-        };
         if span.space == Space::Scratch {
             let scratch = memory.scratch.reach(exec, span.start as usize + span.bytes)?;
-            lanes_of(exec).for_each(|lane| put(lane, &mut scratch[lane][span.start as usize..]));
+            for lane in lanes_of(exec) {
+                span.scatter(rows, shift, 1 << lane, &mut scratch[lane][span.start as usize..]);
+            }
         } else {
             let written = lanes_of(exec).map(|lane| span.offsets[lane] as usize);
             let window = memory.window_mut(span.space, span.start, span.bytes, written, span.piece_bytes)?;
-            lanes_of(exec).for_each(|lane| put(lane, window));
+            span.scatter(rows, shift, exec, window);
         }
         Some(())
     }
 }
 
-impl Span {
+impl Span<'_> {
+    #[inline(always)]
+    fn clear_masked(&self, row: &mut Row, wave: &Wave) {
+        if self.lanes != wave.exec() {
+            update(row, wave.lanes, |lane, value| value & spread(self.lanes, lane));
+        }
+    }
+
+    /// Fetches each lane's piece in one go, and then deals its dwords out to the registers.
+    #[inline(always)]
+    fn load_wide<const DWORDS: usize>(
+        &self,
+        result: Reg,
+        wave: &mut Wave,
+        memory: &mut Memory,
+    ) -> Option<()> {
+        let window = memory.window(self.space, self.start, self.bytes)?;
+        for (number, &piece) in self.pieces[..self.piece_count].iter().enumerate() {
+            let Aligned(rows) = &mut Aligned([[0; MAX_LANES]; DWORDS]);
+            for first in batches(wave.lanes) {
+                let Aligned(records) = &mut Aligned([[[0; 4]; DWORDS]; BATCH]);
+                for (record, &offset) in records.iter_mut().zip(&self.offsets[first..]) {
+                    record
+                        .as_flattened_mut()
+                        .copy_from_slice(&window[piece + offset as usize..][..4 * DWORDS]);
+                }
+                for (lane, record) in records.iter().enumerate() {
+                    for (row, &dword) in rows.iter_mut().zip(record) {
+                        row[first + lane] = u32::from_le_bytes(dword);
+                    }
+                }
+            }
+            for (dword, row) in rows.iter_mut().enumerate() {
+                self.clear_masked(row, wave);
+                wave.write_row(result, number * DWORDS + dword, row, wave.exec(), 0);
+            }
+        }
+        Some(())
+    }
+
+    /// What each lane reads, if that is some dwords of shared memory.
+    #[inline(always)]
+    fn records(&self, memory: &mut Memory) -> Option<[u128; MAX_LANES]> {
+        let (window, mut records) = (memory.window(self.space, self.start, self.bytes)?, [0; MAX_LANES]);
+        for lane in lanes_of(self.lanes) {
+            let from = &window[self.offsets[lane] as usize..];
+            records[lane] = match self.piece_bytes {
+                4 => u32::from_le_bytes(*from.first_chunk()?).into(),
+                8 => u64::from_le_bytes(*from.first_chunk()?).into(),
+                16 => u128::from_le_bytes(*from.first_chunk()?),
+                _ => return None,
+            };
+        }
+        Some(records)
+    }
+
+    /// Writes the pieces of some lanes, whose dwords are in `rows`.
+    #[inline(always)]
+    fn scatter(&self, rows: &[&Row], shift: u32, lanes: u64, window: &mut [u8]) {
+        match self.piece_bytes {
+            1 => self.scatter_pieces::<1, 1>(rows, shift, lanes, window),
+            2 => self.scatter_pieces::<1, 2>(rows, shift, lanes, window),
+            4 => self.scatter_pieces::<1, 4>(rows, 0, lanes, window),
+            8 => self.scatter_pieces::<2, 8>(rows, 0, lanes, window),
+            12 => self.scatter_pieces::<3, 12>(rows, 0, lanes, window),
+            _ => self.scatter_pieces::<4, 16>(rows, 0, lanes, window),
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_pieces<const DWORDS: usize, const BYTES: usize>(
+        &self,
+        rows: &[&Row],
+        shift: u32,
+        lanes: u64,
+        window: &mut [u8],
+    ) {
+        for lane in lanes_of(lanes) {
+            for (rows, piece) in rows.as_chunks::<DWORDS>().0.iter().zip(self.pieces) {
+                let to = &mut window[self.offsets[lane] as usize + piece..][..BYTES];
+                for (to, row) in to.chunks_mut(4).zip(rows) {
+                    to.copy_from_slice(&(row[lane] >> shift).to_le_bytes()[..BYTES.min(4)]);
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     fn list(&self, lanes: u64, touched: &mut Vec<Touch>) {
+        let touch = |lane: usize, piece: usize| {
+            let address = self.start + u64::from(self.offsets[lane]) + piece as u64;
+            Touch { place: Place { space: self.space, address, lane }, bytes: self.piece_bytes }
+        };
         for lane in lanes_of(lanes) {
-            for &piece in &self.pieces[..self.piece_count] {
-                let address = self.start + u64::from(self.offsets[lane]) + piece as u64;
-                touched.push(Touch {
-                    place: Place { space: self.space, address, lane },
-                    bytes: self.piece_bytes,
-                });
+            touched.push(touch(lane, self.pieces[0]));
+            if self.piece_count > 1 {
+                touched.push(touch(lane, self.pieces[1]));
             }
         }
     }

@@ -76,6 +76,47 @@ pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2]
     }
 }
 
+/// Whether other waves may miss an outstanding store after a barrier. Waves on one compute unit share a
+/// cache, which keeps their global accesses in order.
+fn is_unsettled_at_barrier(space: Space, target: &Target) -> bool {
+    space == Space::Lds || space == Space::Global && !target.workgroup_shares_cache()
+}
+
+/// Registers that lie in a few words of a `RegisterSet`.
+#[derive(Default)]
+pub(in crate::gpu) struct FewRegisters {
+    words: [u8; 4],
+    masks: [u64; 4],
+}
+
+impl FewRegisters {
+    pub fn of<'a>(registers: impl Iterator<Item = &'a Reg>) -> Option<FewRegisters> {
+        let mut few = FewRegisters::default();
+        for reg in registers {
+            let word = (reg.0 / 64) as u8;
+            let place = (0..4).find(|&place| few.masks[place] == 0 || few.words[place] == word)?;
+            (few.words[place], few.masks[place]) = (word, few.masks[place] | 1 << (reg.0 % 64));
+        }
+        Some(few)
+    }
+}
+
+#[derive(Clone, Default)]
+struct RegisterSet([u64; Reg::COUNT / 64]);
+
+impl RegisterSet {
+    #[inline]
+    fn set(&mut self, reg: Reg, is_member: bool) {
+        let word = &mut self.0[usize::from(reg.0 / 64)];
+        *word = *word & !(1 << (reg.0 % 64)) | u64::from(is_member) << (reg.0 % 64);
+    }
+
+    #[inline]
+    fn contains(&self, reg: Reg) -> bool {
+        self.0[usize::from(reg.0 / 64)] >> (reg.0 % 64) & 1 != 0
+    }
+}
+
 /// A queue and a place in it.
 type Ticket = (Queue, u32);
 
@@ -89,9 +130,11 @@ struct Operation<'p> {
 #[derive(Clone)]
 pub(super) struct Counters<'p> {
     target: Target,
+    limits: Waits,
     issued: [u32; Queue::ALL.len()],
     finished: [u32; Queue::ALL.len()],
-    /// The last load into each register.
+    /// The registers that have not been used since a load into them, and that load.
+    loaded: RegisterSet,
     loads: Vec<Option<Operation<'p>>>,
     stores: Option<VecDeque<(Operation<'p>, Vec<Touch>)>>,
     /// The loads straight to LDS that may be unfinished, with each run of bytes that they write.
@@ -100,12 +143,13 @@ pub(super) struct Counters<'p> {
 
 impl<'p> Counters<'p> {
     pub fn new(target: &Target, keeps_stores: bool) -> Counters<'p> {
-        let loads = vec![None; Reg::COUNT];
         Counters {
             target: *target,
+            limits: Waits::limits(target),
             issued: Default::default(),
             finished: Default::default(),
-            loads,
+            loaded: RegisterSet::default(),
+            loads: Vec::new(),
             stores: keeps_stores.then(VecDeque::new),
             to_lds: Vec::new(),
         }
@@ -134,6 +178,13 @@ impl<'p> Counters<'p> {
         }
     }
 
+    #[inline(always)]
+    pub fn awaits_any(&self, registers: &FewRegisters) -> bool {
+        let common =
+            |place: usize| self.loaded.0[usize::from(registers.words[place])] & registers.masks[place];
+        common(0) | common(1) | common(2) | common(3) != 0
+    }
+
     #[inline]
     pub fn check_reads(&mut self, step: &Step) -> Result<(), String> {
         step.reads.iter().try_for_each(|&reg| self.check(reg, "read", None))
@@ -142,11 +193,14 @@ impl<'p> Counters<'p> {
     /// Fails if a load into `reg` is outstanding in any queue but `behind`.
     #[inline]
     fn check(&mut self, reg: Reg, verb: &str, behind: Option<Queue>) -> Result<(), String> {
-        let Some(load) = &self.loads[usize::from(reg.0)] else { return Ok(()) };
-        if self.unfinished(load).any(|queue| Some(queue) != behind) {
+        if !self.loaded.contains(reg) {
+            return Ok(());
+        }
+        self.loaded.set(reg, false);
+        let Some(load) = self.loads[usize::from(reg.0)].take() else { return Ok(()) };
+        if self.unfinished(&load).any(|queue| Some(queue) != behind) {
             return Err(format!("{reg} is {verb} without a wait for the load into it\n  by {}", load.step));
         }
-        self.loads[usize::from(reg.0)] = None;
         Ok(())
     }
 
@@ -184,6 +238,10 @@ impl<'p> Counters<'p> {
         }
         for &reg in &step.writes {
             self.check(reg, "overwritten", behind)?;
+            if self.loads.len() <= usize::from(reg.0) {
+                self.loads.resize(usize::from(reg.0 + 1).next_multiple_of(128), None);
+            }
+            self.loaded.set(reg, true);
             self.loads[usize::from(reg.0)] = Some(Operation { step, tickets });
         }
         if let Some(touched) = touched.filter(|_| self.has_loads_to_lds() || step.opcode().is(Flags::TO_LDS))
@@ -228,7 +286,7 @@ impl<'p> Counters<'p> {
     fn issue(&mut self, queue: Queue) -> Ticket {
         self.issued[queue as usize] += 1;
         // A wave stalls rather than overflow a counter.
-        self.finish(queue, queue.left_by(Waits::limits(&self.target)));
+        self.finish(queue, queue.left_by(self.limits));
         (queue, self.issued[queue as usize])
     }
 
@@ -238,6 +296,10 @@ impl<'p> Counters<'p> {
     }
 
     fn remember_store(&mut self, store: Operation<'p>, touched: &[Touch]) {
+        let is_shared = |touch: &Touch| is_unsettled_at_barrier(touch.place.space, &self.target);
+        if !touched.iter().any(is_shared) {
+            return;
+        }
         let Some(mut stores) = self.stores.take() else { return };
         stores.retain(|(store, _)| self.unfinished(store).next().is_some());
         // Only gfx9's unordered flat stores can outnumber the counters.
@@ -251,12 +313,14 @@ impl<'p> Counters<'p> {
     pub fn outstanding_stores(&self) -> impl Iterator<Item = (&'p Step, Touch)> {
         self.stores.iter().flatten().flat_map(|(store, touched)| {
             let is_outstanding = |touch: &&Touch| {
-                self.unfinished(store).any(|queue| {
-                    let writes_lds =
-                        matches!(queue, Queue::Lds | Queue::FlatLds) || store.step.opcode().is(Flags::TO_LDS);
-                    writes_lds == (touch.place.space == Space::Lds)
-                })
+                is_unsettled_at_barrier(touch.place.space, &self.target)
+                    && self.unfinished(store).any(|queue| {
+                        let writes_lds = matches!(queue, Queue::Lds | Queue::FlatLds)
+                            || store.step.opcode().is(Flags::TO_LDS);
+                        writes_lds == (touch.place.space == Space::Lds)
+                    })
             };
+            let touched = if self.unfinished(store).next().is_some() { &touched[..] } else { &[] };
             touched.iter().filter(is_outstanding).map(|&touch| (store.step, touch))
         })
     }

@@ -53,6 +53,28 @@ fn overtakes(load: &Step) -> Result<(), String> {
     ))
 }
 
+/// Whether `advance` may refuse the step, or start to track anything because of it.
+pub(super) fn may_apply(step: &Step, target: &Target) -> bool {
+    let mut errata = Errata::new(target, 1);
+    let is_shift = matches!(step.opcode(), V_LSHLREV_B64 | V_LSHRREV_B64 | V_ASHRREV_I64);
+    let applies = match step.unit {
+        Unit::Valu => {
+            is_shift || is_double_matrix(step) || errata.check_arithmetic(step.instruction()).is_err()
+        }
+        Unit::Salu => false,
+        Unit::Control => {
+            errata.is_vccz_stale = target.generation() == Generation::Gfx9;
+            step.opcode() == S_TRAP || errata.check_branch(step.instruction()).is_err()
+        }
+        _ => true,
+    };
+    applies || target.generation() == Generation::Gfx9 && vcc_def(step, target).is_some()
+}
+
+fn vcc_def(step: &Step, target: &Target) -> Option<Operand> {
+    step.instruction().defs.iter().copied().find(|def| def.overlaps(target.vcc()))
+}
+
 impl<'p> Errata<'p> {
     pub fn new(target: &Target, vgprs: usize) -> Errata<'p> {
         Errata {
@@ -65,6 +87,16 @@ impl<'p> Errata<'p> {
             scalar_reads: Vec::new(),
             is_vccz_stale: false,
         }
+    }
+
+    /// Takes a step to which no erratum applies, unless an earlier one is still tracked.
+    #[inline(always)]
+    pub fn skips(&mut self, step: &'p Step) -> bool {
+        let is_idle = self.recent.is_none() && self.scalar_loads.is_empty();
+        if is_idle {
+            self.last_valu = Some(step).filter(|_| step.unit == Unit::Valu);
+        }
+        is_idle
     }
 
     #[inline]
@@ -82,9 +114,9 @@ impl<'p> Errata<'p> {
         }
         let (instruction, target) = (step.instruction(), &self.target);
         if target.generation() == Generation::Gfx9
-            && let Some(def) = instruction.defs.iter().find(|def| def.overlaps(target.vcc()))
+            && let Some(def) = vcc_def(step, target)
         {
-            self.is_vccz_stale = *def != target.vcc();
+            self.is_vccz_stale = def != target.vcc();
         }
         let restricts = match step.unit {
             Unit::Valu => {

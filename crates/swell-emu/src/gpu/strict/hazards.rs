@@ -7,7 +7,7 @@ use swell_isa::{
     Feature, Flags, Format, Generation, Instruction, Isa, Opcode, Operand, OperandType, Reg, Target, Unit,
 };
 
-use super::wait_states::{self, MAX_WAIT_STATES, Pair};
+use super::wait_states::{self, Pair};
 use super::{Concern, Listener};
 use crate::gpu::program::Step;
 
@@ -213,7 +213,10 @@ impl<'p> Hazards<'p> {
             for &reg in regs {
                 let Some((first, then)) = stamps[usize::from(reg.0)] else { continue };
                 let (pair, between) = (Pair { target, first, second, reg }, self.clock.states - then.states);
-                for (what, rule) in rules.iter().take_while(|_| between < MAX_WAIT_STATES) {
+                if between >= wait_states::reach(first) {
+                    continue;
+                }
+                for (what, rule) in rules {
                     if let Some(needed) = rule(&pair).filter(|&needed| between < needed) {
                         return Err(format!(
                             "hazard on {reg}: {what} needs {needed} wait states, but has {between}\n  after {first}"

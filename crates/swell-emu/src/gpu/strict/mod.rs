@@ -10,7 +10,7 @@ mod wait_states;
 use swell_isa::{Opcode, Reg, Target};
 
 use self::counters::Counters;
-pub(super) use self::counters::{Queue, queues};
+pub(super) use self::counters::{FewRegisters, Queue, queues};
 use self::errata::Errata;
 pub(super) use self::hazards::Hazards;
 pub(super) use self::sharing::Sharing;
@@ -28,6 +28,15 @@ pub(super) enum Concern {
 
 /// Hears of a concern and its age. The younger, the more it can break.
 pub(super) type Listener<'a> = &'a mut dyn FnMut(Concern, u32);
+
+fn is_barrier(step: &Step) -> bool {
+    matches!(step.opcode(), Opcode::S_BARRIER | Opcode::S_BARRIER_SIGNAL)
+}
+
+/// Whether the checks care for more than the step's registers.
+pub(super) fn is_watched(step: &Step, target: &Target) -> bool {
+    step.waits.is_some() || step.queues != [None; 2] || is_barrier(step) || errata::may_apply(step, target)
+}
 
 /// Watches one wave.
 #[derive(Clone)]
@@ -55,14 +64,22 @@ impl<'p> Watch<'p> {
         }
     }
 
-    #[inline]
+    /// For a watch without hazards: takes a step if no check could fail on it or remember it. Otherwise that
+    /// needs `before` and `after`.
+    #[inline(always)]
+    pub fn skips(&mut self, step: &'p Step) -> bool {
+        step.registers.as_ref().is_some_and(|registers| !self.counters.awaits_any(registers))
+            && self.errata.skips(step)
+    }
+
+    #[inline(never)]
     pub fn before(&mut self, step: &'p Step) -> Result<(), String> {
         self.counters.check_reads(step)?;
         self.errata.advance(step, &self.counters, self.hazards.as_deref())?;
         self.hazards.as_mut().map_or(Ok(()), |hazards| hazards.advance(step))
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn after(
         &mut self,
         step: &'p Step,
@@ -70,7 +87,7 @@ impl<'p> Watch<'p> {
         touched: &[Touch],
         sharing: &mut Sharing<'p>,
     ) -> Result<(), String> {
-        if let Opcode::S_BARRIER | Opcode::S_BARRIER_SIGNAL = step.opcode() {
+        if is_barrier(step) {
             sharing.arrive_at(step);
             self.counters
                 .outstanding_stores()

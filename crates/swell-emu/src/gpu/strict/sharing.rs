@@ -1,7 +1,7 @@
 //! Checks what the waves of a workgroup pass to each other through memory.
 
 use rustc_hash::FxHashMap;
-use swell_isa::{Flags, Target};
+use swell_isa::Flags;
 
 use crate::Fault;
 use crate::gpu::Touch;
@@ -26,8 +26,6 @@ struct History<'p> {
 }
 
 pub(in crate::gpu) struct Sharing<'p> {
-    /// Waves on one compute unit share a cache, which keeps their global accesses in order.
-    orders_global: bool,
     /// The stores that were outstanding when their waves reached the next barrier.
     arriving: Vec<(Party<'p>, Touch)>,
     /// Those of the last barrier: for each dword, the store and a mask of its bytes.
@@ -48,16 +46,9 @@ fn dwords(touch: Touch) -> impl Iterator<Item = ((Space, u64), u8)> {
 }
 
 impl<'p> Sharing<'p> {
-    pub fn new(target: &Target, raced_lds_bytes: usize) -> Sharing<'p> {
+    pub fn new(raced_lds_bytes: usize) -> Sharing<'p> {
         let lds = vec![History::default(); raced_lds_bytes];
-        Sharing {
-            orders_global: target.workgroup_shares_cache(),
-            arriving: Vec::new(),
-            unsettled: FxHashMap::default(),
-            barriers: 0,
-            meeting: None,
-            lds,
-        }
+        Sharing { arriving: Vec::new(), unsettled: FxHashMap::default(), barriers: 0, meeting: None, lds }
     }
 
     pub(super) fn arrive_at(&mut self, barrier: &'p Step) {
@@ -67,9 +58,7 @@ impl<'p> Sharing<'p> {
 
     /// Notes that `wave` reached a barrier with `step`'s store outstanding.
     pub(super) fn arrive_with(&mut self, wave: usize, step: &'p Step, touch: Touch) {
-        if touch.place.space == Space::Lds || touch.place.space == Space::Global && !self.orders_global {
-            self.arriving.push((Party { wave, step }, touch));
-        }
+        self.arriving.push((Party { wave, step }, touch));
     }
 
     pub fn pass_barrier(&mut self) {

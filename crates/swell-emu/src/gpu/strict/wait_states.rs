@@ -6,7 +6,7 @@ use swell_isa::{Feature, Flags, Format, Implicit, Isa, Opcode, Operand, Reg, Sdw
 use crate::gpu::program::Step;
 
 /// No rule asks for more.
-pub(super) const MAX_WAIT_STATES: u64 = 20;
+const MAX_WAIT_STATES: u64 = 20;
 
 /// The most that a rule asks for after `first`.
 pub(super) fn reach(first: &Step) -> u64 {

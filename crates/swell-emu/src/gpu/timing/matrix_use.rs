@@ -94,7 +94,7 @@ impl MatrixLoop<'_> {
         let steps: Vec<_> = self
             .turn
             .iter()
-            .map(|(packet, _)| Step::new(packet.clone(), 0, self.target, String::new()))
+            .map(|(packet, _)| Step::new(packet.clone(), 0, self.target, Default::default()))
             .collect();
         let event = |(step, &(_, jumps))| Event::new(step, &touches(step, &self.target), jumps);
         let turn: Vec<Event> = steps.iter().zip(self.turn).map(event).collect();

@@ -14,21 +14,23 @@ use crate::alu::{Lanes, Operation, Output, Type, low_bits};
 use crate::crosslane::{self, PerLane};
 use crate::float::{F16, F32};
 
+/// What a plain instruction needs comes first.
+#[repr(C)]
 pub(super) struct Vector {
+    plain: Option<whole::Plain>,
+    flags_from: Operand,
+    flags_to: [Operand; 2],
+    result: Operand,
+    placement: Placement,
     operation: Operation,
     /// The sources of the result, and of its high half if the instruction is packed.
     low: Vec<Source>,
     high: Option<Vec<Source>>,
     output: Output,
     dpp: Option<Dpp>,
-    flags_from: Operand,
-    flags_to: [Operand; 2],
-    result: Operand,
-    placement: Placement,
     /// A bit for each source and bit 3 for the result, if M0 is added to its register number.
     relative: u32,
     opcode: Opcode,
-    plain: Option<whole::Plain>,
 }
 
 #[derive(Clone, Copy)]
@@ -89,7 +91,7 @@ impl Vector {
                 .find(|(_, info)| info.ty == OperandType::Mask)
                 .map_or(Operand::Off, |(&operand, _)| operand)
         };
-        let mut low = Vec::new();
+        let mut low = Vec::with_capacity(operation.arity);
         for index in 0..operation.arity {
             low.push(Source::plan(instruction, index, &mut operation.sources[index], false)?);
         }

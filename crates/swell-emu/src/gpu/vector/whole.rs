@@ -1,5 +1,6 @@
 //! Runs a vector instruction on the whole wave at once, if `alu` has a routine for it.
 
+use smallvec::SmallVec;
 use swell_isa::{Opcode, Operand, Reg};
 
 use super::{Placement, Source, Vector};
@@ -29,15 +30,17 @@ impl Default for Rows {
 /// The usual instruction: its operands are whole registers or constants, with no modifiers.
 pub(super) struct Plain {
     routine: Routine,
-    sources: Vec<PlainSource>,
+    sources: SmallVec<[PlainSource; 3]>,
     /// The mode that it needs, as a mask and a value.
     mode: [u32; 2],
+    predicate: u8,
 }
 
 enum PlainSource {
     Vector(Reg),
     Sgpr(u8),
-    Constant(Box<[Row; 2]>),
+    Constant(u32),
+    WideConstant([u32; 2]),
 }
 
 /// False if the instruction must run the general way, and then nothing has changed.
@@ -49,10 +52,20 @@ pub(in crate::gpu) fn execute(
     wave: &mut Wave,
     rows: &mut Rows,
 ) -> bool {
-    let is_plain = first.plain.as_ref().filter(|_| second.is_none()).is_some_and(|plain| {
+    let is_plain = first.plain.as_ref().is_some_and(|plain| {
         simd.run(
             #[inline(always)]
-            || plain.execute(simd, first, wave, rows),
+            || {
+                let (exec, Rows { sources, results: [own, other], .. }) = (wave.exec(), &mut *rows);
+                let Some(flags) = plain.compute(simd, first, wave, sources, own) else { return false };
+                if let Some(second) = second {
+                    let Some(plain) = &second.plain else { return false };
+                    let Some(flags) = plain.compute(simd, second, wave, sources, other) else { return false };
+                    second.commit_whole(wave, other, flags, exec);
+                }
+                first.commit_whole(wave, own, flags, exec);
+                true
+            },
         )
     });
     is_plain || execute_modified(simd, first, second, wave, rows)
@@ -95,47 +108,65 @@ impl Plain {
             return None;
         }
         let (routine, mode) = (operation.routine?, operation.mode_without_flushing()?);
+        let is_narrow = operation.sources.iter().all(|ty| ty.bits() <= 32);
         let source = |source: &Source| match source.operand {
             Operand::Const(bits) => {
                 let mut value = [bits];
                 source.modify(&mut value);
-                Some(PlainSource::Constant(Box::new(
-                    [0, 32].map(|shift| [(value[0] >> shift) as u32; MAX_LANES]),
-                )))
+                if is_narrow {
+                    return Some(PlainSource::Constant(value[0] as u32));
+                }
+                Some(PlainSource::WideConstant([value[0] as u32, (value[0] >> 32) as u32]))
             }
             _ if !source.is_plain() || source.shift != 0 => None,
             Operand::Reg(reg, _) if !reg.is_scalar() => Some(PlainSource::Vector(reg)),
-            Operand::Reg(reg, 1) if reg.is_sgpr() && operation.sources.iter().all(|ty| ty.bits() <= 32) => {
-                Some(PlainSource::Sgpr(reg.0 as u8))
-            }
+            Operand::Reg(reg, 1) if reg.is_sgpr() && is_narrow => Some(PlainSource::Sgpr(reg.0 as u8)),
             _ => None,
         };
-        Some(Plain { routine, sources: vector.low.iter().map(source).collect::<Option<_>>()?, mode })
+        Some(Plain {
+            routine,
+            sources: vector.low.iter().map(source).collect::<Option<_>>()?,
+            mode,
+            predicate: operation.predicate.unwrap_or(0),
+        })
     }
 
+    /// Gives the flags, unless some lane needs the general way.
     #[inline(always)]
-    fn execute(&self, simd: Simd, vector: &Vector, wave: &mut Wave, rows: &mut Rows) -> bool {
+    fn compute(
+        &self,
+        simd: Simd,
+        vector: &Vector,
+        wave: &Wave,
+        room: &mut [[Row; 2]; 3],
+        results: &mut [Row; 2],
+    ) -> Option<u64> {
         if wave.indexing || wave.mode & self.mode[0] != self.mode[1] {
-            return false;
+            return None;
         }
-        let (lanes, exec, predicate) = (wave.lanes, wave.exec(), vector.operation.predicate.unwrap_or(0));
+        let (lanes, exec, predicate) = (wave.lanes, wave.exec(), self.predicate);
         let flags = if let Operand::Off = vector.flags_from { 0 } else { wave.scalar(vector.flags_from) };
         let mut inputs = Inputs { sources: [[&[0; MAX_LANES]; 2]; 3], lanes, flags, predicate };
-        for ((source, input), room) in self.sources.iter().zip(&mut inputs.sources).zip(&mut rows.sources) {
+        for ((source, input), room) in self.sources.iter().zip(&mut inputs.sources).zip(room) {
             *input = match source {
                 &PlainSource::Vector(reg) => [wave.vgpr(reg, 0), wave.vgpr(reg, 1)],
-                PlainSource::Constant(rows) => rows.each_ref(),
+                &PlainSource::WideConstant([low, high]) => {
+                    update(&mut room[0], lanes, |_, _| low);
+                    update(&mut room[1], lanes, |_, _| high);
+                    room.each_ref()
+                }
+                &PlainSource::Constant(value) => {
+                    update(&mut room[0], lanes, |_, _| value);
+                    room.each_ref()
+                }
                 &PlainSource::Sgpr(index) => {
-                    room[0] = [wave.sgprs[usize::from(index)]; MAX_LANES];
+                    update(&mut room[0], lanes, |_, _| wave.sgprs[usize::from(index)]);
                     room.each_ref()
                 }
             };
         }
-        let Masks { flags, unsure } = (self.routine)(simd, &inputs, &mut rows.results[0]);
-        if unsure & exec == 0 {
-            vector.commit_whole(wave, &rows.results[0], flags & exec, exec);
-        }
-        unsure & exec == 0
+        let Masks { flags, unsure } = (self.routine)(simd, &inputs, results);
+        (unsure & exec == 0).then_some(flags & exec)
     }
 }
 
