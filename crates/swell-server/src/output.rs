@@ -7,6 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
 use crate::Stamp;
 
 const MAX_LINKS: usize = 40;
@@ -106,6 +108,9 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // The error would name the temporary file, which means nothing to the user.
     let mut file = file.map_err(|error| io::Error::from(error.kind()))?;
     file.as_file_mut().write_all(bytes)?;
-    file.persist(path)?;
+    // Renaming over a file makes ext4 start writing to the disk, which takes a fifth of a small build.
+    if !path.is_file() || renameat_with(CWD, file.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
+        file.persist(path)?;
+    }
     Ok(())
 }

@@ -6,5 +6,6 @@ use std::process::ExitCode;
 static ALLOCATOR: swell::Allocator = swell::Allocator;
 
 fn main() -> ExitCode {
+    ALLOCATOR.grow_by_huge_pages();
     swell::main(std::env::current_exe().unwrap_or_default(), std::env::args_os().collect()).into()
 }
