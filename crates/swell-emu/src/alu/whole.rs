@@ -134,12 +134,18 @@ pub(crate) static ROUTINES: &[(&str, Routine)] = routines! {
     "cvt_f32_f16" |a: Half| a.0;
     "cvt_f16_f32" |a: f32| Half(a);
     "cvt_pk_f16_f32" |a: f32, b: f32| [Half(a), Half(b)];
+    "cvt_pk_bf16_f32" |a: f32, b: f32| Only((a.is_normal() | (a == 0.0)) & (b.is_normal() | (b == 0.0)), narrow_to_bf16(b) << 16 | narrow_to_bf16(a));
     "pack_b32_f16" |a: Half, b: Half| [a, b];
     "cvt_f32_i32" |a: i32| a as f32;
     "cvt_f32_u32" |a: u32| a as f32;
     "cvt_i32_f32" |a: f32| a as i32;
     "cvt_u32_f32" |a: f32| a as u32;
 };
+
+#[inline(always)]
+fn narrow_to_bf16(value: f32) -> u32 {
+    value.to_bits().wrapping_add(0x7fff + (value.to_bits() >> 16 & 1)) >> 16
+}
 
 #[inline(always)]
 fn each_lane<T: Answer>(lanes: usize, results: &mut [Row; 2], compute: impl Fn(usize) -> T) -> Masks {
@@ -298,7 +304,7 @@ impl Answer for [Half; 2] {
     }
 }
 
-impl Answer for Only<f32> {
+impl<T: Answer> Answer for Only<T> {
     #[inline(always)]
     fn bits(self) -> u64 {
         self.1.bits()

@@ -4,14 +4,13 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use swell_isa::{Flags, Generation, Instruction, Modifiers, Opcode, Operand, Target};
+use swell_isa::{Flags, Generation, Instruction, Modifiers, Opcode, Operand, Reg, Target};
 
 use super::wave::Wave;
 use crate::alu::{Mode, lanes_of, low_bits};
 use crate::crosslane::{self, permute_lane};
 use crate::matrix::{Extras, Layout, Matrix, MatrixOptions};
 use crate::narrow::{Choices, Conversion, Dwords};
-use crate::simd::Row;
 
 pub(super) enum LaneOperation {
     Move(fn(&Instruction, &mut Wave)),
@@ -139,24 +138,14 @@ fn permute(instruction: &Instruction, wave: &mut Wave) {
 fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
     let Instruction { opcode, defs, sources, modifiers } = instruction;
     let Operand::Reg(result, result_dwords) = defs[0] else { return };
-    let fragment = |operand: Operand| -> Cow<[Row]> {
-        match operand {
-            Operand::Reg(reg, dwords) if !reg.is_scalar() => {
-                wave.tuple(reg, dwords).expect("decoding has checked the registers").into()
-            }
-            _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()).into(),
-        }
-    };
     let is_sparse = opcode.is(Flags::SPARSE);
-    let [a, b, c] = [0, 1, 2 + usize::from(is_sparse)].map(|place| fragment(sources[place]));
-    let mut accumulator = c.into_owned();
     let scales = |which: usize| {
         let byte = modifiers.op_sel >> which & 1 | (modifiers.op_sel_hi >> which & 1) << 1;
         wave.values(sources[3 + which]).map(|value| (value >> (8 * byte)) as u8)
     };
     let extras = if is_sparse {
         let set = Matrix::index_set(modifiers.imm) + usize::from(modifiers.op_sel);
-        Extras::Indices { dwords: fragment(sources[2])[0], set }
+        Extras::Indices { dwords: wave.values(sources[2]).map(|it| it as u32), set }
     } else if opcode.is(Flags::SCALED) {
         Extras::Scales([0, 1].map(scales))
     } else if opcode.info().sources[0].ty.factor_bits(0).is_some() {
@@ -170,7 +159,32 @@ fn multiply(matrix: &Matrix, instruction: &Instruction, wave: &mut Wave) {
         high: modifiers.op_sel & 4 != 0,
         broadcast: modifiers.imm,
     };
-    let kept = matrix.multiply_with([&a, &b], &extras, &mut accumulator, options);
+    let c = sources[2 + usize::from(is_sparse)];
+    // Most products add to their own result.
+    if c == defs[0]
+        && let Some((inputs, accumulator)) = wave.tuples([sources[0], sources[1]], c)
+    {
+        matrix.multiply_with(inputs, &extras, accumulator, options);
+        return;
+    }
+    multiply_apart(matrix, [sources[0], sources[1], c], (result, result_dwords), (&extras, options), wave);
+}
+
+fn multiply_apart(
+    matrix: &Matrix,
+    sources: [Operand; 3],
+    (result, result_dwords): (Reg, u8),
+    (extras, options): (&Extras, MatrixOptions),
+    wave: &mut Wave,
+) {
+    let [a, b, c] = sources.map(|operand| match operand {
+        Operand::Reg(reg, dwords) if !reg.is_scalar() => {
+            Cow::from(wave.tuple(reg, dwords).expect("decoding has checked the registers"))
+        }
+        _ => matrix.splat(wave.scalar(operand) as u32, result_dwords.into()).into(),
+    });
+    let mut accumulator = c.into_owned();
+    let kept = matrix.multiply_with([&a, &b], extras, &mut accumulator, options);
     for (dword, values) in accumulator.iter().enumerate() {
         wave.write_row(result, dword, values, low_bits(wave.lanes as u32), kept);
     }

@@ -164,6 +164,19 @@ impl Wave {
         self.vectors.get(self.slot(reg, 0)..self.slot(reg, dwords.into()))
     }
 
+    /// Two tuples to read and one to write, if all are in vector registers and none overlaps another.
+    pub fn tuples(&mut self, read: [Operand; 2], written: Operand) -> Option<([&[Row]; 2], &mut [Row])> {
+        let range = |operand| match operand {
+            Operand::Reg(reg, dwords) if !reg.is_scalar() => {
+                Some(self.slot(reg, 0)..self.slot(reg, dwords.into()))
+            }
+            _ => None,
+        };
+        let [a, b, written] = [range(read[0])?, range(read[1])?, range(written)?];
+        let [a, b, written] = self.vectors.get_disjoint_mut([a, b, written]).ok()?;
+        Some(([a, b], written))
+    }
+
     /// Writes the `dword`th register of a tuple in the `enabled` lanes, apart from the `kept` bits.
     #[inline(always)]
     pub fn write_row(&mut self, reg: Reg, dword: usize, values: &Row, enabled: u64, kept: u32) {

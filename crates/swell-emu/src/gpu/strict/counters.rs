@@ -117,6 +117,11 @@ impl RegisterSet {
     }
 }
 
+#[cold]
+fn unawaited(reg: Reg, verb: &str, load: &Step) -> String {
+    format!("{reg} is {verb} without a wait for the load into it\n  by {load}")
+}
+
 /// A queue and a place in it.
 type Ticket = (Queue, u32);
 
@@ -191,17 +196,23 @@ impl<'p> Counters<'p> {
     }
 
     /// Fails if a load into `reg` is outstanding in any queue but `behind`.
-    #[inline]
+    #[inline(always)]
     fn check(&mut self, reg: Reg, verb: &str, behind: Option<Queue>) -> Result<(), String> {
         if !self.loaded.contains(reg) {
             return Ok(());
         }
         self.loaded.set(reg, false);
         let Some(load) = self.loads[usize::from(reg.0)].take() else { return Ok(()) };
-        if self.unfinished(&load).any(|queue| Some(queue) != behind) {
-            return Err(format!("{reg} is {verb} without a wait for the load into it\n  by {}", load.step));
+        let is_open = |ticket: Option<Ticket>| {
+            ticket.is_some_and(|(queue, ticket)| {
+                ticket > self.finished[queue as usize] && Some(queue) != behind
+            })
+        };
+        if is_open(load.tickets[0]) || is_open(load.tickets[1]) {
+            Err(unawaited(reg, verb, load.step))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     /// `touched` is unknown for a step that is not executed.
@@ -301,7 +312,12 @@ impl<'p> Counters<'p> {
             return;
         }
         let Some(mut stores) = self.stores.take() else { return };
-        stores.retain(|(store, _)| self.unfinished(store).next().is_some());
+        while stores.front().is_some_and(|(store, _)| self.unfinished(store).next().is_none()) {
+            stores.pop_front();
+        }
+        if stores.len() > 128 {
+            stores.retain(|(store, _)| self.unfinished(store).next().is_some());
+        }
         // Only gfx9's unordered flat stores can outnumber the counters.
         if stores.len() > 128 {
             stores.pop_front();

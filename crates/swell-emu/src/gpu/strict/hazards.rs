@@ -209,11 +209,21 @@ impl<'p> Hazards<'p> {
             (&second.writes, &self.writers, wait_states::WRITE_AFTER_WRITE),
             (&second.writes, &self.late_readers, wait_states::WRITE_AFTER_READ),
         ];
+        let Instruction { defs, sources, .. } = second.instruction();
+        let is_edge = |reg: Reg| {
+            let mut ranges = defs.iter().chain(sources).map(|operand| operand.reg_numbers());
+            reg.is_scalar() || ranges.any(|it| [it.start, it.end].contains(&reg.0.into()))
+        };
         for (regs, stamps, rules) in tables {
+            let mut last = None;
             for &reg in regs {
                 let Some((first, then)) = stamps[usize::from(reg.0)] else { continue };
                 let (pair, between) = (Pair { target, first, second, reg }, self.clock.states - then.states);
                 if between >= wait_states::reach(first) {
+                    continue;
+                }
+                // No rule tells apart the vector registers that two operands have in common.
+                if last.replace((reg.0 + 1, then.states)) == Some((reg.0, then.states)) && !is_edge(reg) {
                     continue;
                 }
                 for (what, rule) in rules {
