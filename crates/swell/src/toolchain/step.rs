@@ -74,6 +74,10 @@ impl Step {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.0[0]);
         command.args(&self.0[1..]);
+        // With huge pages for its heap, clang takes 7% less time.
+        if self.has("-cc1") && std::env::var_os("GLIBC_TUNABLES").is_none() {
+            command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
         command
     }
 
