@@ -34,19 +34,23 @@ impl Built {
             return Built::default();
         }
         // A location may change in a function that was inlined, and leave the engine's results as they were.
-        let Some((mut built, changed)) = last.zip(run.changed.as_ref()).filter(|_| !reader.has_locations())
+        let Some((mut built, changed)) =
+            last.zip(run.changed.as_ref()).filter(|_| !reader.has_moved_locations)
         else {
             let mut built = Built::bare(run);
             built.module.functions.values_mut().for_each(|function| reader.add_source(function));
             return built;
         };
-        let replaced = built.replaced.insert(Vec::new());
+        let (mut replaced, mut keeps_lines) = (Vec::new(), true);
         for name in changed {
-            built.module.functions[name] = run.module.functions[name].clone();
-            reader.add_source(&mut built.module.functions[name]);
+            let mut new = run.module.functions[name].clone();
+            reader.add_source(&mut new);
+            let old = std::mem::replace(&mut built.module.functions[name], new.clone());
+            keeps_lines &= old.source.zip(new.source).is_none_or(|(old, new)| old.has_locations_of(&new));
             let old = run.code(name).and_then(|code| built.code.insert(name.clone(), compiled(code)));
             replaced.extend(old.map(|old| (name.clone(), old)));
         }
+        built.replaced = keeps_lines.then_some(replaced);
         built
     }
 }

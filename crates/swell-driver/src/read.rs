@@ -21,6 +21,8 @@ pub struct Reader {
     pub internalize: bool,
     /// No later read will ask what has changed.
     pub is_last_read: bool,
+    /// Whether the last edits within bodies changed a debug location.
+    pub has_moved_locations: bool,
     /// The sources of the last read, in order. They need not be opened again.
     opened: Vec<(Source, Vec<Input>)>,
     program: Option<Arc<Program>>,
@@ -79,7 +81,11 @@ impl Reader {
         let read: Vec<_> = reached.par_iter().map(read).collect::<Option<_>>()?;
         stats.functions = self.defined;
         let mut edits = Vec::new();
+        self.has_moved_locations = false;
         for (name, parsed, real) in read {
+            let old = self.located.get(&name);
+            self.has_moved_locations |=
+                old.zip(real.as_ref()).is_some_and(|(old, new)| !old.has_locations_of(new));
             stats.parsed += usize::from(real.is_some());
             self.located
                 .extend(real.filter(|real| real.subprogram.is_some()).map(|real| (name.clone(), real)));

@@ -107,6 +107,10 @@ impl SourceMap {
         self.locations.get(origin.index()?)?.as_ref()
     }
 
+    pub fn has_locations_of(&self, other: &SourceMap) -> bool {
+        (&self.subprogram, &self.locations) == (&other.subprogram, &other.locations)
+    }
+
     /// Takes time in the number of locations, however deeply they were inlined.
     pub fn hash_content(&self, hasher: &mut impl Hasher) {
         (&self.params, &self.blocks, &self.insts, self.offset, &self.offsets, &self.subprogram).hash(hasher);

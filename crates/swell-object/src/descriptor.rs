@@ -102,6 +102,7 @@ impl KernelDescriptor {
     }
 
     /// Panics if the value does not fit the field.
+    #[inline]
     pub fn set(&mut self, field: Field, value: impl Into<u64>) {
         let (value, (offset, shift, mask)) = (value.into(), field.place());
         assert!(value <= mask, "{value} does not fit {field:?} of a kernel descriptor");
@@ -110,7 +111,7 @@ impl KernelDescriptor {
     }
 
     fn word(&self, offset: usize) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|i| self.0[offset + i]))
+        u64::from_le_bytes(*self.0[offset..].first_chunk().expect("a field is in the descriptor"))
     }
 }
 

@@ -20,7 +20,6 @@ use swell_pass::Context;
 
 use super::after_definition;
 use super::bytes::is_global_as_flat;
-use crate::utils::pattern::Match;
 
 const FLAT: Type = Type::ptr(space::FLAT);
 /// The state of a pointer of which nothing has been seen but null and undefined values.
@@ -150,21 +149,13 @@ impl Spaces<'_> {
         self.of_inst = vec![space::FLAT; body.inst_limit()];
         computed.iter().for_each(|inst| self.of_inst[inst.index()] = ANY);
         let mut pending: Vec<Inst> = computed.iter().rev().copied().collect();
-        // The second round gives up on pointers that never came from anywhere.
+        // The second round gives up on pointers that never came from anywhere, such as an offset from null.
         for fallback in [ANY, space::FLAT] {
             while let Some(inst) = pending.pop() {
                 let old = self.of_inst[inst.index()];
                 let new = inputs(body, inst)
                     .fold(old, |all, index| join(all, self.of(body, body.operand(inst, index))));
-                // An offset from null is a number, which may be an address in any space.
-                let is_number = matches!(body.op(inst), Op::Gep(_)) && body.is_zero(body.operand(inst, 0));
-                let new = if is_number {
-                    space::FLAT
-                } else if new == ANY {
-                    fallback
-                } else {
-                    new
-                };
+                let new = if new == ANY { fallback } else { new };
                 if new != old {
                     self.of_inst[inst.index()] = new;
                     let is_open = |user: &Inst| self.of_inst[user.index()] != space::FLAT;

@@ -148,18 +148,18 @@ impl Plain {
         let flags = if let Operand::Off = vector.flags_from { 0 } else { wave.scalar(vector.flags_from) };
         let mut inputs = Inputs { sources: [[&[0; MAX_LANES]; 2]; 3], lanes, flags, predicate };
         for ((source, input), room) in self.sources.iter().zip(&mut inputs.sources).zip(room) {
-            *input = match source {
-                &PlainSource::Vector(reg) => [wave.vgpr(reg, 0), wave.vgpr(reg, 1)],
-                &PlainSource::WideConstant([low, high]) => {
+            *input = match *source {
+                PlainSource::Vector(reg) => [wave.vgpr(reg, 0), wave.vgpr(reg, 1)],
+                PlainSource::WideConstant([low, high]) => {
                     update(&mut room[0], lanes, |_, _| low);
                     update(&mut room[1], lanes, |_, _| high);
                     room.each_ref()
                 }
-                &PlainSource::Constant(value) => {
+                PlainSource::Constant(value) => {
                     update(&mut room[0], lanes, |_, _| value);
                     room.each_ref()
                 }
-                &PlainSource::Sgpr(index) => {
+                PlainSource::Sgpr(index) => {
                     update(&mut room[0], lanes, |_, _| wave.sgprs[usize::from(index)]);
                     room.each_ref()
                 }
