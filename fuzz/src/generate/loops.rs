@@ -13,6 +13,12 @@ pub const HINT_NODES: &str = r#"!10 = distinct !{!10, !11}
 !13 = !{!"llvm.loop.unroll.count", i32 4}
 !14 = distinct !{!14, !15}
 !15 = !{!"llvm.loop.unroll.disable"}
+!16 = distinct !{!16, !17}
+!17 = !{!"llvm.loop.vectorize.enable", i1 true}
+!18 = distinct !{!18, !19}
+!19 = !{!"llvm.loop.vectorize.width", i32 4}
+!30 = distinct !{!30, !31}
+!31 = !{!"llvm.loop.distribute.enable", i1 true}
 "#;
 /// One alias scope, as the list `!22`.
 pub const SCOPE_NODES: &str = "!20 = distinct !{!20}\n!21 = distinct !{!21, !20}\n!22 = !{!21}\n";

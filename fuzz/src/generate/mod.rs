@@ -3,7 +3,9 @@
 //! Each statement and expression has a seed of its own, and can be left out without changing any
 //! other. Shrinking does just that. Each kernel uses a random subset of the features.
 
+mod arrays;
 mod function;
+mod idioms;
 mod locks;
 mod loops;
 mod machine;
@@ -52,6 +54,8 @@ pub enum Feature {
     WholeWave,
     Buffers,
     Matrices,
+    Arrays,
+    Idioms,
 }
 
 pub struct Kernel {
@@ -272,7 +276,8 @@ impl Generator<'_> {
         }
         self.f.effect("ret void".into());
         let start = "b0:\n  %t = call i32 @llvm.amdgcn.workitem.id.x()\n  %group = call i32 @llvm.amdgcn.workgroup.id.x()\n";
-        let (noalias, size) = (self.pick(&["", "noalias "]), self.pick(&[block, 256, 1024]));
+        let (noalias, size) =
+            (self.pick(&["", "noalias "]), if block == 1 { 1 } else { self.pick(&[block, 256, 1024]) });
         let params = format!("ptr addrspace(1) {noalias}%in, ptr addrspace(1) {noalias}%out, i32 %u");
         let body = self.take_function().replacen("b0:\n", start, 1);
         (
@@ -314,6 +319,8 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
         (WholeWave, 35),
         (Buffers, 35),
         (Matrices, 40),
+        (Arrays, 50),
+        (Idioms, 50),
     ]);
     let allowed =
         percents.filter(|(feature, percent)| random.u32(..100) < *percent && !excluded.contains(feature));
@@ -326,6 +333,8 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
         FLOATS.into_iter().chain([FLOATS[0]]).filter(|_| allowed.contains(&Floats) && random.u32(..3) > 0);
     let scalars = widths.map(|&bits| Scalar::Int(bits)).chain(floats).collect();
     let (grid, block) = (random.u32(1..3), [64, 64, 128, 37, 32, 9][random.usize(..6)]);
+    // Some passes act only where no branch can diverge.
+    let block = if !allowed.contains(&CrossLane) && random.u32(..8) == 0 { 1 } else { block };
     let mut generator = Generator {
         f: Function::new(),
         random,
@@ -375,6 +384,7 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
     let records =
         format!("@records = internal addrspace(4) constant [{rows} x [{words} x i32]] [{records}]\n\n");
     definitions.insert(0, ("@records".into(), records));
+    definitions.splice(..0, idioms::HELPERS.map(|(name, text)| (name.into(), text.into())));
     for (name, definition) in definitions.into_iter().rev() {
         if text.contains(&name) {
             text.insert_str(0, &definition);
