@@ -10,7 +10,7 @@ use swell_driver::tools::{ChangeStyle, Instruments, Recipe, Watch};
 use swell_driver::{Emit, Level, Options, Session, Source};
 use swell_emu::{Arg, Array, Launch, Outcome};
 
-use crate::generate::{INPUT_BYTES, Kernel};
+use crate::generate::{INPUT_BYTES, Kernel, UNIFORM_LIMIT};
 
 /// Recursion takes more than a launch gets by default.
 const STACK_BYTES: u32 = 128 << 10;
@@ -52,7 +52,7 @@ impl<'a> Trial<'a> {
         });
         let input = Array::of_bytes(words.collect());
         let running = swell_emu::Options { max_instructions: 5_000_000, threads: 1, ..Default::default() };
-        Trial { kernel, options, input, uniform: random.u32(..100), running, reference: None }
+        Trial { kernel, options, input, uniform: random.u32(..UNIFORM_LIMIT), running, reference: None }
     }
 
     /// The first of `stages` that panics, refuses the kernel or gives another output, and how.

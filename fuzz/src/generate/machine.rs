@@ -127,16 +127,20 @@ impl Generator<'_> {
         self.keep(I32, result);
     }
 
-    /// Through a resource for the input, or for the work-item's own slab. Some offsets are out of its range.
-    pub fn buffer_access(&mut self) {
+    pub fn raw_resource(&mut self, base: &str, bytes: u32) -> String {
         /// Makes the range check count bytes, on every GPU.
         const RAW: u32 = 0x3102_7000;
+        self.f.pure(format!(
+            "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) {base}, i16 0, i64 {bytes}, i32 {RAW})"
+        ))
+    }
+
+    /// Through a resource for the input, or for the work-item's own slab. Some offsets are out of its range.
+    pub fn buffer_access(&mut self) {
         self.uses(Feature::Buffers);
         let own = self.slabs.first().filter(|_| self.random.bool()).map(|slab| slab.0.clone());
         let (base, bytes) = own.clone().map_or(("%in".into(), INPUT_BYTES / 4), |slab| (slab, SLAB_BYTES));
-        let resource = self.f.pure(format!(
-            "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) {base}, i16 0, i64 {bytes}, i32 {RAW})"
-        ));
+        let resource = self.raw_resource(&base, bytes);
         let ty = self.pick(&[Type::int(8), Type::int(16), I32, I32, I32.with_lanes(2), I32.with_lanes(4)]);
         let (size, uniform) = (ty.bits() / 8, self.one_in(3));
         let index = self.below(2 * bytes / size, uniform);

@@ -10,6 +10,7 @@ mod locks;
 mod loops;
 mod machine;
 mod objects;
+mod rare;
 mod sharing;
 mod statements;
 mod types;
@@ -23,6 +24,8 @@ use self::function::{Function, Label};
 use self::types::{FLOATS, I1, I32, Scalar, Type};
 
 pub const INPUT_BYTES: u32 = 1024;
+/// The argument `%u` is below this.
+pub const UNIFORM_LIMIT: u32 = 100;
 /// Each work-item has this much of global memory, of LDS and of its stack to itself.
 pub const SLAB_BYTES: u32 = 64;
 /// The counters that all work-items update come first in the output.
@@ -56,6 +59,7 @@ pub enum Feature {
     Matrices,
     Arrays,
     Idioms,
+    Rarities,
 }
 
 pub struct Kernel {
@@ -321,6 +325,7 @@ pub fn generate(seed: u64, omitted: &HashSet<u64>, excluded: &[Feature], gpu: (&
         (Matrices, 40),
         (Arrays, 50),
         (Idioms, 50),
+        (Rarities, 50),
     ]);
     let allowed =
         percents.filter(|(feature, percent)| random.u32(..100) < *percent && !excluded.contains(feature));

@@ -7,7 +7,7 @@ impl Generator<'_> {
     /// A statement, with others nested in it up to `depth`.
     pub fn statement(&mut self, depth: u32) {
         self.site(|g| {
-            let choice = g.random.u32(..53);
+            let choice = g.random.u32(..57);
             let nests = |feature| depth > 0 && g.allows(feature);
             match choice {
                 0..4 if nests(Feature::Branches) => g.conditional(depth - 1),
@@ -33,6 +33,7 @@ impl Generator<'_> {
                 44 if nests(Feature::CrossLane) && g.company > Company::Unknown => g.voting_loop(),
                 45..49 if nests(Feature::Arrays) => g.array_loop(),
                 49..53 if nests(Feature::Idioms) => g.idiom(),
+                53..57 if nests(Feature::Rarities) => g.rarity(),
                 _ => {
                     let (variable, depth) = (g.variable(), g.random.u32(1..4));
                     g.f.values[variable.index] = g.value(variable.ty, variable.is_uniform, depth);

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Bench, measure, milliseconds, print_failure};
 use crate::material::{Module, is_selected};
-use crate::tools::{command, succeed};
+use crate::tools::{command, finish, succeed};
 
 /// The order of the matrices.
 const ORDER: u32 = 512;
@@ -77,11 +77,15 @@ impl Bench {
 
         let folder = self.setup.shared.join("tiles");
         let tiles: Vec<Tile> = serde_json::from_slice(&std::fs::read(folder.join("index.json"))?)?;
-        let (mut all, mut count, mut failures) = ((0, Duration::ZERO), 0, 0);
+        let (mut all, mut starting, mut count, mut failures) = ((0, Duration::ZERO), Duration::ZERO, 0, 0);
         for Tile { path } in tiles.iter().filter(|tile| is_selected(&tile.path, &self.filter)) {
             let tile = folder.join(path);
-            match self.time_run(&tile.join("llvm.hsaco"), &tile.join("launch.json"), "1") {
-                Ok((instructions, time)) => (all, count) = ((all.0 + instructions, all.1 + time), count + 1),
+            let [object, launch] = ["llvm.hsaco", "launch.json"].map(|name| tile.join(name));
+            match self.time_run(&object, &launch, "1") {
+                Ok((instructions, time)) => {
+                    (all, count) = ((all.0 + instructions, all.1 + time), count + 1);
+                    starting += self.time_start(&object, &launch)?;
+                }
                 Err(error) => {
                     print_failure(path, &error);
                     failures += usize::from(!error.to_string().contains("the emulator does not have"));
@@ -90,8 +94,18 @@ impl Bench {
         }
         if count > 0 {
             print_rate(&format!("LLVM's builds of {count} matrix kernels"), all);
+            print_rate("  from their first instruction on", (all.0, all.1.saturating_sub(starting)));
         }
         Ok(failures)
+    }
+
+    /// The time of a process that loads the code and the arrays, and stops at the first instruction.
+    fn time_start(&self, object: &Path, launch: &Path) -> Result<Duration> {
+        let run = || {
+            command!(self.setup.swell, "run", object, "--launch", launch, "-j1", "--max-instructions", "1")
+        };
+        let [usage] = self.in_turn(|usage| usage.wall, |_| Ok(finish(&mut run())?.usage))?;
+        Ok(usage.wall)
     }
 
     /// The instructions of a launch, and the time of the whole process.

@@ -1,6 +1,5 @@
 //! The decoder. Encoding its result gives the same bytes again.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -37,12 +36,24 @@ pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), DecodeEr
 }
 
 fn find_opcode(isa: Isa, format: Format, number: u32) -> Option<Opcode> {
-    static TABLES: [OnceLock<HashMap<(Format, u32), Opcode>>; Isa::COUNT] = [const { OnceLock::new() }; _];
+    /// By format, and then by number.
+    type Table = Vec<Vec<Option<Opcode>>>;
+    static TABLES: [OnceLock<Table>; Isa::COUNT] = [const { OnceLock::new() }; _];
     let table = TABLES[isa as usize].get_or_init(|| {
-        let entry = |&opcode: &Opcode| Some(((opcode.format(), opcode.number(isa)?.into()), opcode));
-        Opcode::all().iter().filter_map(entry).collect()
+        let mut table = Table::new();
+        for &opcode in Opcode::all() {
+            let (format, Some(number)) = (opcode.format() as usize, opcode.number(isa).map(usize::from))
+            else {
+                continue;
+            };
+            table.resize(table.len().max(format + 1), Vec::new());
+            let row = &mut table[format];
+            row.resize(row.len().max(number + 1), None);
+            row[number] = Some(opcode);
+        }
+        table
     });
-    table.get(&(format, number)).copied()
+    *table.get(format as usize)?.get(number as usize)?
 }
 
 struct Decoder<'a> {
