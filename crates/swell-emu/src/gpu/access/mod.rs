@@ -52,7 +52,7 @@ struct Addresses {
 }
 
 impl Addresses {
-    #[inline]
+    #[inline(always)]
     fn of(access: &Access, wave: &Wave) -> Addresses {
         let resource = Resource::new(wave.resource(access.resource), wave.target.generation());
         Addresses { scalar: wave.scalar(access.scalar_address), resource }

@@ -336,9 +336,23 @@ fn read<const BYTES: usize>(bytes: &[u8], offset: u32) -> u32 {
 
 #[inline(always)]
 fn gather<const BYTES: usize>(bytes: &[u8], offsets: &[u32], row: &mut Row) {
-    for (values, offsets) in row.as_chunks_mut::<8>().0.iter_mut().zip(offsets.as_chunks::<8>().0) {
-        for (value, &offset) in values.iter_mut().zip(offsets) {
-            *value = read::<BYTES>(bytes, offset);
+    const GROUP: usize = 16;
+    for (values, offsets) in row.as_chunks_mut::<GROUP>().0.iter_mut().zip(offsets.as_chunks::<GROUP>().0) {
+        // Neighbours mostly read one place, or places side by side.
+        let first = offsets[0];
+        let steps_by = |stride: u32| {
+            (0..GROUP).fold(0, |off, lane| off | offsets[lane] ^ first.wrapping_add(stride * lane as u32))
+                == 0
+        };
+        if steps_by(0) {
+            *values = [read::<BYTES>(bytes, first); GROUP];
+        } else if steps_by(BYTES as u32) {
+            let run = &bytes[first as usize..][..GROUP * BYTES];
+            *values = std::array::from_fn(|lane| read::<BYTES>(run, (lane * BYTES) as u32));
+        } else {
+            for (value, &offset) in values.iter_mut().zip(offsets) {
+                *value = read::<BYTES>(bytes, offset);
+            }
         }
     }
 }

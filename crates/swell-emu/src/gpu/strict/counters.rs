@@ -102,9 +102,12 @@ impl FewRegisters {
 }
 
 #[derive(Clone, Default)]
-struct RegisterSet([u64; Reg::COUNT / 64]);
+struct RegisterSet([u64; RegisterSet::WORDS]);
 
 impl RegisterSet {
+    /// With a power of two, a remainder stands in for a bounds check.
+    const WORDS: usize = (Reg::COUNT / 64).next_power_of_two();
+
     #[inline]
     fn set(&mut self, reg: Reg, is_member: bool) {
         let word = &mut self.0[usize::from(reg.0 / 64)];
@@ -185,8 +188,9 @@ impl<'p> Counters<'p> {
 
     #[inline(always)]
     pub fn awaits_any(&self, registers: &FewRegisters) -> bool {
-        let common =
-            |place: usize| self.loaded.0[usize::from(registers.words[place])] & registers.masks[place];
+        let common = |place: usize| {
+            self.loaded.0[usize::from(registers.words[place]) % RegisterSet::WORDS] & registers.masks[place]
+        };
         common(0) | common(1) | common(2) | common(3) != 0
     }
 
