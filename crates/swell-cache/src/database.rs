@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OptionalExtension, Result, Row, TransactionBehavior, params};
 
 use crate::{Key, Kind, Usage};
 
@@ -14,6 +14,7 @@ use crate::{Key, Kind, Usage};
 const FILE: &str = "cache-1.sqlite";
 /// How long to wait for another process's write.
 const PATIENCE: Duration = Duration::from_secs(5);
+const PIECE_BYTES: usize = 256 << 10;
 
 /// Changing a row rewrites all of it, so the time of use is kept apart from the bytes.
 const SCHEMA: &str = "
@@ -96,9 +97,21 @@ impl Database {
         }))
     }
 
-    pub fn get(&mut self, key: &Key) -> Result<Option<(Vec<u8>, [u8; 16])>> {
-        let query = "SELECT bytes, checksum FROM entries JOIN contents USING (id) WHERE key = ?";
-        self.0.prepare_cached(query)?.query_row([key], |row| Ok((row.get(0)?, row.get(1)?))).optional()
+    /// Hands over the bytes a piece at a time, and gives their checksum.
+    pub fn read(&mut self, key: &Key, mut take: impl FnMut(&[u8])) -> Result<Option<[u8; 16]>> {
+        let query = "SELECT id, checksum FROM entries JOIN contents USING (id) WHERE key = ?";
+        // While the row is open, no other process's change is seen.
+        let read = |row: &Row| {
+            let blob = self.0.blob_open(MAIN_DB, c"contents", c"bytes", row.get(0)?, true)?;
+            let mut buffer = vec![0; blob.len().min(PIECE_BYTES)];
+            for start in (0..blob.len()).step_by(PIECE_BYTES) {
+                let piece = &mut buffer[..PIECE_BYTES.min(blob.len() - start)];
+                blob.read_at_exact(piece, start)?;
+                take(piece);
+            }
+            row.get(1)
+        };
+        self.0.prepare_cached(query)?.query_row([key], read).optional()
     }
 
     pub fn has(&mut self, key: &Key) -> Result<bool> {

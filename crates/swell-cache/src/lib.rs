@@ -10,7 +10,7 @@ mod database;
 mod tests;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::database::{Batch, Database};
 
@@ -101,14 +102,24 @@ impl Cache {
     }
 
     pub fn get(&self, kind: Kind, key: &Key) -> Option<Vec<u8>> {
-        let mut state = self.state();
-        let (bytes, checksum) = self.attempt(&mut state.database, |database| database.get(key))??;
-        if checksum != self::checksum(key, &bytes) {
+        let mut bytes = Vec::new();
+        self.copy(kind, key, &mut bytes).map(|()| bytes)
+    }
+
+    /// As [`Cache::get`], for what is too large to hold. After a miss, what was written is of no use.
+    pub fn copy(&self, kind: Kind, key: &Key, to: &mut impl Write) -> Option<()> {
+        let (mut state, mut hasher, mut is_written) = (self.state(), hasher(key), true);
+        let take = |piece: &[u8]| {
+            hasher.update(piece);
+            is_written = is_written && to.write_all(piece).is_ok();
+        };
+        let checksum = self.attempt(&mut state.database, |database| database.read(key, take))??;
+        if checksum != hasher.digest128().to_le_bytes() {
             self.attempt(&mut state.database, |database| database.remove(key));
             return None;
         }
         state.pending.hits.push((kind, *key));
-        Some(bytes)
+        is_written.then_some(())
     }
 
     /// Reads none of it, so it may yet turn out damaged.
@@ -125,7 +136,9 @@ impl Cache {
         if bytes.len() as u64 > self.limit_bytes / 2 {
             return;
         }
-        let (checksum, mut state) = (checksum(key, &bytes), self.state());
+        let mut hasher = hasher(key);
+        hasher.update(&bytes);
+        let (checksum, mut state) = (hasher.digest128().to_le_bytes(), self.state());
         state.pending.bytes += bytes.len();
         state.pending.entries.push(database::Entry { kind, key: *key, checksum, bytes });
         if state.pending.bytes > MAX_PENDING_BYTES {
@@ -202,9 +215,9 @@ impl Drop for Cache {
     }
 }
 
-fn checksum(key: &Key, bytes: &[u8]) -> [u8; 16] {
-    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+/// For the checksum of an entry.
+fn hasher(key: &Key) -> Xxh3 {
+    let mut hasher = Xxh3::new();
     hasher.update(key);
-    hasher.update(bytes);
-    hasher.digest128().to_le_bytes()
+    hasher
 }

@@ -39,6 +39,19 @@ fn the_least_recently_used_entries_make_room() {
 }
 
 #[test]
+fn an_entry_of_any_size_comes_back_whole_or_not_at_all() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = Cache::open(folder.path(), 4 * LIMIT_BYTES).unwrap();
+    for size in [0, 1, 256 << 10, 600_000] {
+        let bytes = Vec::from_iter((0..size).map(|index| (index % 251) as u8));
+        let key = cache.put_content(Kind::Headers, bytes.clone());
+        cache.flush();
+        assert_eq!(cache.copy(Kind::Headers, &key, &mut &mut [0; 100][..]).is_some(), size <= 100);
+        assert!(cache.get(Kind::Headers, &key) == Some(bytes));
+    }
+}
+
+#[test]
 fn damage_is_a_miss() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut misses = 0;

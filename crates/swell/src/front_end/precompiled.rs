@@ -250,11 +250,9 @@ impl Maker<'_> {
     }
 
     fn run_with(&self, headers: &Headers) -> Option<Parsed> {
-        let content = self.recorder.cache.get(Kind::Headers, &headers.content)?;
         // A file without a name is gone even if the build is killed.
         let mut file = tempfile::tempfile().ok()?;
-        file.write_all(&content).ok()?;
-        drop(content);
+        self.recorder.cache.copy(Kind::Headers, &headers.content, &mut file)?;
         // The header has had these, and may have undone them. Its record has been checked, by content.
         let step = self.step.without(&["-D", "-U", "-include", "-imacros"], &["-D", "-U"]);
         run(&step.with(["-include-pch", "/dev/stdin", "-fno-validate-pch"].map(OsStr::new)), Some(file)).ok()
