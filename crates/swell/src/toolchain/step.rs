@@ -18,12 +18,21 @@ pub struct Listing {
     pub text: String,
 }
 
+/// For a question to the driver. ccache may stand in for it under its name, and would repeat an earlier answer.
+pub fn past_ccache(driver: &mut Command) -> &mut Command {
+    driver.env("CCACHE_DISABLE", "1")
+}
+
 impl Listing {
     /// `None` after an error, which clang then has to report itself.
     pub fn of(clang: &mut Command) -> Option<Listing> {
         // clang writes it a byte at a time, and a pipe would wake this process for each.
         let (mut file, mut bytes) = (tempfile::tempfile().ok()?, Vec::new());
-        clang.arg("-###").stdin(Stdio::null()).stdout(Stdio::null()).stderr(file.try_clone().ok()?);
+        past_ccache(clang)
+            .arg("-###")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(file.try_clone().ok()?);
         clang.status().ok().filter(ExitStatus::success)?;
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).ok()?;
         let text = String::from_utf8_lossy(&bytes).into();

@@ -23,7 +23,7 @@ use self::host::HostObject;
 use self::jobs::Jobs;
 use super::link_line::{MAX_RESPONSE_DEPTH, expand};
 use super::policy::{self, Policy};
-use super::step::{Listing, Step};
+use super::step::{Listing, Step, past_ccache};
 use super::{Said, make_shims, run_tool};
 use crate::{Failure, cache, say};
 
@@ -63,9 +63,14 @@ impl Cc {
         let folder =
             tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let runs_nothing = flags.has("-###") || flags.has("-fdriver-only");
-        let listing =
-            (!runs_nothing).then(|| Listing::of(driver.command().env("TMPDIR", folder.path()))).flatten();
-        let Some(mut listing) = listing else { return run_tool(&mut driver.command()) };
+        if runs_nothing {
+            return run_tool(&mut driver.command());
+        }
+        let is_wrapped = Path::new(&driver.0[0]).ends_with("sccache") && driver.0.len() > 1;
+        let compiler = Step(driver.0[usize::from(is_wrapped)..].to_vec());
+        let Some(mut listing) = Listing::of(compiler.command().env("TMPDIR", folder.path())) else {
+            return run_unlisted(&driver, &flags);
+        };
         check_sources(&flags, &listing.steps)?;
         add_colour(&flags, &mut listing.steps);
         let steps = &listing.steps;
@@ -83,7 +88,7 @@ impl Cc {
         } else {
             listing.warnings.iter().for_each(say)
         }
-        write_database_entries(&driver, &flags)?;
+        write_database_entries(&compiler, &flags)?;
         ctx.cache = cache::by_default();
         ctx.run(&flags, &jobs)
     }
@@ -139,6 +144,16 @@ impl Context<'_> {
     }
 }
 
+/// Mostly the command has a mistake, which clang reports. If not, no GPU's code is swell's.
+fn run_unlisted(driver: &Step, flags: &Step) -> Result<(), Failure> {
+    run_tool(&mut driver.command())?;
+    let Some(gpu) = flags.suffixes("--offload-arch=").next() else { return Ok(()) };
+    let cause = format!("`{}` does not list clang's steps under -###", driver.0[0].display());
+    Policy::from_flags(&flags.0)
+        .attempt(&gpu.to_string_lossy(), |_| Err(cause.into()), Said::default)
+        .deliver()
+}
+
 /// clang would write over its source.
 fn check_sources(flags: &Step, steps: &[Step]) -> Result<(), String> {
     let compiles = steps.iter().filter(|step| step.has("-cc1") && flags.has(step.input()));
@@ -174,7 +189,8 @@ fn write_database_entries(driver: &Step, flags: &Step) -> Result<(), String> {
     let joined = flags.suffixes("-MJ").filter(|path| !path.is_empty());
     let Some(path) = flags.values("-MJ").chain(joined).last().map(PathBuf::from) else { return Ok(()) };
     check_outputs(&[&path])?;
-    let output = driver.command().arg("-fdriver-only").output().map_err(|error| driver.cannot_run(&error))?;
+    let output = past_ccache(&mut driver.command()).arg("-fdriver-only").output();
+    let output = output.map_err(|error| driver.cannot_run(&error))?;
     let is_stdout = path == Path::new("-");
     let entries = if is_stdout { Ok(output.stdout) } else { std::fs::read(&path) };
     let mut entries =
