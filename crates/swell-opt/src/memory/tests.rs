@@ -345,10 +345,12 @@ fn a_chosen_private_address_becomes_a_lane() {
         }",
         expect![[r#"
             define float @f(i32 %i, i1 %c, float %x) {
-              %1 = insertelement <4 x float> zeroinitializer, float %x, i32 %i
-              %2 = select i1 %c, i32 0, i32 3
-              %3 = extractelement <4 x float> %1, i32 %2
-              ret float %3
+              %1 = and i32 %i, 1073741823
+              %2 = insertelement <4 x float> zeroinitializer, float %x, i32 %1
+              %3 = select i1 %c, i32 0, i32 3
+              %4 = and i32 %3, 1073741823
+              %5 = extractelement <4 x float> %2, i32 %4
+              ret float %5
             }
         "#]],
     );
