@@ -231,6 +231,19 @@ impl Instruments {
         drop(state);
         self.keep(&self.watch.stop_after, label, subject);
         self.dump("After", &self.watch.print_after, label, subject);
+        self.examine(label, subject, before);
+    }
+
+    /// Runs what a pass has left for the end of its stage. That is not a pass of its own, so only a change shows.
+    pub(crate) fn watch_rest<S: Subject>(&self, label: Label, subject: &mut S, run: impl FnOnce(&mut S)) {
+        let before = self.follows_changes().then(|| self.text(subject));
+        run(subject);
+        if before.as_ref().is_none_or(|before| *before != self.text(subject)) {
+            self.examine(label, subject, &before.unwrap_or_default());
+        }
+    }
+
+    fn examine(&self, label: Label, subject: &dyn Subject, before: &str) {
         let filter = &self.watch.filter_passes;
         if self.follows_changes() && (filter.is_empty() || names(filter, label)) {
             self.report_change(label, subject, before);

@@ -260,7 +260,14 @@ impl Pipeline {
     ) -> Option<usize> {
         let output = cx.output;
         if let Some(Step::Stage(finished)) = first.checked_sub(1).map(|last| &self.steps[last]) {
-            finished.follow_ups().iter().for_each(|follow_up| follow_up(module, &cx));
+            for (label, follow_up) in finished.follow_ups() {
+                let Some(instruments) = setup.instruments else {
+                    follow_up(module, &cx);
+                    continue;
+                };
+                instruments
+                    .watch_rest(label, &mut ModuleSubject(module), |subject| follow_up(subject.0, &cx));
+            }
             messages.extend(output.messages.take());
         }
         let mut index = first;

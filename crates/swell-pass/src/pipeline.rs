@@ -6,7 +6,7 @@ use swell_analysis::Analyses;
 use swell_ir::Module;
 use swell_isa::Target;
 
-use crate::{Instruments, Level, ModuleContext, ModulePass, Params, Pass, Run};
+use crate::{Instruments, Label, Level, ModuleContext, ModulePass, Params, Pass, Run};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
@@ -86,19 +86,19 @@ pub trait Host {
 
 impl Stage {
     /// What its passes on components leave to be done to the module, each pass's once.
-    pub(crate) fn follow_ups(&self) -> Vec<ModulePass> {
-        let mut passes: Vec<&Pass> = Vec::new();
+    pub(crate) fn follow_ups(&self) -> Vec<(Label, ModulePass)> {
+        let mut passes: Vec<&Invocation> = Vec::new();
         let mut nodes: Vec<&Node> = self.nodes.iter().rev().filter(|_| self.bottom_up).collect();
         while let Some(node) = nodes.pop() {
             match node {
-                Node::Pass(Invocation { pass, .. }) if passes.iter().all(|known| known.name != pass.name) => {
-                    passes.push(pass)
+                Node::Pass(new) if passes.iter().all(|known| known.pass.name != new.pass.name) => {
+                    passes.push(new)
                 }
                 Node::Devirt(_, inner) => nodes.extend(inner.iter().rev()),
                 _ => {}
             }
         }
-        passes.into_iter().filter_map(|pass| pass.then).collect()
+        passes.into_iter().filter_map(|it| Some((it.label(), it.pass.then?))).collect()
     }
 
     /// Whether any pass can look at a callee's body.

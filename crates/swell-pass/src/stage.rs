@@ -60,7 +60,7 @@ pub fn current_work() -> (&'static str, Option<Name>) {
 }
 
 impl Invocation {
-    fn label(&self) -> Label {
+    pub(crate) fn label(&self) -> Label {
         Label { name: self.pass.name, trace_name: self.pass.trace_name, required: self.required }
     }
 

@@ -10,9 +10,10 @@ const HINTS: [&str; 5] = ["", ", !llvm.loop !14", ", !llvm.loop !16", ", !llvm.l
 impl Generator<'_> {
     pub fn array_loop(&mut self) {
         self.uses(Feature::Arrays);
-        self.apart(Company::Unknown, |g| match g.random.u32(..8) {
+        self.apart(Company::Unknown, |g| match g.random.u32(..10) {
             0..3 => g.strided_reads(),
             3..6 => g.elementwise(),
+            8.. => g.recurrence(),
             6 => g.count_bits(),
             _ => g.float_counter(),
         });
@@ -103,6 +104,32 @@ impl Generator<'_> {
                     };
                     let value = g.binary(op, ty, &a, &b);
                     g.f.effect(format!("store {ty} {value}, {to}"));
+                });
+            }
+        });
+    }
+
+    /// `a[i + 1] = f(a[i])` in one slab, beside a statement that may keep to another.
+    fn recurrence(&mut self) {
+        let (fewer, hint) = (self.below(8, false), self.pick(&[HINTS[1], HINTS[4], HINTS[4]]));
+        let (trips, [first, second]) = (self.binary("add", I32, &fewer, "1"), [self.slab(), self.slab()]);
+        let mut statements =
+            [(&first, ["0", self.pick(&["1", "1", "2"])]), (&second, ["1", self.pick(&["0", "1"])])];
+        self.random.shuffle(&mut statements);
+        self.hinted(I32, &trips, hint, |g, count| {
+            for (slab, offsets) in statements {
+                g.site(|g| {
+                    let [from, to] = offsets.map(|offset| {
+                        let index = g.binary("add nuw nsw", I32, count, offset);
+                        g.word(slab, &index)
+                    });
+                    let old = g.load(I32, &format!("{from}, align 4"));
+                    let (op, other) = (g.pick(&["add", "xor", "mul"]), g.pick(&[count, "%t", "77"]));
+                    let new = g.binary(op, I32, &old, other);
+                    g.f.effect(format!("store i32 {new}, {to}, align 4"));
+                    if g.one_in(4) {
+                        g.keep(I32, old);
+                    }
                 });
             }
         });

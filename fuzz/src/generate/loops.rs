@@ -15,9 +15,9 @@ pub const HINT_NODES: &str = r#"!10 = distinct !{!10, !11}
 !15 = !{!"llvm.loop.unroll.disable"}
 !16 = distinct !{!16, !17}
 !17 = !{!"llvm.loop.vectorize.enable", i1 true}
-!18 = distinct !{!18, !19}
+!18 = distinct !{!18, !19, !15}
 !19 = !{!"llvm.loop.vectorize.width", i32 4}
-!30 = distinct !{!30, !31}
+!30 = distinct !{!30, !31, !15}
 !31 = !{!"llvm.loop.distribute.enable", i1 true}
 "#;
 /// One alias scope, as the list `!22`.

@@ -284,9 +284,10 @@ impl Generator<'_> {
             (self.pick(&["", "noalias "]), if block == 1 { 1 } else { self.pick(&[block, 256, 1024]) });
         let params = format!("ptr addrspace(1) {noalias}%in, ptr addrspace(1) {noalias}%out, i32 %u");
         let body = self.take_function().replacen("b0:\n", start, 1);
+        let profile = if body.contains("!prof") { " !prof !{!\"function_entry_count\", i64 9}" } else { "" };
         (
             format!(
-                "define amdgpu_kernel void @k({params}) \"amdgpu-flat-work-group-size\"=\"1,{size}\" {{\n{body}}}\n"
+                "define amdgpu_kernel void @k({params}) \"amdgpu-flat-work-group-size\"=\"1,{size}\"{profile} {{\n{body}}}\n"
             ),
             stride,
         )

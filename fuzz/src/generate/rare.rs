@@ -1,4 +1,4 @@
-//! What front ends seldom write: masked accesses, buffer pointers, aggregates as values, and promises.
+//! What front ends seldom write: masked accesses, buffer pointers, aggregates as values, profiles and promises.
 
 use super::sharing::Place;
 use super::types::{FLOATS, I1, I32, Type};
@@ -7,13 +7,52 @@ use super::{Feature, Generator, SLAB_BYTES, UNIFORM_LIMIT};
 impl Generator<'_> {
     pub fn rarity(&mut self) {
         self.uses(Feature::Rarities);
-        match self.random.u32(..7) {
+        match self.random.u32(..9) {
             0 | 1 => self.masked_access(),
             2 => self.through_buffer_pointer(),
             3 => self.aggregate_value(),
             4 => self.float_atomic(),
+            5 => self.biased_ifs(),
+            6 => self.call_with_chosen_constant(),
             _ => self.promise(),
         }
+    }
+
+    /// Stores to the work-item's slab if `condition` holds, and sets `variable` there.
+    fn store_if(&mut self, condition: &str, note: &str, variable: usize, value: String) {
+        let ([side, join], slab) = ([(); 2].map(|()| self.f.label()), self.slab());
+        self.f.terminate(format!("br i1 {condition}, label %b{side}, label %b{join}{note}"), &[side, join]);
+        self.f.enter(side);
+        let index = self.random.u32(..8).to_string();
+        let place = self.word(&slab, &index);
+        self.f.effect(format!("store volatile i32 {}, {place}, align 4", self.f.values[variable]));
+        self.f.values[variable] = value;
+        self.f.jump(join);
+        self.f.enter(join);
+    }
+
+    /// A run of `if`s with a profile that has nothing to do with how they go.
+    fn biased_ifs(&mut self) {
+        let links = [(); 3].map(|()| (self.value(I1, false, 1), self.value(I32, false, 1)));
+        let last = self.f.variable(I32, "%t".into());
+        for (condition, value) in links {
+            let weights = self.pick(&["i32 1, i32 1000", "i32 1000, i32 1"]);
+            self.store_if(&condition, &format!(", !prof !{{!\"branch_weights\", {weights}}}"), last, value);
+        }
+        self.keep(I32, self.f.values[last].clone());
+    }
+
+    fn call_with_chosen_constant(&mut self) {
+        let (condition, local) = (self.value(I1, false, 1), self.f.local("i32"));
+        self.f.effect(format!("store i32 %t, ptr addrspace(5) {local}"));
+        let [first, second] = [(); 2].map(|()| I32.constant(&mut self.random));
+        let chosen = self.f.variable(I32, first);
+        self.store_if(&condition, "", chosen, second);
+        let old =
+            self.f.impure(format!("call i32 @swap(ptr addrspace(5) {local}, i32 {})", self.f.values[chosen]));
+        let new = self.f.impure(format!("load i32, ptr addrspace(5) {local}"));
+        let both = self.binary("sub", I32, &old, &new);
+        self.keep(I32, both);
     }
 
     fn masked_access(&mut self) {

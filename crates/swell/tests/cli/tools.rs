@@ -43,6 +43,18 @@ fn a_trace_shows_the_order_and_what_was_settled() {
 }
 
 #[test]
+fn a_change_of_signature_is_shown() {
+    let folder = Folder::new();
+    folder.write(
+        "in.ll",
+        "define internal i32 @f(ptr %p) { %v = load i32, ptr %p  ret i32 %v }
+        define i32 @g(ptr %p) { %r = call i32 @f(ptr %p)  ret i32 %r }",
+    );
+    let said = folder.run("opt in.ll -disable-output -passes=argpromotion -print-changed=quiet");
+    assert!(said.contains("After ArgumentPromotionPass on [module]") && said.contains("@f(i32 "), "{said}");
+}
+
+#[test]
 fn changes_are_shown_as_differences() {
     check(
         "-passes=sroa,inline -print-changed=diff-quiet",
