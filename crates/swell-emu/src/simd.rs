@@ -41,44 +41,33 @@ impl Simd {
         Simd::detect().into_iter().flat_map(|simd| [simd, Simd { is_wide: false }])
     }
 
-    /// Compiles `work`, and what is inlined into it, for those instructions.
+    /// Compiles `work`, and what is inlined into it, for each width of those instructions. It is told whether
+    /// it has the wider.
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    #[allow(unsafe_code, reason = "x86-64's baseline has half the width, and calls a library for each fma")]
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+    #[allow(
+        unsafe_code,
+        reason = "x86-64's baseline has a quarter of the width, and calls a library for fma"
+    )]
+    pub fn run<T>(self, work: impl FnOnce(bool) -> T) -> T {
         #[inline]
         #[target_feature(enable = "avx2,fma")]
-        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-            work()
+        fn with_avx2<T>(work: impl FnOnce(bool) -> T) -> T {
+            work(false)
         }
-        // SAFETY: only `detect` makes a `Simd`, once it has found both features.
-        unsafe { with_avx2(work) }
+        #[inline]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        fn with_avx512<T>(work: impl FnOnce(bool) -> T) -> T {
+            work(true)
+        }
+        // SAFETY: only `detect` makes a `Simd`, once it has found those features.
+        unsafe { if self.is_wide { with_avx512(work) } else { with_avx2(work) } }
     }
 
     #[cfg(not(target_arch = "x86_64"))]
     #[inline(always)]
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        work()
-    }
-
-    /// As `run`, with the widest instructions. `work` is compiled twice, and told which it has.
-    #[inline(always)]
-    #[allow(unsafe_code, reason = "matrix products are twice as fast with AVX-512")]
-    pub fn run_widest<T>(self, work: impl FnOnce(bool) -> T) -> T {
-        #[cfg(target_arch = "x86_64")]
-        if self.is_wide {
-            #[inline]
-            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-            fn with_avx512<T>(work: impl FnOnce(bool) -> T) -> T {
-                work(true)
-            }
-            // SAFETY: `detect` has found these features.
-            return unsafe { with_avx512(work) };
-        }
-        self.run(
-            #[inline(always)]
-            || work(false),
-        )
+    pub fn run<T>(self, work: impl FnOnce(bool) -> T) -> T {
+        work(self.is_wide)
     }
 }
 

@@ -33,14 +33,14 @@ unsafe impl GlobalAlloc for Allocator {
 }
 
 impl Allocator {
-    /// Has the heap grow by huge pages after its first, which saves 6% of a build and 12% of a short run on the
-    /// emulator. A small heap would cost more to clear than it saves in page faults.
-    pub fn grow_by_huge_pages(&self) {
+    /// Has the heap grow by huge pages once it spans `small_bytes`, which saves 4% of a build and 12% of a short
+    /// run on the emulator. A page costs as much to clear however little of it is used.
+    pub fn grow_by_huge_pages(&self, small_bytes: usize) {
         const HUGE_PAGE_BYTES: usize = 2 << 20;
         /// mimalloc reserves a gibibyte, and fills that from its start.
         const RESERVED_BYTES: usize = 1000 << 20;
         let first = std::ptr::from_ref(&*Box::new(0_u8)).addr();
-        let start = std::ptr::without_provenance_mut(first.next_multiple_of(HUGE_PAGE_BYTES));
+        let start = std::ptr::without_provenance_mut((first + small_bytes).next_multiple_of(HUGE_PAGE_BYTES));
         // mimalloc has turned them off, for the programs that this one starts too.
         _ = rustix::thread::disable_transparent_huge_pages(false);
         // SAFETY: this advice changes the content of no memory.

@@ -25,7 +25,7 @@ pub(crate) struct Masks {
 
 macro_rules! routines {
     ($($names:literal |$($source:ident: $ty:ty),*| $body:expr;)*) => {
-        &[$(($names, |simd, inputs, results| simd.run(#[inline(always)] || {
+        &[$(($names, |simd, inputs, results| simd.run(#[inline(always)] |_| {
             each_lane(inputs.lanes, results, #[inline(always)] |lane| {
                 let mut places = 0..;
                 $(let $source = <$ty>::fetch(inputs, places.next().unwrap_or(0), lane);)*

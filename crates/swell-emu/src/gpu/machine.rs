@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use swell_isa::{Opcode, Unit};
 
-use super::Touch;
-use super::program::{Action, Program, Step};
+use super::program::{Action, Cursor, Program, Step};
 use super::setup::Setup;
 use super::strict::{Sharing, Watch};
 use super::timing::{Event, Model};
 use super::trails::{Trail, Trails};
 use super::vector::{self, whole::Rows};
 use super::wave::{State, Wave};
+use super::{Notes, Touch};
 use crate::alu::{Lanes, lanes_of};
 use crate::dispatch::coordinates;
 use crate::draft::Draft;
@@ -74,6 +74,7 @@ struct Running<'p> {
 /// A wave, with all that belongs to it.
 struct Resident<'p> {
     wave: Wave,
+    cursor: Cursor<'p>,
     scratch: Scratch,
     watch: Option<Watch<'p>>,
     trail: Trail<'p>,
@@ -122,6 +123,7 @@ impl<'p> Machine<'p> {
             (coordinates(index, launch.grid), Sharing::new(if options.races { lds.len() } else { 0 }));
         let resident = |wave| Resident {
             wave: setup.wave(id, wave),
+            cursor: Cursor::default(),
             scratch: Scratch::new(target.wave_size() as usize, setup.scratch_bytes),
             watch: options.strict.then(|| Watch::without_hazards(target, registers.total, setup.waves() > 1)),
             trail: Trail::default(),
@@ -163,27 +165,34 @@ impl<'p> Machine<'p> {
         backing: &mut Backing,
     ) -> Result<(), String> {
         self.options.check_stop(self.job.launch)?;
+        let (program, mut cursor) = (self.job.program, resident.cursor);
+        let is_observed = self.options.trace || self.model.is_some() || backing.notes().is_some();
         for _ in 0..turn {
             if resident.wave.state != State::Running {
                 break;
             }
             let pc = resident.wave.pc;
-            if let Err(fault) = self.run_step(group, resident, backing) {
+            let step = cursor.next(program, pc).map_err(Fault::from);
+            if let Err(fault) =
+                step.and_then(|step| self.run_step(step, group, resident, backing, is_observed))
+            {
                 return Err(self.describe(fault, pc, group, &resident.wave));
             }
         }
+        resident.cursor = cursor;
         Ok(())
     }
 
     #[inline(always)]
     fn run_step(
         &mut self,
+        step: &'p Step,
         group: &mut Workgroup<'p>,
         resident: &mut Resident<'p>,
         backing: &mut Backing,
+        is_observed: bool,
     ) -> Result<(), Fault> {
-        let Resident { wave, scratch, watch, trail, events } = resident;
-        let step = self.job.program.step(wave.pc)?;
+        let Resident { wave, scratch, watch, trail, events, .. } = resident;
         self.options.count_instruction(&mut self.tally.executed)?;
         self.tally.counted += u64::from(step.is_counted);
         let mut is_watched = false;
@@ -194,15 +203,16 @@ impl<'p> Machine<'p> {
             }
             self.trails.advance(trail, step)?;
         }
-        if let Backing::Device(Device { notes: Some(notes), .. }, _) = backing
+        let exec = if is_observed { wave.exec() } else { 0 };
+        if exec != 0
             && step.is_counted
-            && wave.exec() != 0
+            && let Some(notes) = backing.notes()
         {
             notes.reached.insert(wave.pc);
         }
         self.touched.clear();
         wave.pc += step.size;
-        let (next, exec, instruction) = (wave.pc, wave.exec(), step.instruction());
+        let (next, instruction) = (wave.pc, step.instruction());
         match &step.action {
             Some(Action::Vector(first, second)) => {
                 let whole =
@@ -246,7 +256,7 @@ impl<'p> Machine<'p> {
                 return Err(format!("the emulator does not have `{shown}`").into());
             }
         }
-        if self.options.trace {
+        if is_observed && self.options.trace {
             trace(step, exec, group, wave);
         }
         if let Some(watch) = watch {
@@ -257,7 +267,7 @@ impl<'p> Machine<'p> {
                 self.trails.jump(trail, wave.pc)?;
             }
         }
-        if self.model.is_some() {
+        if is_observed && self.model.is_some() {
             events.push(Event::new(step, &self.touched, wave.pc != next));
         }
         Ok(())
@@ -267,7 +277,8 @@ impl<'p> Machine<'p> {
     fn describe(&self, fault: Fault, pc: u64, group: &Workgroup, wave: &Wave) -> String {
         let Job { program, launch, .. } = self.job;
         let lane = fault.lane.or_else(|| lanes_of(wave.exec()).next()).unwrap_or(0);
-        let mut place = program.step(pc).map_or_else(|_| program.locate(pc).to_string(), Step::to_string);
+        let step = Cursor::default().next(program, pc);
+        let mut place = step.map_or_else(|_| program.locate(pc).to_string(), Step::to_string);
         for position in program.object.source_positions(pc.wrapping_sub(program.base)) {
             place += &format!("\n  from {position}");
         }
@@ -281,6 +292,13 @@ impl Backing<'_, '_> {
         match self {
             Backing::Device(device, _) => Global::Direct(&mut device.memory),
             Backing::Draft(global, draft) => Global::Draft(global, draft),
+        }
+    }
+
+    fn notes(&mut self) -> Option<&mut Notes> {
+        match self {
+            Backing::Device(device, _) => device.notes.as_mut(),
+            Backing::Draft(..) => None,
         }
     }
 

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use swell_isa::{Flags, Opcode, Operand, Target};
 use swell_object::{CodeObject, Field};
 
-use super::program::{Program, Registers, Step};
+use super::program::{Cursor, Program, Registers, Step};
 use super::strict::{Concern, Watch};
 use super::target_of;
 use crate::Device;
@@ -98,10 +98,11 @@ impl<'p> Graph<'p> {
                 continue;
             };
             let home = Point::Returning(graph.function_at(pc));
-            let mut computed = None;
+            let (mut cursor, mut computed) = (Cursor::default(), None);
             while !graph.steps.contains_key(&pc) {
-                let step =
-                    program.step(pc).map_err(|error| format!("{error}\n  at {}", program.locate(pc)))?;
+                let step = cursor
+                    .next(program, pc)
+                    .map_err(|error| format!("{error}\n  at {}", program.locate(pc)))?;
                 let next = pc + step.size;
                 let [onward, jump] = successors(program, step, (pc, home), &mut computed);
                 graph.steps.insert(pc, (step, [onward, jump]));

@@ -1,4 +1,4 @@
-//! Decodes each instruction of a code object once, when a wave first reaches it.
+//! Decodes the instructions of a code object once, a run at a time, when a wave first reaches them.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -13,20 +13,43 @@ use super::access::Access;
 use super::control::Control;
 use super::images::ImageAccess;
 use super::lanes::LaneOperation;
-use super::strict::{FewRegisters, Queue, is_watched, queues};
+use super::strict::{FewRegisters, Left, Queue, is_watched, queues};
 use super::vector::Vector;
 use crate::device::MAX_IMAGE_BYTES;
+
+const OUTSIDE: &str = "the wave has jumped out of the code";
 
 pub(super) struct Program<'a> {
     pub object: &'a CodeObject<'a>,
     pub target: Target,
     pub base: u64,
     pub registers: Registers,
-    /// The address in the object of the first dword of code, and a slot for each dword.
+    /// Addresses in the object.
     code_start: u64,
-    steps: Vec<OnceLock<Box<Step>>>,
+    code_end: u64,
+    pages: Vec<OnceLock<Box<Page>>>,
     /// Of the function that ran first, for its steps to share.
     first_name: OnceLock<Arc<str>>,
+}
+
+/// For each of its dwords, the steps from there to the next jump or the end of the page. A jump into the
+/// middle of a run decodes the rest again, so pages are short.
+type Page = [OnceLock<Box<[Step]>>; PAGE_DWORDS];
+const PAGE_DWORDS: usize = 64;
+const PAGE_BYTES: u64 = 4 * PAGE_DWORDS as u64;
+
+/// What is left of a run. It is empty after each jump.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor<'p>(&'p [Step]);
+
+impl<'p> Cursor<'p> {
+    /// The step at `pc`, which is where the last one left off.
+    #[inline(always)]
+    pub fn next(&mut self, program: &'p Program, pc: u64) -> Result<&'p Step, String> {
+        let run = if self.0.is_empty() { program.run(pc)? } else { self.0 };
+        self.0 = &run[1..];
+        Ok(&run[0])
+    }
 }
 
 /// The vector registers that the descriptor asks for.
@@ -65,11 +88,15 @@ pub(super) struct Step {
     pub unit: Unit,
     /// Whether it is one of the `wave_instructions`.
     pub is_counted: bool,
-    /// What it reads and writes, unless the strict checks care for more than that.
+    /// Whether the strict checks care for more than its registers.
+    pub is_watched: bool,
+    /// What it reads and writes, unless those are too scattered.
     pub registers: Option<FewRegisters>,
     /// `None` if the emulator does not have the instruction.
     pub action: Option<Action>,
     pub waits: Option<Waits>,
+    /// What those leave unfinished.
+    pub left: Left,
     /// The counters' queues that it joins.
     pub queues: [Option<Queue>; 2],
     /// With the implicit ones.
@@ -77,11 +104,11 @@ pub(super) struct Step {
     pub writes: RegisterList,
     pub packet: Packet,
     target: Target,
-    location: Location,
+    pub location: Location,
 }
 
 /// An offset in a function, or else an address.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Location(Option<Arc<str>>, u64);
 
 pub(super) enum Action {
@@ -98,21 +125,22 @@ impl<'a> Program<'a> {
         let code = || object.segments.iter().filter(|segment| segment.executable);
         let code_start = code().map(|segment| segment.address).min().unwrap_or(0);
         let code_end = code().map(|segment| segment.address + segment.bytes.len() as u64).max().unwrap_or(0);
-        let steps =
-            std::iter::repeat_with(OnceLock::new).take((code_end - code_start) as usize / 4).collect();
-        Program { object, target, base, registers, code_start, steps, first_name: OnceLock::new() }
+        let pages = (code_start..code_end).step_by(PAGE_BYTES as usize).map(|_| OnceLock::new()).collect();
+        Program { object, target, base, registers, code_start, code_end, pages, first_name: OnceLock::new() }
     }
 
+    /// At least one step.
     #[inline]
-    pub fn step(&self, pc: u64) -> Result<&Step, String> {
+    fn run(&self, pc: u64) -> Result<&[Step], String> {
         let offset = pc.wrapping_sub(self.base).wrapping_sub(self.code_start);
-        let slot = self.steps.get(offset as usize / 4).filter(|_| offset.is_multiple_of(4));
-        let slot = slot.ok_or("the wave has jumped out of the code")?;
-        if let Some(step) = slot.get() {
-            return Ok(step);
+        let page = self.pages.get((offset / PAGE_BYTES) as usize).filter(|_| offset.is_multiple_of(4));
+        let page = page.ok_or(OUTSIDE)?.get_or_init(|| Box::new([const { OnceLock::new() }; PAGE_DWORDS]));
+        let slot = &page[offset as usize / 4 % PAGE_DWORDS];
+        if let Some(run) = slot.get() {
+            return Ok(run);
         }
-        let step = self.decode(pc)?;
-        Ok(slot.get_or_init(|| step))
+        let run = self.decode_run(pc, PAGE_BYTES - offset % PAGE_BYTES)?;
+        Ok(slot.get_or_init(|| run))
     }
 
     pub fn locate(&self, pc: u64) -> Location {
@@ -131,8 +159,31 @@ impl<'a> Program<'a> {
         function.is_none_or(|it| other.wrapping_sub(self.base).wrapping_sub(it.address) < it.size)
     }
 
+    /// A fault in a later instruction only ends the run, since a wave may never get there.
     #[cold]
-    fn decode(&self, pc: u64) -> Result<Box<Step>, String> {
+    fn decode_run(&self, pc: u64, most_bytes: u64) -> Result<Box<[Step]>, String> {
+        let mut packets = SmallVec::<[_; PAGE_DWORDS]>::new();
+        let mut bytes = 0;
+        while bytes < most_bytes {
+            let (packet, size) = match self.decode(pc + bytes) {
+                Ok(decoded) => decoded,
+                Err(error) if bytes == 0 => return Err(error),
+                Err(_) => break,
+            };
+            let jumps = packet.first.opcode.is(Flags::BRANCH | Flags::JUMP | Flags::CALL);
+            packets.push((packet, size, self.locate(pc + bytes)));
+            bytes = if jumps { most_bytes } else { bytes + size as u64 };
+        }
+        Ok(packets
+            .into_iter()
+            .map(|(packet, size, place)| Step::new(packet, size, self.target, place))
+            .collect())
+    }
+
+    fn decode(&self, pc: u64) -> Result<(Packet, usize), String> {
+        if pc - self.base >= self.code_end {
+            return Err(OUTSIDE.into());
+        }
         let target = self.target;
         let (packet, size) = swell_isa::decode(&target, self.object.bytes_from(pc - self.base))
             .map_err(|error| error.to_string())?;
@@ -140,7 +191,7 @@ impl<'a> Program<'a> {
             let refuse = |reason: &str| format!("`{}` {reason}", instruction.display(&target));
             self.check_registers(instruction).map_err(|reason| refuse(&reason))?;
         }
-        Ok(Box::new(Step::new(packet, size, target, self.locate(pc))))
+        Ok((packet, size))
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), String> {
@@ -230,13 +281,15 @@ impl Step {
             .or((opcode == Opcode::S_WAIT_IDLE).then_some(Waits::ALL));
         let is_counted = !is_padding && !opcode.name().starts_with("s_wait");
         let mut step = Step {
-            registers: None,
+            is_watched: false,
+            registers: FewRegisters::of(reads.iter().chain(&writes)),
             action,
             size: size as u64,
             unit: opcode.unit(),
             reads,
             writes,
             waits,
+            left: Left::by(waits.unwrap_or(Waits::NONE)),
             queues: [None; 2],
             is_counted,
             packet,
@@ -244,9 +297,7 @@ impl Step {
             location,
         };
         step.queues = queues(&step, &target);
-        if !is_watched(&step, &target) {
-            step.registers = FewRegisters::of(step.reads.iter().chain(&step.writes));
-        }
+        step.is_watched = is_watched(&step, &target);
         step
     }
 

@@ -5,7 +5,7 @@
 //! take one path share the state at its end. One that leaves the tree elsewhere first catches up on its path
 //! so far, and then extends the tree.
 
-use super::program::{Program, Step};
+use super::program::{Cursor, Program, Step};
 use super::strict::Hazards;
 
 /// When the tree has this many stretches, it stops growing.
@@ -128,9 +128,9 @@ impl<'p> Trails<'p> {
         });
         let mut hazards = Box::new(Hazards::new(&self.program.target));
         for (index, steps) in Vec::from_iter(path).into_iter().rev() {
-            let mut pc = self.stretches[index as usize].start;
+            let (mut cursor, mut pc) = (Cursor::default(), self.stretches[index as usize].start);
             for _ in 0..steps {
-                let step = self.program.step(pc)?;
+                let step = cursor.next(self.program, pc)?;
                 hazards.advance(step)?;
                 pc += step.size;
             }

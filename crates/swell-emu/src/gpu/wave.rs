@@ -19,6 +19,8 @@ pub(super) enum State {
 pub(super) struct Wave {
     pub target: Target,
     pub lanes: usize,
+    /// A bit for each of them.
+    all_lanes: u64,
     /// Its place in the workgroup.
     pub index: usize,
     pub pc: u64,
@@ -46,6 +48,7 @@ impl Wave {
         Wave {
             target,
             lanes: target.wave_size() as usize,
+            all_lanes: low_bits(target.wave_size()),
             index: 0,
             pc: 0,
             state: State::Running,
@@ -77,7 +80,7 @@ impl Wave {
 
     #[inline]
     pub fn mask(&self, reg: Reg) -> u64 {
-        self.pair(reg) & low_bits(self.lanes as u32)
+        self.pair(reg) & self.all_lanes
     }
 
     #[inline]
@@ -180,9 +183,9 @@ impl Wave {
     /// Writes the `dword`th register of a tuple in the `enabled` lanes, apart from the `kept` bits.
     #[inline(always)]
     pub fn write_row(&mut self, reg: Reg, dword: usize, values: &Row, enabled: u64, kept: u32) {
-        let lanes = self.lanes;
+        let (lanes, is_whole) = (self.lanes, enabled == self.all_lanes);
         let Some(register) = self.vgpr_mut(reg, dword) else { return };
-        if kept == 0 && enabled == low_bits(lanes as u32) {
+        if kept == 0 && is_whole {
             for first in batches(lanes) {
                 register[first..first + BATCH].copy_from_slice(&values[first..first + BATCH]);
             }

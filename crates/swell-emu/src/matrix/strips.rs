@@ -135,7 +135,7 @@ impl Matrix {
         options: MatrixOptions,
     ) {
         let Some(simd) = simd else { return self.accumulate::<1>(a, b, accumulator, options) };
-        simd.run_widest(
+        simd.run(
             #[inline(always)]
             |is_wide| {
                 if is_wide {
@@ -240,7 +240,7 @@ fn unpack(
     numbers: &mut [Numbers],
 ) -> Option<()> {
     let bits = element.bits();
-    simd.run_widest(
+    simd.run(
         #[inline(always)]
         |_| {
             for (index, numbers) in numbers.iter_mut().enumerate() {

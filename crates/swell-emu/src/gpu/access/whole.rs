@@ -47,7 +47,7 @@ impl Access {
         // The strict checks look at the alignment of each lane on such a GPU.
         let lists =
             lists_loads || wave.target.has(Feature::LdsAlignmentBug) || matches!(self.kind, Kind::Store);
-        let done = simd.run_widest(
+        let done = simd.run(
             #[inline(always)]
             |_| {
                 let Aligned(offsets) = &mut Aligned([0; MAX_LANES]);

@@ -50,6 +50,16 @@ impl Queue {
     }
 }
 
+/// For each queue, how many of the newest operations may be unfinished.
+#[derive(Clone, Copy)]
+pub(in crate::gpu) struct Left([u8; Queue::ALL.len()]);
+
+impl Left {
+    pub fn by(waits: Waits) -> Left {
+        Left(Queue::ALL.map(|queue| queue.left_by(waits).map_or(Waits::ANY, |count| count as u8)))
+    }
+}
+
 /// The queues that a step joins: one for LDS and one for other memory.
 pub(in crate::gpu) fn queues(step: &Step, target: &Target) -> [Option<Queue>; 2] {
     let opcode = step.opcode();
@@ -138,7 +148,7 @@ struct Operation<'p> {
 #[derive(Clone)]
 pub(super) struct Counters<'p> {
     target: Target,
-    limits: Waits,
+    limits: Left,
     issued: [u32; Queue::ALL.len()],
     finished: [u32; Queue::ALL.len()],
     /// The registers that have not been used since a load into them, and that load.
@@ -153,7 +163,7 @@ impl<'p> Counters<'p> {
     pub fn new(target: &Target, keeps_stores: bool) -> Counters<'p> {
         Counters {
             target: *target,
-            limits: Waits::limits(target),
+            limits: Left::by(Waits::limits(target)),
             issued: Default::default(),
             finished: Default::default(),
             loaded: RegisterSet::default(),
@@ -187,7 +197,8 @@ impl<'p> Counters<'p> {
     }
 
     #[inline(always)]
-    pub fn awaits_any(&self, registers: &FewRegisters) -> bool {
+    pub fn may_await(&self, step: &Step) -> bool {
+        let Some(registers) = &step.registers else { return true };
         let common = |place: usize| {
             self.loaded.0[usize::from(registers.words[place]) % RegisterSet::WORDS] & registers.masks[place]
         };
@@ -196,6 +207,9 @@ impl<'p> Counters<'p> {
 
     #[inline]
     pub fn check_reads(&mut self, step: &Step) -> Result<(), String> {
+        if !self.may_await(step) {
+            return Ok(());
+        }
         step.reads.iter().try_for_each(|&reg| self.check(reg, "read", None))
     }
 
@@ -222,10 +236,8 @@ impl<'p> Counters<'p> {
     /// `touched` is unknown for a step that is not executed.
     #[inline]
     pub fn advance(&mut self, step: &'p Step, touched: Option<&[Touch]>) -> Result<(), String> {
-        if let Some(waits) = step.waits {
-            for queue in Queue::ALL {
-                self.finish(queue, queue.left_by(waits));
-            }
+        if step.waits.is_some() {
+            Queue::ALL.into_iter().for_each(|queue| self.finish(queue, step.left));
         }
         if step.queues == [None, None] {
             return step.writes.iter().try_for_each(|&reg| self.check(reg, "overwritten", None));
@@ -301,13 +313,16 @@ impl<'p> Counters<'p> {
     fn issue(&mut self, queue: Queue) -> Ticket {
         self.issued[queue as usize] += 1;
         // A wave stalls rather than overflow a counter.
-        self.finish(queue, queue.left_by(self.limits));
+        self.finish(queue, self.limits);
         (queue, self.issued[queue as usize])
     }
 
-    fn finish(&mut self, queue: Queue, left: Option<u32>) {
-        let finished = self.issued[queue as usize].saturating_sub(left.unwrap_or(u32::MAX));
-        self.finished[queue as usize] = self.finished[queue as usize].max(finished);
+    #[inline(always)]
+    fn finish(&mut self, queue: Queue, left: Left) {
+        let (queue, left) = (queue as usize, left.0[queue as usize]);
+        if left != Waits::ANY {
+            self.finished[queue] = self.finished[queue].max(self.issued[queue].saturating_sub(left.into()));
+        }
     }
 
     fn remember_store(&mut self, store: Operation<'p>, touched: &[Touch]) {

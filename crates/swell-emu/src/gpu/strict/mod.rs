@@ -10,7 +10,7 @@ mod wait_states;
 use swell_isa::{Opcode, Reg, Target};
 
 use self::counters::Counters;
-pub(super) use self::counters::{FewRegisters, Queue, queues};
+pub(super) use self::counters::{FewRegisters, Left, Queue, queues};
 use self::errata::Errata;
 pub(super) use self::hazards::Hazards;
 pub(super) use self::sharing::Sharing;
@@ -68,8 +68,7 @@ impl<'p> Watch<'p> {
     /// needs `before` and `after`.
     #[inline(always)]
     pub fn skips(&mut self, step: &'p Step) -> bool {
-        step.registers.as_ref().is_some_and(|registers| !self.counters.awaits_any(registers))
-            && self.errata.skips(step)
+        !step.is_watched && !self.counters.may_await(step) && self.errata.skips(step)
     }
 
     #[inline(never)]

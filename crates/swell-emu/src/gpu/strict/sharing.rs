@@ -53,7 +53,7 @@ impl<'p> Sharing<'p> {
 
     pub(super) fn arrive_at(&mut self, barrier: &'p Step) {
         let (first, is_staggered) = self.meeting.get_or_insert((barrier, false));
-        *is_staggered |= !std::ptr::eq(*first, barrier);
+        *is_staggered |= first.location != barrier.location;
     }
 
     /// Notes that `wave` reached a barrier with `step`'s store outstanding.

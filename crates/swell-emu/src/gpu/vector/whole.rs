@@ -55,7 +55,7 @@ pub(in crate::gpu) fn execute(
     let is_plain = first.plain.as_ref().is_some_and(|plain| {
         simd.run(
             #[inline(always)]
-            || {
+            |_| {
                 let (exec, Rows { sources, results: [own, other], .. }) = (wave.exec(), &mut *rows);
                 let Some(flags) = plain.compute(simd, first, wave, sources, own) else { return false };
                 if let Some(second) = second {
@@ -80,7 +80,7 @@ fn execute_modified(
 ) -> bool {
     simd.run(
         #[inline(always)]
-        || {
+        |_| {
             let (pair, mut masks) = ([Some(first), second], [(0, 0); 2]);
             for (index, vector) in pair.into_iter().enumerate() {
                 let Some(vector) = vector else { break };
