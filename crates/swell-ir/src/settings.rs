@@ -65,6 +65,10 @@ switches! {
     NO_DX10_CLAMP "amdgpu-dx10-clamp" = "false"
     NO_TAIL_CALLS "disable-tail-calls" = "true"
     UNSAFE_FP_MATH "unsafe-fp-math" = "true"
+    NO_INFINITIES "no-infs-fp-math" = "true"
+    NO_NANS "no-nans-fp-math" = "true"
+    NO_SIGNED_ZEROS "no-signed-zeros-fp-math" = "true"
+    APPROXIMATE_FUNCTIONS "approx-func-fp-math" = "true"
     UNSAFE_FP_ATOMICS "amdgpu-unsafe-fp-atomics" = "true"
     UNIFORM_WORKGROUPS "uniform-work-group-size" = "true"
     DYNAMIC_LDS "amdgpu-dynamic-lds" = ""
@@ -82,6 +86,12 @@ switches! {
 impl Switch {
     /// All that say that a function does without an implicit input.
     pub const NO_INPUTS: Switch = Switch::from_bits_retain(Switch::NO_COMPLETION_ACTION.bits() * 2 - 1);
+    /// All that loosen the rules for a function's arithmetic.
+    pub const FAST_MATH: Switch = Switch::UNSAFE_FP_MATH
+        .union(Switch::NO_INFINITIES)
+        .union(Switch::NO_NANS)
+        .union(Switch::NO_SIGNED_ZEROS)
+        .union(Switch::APPROXIMATE_FUNCTIONS);
 }
 
 /// How denormal numbers are treated.

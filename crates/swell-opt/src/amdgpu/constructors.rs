@@ -2,26 +2,29 @@
 //! when they load and unload a code object.
 
 use swell_ir::{
-    Body, CallConv, Constant, Function, Hashed, Module, Name, Op, Position, Type, Visibility, key,
+    Body, CallConv, Constant, Function, Hashed, Module, Name, Op, Position, Switch, Type, Visibility, key,
 };
 use swell_pass::ModuleContext;
 
 use crate::utils::calls::header;
 
-/// Each list, and the word in its kernel's name and attribute.
-const LISTS: [(&str, &str); 2] = [("llvm.global_ctors", "init"), ("llvm.global_dtors", "fini")];
+/// Each list, and its kernel's name and attribute.
+const LISTS: [(&str, &str, Switch); 2] = [
+    ("llvm.global_ctors", "amdgcn.device.init", Switch::DEVICE_INIT),
+    ("llvm.global_dtors", "amdgcn.device.fini", Switch::DEVICE_FINI),
+];
 const MAX_ENTRIES: u64 = 1 << 20;
 
 pub fn run(module: &mut Module, cx: &ModuleContext) {
-    for (list, kind) in LISTS {
-        let (list, name) = (Name::new(list), Name::new(&format!("amdgcn.device.{kind}")));
+    for (list, name, kind) in LISTS {
+        let (list, name) = (Name::new(list), Name::new(name));
         let Some(array) = module.variables.get(&list).and_then(|list| list.initializer.clone()) else {
             continue;
         };
         let Some(mut callees) = by_priority(&array) else {
             return cx.refuse(&list, format!("`@{list}` must be an array of priorities and functions"));
         };
-        if kind == "fini" {
+        if kind == Switch::DEVICE_FINI {
             callees.reverse();
         }
         // LLVM leaves the list beside a kernel that walks `.init_array`, which swell does not make.
@@ -51,11 +54,11 @@ fn by_priority(array: &Constant) -> Option<Vec<Constant>> {
 }
 
 /// Its linkage is strong, so that linking two objects that each have one fails rather than drops constructors.
-fn kernel(module: &Module, name: &Name, kind: &str, callees: Vec<Constant>) -> Function {
+fn kernel(module: &Module, name: &Name, kind: Switch, callees: Vec<Constant>) -> Function {
     let mut header = header(name, Type::VOID, &[]);
     (header.conv, header.symbol.visibility) = (CallConv::KERNEL, Visibility::Protected);
     let attrs = &mut header.attrs.function;
-    attrs.set_text(&format!("device-{kind}"), Some(""));
+    attrs.set_switch(kind, true);
     attrs.set_text(key::WORKGROUP_SIZE, Some("1,1"));
     if let Some(first) = callees[0].as_global().and_then(|name| module.functions.get(name)) {
         for key in [key::CPU, key::FEATURES, key::DENORMALS, key::DENORMALS_F32] {

@@ -208,13 +208,10 @@ fn points_to_stack(body: &Body, pointer: Value) -> bool {
 
 /// A caller keeps a licence for all its arithmetic only if the inlined code had it too.
 fn merge_attributes(caller: &mut Hashed<Header>, callee: &Header) {
-    let lost = |key: &str, value: &str| {
-        value == "true" && key.ends_with("-fp-math") && callee.attrs.function.text(key) != Some("true")
-    };
-    let texts = caller.attrs.function.texts();
-    if texts.iter().any(|attr| lost(&attr.key, &attr.value)) {
-        let kept = texts.iter().filter(|attr| !lost(&attr.key, &attr.value)).cloned().collect();
-        *caller = caller.edited(|caller| caller.attrs.function.set_texts(kept));
+    let [ours, theirs] = [&**caller, callee].map(|header| header.attrs.function.settings().switches);
+    let lost = (ours - theirs) & Switch::FAST_MATH;
+    if !lost.is_empty() {
+        *caller = caller.edited(|caller| caller.attrs.function.set_switch(lost, false));
     }
 }
 

@@ -27,8 +27,9 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
         constant.for_each_global(&mut |name| _ = shared.insert(name.clone()));
     }
     for (name, variable) in &mut module.variables {
-        let mark = (is_candidate(variable) && !shared.contains(name)).then(|| class(name).to_string());
-        if variable.attrs.text(key::UNSHARED_CLASS) != mark.as_deref() {
+        let mark = (is_candidate(variable) && !shared.contains(name)).then(|| class(name));
+        if variable.attrs.settings().unshared_class != mark {
+            let mark = mark.map(|class| class.to_string());
             *variable =
                 variable.edited(|variable| variable.attrs.set_text(key::UNSHARED_CLASS, mark.as_deref()));
         }
@@ -43,8 +44,10 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
             |index: usize| mentions[index].iter().filter(counts).fold(0, |mask, it| mask | 1 << class(&it.0));
         let masks = with_callees(module, &graph, own);
         for (function, mask) in module.functions.values_mut().zip(masks) {
-            let mark = (mask != u64::MAX && !function.header.is_kernel()).then(|| mask.to_string());
-            if function.header.attrs.function.text(key) != mark.as_deref() {
+            let mask = if function.header.is_kernel() { u64::MAX } else { mask };
+            let now = function.header.attrs.function.settings();
+            if mask != if effect == MemoryEffects::READ { now.reads_unshared } else { now.writes_unshared } {
+                let mark = (mask != u64::MAX).then(|| mask.to_string());
                 function.header =
                     function.header.edited(|header| header.attrs.function.set_text(key, mark.as_deref()));
             }
@@ -53,8 +56,8 @@ pub fn run(module: &mut Module, cx: &ModuleContext) {
 }
 
 /// It follows from the name alone, so that adding a variable changes no other's.
-fn class(name: &Name) -> u32 {
-    (content_hash(name) % 64) as u32
+fn class(name: &Name) -> u8 {
+    (content_hash(name) % 64) as u8
 }
 
 /// By function, the union of its own mask and those of all that it calls. Unknown code may call anything.

@@ -65,7 +65,10 @@ fn random_instruction(opcode: Opcode, target: &Target, random: &mut fastrand::Rn
 
 #[test]
 fn routines_give_the_bits_that_the_general_way_does() {
-    let Some(simd) = Simd::detect() else { return };
+    Simd::all().for_each(compare_routines);
+}
+
+fn compare_routines(simd: Simd) {
     let (mut random, mut rows, mut lanes) =
         (fastrand::Rng::with_seed(1), whole::Rows::default(), Lanes::default());
     let mut unused: Vec<&str> = ROUTINES.iter().map(|row| row.0).collect();
