@@ -27,6 +27,7 @@ pub(super) struct Lane<'a> {
     lane: usize,
     ledger: Option<&'a mut Ledger>,
     stack_start: u64,
+    stack_gap: u64,
 }
 
 struct Lds<'a> {
@@ -50,6 +51,7 @@ impl Machine<'_> {
             lane,
             ledger,
             stack_start,
+            stack_gap: self.image.stack_gap_bytes(),
         }
     }
 
@@ -279,7 +281,7 @@ impl Lane<'_> {
     }
 
     pub fn allocate(&mut self, size: u64, align: Align) -> Result<u128, String> {
-        let start = place_after(self.stack_end(), align.bytes());
+        let start = place_after(self.stack_end() + self.stack_gap, align.bytes());
         let end = start.checked_add(size).filter(|&end| end < 1 << 32).ok_or("the stack overflows")?;
         self.stack.push(start..end);
         self.ledger.iter_mut().for_each(|ledger| ledger.allocate(self.lane, start));

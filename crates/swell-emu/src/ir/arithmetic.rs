@@ -232,13 +232,15 @@ pub(super) fn integer(op: Op, cx: Context, a: u128, b: u128) -> Cell {
 /// Whether an address stays in its object is checked when it is accessed, not here.
 fn address(source: Type, cx: Context, args: &[Arg], element: usize) -> Cell {
     let bits = swell_ir::index_type(cx.ty.space()?).bits();
-    let (mut address, mut ty) = (args[0].at(element)?, Type::array(source, 0));
+    let (mut address, mut outer) = (args[0].at(element)?, None::<Type>);
     for index in &args[1..] {
         let index = index.signed_at(element)? as u64;
-        let offset = u128::from(ty.member_offset(index)) & low_mask(bits);
+        let offset = outer.map_or(source.size().wrapping_mul(index), |outer| outer.member_offset(index));
+        let offset = u128::from(offset) & low_mask(bits);
         let (sum, wraps, _) = overflowing(Op::Add, bits, address & low_mask(bits), offset);
         cx.promise(Flags::NUW, !wraps)?;
-        (address, ty) = (address & !low_mask(bits) | sum, ty.member(index)?);
+        address = address & !low_mask(bits) | sum;
+        outer = Some(outer.map_or(Some(source), |outer| outer.member(index))?);
     }
     Some(address)
 }

@@ -8,12 +8,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use swell_ir::{Attr, Block, ConstKind, Inst, Intrinsic, Op, PointeeKind, Traits, Value, ValueKind};
+use swell_ir::{Attr, Attrs, Block, ConstKind, Inst, Intrinsic, Op, PointeeKind, Traits, Value, ValueKind};
 
 use super::Machine;
 use super::arithmetic::{self, Context};
 use super::cell::{Arg, Cell};
 use super::image::Code;
+use super::observe::keep_within;
 use super::{convergent, generic};
 use crate::Fault;
 use crate::alu::{Mode, lanes_of, low_bits};
@@ -220,21 +221,14 @@ impl<'m> Wave<'m> {
 
     fn return_values(&mut self) -> Result<(), Fault> {
         let [.., caller, frame] = &mut self.frames[..] else { return Ok(()) };
+        let header = &frame.code.function.header;
+        if header.has(Attr::NO_RETURN) {
+            return Err("undefined behaviour: a `noreturn` function returns".into());
+        }
         let Some(&value) = frame.code.body.operands(frame.inst).first() else { return Ok(()) };
         for lane in lanes_of(frame.active) {
-            let value = frame.get(value, lane)?;
-            check_defined(value, frame.code.function.header.attrs.ret.has(Attr::NO_UNDEF))
-                .map_err(Fault::in_lane(lane))?;
-            caller.set(caller.inst, lane, value.cells);
+            caller.receive(caller.inst.into(), lane, frame.get(value, lane)?, &header.attrs.ret)?;
         }
-        Ok(())
-    }
-}
-
-fn check_defined(value: Arg, is_noundef: bool) -> Result<(), String> {
-    if is_noundef && value.cells.contains(&None) {
-        Err("undefined behaviour: a `noundef` value is poison".into())
-    } else {
         Ok(())
     }
 }
@@ -412,8 +406,7 @@ impl<'m> Machine<'m> {
             lanes_of(lanes).flat_map(|lane| args.iter().enumerate().map(move |arg| (lane, arg)))
         {
             let (value, attrs) = (frame.get(arg, lane)?, header.attrs.param(index));
-            check_defined(value, attrs.has(Attr::NO_UNDEF)).map_err(Fault::in_lane(lane))?;
-            entered.set(Value::param(index), lane, value.cells);
+            entered.receive(Value::param(index), lane, value, attrs)?;
             if let Some((PointeeKind::ByVal, ty)) = attrs.pointee {
                 let copy = self
                     .lane(stacks, lane)
@@ -459,6 +452,19 @@ impl<'m> Machine<'m> {
 }
 
 impl Frame<'_> {
+    /// Takes an argument or a result, and holds it to what its attributes promise.
+    fn receive(&mut self, place: Value, lane: usize, value: Arg, attrs: &Attrs) -> Result<(), Fault> {
+        let cells = &mut self.cells[self.code.slot(place, lane)];
+        cells.copy_from_slice(value.cells);
+        if let Some(&(_, low, end)) = attrs.range.as_deref() {
+            keep_within(&[[low, end]], value.ty, cells);
+        }
+        if attrs.has(Attr::NO_UNDEF) && cells.contains(&None) {
+            return Err(Fault::in_lane(lane)("undefined behaviour: a `noundef` value is poison".into()));
+        }
+        Ok(())
+    }
+
     /// Runs assembly that does nothing: it may pass its operand through, to hide it from an optimizer.
     fn inline_assembly(&mut self, text: &str, constraints: &str) -> Result<(), Fault> {
         let (body, inst) = (self.code.body, self.inst);

@@ -121,6 +121,7 @@ impl Freedom {
         };
         let is_short =
             |value: f64| format.narrow(value, Rounding::Zero).trailing_zeros() >= format.fraction_bits / 3;
+        let loses_a_term = || a != 0.0 && b != 0.0 && a.abs().min(b.abs()) < unit(exact);
         let overflows = |value: f64| a.is_finite() && b.is_finite() && value.abs() > format.max_finite();
         let rounds_product = || {
             if format == F64 {
@@ -138,7 +139,7 @@ impl Freedom {
             }
             _ if !exact.is_finite() => 0.0,
             Kind::Product | Kind::MultiplyAdd if rounds_product() => unit(a * b),
-            Kind::Sum if ![a, b, exact].into_iter().all(is_short) => {
+            Kind::Sum if ![a, b, exact].into_iter().all(is_short) || loses_a_term() => {
                 unit(a.abs().max(b.abs()).max(exact.abs()))
             }
             Kind::Approximate if exact != 0.0 => 2.0 * unit(exact),

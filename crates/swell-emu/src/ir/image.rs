@@ -23,6 +23,9 @@ const FIRST_FUNCTION: u64 = 0x7000_0000_0000;
 const FUNCTION_BYTES: u64 = 256;
 /// Lies between variables of LDS or of the stack, so that a small overrun hits none.
 const GAP_BYTES: u64 = 32;
+/// What the first variant adds to that, so that an index which strays into a neighbour hits none there.
+const FAR_LDS_BYTES: u64 = 16 << 10;
+const FAR_STACK_BYTES: u64 = 1 << 10;
 
 /// The hidden arguments of code objects from version 5 on, with their offsets and sizes.
 #[rustfmt::skip]
@@ -42,6 +45,8 @@ pub(super) struct Image<'m> {
     /// The variables of LDS, in order. The dynamic part starts at `lds_bytes`.
     pub lds_objects: Vec<Range<u64>>,
     pub lds_bytes: u32,
+    /// In order, the addresses that initializers leave undefined.
+    pub undefined: Vec<Range<u64>>,
     /// Of an observed run.
     variant: Option<u32>,
 }
@@ -84,6 +89,7 @@ impl<'m> Image<'m> {
             code,
             lds_objects: Vec::new(),
             lds_bytes: 0,
+            undefined: Vec::new(),
             variant,
         };
         // Each variant has everything at other addresses.
@@ -98,7 +104,7 @@ impl<'m> Image<'m> {
             } else if variable.symbol.space == LDS_SPACE && size == 0 {
                 dynamic.push(name);
             } else if variable.symbol.space == LDS_SPACE {
-                let start = place_after(lds_end, align);
+                let start = place_after(lds_end + if variant == Some(1) { FAR_LDS_BYTES } else { 0 }, align);
                 lds_end = start + size;
                 image.addresses.insert(name, start);
                 image.lds_objects.push(start..lds_end);
@@ -117,7 +123,7 @@ impl<'m> Image<'m> {
             if let Some((initializer, &address)) =
                 variable.initializer.as_ref().zip(image.addresses.get(name))
             {
-                image.initialize(initializer, global.contents(address))?;
+                image.initialize(initializer, address, global.contents(address))?;
             }
         }
         Ok(image)
@@ -128,13 +134,22 @@ impl<'m> Image<'m> {
         u64::from(self.variant.unwrap_or(0)) * 215
     }
 
-    fn initialize(&self, constant: &Constant, bytes: &mut [u8]) -> Result<(), String> {
+    /// What is left unused after each object of a stack, beyond the usual gap.
+    pub fn stack_gap_bytes(&self) -> u64 {
+        if self.variant == Some(1) { FAR_STACK_BYTES } else { 0 }
+    }
+
+    fn initialize(&mut self, constant: &Constant, address: u64, bytes: &mut [u8]) -> Result<(), String> {
         match &constant.kind {
-            ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => {}
+            ConstKind::Zero => {}
+            ConstKind::Undef | ConstKind::Poison => {
+                self.undefined.push(address..address + constant.ty.size())
+            }
             ConstKind::Bytes(contents) => bytes[..contents.len()].copy_from_slice(contents),
             ConstKind::Aggregate(members) if constant.ty.is_aggregate() => {
                 for (member, index) in members.iter().zip(0..) {
-                    self.initialize(member, &mut bytes[constant.ty.member_offset(index) as usize..])?;
+                    let offset = constant.ty.member_offset(index);
+                    self.initialize(member, address + offset, &mut bytes[offset as usize..])?;
                 }
             }
             _ => to_bytes(Arg { ty: constant.ty, cells: &self.evaluate(constant)? }, bytes),

@@ -4,6 +4,8 @@
 //! Loading an unknown byte gives poison. A load may turn out to race only when a later store comes; the
 //! ledger then notes its place, and in a second run it gives poison from the start.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use swell_ir::Type;
 
@@ -19,11 +21,18 @@ pub(super) struct Ledger {
     staged: Vec<Element>,
     /// For each work-item of the workgroup.
     stacks: Vec<Vec<Element>>,
-    pages: FxHashMap<(Space, u64), Box<[Entry; PAGE_BYTES]>>,
+    pub pages: Pages,
     clocks: Clocks,
     /// Where loads race with later stores, and whether this run has added to them.
     pub races: FxHashSet<Race>,
     pub has_new_races: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Pages {
+    entries: FxHashMap<(Space, u64), Box<[Entry; PAGE_BYTES]>>,
+    /// In order, the parts of global memory that start out unknown.
+    pub undefined: Vec<Range<u64>>,
 }
 
 /// An address; in LDS, also the workgroup and how many barriers came before.
@@ -73,7 +82,7 @@ impl Ledger {
         let (barriers, fences) = (vec![0; work_items], vec![0; work_items.div_ceil(lanes)]);
         self.clocks = Clocks { workgroup: index as u32, wave: 0, lanes, barriers, fences };
         self.stacks = vec![Vec::new(); work_items];
-        self.pages.retain(|&(space, _), _| space == Space::Global);
+        self.pages.entries.retain(|&(space, _), _| space == Space::Global);
     }
 
     pub fn enter_wave(&mut self, wave: usize) {
@@ -218,7 +227,9 @@ impl Ledger {
     /// The bytes of global memory that have been written, in order of address.
     pub fn written(&self) -> Vec<(u64, Element)> {
         let mut written = Vec::new();
-        for (&(_, page), entries) in self.pages.iter().filter(|((space, _), _)| *space == Space::Global) {
+        for (&(_, page), entries) in
+            self.pages.entries.iter().filter(|((space, _), _)| *space == Space::Global)
+        {
             let entries = (page * PAGE_BYTES as u64..).zip(entries.iter());
             written.extend(
                 entries.filter(|it| it.1.written.is_some()).map(|(address, entry)| (address, entry.element)),
@@ -279,18 +290,21 @@ fn race(place: Place, stamp: Stamp) -> Race {
     (place.address, (place.space == Space::Lds).then_some((stamp.workgroup, stamp.barriers)))
 }
 
-fn for_each_entry(
-    pages: &mut FxHashMap<(Space, u64), Box<[Entry; PAGE_BYTES]>>,
-    place: Place,
-    size: usize,
-    mut visit: impl FnMut(usize, &mut Entry),
-) {
-    let element = if place.space == Space::Global { Element::Bits(1) } else { Element::Unknown };
-    let fresh = || Box::new([Entry { element, atomic: 0, written: None, read: None }; PAGE_BYTES]);
+fn for_each_entry(pages: &mut Pages, place: Place, size: usize, mut visit: impl FnMut(usize, &mut Entry)) {
+    let Pages { entries, undefined } = pages;
+    let fresh = |address: u64| {
+        let next = undefined.get(undefined.partition_point(|range| range.end <= address));
+        let is_known = place.space == Space::Global && next.is_none_or(|range| address < range.start);
+        let element = if is_known { Element::Bits(1) } else { Element::Unknown };
+        Entry { element, atomic: 0, written: None, read: None }
+    };
     let mut done = 0;
     while done < size {
         let address = place.address + done as u64;
-        let page = pages.entry((place.space, address / PAGE_BYTES as u64)).or_insert_with(fresh);
+        let number = address / PAGE_BYTES as u64;
+        let page = entries.entry((place.space, number)).or_insert_with(|| {
+            Box::new(std::array::from_fn(|byte| fresh(number * PAGE_BYTES as u64 + byte as u64)))
+        });
         for entry in page[address as usize % PAGE_BYTES..].iter_mut().take(size - done) {
             visit(done, entry);
             done += 1;
@@ -298,7 +312,7 @@ fn for_each_entry(
     }
 }
 
-fn bytes_of(first_bit: usize, ty: Type) -> std::ops::Range<usize> {
+fn bytes_of(first_bit: usize, ty: Type) -> Range<usize> {
     first_bit / 8..(first_bit + ty.bits() as usize).div_ceil(8)
 }
 

@@ -46,7 +46,7 @@ fn run(
     target: Target,
     launch: &Launch,
     options: &Options,
-    observer: Option<&mut Observer>,
+    mut observer: Option<&mut Observer>,
 ) -> Result<Outcome, String> {
     let kernels =
         module.functions.values().filter(|function| function.header.is_kernel() && function.body.is_some());
@@ -55,6 +55,9 @@ fn run(
 
     let mut global = GlobalMemory::default();
     let image = Image::load(module, &mut global, observer.as_ref().map(|observer| observer.variant))?;
+    if let Some(observer) = &mut observer {
+        observer.ledger.pages.undefined.clone_from(&image.undefined);
+    }
     let (metadata, hidden_offset) = image.describe_kernel(&kernel.header);
     // The gaps between variables take room that compiled code does not need.
     let dispatch = Dispatch::new(launch, &metadata, target.max_lds_bytes() + image.lds_bytes, &mut global)?;

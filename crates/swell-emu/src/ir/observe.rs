@@ -8,12 +8,12 @@ use swell_ir::{Inst, Intrinsic, Module, Op, Type, TypeKind, low_mask};
 use swell_isa::Target;
 
 use super::arithmetic::Context;
-use super::cell::{Arg, Cell};
+use super::cell::{Arg, Cell, format_of};
 use super::freedom::Freedom;
 use super::image::Code;
 use super::ledger::Ledger;
 use crate::alu::lanes_of;
-use crate::float::{BF16, F16, F32, F64};
+use crate::float::{self, BF16, F16, F32, F64};
 use crate::memory::from_le;
 use crate::{Launch, Options};
 
@@ -140,17 +140,26 @@ impl Observer {
         match *review {
             Review::Freeze => results.copy_from_slice(args[0].cells),
             Review::Unspecified => results.fill(None),
-            Review::Range(ref ranges) => {
-                let mask = low_mask(cx.ty.scalar_bits());
-                let holds = |value: u128, [low, end]: [u128; 2]| {
-                    value.wrapping_sub(low) & mask < end.wrapping_sub(low) & mask
-                };
-                for cell in results {
-                    *cell = cell.filter(|&value| ranges.iter().any(|&range| holds(value, range)));
+            Review::Range(ref ranges) => keep_within(ranges, cx.ty, results),
+            Review::Rounded => {
+                let limit = float::power_of_two(cx.ty.scalar_bits() as i32 - 1) - 1.0;
+                for (index, cell) in results.iter_mut().enumerate() {
+                    let fits = |bits| format_of(args[0].ty).widen(bits as u64).abs() < limit;
+                    *cell = cell.filter(|_| args[0].at(index).is_some_and(fits));
                 }
             }
             Review::Float(freedom) => self.is_inexact |= freedom.vary(self.variant, cx, args, results),
         }
+    }
+}
+
+/// Turns the values into poison that lie in none of the half-open, wrapping ranges.
+pub(super) fn keep_within(ranges: &[[u128; 2]], ty: Type, cells: &mut [Cell]) {
+    let mask = low_mask(ty.scalar_bits());
+    let holds =
+        |value: u128, [low, end]: [u128; 2]| value.wrapping_sub(low) & mask < end.wrapping_sub(low) & mask;
+    for cell in cells {
+        *cell = cell.filter(|&value| ranges.iter().any(|&range| holds(value, range)));
     }
 }
 
@@ -160,6 +169,8 @@ pub(super) enum Review {
     Freeze,
     Unspecified,
     Range(Vec<[u128; 2]>),
+    /// A float that is rounded to an integer, which is unspecified if it does not fit.
+    Rounded,
     Float(Freedom),
 }
 
@@ -172,6 +183,7 @@ impl Review {
                 Readcyclecounter | Readsteadycounter | SMemtime | SMemrealtime | SSendmsgRtn | SGetreg
                 | SGetpc | Groupstaticsize,
             ) => Some(Review::Unspecified),
+            Op::Intrinsic(Lround | Llround | Lrint | Llrint) => Some(Review::Rounded),
             Op::Load(_) | Op::Intrinsic(_) if let Some(ranges) = code.body.attachments(inst).get("range") => {
                 let bounds = Vec::from_iter(ranges.operands().iter().filter_map(|bound| bound.as_int()));
                 Some(Review::Range(bounds.as_chunks().0.to_vec()))

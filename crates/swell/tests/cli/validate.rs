@@ -6,6 +6,8 @@ use super::Folder;
 fn kernel(ty: &str, body: &str) -> String {
     format!(
         "@lds = internal addrspace(3) global [1024 x i32] poison
+        @padded = internal addrspace(1) constant {{ i32, i32 }} {{ i32 1, i32 poison }}
+        define internal i32 @small(i32 range(i32 -9, -8) %v) {{ ret i32 %v }}
         define amdgpu_kernel void @k(ptr addrspace(4) byref({{ ptr, i32 }}) %from, ptr addrspace(1) %out, i32 %n)
             \"amdgpu-flat-work-group-size\"=\"64,64\" {{
           %t = call i32 @llvm.amdgcn.workitem.id.x()
@@ -73,6 +75,15 @@ fn what_is_undefined_or_raced_for_is_not_compared() {
             "%local = alloca i32, addrspace(5)  %open = load i32, ptr addrspace(5) %local".into(),
             "no difference",
         ),
+        (
+            "%open = load i32, ptr addrspace(1) getelementptr (i32, ptr addrspace(1) @padded, i32 1)".into(),
+            "no difference",
+        ),
+        ("%open = load i32, ptr addrspace(1) @padded".into(), "DIFFERENT"),
+        ("%open = call i32 @small(i32 %t)".into(), "no difference"),
+        ("%open = call i32 @small(i32 -9)".into(), "DIFFERENT"),
+        ("%open = call i32 @llvm.lround.i32.f64(double 1.0e10)".into(), "no difference"),
+        ("%open = call i32 @llvm.lround.i32.f64(double 1.0e9)".into(), "DIFFERENT"),
         (exchange(""), "no difference"),
         (exchange(barrier), "DIFFERENT"),
     ];
@@ -146,4 +157,22 @@ fn kernels_that_take_images_are_checked() {
         let said = folder.run(&format!("validate k.ll --mcpu {gpu} --against other.hsaco"));
         assert!(said.contains("`k`: DIFFERENT"), "{said}");
     }
+}
+
+#[test]
+fn an_index_that_strays_into_a_neighbour_is_no_fault_of_the_code() {
+    let folder = Folder::new();
+    folder.write(
+        "k.ll",
+        "@first = internal addrspace(3) global [2 x i8] poison
+        @unused = internal addrspace(3) global [1000 x i8] poison
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %index) {
+          %place = getelementptr inbounds i8, ptr addrspace(3) @first, i32 %index
+          store volatile i8 1, ptr addrspace(3) %place
+          store i32 %index, ptr addrspace(1) %out
+          ret void
+        }",
+    );
+    let said = folder.run("validate k.ll --mcpu gfx1100");
+    assert!(said.contains("`k`: no difference"), "{said}");
 }
