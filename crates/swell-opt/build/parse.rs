@@ -63,6 +63,8 @@ const KINDS: &[(&str, &str)] = &[
     ("no-minus-zero", "Query(Query::Never(classes::MINUS_ZERO))"),
     ("no-zero", "Query(Query::Never(classes::ZERO | classes::DENORMAL))"),
     ("normal", "Query(Query::Never(classes::ALL & !classes::NORMAL))"),
+    ("normal-inverse", "Query(Query::HasNormalInverse)"),
+    ("normal-product", "Query(Query::HaveNormalProduct)"),
     ("exact-inverse", "Query(Query::HasExactInverse)"),
     ("exact-in", "Query(Query::ExactIn(false))"),
     ("signed-exact-in", "Query(Query::ExactIn(true))"),

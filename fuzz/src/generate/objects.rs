@@ -89,6 +89,9 @@ impl Generator<'_> {
             return self.keep(I1, is_shared);
         }
         if self.one_in(3) {
+            return self.constant_distance(&start);
+        }
+        if self.one_in(3) {
             let condition = self.value(I1, false, 1);
             let (chosen, offset) =
                 (self.f.pure(format!("select i1 {condition}, ptr {start}, ptr null")), self.below(8, true));
@@ -114,6 +117,19 @@ impl Generator<'_> {
         self.f.values[pointer] = next;
         self.f.branch(&more, header, end);
         self.f.enter(end);
+    }
+
+    /// Reads the start of a slab at a constant distance from a pointer of an unknown space, inside it or outside.
+    fn constant_distance(&mut self, start: &str) {
+        let (flags, bytes) =
+            self.pick(&[("inbounds", -4), ("", -70_000), ("", 8), ("nuw", 4000), ("nuw", 70_000)]);
+        let (away, hidden) =
+            (self.f.pure(format!("getelementptr i8, ptr {start}, i64 {}", -bytes)), self.f.local("ptr"));
+        self.f.effect(format!("store volatile ptr {away}, ptr addrspace(5) {hidden}"));
+        let away = self.f.impure(format!("load volatile ptr, ptr addrspace(5) {hidden}"));
+        let back = self.f.pure(format!("getelementptr {flags} i8, ptr {away}, i64 {bytes}"));
+        let value = self.load(I32, &format!("ptr {back}, align 4"));
+        self.keep(I32, value);
     }
 
     /// Two arrays of a length that is not constant. Some lanes free the first before they make the second.

@@ -137,6 +137,10 @@ impl Selector<'_> {
             (Single, Accuracy::Relaxed) if allows_reciprocal && !is_reciprocal => {
                 e.fmul(Single, a, e.fdiv(Single, accuracy, Val::f32(1.0), b))
             }
+            // Refining the reciprocal of 0 or of an infinity gives a NaN.
+            (Double, Accuracy::Approximate) if !lane.flags.contains(Flags::NINF) => {
+                e.op(V_DIV_FIXUP_F64, &[e.fdiv(Double, accuracy, a, b), b, a])
+            }
             _ => e.fdiv(precision, accuracy, a, b),
         }
     }

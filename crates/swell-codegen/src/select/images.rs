@@ -64,7 +64,7 @@ impl Selector<'_> {
         }
         sources.push(self.image_address(opcode, &mut mode, addresses)?);
         sources.extend(descriptors.iter().map(|&descriptor| e.tuple(&self.dwords(descriptor))));
-        let cache = Cache::from_bits_truncate(cache as u8) - if atomic { Cache::GLC } else { Cache::empty() };
+        let cache = self.stated_policy(cache as u8) - if atomic { Cache::GLC } else { Cache::empty() };
         let (legal, _) = e.build(opcode, Modifiers { cache, ..Modifiers::imm(mode.imm()) }, &sources, false);
         let result = (!opcode.is(Flags::STORE)).then(|| e.fresh(Bank::Vgpr, width));
         let memory =

@@ -108,6 +108,32 @@ fn small_doubles_are_divided_right_when_denormals_are_flushed() {
 }
 
 #[test]
+fn an_approximate_quotient_of_doubles_minds_zeros_and_infinities() {
+    let pairs = [[1.0, 0.0], [-3.0, f64::INFINITY], [f64::INFINITY, -2.0], [6.0, 4.0]];
+    let function = "define internal T @f(T %a, T %b) { %r = fdiv afn T %a, %b  ret T %r }";
+    let bits = pairs.repeat(LANES / pairs.len()).into_iter().map(|pair| pair.map(f64::to_bits));
+    for ([a, b], actual) in
+        pairs.into_iter().zip(apply::<2>("gfx1100", "", "", function, &Vec::from_iter(bits)))
+    {
+        assert_eq!(actual, (a / b).to_bits(), "{a} / {b}");
+    }
+}
+
+#[test]
+fn an_approximate_power_takes_a_negative_base() {
+    let pairs = [[-2.0, 3.0], [-0.5, -2.0], [-3.0, 20.0], [4.0, 0.5]].repeat(LANES / 4);
+    for (exponent, fixed) in [("%b", None), ("3.0", Some(3.0)), ("-4.0", Some(-4.0)), ("21.0", Some(21.0))] {
+        let function = format!(
+            "define internal T @f(T %a, T %b) {{ %r = call fast T @llvm.pow(T %a, T {exponent})  ret T %r }}"
+        );
+        for (&[x, y], actual) in pairs.iter().zip(apply_to_floats("gfx1100", "", "", &function, &pairs)) {
+            let exact = f32::powf(x, fixed.unwrap_or(y));
+            assert!((actual / exact - 1.0).abs() < 1e-5, "{x} ^ {exponent} is {exact:e}, not {actual:e}");
+        }
+    }
+}
+
+#[test]
 fn powers_are_within_two_units_however_large() {
     let mut rng = fastrand::Rng::with_seed(3);
     let bases = floats(3, 0..255)

@@ -116,6 +116,15 @@ fn a_plain_load_to_lds_is_awaited_before_lds_is_read() {
 }
 
 #[test]
+fn a_flat_pointer_loads_to_lds_as_a_global_one_does() {
+    let text = kernel(
+        "%flat = load ptr, ptr addrspace(1) %p
+        call void @llvm.amdgcn.load.to.lds.p0(ptr %flat, ptr addrspace(3) %tile, i32 4, i32 0, i32 0)",
+    );
+    check("gfx942", &text, &["global_load_lds_dword"]);
+}
+
+#[test]
 fn a_buffer_pointer_loads_to_lds_through_its_resource() {
     let text = kernel(
         "%start = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc.p7.p1(ptr addrspace(1) %buffer, i16 0, i64 4000, i32 0)

@@ -64,3 +64,23 @@ fn named_barriers_are_numbered_from_one_and_take_no_lds() {
     "#]]
     .assert_eq(&lines(text, "gfx1201", &["m0", ".amdhsa_group_segment"]));
 }
+
+#[test]
+fn cache_bits_that_a_gpu_lacks_are_dropped() {
+    let text = "define i32 @f(<4 x i32> inreg %buffer) {
+          %a = call i32 @llvm.amdgcn.raw.buffer.load.i32(<4 x i32> %buffer, i32 0, i32 0, i32 31)
+          %b = call i32 @llvm.amdgcn.s.buffer.load.i32(<4 x i32> %buffer, i32 0, i32 7)
+          %sum = add i32 %a, %b
+          ret i32 %sum
+        }";
+    let all = ["gfx906", "gfx942", "gfx1030"].map(|gpu| lines(text, gpu, &["buffer_load"]));
+    expect![[r#"
+        s_buffer_load_dword s5, s[0:3], s4 glc
+        buffer_load_dword v0, off, s[0:3], 0 glc slc
+        s_buffer_load_dword s5, s[0:3], s4 glc
+        buffer_load_dword v0, off, s[0:3], 0 sc0 nt sc1
+        s_buffer_load_dword s4, s[0:3], s4 glc dlc
+        buffer_load_dword v0, off, s[0:3], 0 glc slc dlc
+    "#]]
+    .assert_eq(&all.concat());
+}

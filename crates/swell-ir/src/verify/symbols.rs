@@ -3,7 +3,8 @@
 use super::verify_constant;
 use crate::spelling::POINTEES;
 use crate::{
-    Alias, Attr, AttrList, Attrs, Constant, Diagnostic, Header, Module, Name, Place, Symbol, Type, Variable,
+    Alias, Attr, AttrList, Attrs, Constant, Diagnostic, Header, Module, Name, Place, PointeeKind, Symbol,
+    Type, Variable,
 };
 
 /// The first fault of a module's headers, variables and aliases.
@@ -60,6 +61,12 @@ fn check_header(header: &Header) -> Result<(), String> {
             "kernel `@{}` must return `void` and take a fixed number of arguments",
             header.name()
         ));
+    }
+    let is_by_reference = |index| matches!(header.attrs.param(index).pointee, Some((PointeeKind::ByRef, _)));
+    for (index, ty) in header.params.iter().enumerate() {
+        if header.is_kernel() && is_by_reference(index) && ty.is_ptr() && ty.bits() != 64 {
+            return Err(format!("`{ty}` cannot point to the arguments of kernel `@{}`", header.name()));
+        }
     }
     check_attrs(&header.attrs, header.ret, header.params.iter().copied())
 }

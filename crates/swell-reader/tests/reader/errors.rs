@@ -174,6 +174,7 @@ fn refuses_wrong_symbols() {
         "@g = addrspace(1) global i32 0  @h = global ptr @g",
         "@a = alias i32, ptr @a",
         "define amdgpu_kernel i32 @k() { ret i32 0 }",
+        "define amdgpu_kernel void @k(ptr addrspace(3) byref(i32) %p) { ret void }",
         "target datalayout = \"e-p3:3z\"",
         "define void @f() { call void @later()",
         "define void @f() { store i32",
@@ -181,16 +182,17 @@ fn refuses_wrong_symbols() {
     check(
         inputs,
         expect![[r#"
-        int: expected LLVM IR, such as `define`, `declare` or `@name =`, found `int`
-        @g(): `@g` is defined twice
-        junk: expected the next definition, found `junk`
-        @h: `@g` has type `ptr addrspace(1)`, but is used as `ptr`
-        @a: alias `@a` does not lead to a function or a variable
-        @k(): kernel `@k` must return `void` and take a fixed number of arguments
-        "e-p3:3z": `p3:3z` is not a valid part of a data layout
-        {: this `{` is not closed before the end of the file
-        : expected a value of type `i32`, found the end of the file
-    "#]],
+            int: expected LLVM IR, such as `define`, `declare` or `@name =`, found `int`
+            @g(): `@g` is defined twice
+            junk: expected the next definition, found `junk`
+            @h: `@g` has type `ptr addrspace(1)`, but is used as `ptr`
+            @a: alias `@a` does not lead to a function or a variable
+            @k(): kernel `@k` must return `void` and take a fixed number of arguments
+            @k(ptr: `ptr addrspace(3)` cannot point to the arguments of kernel `@k`
+            "e-p3:3z": `p3:3z` is not a valid part of a data layout
+            {: this `{` is not closed before the end of the file
+            : expected a value of type `i32`, found the end of the file
+        "#]],
     );
 }
 

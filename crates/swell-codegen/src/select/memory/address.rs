@@ -92,7 +92,10 @@ impl Selector<'_> {
         }
         // The hardware picks the aperture of a flat address, and checks a private one, before it adds the constant.
         let base_matters = matches!(pointer_space, space::FLAT | space::PRIVATE);
-        let stays_inside = body.flags(inst).intersects(Flags::INBOUNDS | Flags::NUW);
+        // A flat address can enter its aperture from below without wrapping.
+        let promises =
+            if pointer_space == space::FLAT { Flags::INBOUNDS } else { Flags::INBOUNDS | Flags::NUW };
+        let stays_inside = body.flags(inst).intersects(promises);
         let mut address = self.address(body.operand(inst, 0));
         for (delta, stride) in self.deltas(source, &indices, 0, pointer_space) {
             let is_constant = as_constant(&delta).is_some();
@@ -209,8 +212,14 @@ impl Selector<'_> {
         let fits = i32::try_from(address.offset).is_ok_and(|offset| {
             range.contains(&offset) && (offset >= 0 || opcode.format() == Format::Global)
         });
-        let offset = if fits { address.offset } else { address.offset & i64::from(*range.end()) };
-        let offset = if opcode.format() == Format::Scratch && !fits { 0 } else { offset };
+        // The rest must be an address of the same object, since the hardware looks at it alone.
+        let stays_whole =
+            opcode.format() == Format::Scratch || opcode.format() == Format::Flat && address.offset < 0;
+        let offset = match () {
+            _ if fits => address.offset,
+            _ if stays_whole => 0,
+            _ => address.offset & i64::from(*range.end()),
+        };
         let (excess, base) = (address.offset - offset, address.base());
         let whole = || self.materialize(Address { offset: excess, ..address });
         let (vector, scalar) = match opcode.format() {

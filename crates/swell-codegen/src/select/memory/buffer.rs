@@ -2,7 +2,7 @@
 
 use swell_ir::Intrinsic::{self, *};
 use swell_ir::{Align, Inst, space};
-use swell_isa::{Cache, Modifiers, Opcode};
+use swell_isa::{Cache, Generation, Modifiers, Opcode};
 
 use super::Address;
 use super::access::{Path, Transfer};
@@ -67,7 +67,7 @@ impl Selector<'_> {
             format: format.map_or(0, |format| format as u16 ^ Modifiers::DEFAULT_FORMAT),
             ..self.buffer_of(operands[resource], index, scalar_offset)
         };
-        let mut cache = Cache::from_bits_truncate(self.immediate(inst, operands.len() - 1) as u8);
+        let mut cache = self.stated_policy(self.immediate(inst, operands.len() - 1) as u8);
         let updates = intrinsic.name().contains("buffer.atomic.");
         let volatile = body.is_volatile_intrinsic(inst);
         if volatile && !updates {
@@ -120,7 +120,10 @@ impl Selector<'_> {
             e.in_sgpr(e.tuple(&self.dwords(self.body.operand(inst, 0)))),
             e.in_sgpr(e.plain(self.operand(inst, 1))),
         ];
-        let cache = Cache::from_bits_truncate(self.immediate(inst, 2) as u8);
+        // Before gfx12, a scalar load has no bit for streaming.
+        let lacking =
+            if e.target.generation() < Generation::Gfx12 { Cache::SLC | Cache::SC1 } else { Cache::empty() };
+        let cache = self.stated_policy(self.immediate(inst, 2) as u8) - lacking;
         let (load, results) = e.build(opcode, Modifiers { cache, ..Modifiers::default() }, &sources, true);
         e.push(load.with_memory(Memory::new(space::CONSTANT as u8, mir::Access::Invariant)));
         Some(e.unpack(ty, &results[0].split()[..Self::dword_count(ty)]))

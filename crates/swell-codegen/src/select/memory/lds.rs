@@ -71,7 +71,8 @@ impl Selector<'_> {
             return self
                 .refuse(format!("`llvm.{}` cannot load {bytes} bytes for each lane", intrinsic.name()));
         };
-        if !is_buffer && source.space().and_then(Path::of) != Some(Path::Global) {
+        // A flat pointer must point to global memory, where it has the same bits.
+        if !is_buffer && !matches!(source.space().and_then(Path::of), Some(Path::Global | Path::Flat)) {
             return self.refuse(format!("`llvm.{}` cannot load through `{source}`", intrinsic.name()));
         }
         if !self.require(inst, opcode) {
@@ -80,10 +81,8 @@ impl Selector<'_> {
         let [offset, flags] = [2, 1].map(|back| self.immediate(inst, operands.len() - back) as i32);
         let folded = if offset >= 0 && e.target.offset_range(opcode).contains(&offset) { offset } else { 0 };
         let rest = offset - folded;
-        let mut modifiers = Modifiers {
-            cache: Cache::from_bits_truncate(flags as u8) - Cache::SCOPE_SE,
-            ..Modifiers::default()
-        };
+        let mut modifiers =
+            Modifiers { cache: self.stated_policy(flags as u8) - Cache::SCOPE_SE, ..Modifiers::default() };
         let is_volatile = body.is_volatile_intrinsic(inst);
         if is_volatile {
             modifiers.cache |= self.volatile_policy(false);

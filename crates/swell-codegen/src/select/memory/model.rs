@@ -18,6 +18,8 @@ const SC0_SC1: Cache = Cache::SC0.union(Cache::SC1);
 
 /// One generation's rules. Arrays go by scope: a workgroup on more than one cache, agent, system.
 struct Model {
+    /// The bits that its instructions have.
+    bits: Cache,
     load: [Cache; 3],
     store: [Cache; 3],
     update: [Cache; 3],
@@ -32,6 +34,7 @@ const FIRST_LEVEL: &[(Opcode, Cache)] = &[(BUFFER_WBINVL1, NONE)];
 const BOTH_LEVELS: &[(Opcode, Cache)] = &[(BUFFER_GL1_INV, NONE), (BUFFER_GL0_INV, NONE)];
 
 const GFX900: Model = Model {
+    bits: Cache::GLC.union(Cache::SLC),
     load: [Cache::GLC; 3],
     store: [NONE; 3],
     update: [NONE; 3],
@@ -42,12 +45,14 @@ const GFX900: Model = Model {
 };
 
 const GFX90A: Model = Model {
+    bits: GFX942.bits,
     write_back: [&[], &[], &[(BUFFER_WBL2, NONE)]],
     invalidate: [FIRST_LEVEL, FIRST_LEVEL, &[(BUFFER_INVL2, NONE), (BUFFER_WBINVL1, NONE)]],
     ..GFX900
 };
 
 const GFX942: Model = Model {
+    bits: SC0_SC1.union(Cache::NT),
     load: [Cache::SC0, Cache::SC1, SC0_SC1],
     store: [Cache::SC0, Cache::SC1, SC0_SC1],
     update: [NONE, NONE, Cache::SC1],
@@ -58,6 +63,7 @@ const GFX942: Model = Model {
 };
 
 const GFX10: Model = Model {
+    bits: GLC_DLC.union(Cache::SLC),
     load: [Cache::GLC, GLC_DLC, GLC_DLC],
     store: [NONE; 3],
     update: [NONE; 3],
@@ -77,6 +83,7 @@ const GFX11: Model = Model {
 const SCOPES: [Cache; 3] = [Cache::SCOPE_SE, Cache::SCOPE_DEV, Cache::SCOPE_SYS];
 
 const GFX12: Model = Model {
+    bits: Cache::all(),
     load: SCOPES,
     store: SCOPES,
     update: SCOPES,
@@ -144,6 +151,11 @@ impl Selector<'_> {
             (_, Ordering::NotAtomic | Ordering::Unordered) => NONE,
             _ => level.map_or(NONE, |level| scoped[level]),
         }
+    }
+
+    /// From an intrinsic's operand. Portable code sets the bits of other GPUs too.
+    pub(in crate::select) fn stated_policy(&self, bits: u8) -> Cache {
+        Cache::from_bits_truncate(bits) & self.model().bits
     }
 
     pub(super) fn volatile_policy(&self, stores: bool) -> Cache {

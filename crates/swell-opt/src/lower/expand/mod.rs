@@ -18,7 +18,7 @@ pub mod waterfall;
 mod waves;
 mod whole_wave;
 
-use swell_ir::{Body, Flags, Inst, Intrinsic, Op};
+use swell_ir::{Body, Inst, Intrinsic, Op};
 use swell_pass::Context;
 
 pub fn run(body: &mut Body, cx: &Context) {
@@ -42,7 +42,7 @@ pub fn run(body: &mut Body, cx: &Context) {
                 MaskedLoad | MaskedStore | MaskedGather | MaskedScatter | MaskedExpandload
                 | MaskedCompressstore,
             ) => masked::expand,
-            Op::Intrinsic(Pow) if !body.flags(inst).contains(Flags::AFN) => powers::expand_float,
+            Op::Intrinsic(Pow) => powers::expand_float,
             Op::Intrinsic(Powi) if !body.operand(inst, 1).is_constant() => powers::expand_integer,
             Op::Intrinsic(WaveShuffle) => waves::shuffle,
             Op::Intrinsic(intrinsic) if waves::is_reduction(intrinsic) => waves::reduce,

@@ -7,17 +7,34 @@ use swell_ir::{Body, Builder, Constant, Flags, FloatPred, Inst, IntPred, Op, Typ
 use swell_pass::Context;
 
 use super::shapes::{repeat, replace_by_lanes};
+use crate::utils::classes::{NEGATIVE, possible_classes};
 use crate::utils::fold::Format;
+
+/// Beyond this exponent, products are dearer and less accurate than a logarithm.
+const MAX_FACTORS: f64 = 16.0;
 
 /// Selection takes a `pow` that may be approximate as `exp2(y * log2(x))`.
 pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
     let (ty, x, y) = (body.ty(inst), body.operand(inst, 0), body.operand(inst, 1));
+    let flags = body.flags(inst);
+    let is_approximate = flags.contains(Flags::AFN);
+    let exponent = body.splat_bits(y).map(|bits| Format::of(ty.scalar()).decode(bits));
+    if is_approximate && let Some(count) = exponent.filter(|y| y.fract() == 0.0 && y.abs() <= MAX_FACTORS) {
+        let count = body.int(Type::I32, count as i128);
+        let product = body.before(inst).flagged(Op::Intrinsic(Powi), flags, ty, &[x, count]);
+        return body.replace(inst, product);
+    }
+    if is_approximate
+        && (exponent.is_some_and(|y| y.fract() != 0.0) || possible_classes(body, x) & NEGATIVE == 0)
+    {
+        return;
+    }
     let [zero, half, infinity, nan] = [0.0, 0.5, f64::INFINITY, f64::NAN].map(|value| float(body, ty, value));
     let mut b = body.before(inst);
     let size = b.intrinsic(Fabs, ty, &[x]);
     let mut power = b.flagged(Op::Intrinsic(Pow), Flags::AFN, ty, &[size, y]);
     // That is exact for zeros and infinities, and has bits to spare for the 16-bit types.
-    if ty.scalar() == Type::F32 {
+    if ty.scalar() == Type::F32 && !is_approximate {
         let exponent_size = b.intrinsic(Fabs, ty, &[y]);
         let mut is_ordinary = b.fcmp(FloatPred::Ogt, size, zero);
         for value in [size, exponent_size] {
@@ -35,6 +52,9 @@ pub fn expand_float(body: &mut Body, _: &Context, inst: Inst) {
     let (is_odd, signed) =
         (b.binary(Op::Xor, is_uneven, is_fraction), b.intrinsic(Copysign, ty, &[power, x]));
     let power = b.select(is_odd, signed, power);
+    if flags.contains(Flags::NNAN) {
+        return body.replace(inst, power);
+    }
     let (is_negative, is_finite) = (b.fcmp(FloatPred::Olt, x, zero), b.fcmp(FloatPred::One, size, infinity));
     let is_complex =
         [is_negative, is_finite].into_iter().fold(is_fraction, |all, next| b.binary(Op::And, all, next));
@@ -57,7 +77,7 @@ fn accurate_power(b: &mut Builder, x: Value, y: Value) -> Value {
     let m = b.intrinsic(Ldexp, wide, &[x, back]);
     // ln m = 2 (s + s^3 / 3 + ...), where |s| is below 0.172.
     let (below, above) = (b.binary(Op::FSub, m, one), b.binary(Op::FAdd, m, one));
-    let s = b.flagged(Op::FDiv, Flags::AFN, wide, &[below, above]);
+    let s = b.flagged(Op::FDiv, Flags::AFN | Flags::NINF, wide, &[below, above]);
     let square = b.binary(Op::FMul, s, s);
     let [mut series, terms @ ..] =
         [13, 11, 9, 7, 5, 3, 1].map(|n| float(b.body, wide, 2.0 * LOG2_E / f64::from(n)));

@@ -85,7 +85,8 @@ pub fn copy_by_value_arguments(body: &mut Body, cx: &Context, call: Inst) {
             continue;
         };
         let (original, align) = (body.operand(call, index), align.unwrap_or_else(|| ty.align()));
-        if body.ty(original).space() == Some(space::PRIVATE) {
+        // A call need not have its callee's signature.
+        if !body.ty(original).is_ptr() || body.ty(original).space() == Some(space::PRIVATE) {
             continue;
         }
         let one = body.int(Type::I32, 1);

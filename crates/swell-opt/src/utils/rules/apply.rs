@@ -5,7 +5,7 @@ use swell_analysis::KnownBits;
 use swell_ir::{Body, Constant, Flags, Head, Inst, Intrinsic, Op, Type, Value, low_mask};
 
 use super::{Kind, Literal, Node, Query, Rule, SLOTS, Term, index, invert_predicate, swap_predicate};
-use crate::utils::classes::possible_classes;
+use crate::utils::classes::{self, possible_classes};
 use crate::utils::conditions::unsigned_predicate;
 use crate::utils::fold::{Format, flushes_denormals, fold_int_binary, fold_int_intrinsic};
 
@@ -242,11 +242,15 @@ impl Bindings {
 
     fn answer(&self, facts: &Simplifier, body: &Body, query: Query, terms: &[Term]) -> u128 {
         let ty = |index: usize| self.type_of(body, &terms[index]).expect("a query about a typed term");
-        let value = || match terms[0] {
+        let variable = |index: usize| match terms[index] {
             Term::Value(slot, _) | Term::Constant(slot) => self.values[slot],
             _ => panic!("a query about a variable"),
         };
-        let float = || body.splat_bits(value()).map(|bits| Format::of(ty(0)).decode(bits));
+        let number =
+            |index: usize| body.splat_bits(variable(index)).map(|bits| Format::of(ty(0)).decode(bits));
+        let (value, float) = (|| variable(0), || number(0));
+        let is_normal =
+            |value: f64| Format::of(ty(0)).class(Format::of(ty(0)).encode(value)) & classes::NORMAL != 0;
         u128::from(match query {
             Query::Bits => return ty(0).scalar_bits().into(),
             Query::Fits => {
@@ -266,11 +270,10 @@ impl Bindings {
 
             Query::KeepsDenormals => !flushes_denormals(facts.header, ty(0)),
             Query::Never(classes) => possible_classes(body, value()) & classes == 0,
+            Query::HasNormalInverse => float().is_some_and(|value| is_normal(1.0 / value)),
+            Query::HaveNormalProduct => float().zip(number(1)).is_some_and(|(a, b)| is_normal(a * b)),
             Query::HasExactInverse => float().is_some_and(|value| {
-                let format = Format::of(ty(0));
-                let is_normal =
-                    |value: f64| format.encode_exact(value).is_some_and(|bits| !format.is_denormal(bits));
-                value.is_normal() && value.to_bits() << 12 == 0 && is_normal(value) && is_normal(1.0 / value)
+                value.to_bits() << 12 == 0 && is_normal(value) && is_normal(1.0 / value)
             }),
             Query::ExactIn(_) if ty(0).scalar().is_float() => {
                 let format = Format::of(ty(1));

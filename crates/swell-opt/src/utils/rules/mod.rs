@@ -125,6 +125,9 @@ enum Query {
     KeepsDenormals,
     /// None of these float classes.
     Never(u32),
+    /// Of float constants: the result neither overflows nor may be flushed.
+    HasNormalInverse,
+    HaveNormalProduct,
     HasExactInverse,
     /// An integer, read as unsigned or signed, or a float constant is exact in another value's type.
     ExactIn(bool),
