@@ -3,16 +3,15 @@
 use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use swell_ir::{Attachments, Body, Inst, Metadata};
+use swell_ir::{Attachments, Body, Inst, Metadata, Op};
 
 use super::scopes::{excluding, scope_number, split_scopes};
 
 /// What keeps two accesses apart.
-#[derive(Clone, Copy, PartialEq)]
-enum Separation {
-    None,
-    Types,
-    Scopes,
+#[derive(Clone, Copy)]
+struct Separation {
+    by_types: bool,
+    by_scopes: bool,
 }
 
 #[derive(Default)]
@@ -24,24 +23,21 @@ pub(super) struct Cache {
 impl Cache {
     /// Whether their metadata says that two accesses do not overlap. Scopes count if they are `scoped`.
     pub fn separates(&mut self, body: &Body, a: Inst, b: Inst, scoped: bool) -> bool {
+        // A store may give memory another type, as in a union. So stores keep their order.
+        let are_stores = [a, b].iter().all(|&inst| matches!(body.op(inst), Op::Store(_)));
         let (a, b) = (body.attachments(a), body.attachments(b));
         if a.is_empty() || b.is_empty() || a == b {
             return false;
         }
         let separation = *self.pairs.entry((a.clone(), b.clone())).or_insert_with(|| {
             let mut is_whole = |scope| !self.split.get_or_insert_with(|| split_scopes(body)).contains(&scope);
-            if types_differ(a, b) == Some(true) {
-                Separation::Types
-            } else if excluding(a, b)
-                .chain(excluding(b, a))
-                .any(|scopes| scopes.into_iter().all(&mut is_whole))
-            {
-                Separation::Scopes
-            } else {
-                Separation::None
+            let mut exclusions = excluding(a, b).chain(excluding(b, a));
+            Separation {
+                by_types: types_differ(a, b) == Some(true),
+                by_scopes: exclusions.any(|scopes| scopes.into_iter().all(&mut is_whole)),
             }
         });
-        separation == Separation::Types || separation == Separation::Scopes && scoped
+        separation.by_types && !are_stores || separation.by_scopes && scoped
     }
 
     /// Whether some block holds two instances of a scope.
@@ -49,6 +45,12 @@ impl Cache {
         let split = self.split.get_or_insert_with(|| split_scopes(body));
         scope_number(scope).is_some_and(|scope| split.contains(&scope))
     }
+}
+
+/// Whether two accesses take memory for one type. If not, a store of the same bits still changes something.
+pub fn have_same_type(body: &Body, a: Inst, b: Inst) -> bool {
+    let [a, b] = [a, b].map(|inst| Tag::of(body.attachments(inst)).map(|tag| tag.access));
+    a == b
 }
 
 /// An access to the scalar type `access`, at `offset` in the type `base`.

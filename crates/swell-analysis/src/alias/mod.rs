@@ -18,6 +18,7 @@ use swell_ir::{Block, Body, Header, Inst, Op, Symbols, Value, space};
 
 pub use self::effects::synchronizes;
 pub use self::linear::{Extension, Linear, Term, operand_extension};
+pub use self::metadata::have_same_type;
 pub use self::objects::{Object, alloca_size, is_within_alloca};
 pub use self::scopes::{SCOPE_LISTS, declared_scopes, mentioned_scopes, scope_number};
 use self::stems::Stems;

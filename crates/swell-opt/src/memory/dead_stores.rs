@@ -72,6 +72,7 @@ impl Walker<'_, '_> {
             return false;
         };
         if !access.is_plain()
+            || !swell_analysis::have_same_type(body, load, store)
             || self.aliases.location(body, load).is_none_or(|read| read.contains(location).is_none())
         {
             return false;

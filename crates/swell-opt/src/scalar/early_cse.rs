@@ -192,7 +192,10 @@ impl Table<'_> {
     fn store(&mut self, body: &mut Body, store: Inst) -> Option<Value> {
         let (value, pointer) = (body.operand(store, 0), body.operand(store, 1));
         let ty = body.ty(value);
-        if self.known_content(body, pointer, ty, store).is_some_and(|known| known.1 == value) {
+        let known = self.known_content(body, pointer, ty, store);
+        if known.is_some_and(|(source, known)| {
+            known == value && swell_analysis::have_same_type(body, source, store)
+        }) {
             return Some(store.into());
         }
         if let Some(last) = self.unread_store.replace(store)

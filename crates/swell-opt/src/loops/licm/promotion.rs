@@ -50,11 +50,14 @@ impl Licm<'_, '_> {
         {
             return;
         }
+        // A store of another type must stay behind ours, but gives our loads nothing.
+        let load = members.iter().find(|member| !is_store(member)).filter(|_| same_metadata);
+        let read = Location { inst: load.copied().or(location.inst), ..location };
         for &other in &site.accesses {
             let counts =
                 !self.promoter.is_assigned(other) && self.loops.contains(site.id, body.block_of(other));
             if counts && self.aliases.may_access(body, other, &location) && !members.contains(&other) {
-                if self.aliases.may_write(body, other, &location) {
+                if self.aliases.may_write(body, other, &read) {
                     return;
                 }
                 sinks = false;
