@@ -125,8 +125,8 @@ impl Generator<'_> {
             self.pick(&[("inbounds", -4), ("", -70_000), ("", 8), ("nuw", 4000), ("nuw", 70_000)]);
         let (away, hidden) =
             (self.f.pure(format!("getelementptr i8, ptr {start}, i64 {}", -bytes)), self.f.local("ptr"));
-        self.f.effect(format!("store volatile ptr {away}, ptr addrspace(5) {hidden}"));
-        let away = self.f.impure(format!("load volatile ptr, ptr addrspace(5) {hidden}"));
+        self.f.effect(format!("store volatile ptr {away}, ptr addrspace(5) {hidden}, align 4"));
+        let away = self.f.impure(format!("load volatile ptr, ptr addrspace(5) {hidden}, align 4"));
         let back = self.f.pure(format!("getelementptr {flags} i8, ptr {away}, i64 {bytes}"));
         let value = self.load(I32, &format!("ptr {back}, align 4"));
         self.keep(I32, value);
