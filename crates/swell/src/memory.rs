@@ -32,22 +32,6 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
-impl Allocator {
-    /// Has the heap grow by huge pages once it spans `small_bytes`, which saves 4% of a build and 12% of a short
-    /// run on the emulator. A page costs as much to clear however little of it is used.
-    pub fn grow_by_huge_pages(&self, small_bytes: usize) {
-        const HUGE_PAGE_BYTES: usize = 2 << 20;
-        /// mimalloc reserves a gibibyte, and fills that from its start.
-        const RESERVED_BYTES: usize = 1000 << 20;
-        let first = std::ptr::from_ref(&*Box::new(0_u8)).addr();
-        let start = std::ptr::without_provenance_mut((first + small_bytes).next_multiple_of(HUGE_PAGE_BYTES));
-        // mimalloc has turned them off, for the programs that this one starts too.
-        _ = rustix::thread::disable_transparent_huge_pages(false);
-        // SAFETY: this advice changes the content of no memory.
-        _ = unsafe { rustix::mm::madvise(start, RESERVED_BYTES, rustix::mm::Advice::LinuxHugepage) };
-    }
-}
-
 #[inline]
 fn checked(block: *mut u8, size_bytes: usize) -> *mut u8 {
     if block.is_null() { give_up(size_bytes) } else { block }

@@ -85,6 +85,8 @@ impl Step {
         command.args(&self.0[1..]);
         // With huge pages for its heap, clang takes 7% less time.
         if self.has("-cc1") && std::env::var_os("GLIBC_TUNABLES").is_none() {
+            // mimalloc has turned them off, for the programs that this one starts too.
+            _ = rustix::thread::disable_transparent_huge_pages(false);
             command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         }
         command
