@@ -2,6 +2,9 @@
 //!
 //! This runs before waits and hazards are seen to, so those cover what it adds. docs/hardware.md lists
 //! every erratum, with those that selection avoids.
+//!
+//! Inline assembly keeps the opcodes that its author chose. It is still mended where the fault lies in
+//! a register or a copy, since those are the allocator's choice.
 
 use swell_isa::Opcode::*;
 use swell_isa::{Feature, Flags, Generation, Instruction, Modifiers, Operand, Reg, Sdwa, Waits};
@@ -14,7 +17,7 @@ pub(super) fn work_around(code: &mut Code) {
         replace(code, abort_without_handler);
     }
     if target.has(Feature::Fp8ConversionBug) {
-        replace(code, |items, index| convert_with_sdwa(&items[index].inst));
+        replace(code, |items, index| convert_with_sdwa(&items[index]));
     }
     if target.generation() == Generation::Gfx9 {
         replace(code, refresh_vccz);
@@ -32,12 +35,11 @@ pub(super) fn work_around(code: &mut Code) {
 }
 
 /// Puts what `sequence` gives for an item of a block in its place. The first instruction takes over
-/// the item's waits, and the last what it refers to. Inline assembly stays as it is written.
+/// the item's waits, and the last what it refers to.
 fn replace(code: &mut Code, sequence: impl Fn(&[Item], usize) -> Option<Vec<Instruction>>) {
     for items in &mut code.blocks {
         let found = |index| Some((index, sequence(items, index)?));
-        let sequences: Vec<_> =
-            (0..items.len()).filter(|&index| !items[index].is_verbatim).filter_map(found).collect();
+        let sequences: Vec<_> = (0..items.len()).filter_map(found).collect();
         if sequences.is_empty() {
             continue;
         }
@@ -67,7 +69,10 @@ fn abort_without_handler(items: &[Item], index: usize) -> Option<Vec<Instruction
     const WAVE_ABORT: i64 = 0x400;
     const INTERRUPT: u16 = 1;
     const FATAL_HALT: u16 = 5;
-    let trap = Some(&items[index].inst).filter(|it| it.opcode == S_TRAP && it.modifiers.imm == ABORT)?;
+    let trap = &items[index].inst;
+    if trap.opcode != S_TRAP || trap.modifiers.imm != ABORT || items[index].is_verbatim {
+        return None;
+    }
     let (doorbell, m0) = (Operand::sgpr(0, 1), Operand::Reg(Reg::M0, 1));
     Some(vec![
         trap.clone(),
@@ -80,9 +85,10 @@ fn abort_without_handler(items: &[Item], index: usize) -> Option<Vec<Instruction
     ])
 }
 
-fn convert_with_sdwa(inst: &Instruction) -> Option<Vec<Instruction>> {
+fn convert_with_sdwa(item: &Item) -> Option<Vec<Instruction>> {
+    let inst = &item.inst;
     let is_plain = inst.modifiers.sdwa.is_none() && inst.modifiers.dpp.is_none();
-    if !matches!(inst.opcode, V_CVT_F32_FP8 | V_CVT_F32_BF8) || !is_plain {
+    if !matches!(inst.opcode, V_CVT_F32_FP8 | V_CVT_F32_BF8) || !is_plain || item.is_verbatim {
         return None;
     }
     let sdwa = Some(Sdwa { dst_sel: Sdwa::DWORD, dst_unused: 0, src_sel: [0; 2], sext: 0 });

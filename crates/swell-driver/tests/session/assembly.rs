@@ -32,6 +32,14 @@ fn constants_and_their_modifiers() {
 }
 
 #[test]
+fn a_wide_shift_may_get_its_amount_in_the_last_register() {
+    let body = r#"%amount = and i32 %id, 7
+        %wide = call i64 asm "v_lshlrev_b64 $0, $1, 3", "={v[2:3]},{v15}"(i32 %amount)
+        %result = trunc i64 %wide to i32"#;
+    check_lanes(&CDNA, &kernel("", body), |id| 3 << (id & 7));
+}
+
+#[test]
 fn labels_loops_and_directives() {
     let text = "s_mov_b32 s3, 3 | again${:uid}: v_lshlrev_b32 $0, 1, $0 | s_sub_u32 s3, s3, 1 | s_cmp_lg_u32 s3, 0 \
         | s_cbranch_scc1 again${:uid} | s_branch 1f | v_mov_b32 $0, 0 | 1: | .set n, 0 | .rept 3 | .if n != 1 \
